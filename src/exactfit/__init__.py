@@ -1,0 +1,39 @@
+"""Fit k points or a curve of bounded length to data, and prove how good the fit is.
+
+Every name loads on first use, so that importing the package costs little more than importing NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._core.results import Status as Status
+
+__version__ = "0.1.0"
+
+_SUBMODULES = ("bounds", "datasets", "plot")
+_HOMES = {
+    "_core.results": ("Status",),
+    "kernels": ("min_dot", "nearest_center", "project_to_curve"),
+    "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
+    "curves": ("CurveBatchResult", "CurveResult", "fit_curve", "fit_curve_batch"),
+    "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
+    "shattering": ("shatter_count",),
+    "inference": ("manifold_test", "subsample_fit"),
+    "estimators": ("ExactKMeans", "PrincipalCurve"),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES or name in _HOMES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES, "__version__"])

@@ -1,0 +1,167 @@
+"""Checks on input. Each returns a clean value or raises an error that names the cause; none modifies its argument."""
+
+import math
+import numbers
+import sys
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .types import Floats, Kernel, Matrix
+
+LARGEST = 1e140  # sums of squares of anything smaller stay finite
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")
+
+
+def count(value: Any, name: str, *, low: int = 1) -> int:
+    """A whole number of at least `low`."""
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Real)
+                                   or not float(value).is_integer()):
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    if value < low:
+        raise ValueError(f"{name} must be at least {low}, not {value}")
+    return math.trunc(value)
+
+
+def number(value: Any, name: str, *, low: float = -math.inf, high: float = math.inf, strict: bool = False,
+           finite: bool = True) -> float:
+    """A real number in [low, high], or in (low, high) if `strict`."""
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+        raise ValueError(f"{name} must be a number, not {value!r}")
+    result = float(value)
+    if math.isnan(result) or (finite and math.isinf(result)):
+        raise ValueError(f"{name} must be finite, not {result}")
+    if result < low or (strict and result == low):
+        raise ValueError(f"{name} must be {'above' if strict else 'at least'} {low:g}, not {value}")
+    if result > high or (strict and result == high < math.inf):
+        raise ValueError(f"{name} must be {'below' if strict else 'at most'} {high:g}, not {value}")
+    return result
+
+
+def probability(value: Any, name: str = "delta") -> float:
+    return number(value, name, low=0, high=1, strict=True)
+
+
+def tolerance(tol: Any) -> float:
+    return number(tol, "tol", low=0, high=1)
+
+
+def jobs(n_jobs: Any) -> int | None:
+    """A thread count. As in joblib, -1 means every core and -2 all but one."""
+    if n_jobs is None:
+        return None
+    if n_jobs == 0:
+        raise ValueError("n_jobs must be a positive number of threads, or -1 or None for every core, not 0")
+    return count(n_jobs, "n_jobs", low=-sys.maxsize)
+
+
+def kernel(value: Any) -> Kernel:
+    if value is None or callable(value) or (isinstance(value, str) and value == "precomputed"):
+        return value
+    raise ValueError(f'kernel must be None, "precomputed" or a callable kernel(A, B), not {value!r}')
+
+
+def real_array(values: Any, name: str) -> np.ndarray:
+    """A dense array of real numbers, of any shape and layout. A numeric array is not copied."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def table(X: Matrix, name: str = "X", *, empty: bool = False) -> Any:
+    """A 2-D real array, or a canonical CSR array, whose values are not read, converted or copied if dense."""
+    result = _csr(X, name) if is_sparse(X) else real_array(X, name)
+    if result.ndim != 2:
+        hint = f"; for one column use {name}.reshape(-1, 1)" if result.ndim == 1 else ""
+        raise ValueError(f"{name} must be 2-D, one row a point, but has shape {result.shape}{hint}")
+    if result.shape[1] == 0 or (result.shape[0] == 0 and not empty):
+        raise ValueError(f"{name} is empty: it has shape {result.shape}")
+    return result
+
+
+def _csr(X: Any, name: str) -> Any:
+    from scipy import sparse
+
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
+    if X.ndim != 2:
+        return X
+    result = sparse.csr_array(X)
+    if not result.has_canonical_format:
+        result = result.astype(np.float64)
+        result.sum_duplicates()
+    return result
+
+
+def points(X: Matrix, name: str = "X", *, dense: bool = False) -> Any:
+    """Finite rows as a C-contiguous float64 array, or as a float64 CSR array if X is sparse and `dense` is false."""
+    result = table(X, name)
+    if is_sparse(result):
+        result = result.toarray() if dense else result
+    result = result.astype(np.float64, copy=False) if is_sparse(result) else np.require(result, np.float64, ["C", "A", "E"])
+    finite(result, name)
+    return result
+
+
+def finite(X: Any, name: str = "X", *, largest: float = LARGEST) -> None:
+    """Refuse NaN, infinity and values whose squares overflow, in an array of any shape or a CSR array."""
+    values = X.data if is_sparse(X) else X
+    if values.size and not (-largest <= float(values.min()) and float(values.max()) <= largest):
+        refuse_values(X, name, largest=largest)
+
+
+def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int = 0) -> NoReturn:
+    """Raise for the first bad value of X, whose rows are numbered from `first_row`."""
+    values = X.data if is_sparse(X) else X
+    where = [int(i) for i in np.unravel_index(np.argmin(np.abs(values) <= np.float64(largest)), values.shape)]
+    value = float(values[tuple(where)])
+    if is_sparse(X):
+        where = [int(np.searchsorted(X.indptr, where[0], side="right")) - 1, int(X.indices[where[0]])]
+    where[0] += first_row
+    axes = ("sample", "row", "column") if len(where) > 2 else ("row", "column")
+    place = ", ".join(f"{axis} {i}" for axis, i in zip(axes, where, strict=False))
+    if math.isfinite(value):
+        raise ValueError(f"{name} has the value {value:g} in {place}, whose square could overflow; "
+                         f"rescale the data to at most {largest:g}")
+    raise ValueError(f"{name} has {'NaN' if math.isnan(value) else 'infinity'} in {place}")
+
+
+def point(value: Any, m: int, name: str) -> Floats:
+    """One finite point with m coordinates."""
+    result = np.atleast_1d(real_array(value.toarray().ravel() if is_sparse(value) else value, name)).astype(np.float64)
+    if result.shape != (m,):
+        raise ValueError(f"{name} must be one point with {m} coordinates, but has shape {result.shape}")
+    finite(result[None], name)
+    return result
+
+
+def weights(sample_weight: Any, n: int, name: str = "sample_weight") -> Floats | None:
+    """One finite, non-negative float64 weight a row, not all zero. None stays None."""
+    if sample_weight is None:
+        return None
+    result = real_array(sample_weight, name)
+    result = np.full(n, result, np.float64) if result.ndim == 0 else np.require(result, np.float64, ["C", "A", "E"])
+    if result.shape != (n,):
+        raise ValueError(f"{name} must have one entry for each of the {n} rows, but has shape {result.shape}")
+    finite(result, name)
+    if result.min() < 0:
+        raise ValueError(f"{name} is negative in row {np.argmax(result < 0)}")
+    if result.max() == 0:
+        raise ValueError(f"{name} is all zero; at least one weight must be positive")
+    return result

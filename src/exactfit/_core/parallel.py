@@ -1,0 +1,98 @@
+"""Run independent pieces of work on threads or on a user's executor, and return their results in order.
+
+Pools are made for the call: a module-level pool, like OpenMP, would hang after `fork`.
+"""
+
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from .stop import StopFlag
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_IN_FLIGHT = 256  # pieces handed to an executor at a time, which bounds the memory that their inputs take
+
+
+def default_threads() -> int:
+    """The cores this process may use, capped by OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+
+
+def chunks(n: int, size: int) -> list[slice]:
+    """Cut range(n) into consecutive slices. Never derive `size` from the thread count."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: int, stop: StopFlag) -> list[Value]:
+    """`[task(item) for item in items]` on up to `threads` threads, the caller's among them.
+
+    Items are drawn lazily and in order. A failure sets `stop`, and the earliest failed item's error is raised.
+    """
+    source = iter(items)
+    head = list(itertools.islice(source, threads))
+    if len(head) < 2:
+        return [task(item) for item in itertools.chain(head, source)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    numbered, lock = enumerate(itertools.chain(head, source)), threading.Lock()
+    values: dict[int, Value] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        position = -1
+        try:
+            while not errors:
+                with lock:
+                    drawn = next(numbered, None)
+                if drawn is None:
+                    return
+                position = drawn[0]
+                values[position] = task(drawn[1])
+        except BaseException as error:
+            errors[position] = error
+            stop.interrupt(error)
+
+    with ThreadPoolExecutor(len(head) - 1, "exactfit") as pool:
+        for _ in head[1:]:
+            pool.submit(work)
+        work()
+    if errors:
+        raise errors[min(errors)]
+    return [values[position] for position in range(len(values))]
+
+
+def on_executor(executor: "Executor", remote: Callable[[Item], Value], local: Callable[[Item], Value],
+                items: Iterable[Item], stop: StopFlag) -> Iterator[Value]:
+    """Yield `remote(item)` for each item; once `stop` is set, `local(item)` for those that have not come back."""
+    from concurrent.futures import wait
+
+    source = iter(items)
+    pending: deque[tuple[Item, Future[Value]]] = deque()
+    try:
+        while True:
+            while len(pending) < _IN_FLIGHT and not stop.is_set() and (drawn := list(itertools.islice(source, 1))):
+                pending.append((drawn[0], executor.submit(remote, drawn[0])))
+            if not pending:
+                break
+            item, future = pending[0]
+            while not future.done() and not stop.is_set():
+                wait([future], timeout=0.02)
+            if not future.done():
+                for _, later in pending:
+                    later.cancel()
+            pending.popleft()
+            yield future.result() if future.done() and not future.cancelled() else local(item)
+        yield from map(local, source)
+    finally:
+        for _, future in pending:
+            future.cancel()

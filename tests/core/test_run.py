@@ -1,0 +1,81 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from exactfit._core.run import Run
+
+
+def square_unless_stopped(item, run):
+    return None if run.stopped else item * item
+
+
+def wait_for_the_stop(item, run):
+    while not run.stopped:
+        time.sleep(0.001)
+    return item
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 7, -1])
+def test_results_come_in_order(n_jobs):
+    with Run(n_jobs=n_jobs) as run:
+        assert run.spread(square_unless_stopped, iter(range(500))) == [i * i for i in range(500)]
+
+
+def test_an_executor_gives_the_same_results():
+    with ThreadPoolExecutor(2) as pool, Run(executor=pool) as run:
+        assert run.spread(square_unless_stopped, range(600)) == [i * i for i in range(600)]
+
+
+def test_every_item_has_a_result_at_the_time_limit():
+    with ThreadPoolExecutor(2) as pool, Run(executor=pool, time_limit=0.05) as run:
+        assert run.spread(wait_for_the_stop, range(600)) == list(range(600))
+        wait_for_the_stop(0, run)
+        assert run.status(0.5, 1e-6) == "time_limit"
+
+
+def test_the_earliest_failure_is_raised():
+    def fail(item):
+        raise ValueError(f"item {item}")
+
+    with pytest.raises(ValueError, match="item 0"), Run(n_jobs=3) as run:
+        run.map(fail, range(9))
+
+
+def test_ctrl_c_carries_the_result_and_restores_the_handler():
+    def solve():
+        with Run() as run:
+            os.kill(os.getpid(), signal.SIGINT)
+            wait_for_the_stop(0, run.part(0.5))
+            return run.finish(run.status(1.0, 0.0))
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        solve()
+    assert caught.value.result == "interrupted"
+    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+
+
+def test_overlapping_runs_share_one_blas_limit():
+    def blas_threads():
+        return {library["num_threads"] for library in threadpool_info() if library.get("threading_layer") == "pthreads"}
+
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        with Run() as outer:
+            outer.part(serial=True).hold_blas()
+            with Run() as inner:
+                inner.hold_blas()
+            assert blas_threads() <= {1}
+        assert blas_threads() == before
+
+
+def test_the_bar_shows_the_gap(capsys):
+    with Run("kmeans", progress=True) as run:
+        run.report(0.0125)
+    assert "gap 1.250%" in capsys.readouterr().err
