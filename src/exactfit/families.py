@@ -1,0 +1,280 @@
+"""The families of shapes that data can be tested against, each with its covering number.
+
+If k balls of radius r cover a shape, their centres are a k-means solution that is at most r farther from any point. So
+a lower bound K on the k-means loss gives the lower bound (sqrt(K) - r)^2 for the whole family: see `Family.loss_bound`.
+"""
+
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from . import _volumes
+from ._core import checks
+from ._core.results import EPS
+
+_RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches
+
+
+class Family(ABC):
+    """A set of shapes, known through the number of balls that it takes to cover one."""
+
+    def covering_number(self, r: float) -> int:
+        """A number of closed balls of radius `r`, centred on a member, that is enough to cover any member.
+
+        Parameters
+        ----------
+        r : float
+            The balls' radius, above zero.
+
+        Returns
+        -------
+        int
+            An upper bound, which can be larger than any float.
+        """
+        return self._covering_number(checks.number(r, "r", low=0, strict=True))
+
+    @abstractmethod
+    def _covering_number(self, r: float) -> int: ...
+
+    def covering_radius(self, k: int) -> float:
+        """The least radius at which `covering_number` is at most `k`, rounded up; infinite if there is none."""
+        k = checks.count(k, "k")
+        low, high = 1.0, 1.0
+        while self._covering_number(high) > k:
+            low, high = high, high * 16
+            if high > _RADII[1]:
+                return math.inf
+        while self._covering_number(low) <= k:
+            low, high = low / 16, low
+            if low < _RADII[0]:
+                return high
+        for _ in range(44):
+            middle = math.sqrt(low) * math.sqrt(high)
+            low, high = (low, middle) if self._covering_number(middle) <= k else (middle, high)
+        return high
+
+    def loss_bound(self, kmeans_bound: float, r: float) -> float:
+        """A lower bound on the mean squared distance from the data to any member.
+
+        Parameters
+        ----------
+        kmeans_bound : float
+            A lower bound on the data's mean k-means loss, for a k of at least ``covering_number(r)``.
+        r : float
+            The covering radius.
+
+        Returns
+        -------
+        float
+            ``max(sqrt(kmeans_bound) - r, 0) ** 2``, by the triangle inequality in mean square, less a rounding margin.
+        """
+        return max(math.sqrt(max(kmeans_bound, 0.0)) * (1 - 4 * EPS) - r, 0.0) ** 2 * (1 - 4 * EPS)
+
+    def _store(self, **values: float) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class Points(Family):
+    """All sets of at most `k` points: the family that k-means searches.
+
+    Parameters
+    ----------
+    k : int
+        The number of points.
+    """
+
+    k: int
+
+    def __post_init__(self) -> None:
+        self._store(k=checks.count(self.k, "k"))
+
+    def _covering_number(self, r: float) -> int:
+        return self.k
+
+    def covering_radius(self, k: int) -> float:
+        return 0.0 if checks.count(k, "k") >= self.k else math.inf
+
+
+@dataclass(frozen=True)
+class Curves(Family):
+    """All curves of at most a given length. A ball of radius r covers an arc of length 2r.
+
+    Parameters
+    ----------
+    length : float
+        The greatest length, in the data's units.
+    """
+
+    length: float
+
+    def __post_init__(self) -> None:
+        self._store(length=checks.number(self.length, "length", low=0))
+
+    def _covering_number(self, r: float) -> int:
+        return max(1, _arcs(self.length, r))
+
+    def covering_radius(self, k: int) -> float:
+        r = self.length / (2 * checks.count(k, "k"))
+        return math.nextafter(r, math.inf) if r and self._covering_number(r) > k else r
+
+
+@dataclass(frozen=True)
+class Manifolds(Family):
+    """Compact manifolds without boundary, of bounded volume and reach: the paper's G_e. They may be disconnected.
+
+    Parameters
+    ----------
+    dim : int
+        The manifold's exact dimension.
+    volume : float
+        Its greatest `dim`-dimensional volume, which must be at least that of a sphere of radius `reach`.
+    reach : float
+        Its least reach: every point closer to it than this has a single nearest point on it.
+
+    Notes
+    -----
+    A reach of tau bounds the sectional curvature by 1/tau^2 and the injectivity radius from below by pi tau, so these
+    manifolds are covered as `IntrinsicManifolds` are.
+    """
+
+    dim: int
+    volume: float
+    reach: float
+
+    def __post_init__(self) -> None:
+        self._store(dim=checks.count(self.dim, "dim"), volume=checks.number(self.volume, "volume", low=0, strict=True),
+                    reach=checks.number(self.reach, "reach", low=_RADII[0], high=_RADII[1]))
+        _refuse_small_volume(self, _volumes.log_sphere(self.dim, self.reach), f"a reach of {self.reach:g}")
+
+    @property
+    def curvature(self) -> float:
+        """The bound on sectional curvature that the reach implies."""
+        return self.reach**-2
+
+    @property
+    def injectivity_radius(self) -> float:
+        """The least injectivity radius that the reach allows."""
+        return math.pi * self.reach
+
+    def _covering_number(self, r: float) -> int:
+        return _packing_number(self, r)
+
+    def loss_bound(self, kmeans_bound: float, r: float) -> float:
+        """As `Family.loss_bound`, but tighter, since the step to a ball's centre is nearly along the manifold.
+
+        Let p be the member's nearest point to x, at distance d, and c a centre within r of p. Then x - p is normal at
+        p, and c is within s = r^2 / (2 reach) of the tangent space (Federer), so |x - c|^2 <= d^2 + r^2 + 2 d s. Taking
+        means, K <= L + r^2 + 2 s sqrt(L).
+        """
+        plain = super().loss_bound(kmeans_bound, r)
+        if plain == 0:
+            return plain
+        excess, sag = max(kmeans_bound * (1 - 4 * EPS) - r * r, 0.0), r * (r / (2 * self.reach))
+        root = excess / (math.hypot(math.sqrt(excess), sag) + sag)  # sqrt(excess + sag^2) - sag, without cancellation
+        return max(plain, root * root * (1 - 16 * EPS))
+
+
+@dataclass(frozen=True)
+class IntrinsicManifolds(Family):
+    """Compact manifolds without boundary, bounded in intrinsic terms only: the paper's G_i. They may be disconnected.
+
+    Parameters
+    ----------
+    dim : int
+        The manifold's exact dimension.
+    volume : float
+        Its greatest `dim`-dimensional volume.
+    curvature : float
+        Its greatest sectional curvature, of either sign. A curve has none, so with ``dim=1`` it has no effect.
+    injectivity_radius : float
+        Its least injectivity radius: geodesics up to this length are shortest paths.
+    """
+
+    dim: int
+    volume: float
+    curvature: float
+    injectivity_radius: float
+
+    def __post_init__(self) -> None:
+        self._store(dim=checks.count(self.dim, "dim"), volume=checks.number(self.volume, "volume", low=0, strict=True),
+                    curvature=checks.number(self.curvature, "curvature"),
+                    injectivity_radius=checks.number(self.injectivity_radius, "injectivity_radius", low=0, strict=True))
+        # A member holds one whole geodesic ball, and is no smaller than the sphere of its injectivity radius (Berger).
+        least = max(_log_least_ball(self, math.inf), _volumes.log_sphere(self.dim, self.injectivity_radius / math.pi))
+        _refuse_small_volume(self, least, f"a curvature of at most {self.curvature:g} and an injectivity radius of "
+                                          f"{self.injectivity_radius:g}")
+
+    def _covering_number(self, r: float) -> int:
+        return _packing_number(self, r)
+
+
+@dataclass(frozen=True, init=False)
+class Covered(Family):
+    """Any family at all, given by its covering number, as in Section 5 of the paper.
+
+    Parameters
+    ----------
+    covering_number : callable
+        ``covering_number(r)`` is a number of balls of radius r, centred on a member, that is enough to cover any
+        member. It must not grow with r, and may be ``math.inf`` where nothing is known.
+    """
+
+    function: Callable[[float], float]
+
+    def __init__(self, covering_number: Callable[[float], float]) -> None:
+        if not callable(covering_number):
+            raise ValueError(f"covering_number must be a function of the radius r, not {covering_number!r}")
+        object.__setattr__(self, "function", covering_number)
+
+    def __repr__(self) -> str:
+        return f"Covered({getattr(self.function, '__name__', 'covering_number')})"
+
+    def _covering_number(self, r: float) -> int:
+        try:
+            value = self.function(r)
+        except OverflowError:
+            value = math.inf
+        if not isinstance(value, numbers.Real) or not value > 0:
+            raise ValueError(f"covering_number({r:g}) must be a positive number, not {value!r}")
+        return 1 << 4096 if value == math.inf else math.ceil(value)
+
+
+def check_family(family: object) -> Family:
+    if not isinstance(family, Family):
+        raise ValueError(f"family must be Points, Curves, Manifolds, IntrinsicManifolds or Covered, not {family!r}")
+    return family
+
+
+def _arcs(length: float, r: float) -> int:
+    """The number of arcs of length 2r that make up `length`, without rounding."""
+    return math.ceil(Fraction(length) / (2 * Fraction(r)))
+
+
+def _log_least_ball(family: Manifolds | IntrinsicManifolds, radius: float) -> float:
+    """Bishop and Günther: within the injectivity radius, a geodesic ball is no smaller than on the model sphere."""
+    curvature = family.curvature if family.dim > 1 else 0.0
+    return _volumes.log_geodesic_ball(family.dim, min(radius, family.injectivity_radius), curvature)
+
+
+def _packing_number(family: Manifolds | IntrinsicManifolds, r: float) -> int:
+    """A maximal set of points more than r apart is an r-cover, and its balls of radius r/2 are disjoint.
+
+    In one dimension the member is a few closed curves, and it is cheaper to cut each into arcs.
+    """
+    log_ratio = _volumes.padded(math.log(family.volume)) + _volumes.padded(-_log_least_ball(family, r / 2))
+    balls = _volumes.floor_exp(log_ratio)
+    if family.dim == 1:
+        loops = math.floor(family.volume / (2 * family.injectivity_radius) * (1 + _volumes.LOG_SLACK))
+        balls = min(balls, _arcs(family.volume, r) + max(loops, 1) - 1)
+    return max(balls, 1)
+
+
+def _refuse_small_volume(family: Manifolds | IntrinsicManifolds, log_least: float, cause: str) -> None:
+    if _volumes.padded(math.log(family.volume)) < log_least:
+        raise ValueError(f"the family is empty: a closed manifold of dimension {family.dim} with {cause} has a volume "
+                         f"of at least {_volumes.format_exp(log_least)}, but volume is {family.volume:g}")
