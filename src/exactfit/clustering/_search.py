@@ -3,21 +3,23 @@
 An engine is a function `engine(search, run, effort)`. It calls `search.offer` with any clustering that it finds and
 `search.prove` with any bound that it proves, and returns once `search.done`, `run.stopped`, or it has spent `effort`.
 Effort is in nominal seconds on one thread, counted from the work done and never read from a clock, so that results
-repeat; under a time limit it may be infinite.
+repeat; under a time limit it may be infinite. An engine may get several turns, with growing effort.
 """
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from .._core.results import relative_gap
 from .._core.types import Floats, Indices
+from . import _moments
 
 
 @dataclass
 class Search:
-    points: Floats  # (n, r), C-contiguous, centred, with entries of at most about 1
+    points: Floats  # (n, r), C-contiguous, centred, with entries of at most about 1; CSR only where an engine says so
     weights: Floats  # (n,), positive, summing to 1: every loss and bound is a weighted mean
     k: int  # below n
     tol: float
@@ -27,6 +29,7 @@ class Search:
     labels: Indices = field(default_factory=lambda: np.empty(0, np.intp))  # the best clustering so far
     loss: float = math.inf
     lower_bound: float = 0.0
+    memory: dict[str, Any] = field(default_factory=dict)  # what each engine keeps for its next turn, by its name
 
     def offer(self, labels: Indices) -> bool:
         """Keep this clustering, with labels in range(k), if it is the best so far."""
@@ -42,13 +45,10 @@ class Search:
 
     def centers_of(self, labels: Indices) -> Floats:
         """Each cluster's weighted mean; the origin for an empty one."""
-        mass = np.bincount(labels, self.weights, self.k)
-        sums = np.stack([np.bincount(labels, self.weights * column, self.k) for column in self.points.T], axis=1)
-        return sums / np.where(mass > 0, mass, 1)[:, None]
+        return _moments.means(self.points, self.weights, np.ascontiguousarray(labels, np.intp), self.k)[1]
 
     def loss_of(self, labels: Indices) -> float:
-        residuals = self.points - self.centers_of(labels)[labels]
-        return float(np.einsum("i,ij,ij->", self.weights, residuals, residuals))
+        return _moments.cost(self.points, self.weights, np.ascontiguousarray(labels, np.intp), self.centers_of(labels))
 
     @property
     def needed(self) -> float:
