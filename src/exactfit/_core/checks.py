@@ -28,7 +28,7 @@ def count(value: Any, name: str, *, low: int = 1) -> int:
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low}, not {value}")
-    return math.trunc(value)
+    return int(value)  # type: ignore[arg-type]
 
 
 def number(value: Any, name: str, *, low: float = -math.inf, high: float = math.inf, strict: bool = False,
@@ -112,9 +112,10 @@ def _csr(X: Any, name: str) -> Any:
 def points(X: Matrix, name: str = "X", *, dense: bool = False) -> Any:
     """Finite rows as a C-contiguous float64 array, or as a float64 CSR array if X is sparse and `dense` is false."""
     result = table(X, name)
-    if is_sparse(result):
-        result = result.toarray() if dense else result
-    result = result.astype(np.float64, copy=False) if is_sparse(result) else np.require(result, np.float64, ["C", "A", "E"])
+    if is_sparse(result) and not dense:
+        result = result.astype(np.float64, copy=False)
+    else:
+        result = np.require(result.toarray() if is_sparse(result) else result, np.float64, ["C", "A", "E"])
     finite(result, name)
     return result
 
