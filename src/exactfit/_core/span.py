@@ -64,7 +64,7 @@ def span_of(X: Any, run: Run, kernel: Kernel = None) -> Span:
         run.hold_blas()
         return _of_sparse(X)
     if X.shape[1] <= len(X):
-        return _centred(X)
+        return centred_span(X)
     run.hold_blas()
     return _of_wide(X)
 
@@ -140,15 +140,18 @@ def _power_of_two(value: float) -> float:
     return math.ldexp(1.0, math.frexp(value)[1]) if value > 0 else 1.0
 
 
-def _centred(X: Floats) -> Span:
-    """A subtraction is correctly rounded, so each entry is off by half an ulp of the centred value, at any offset."""
+def centred_span(X: Floats, *, overwrite: bool = False) -> Span:
+    """Dense rows of any width, only centred and scaled; in place if `overwrite`.
+
+    A subtraction is correctly rounded, so each entry is off by half an ulp of the centred value, at any offset.
+    """
     origin = X[0] + (X[:: max(len(X) // 4096, 1)] - X[0]).mean(axis=0)
-    coordinates = X - origin
+    coordinates = np.subtract(X, origin, out=X if overwrite else None)
     scale = _power_of_two(max(float(coordinates.max()), -float(coordinates.min())))
     coordinates /= scale
     norms = np.einsum("ij,ij->i", coordinates, coordinates)
     floor = rounding_floor(float(norms.mean())) * scale * scale
-    return Span(coordinates, scale, EPS * math.sqrt(norms.max()), floor, X, origin)
+    return Span(coordinates, scale, EPS * math.sqrt(norms.max()), floor, None if overwrite else X, origin)
 
 
 def _of_wide(X: Floats) -> Span:
@@ -156,7 +159,7 @@ def _of_wide(X: Floats) -> Span:
     from scipy.linalg import qr
 
     _refuse_large_gram(len(X))
-    centred = _centred(X)
+    centred = centred_span(X)
     basis, triangle = qr(centred.coordinates.T, mode="economic", overwrite_a=True, check_finite=False)
     unit = _power_of_two(float(np.abs(triangle).max()))
     error = centred.error * (8 + 4 * math.sqrt(X.size)) / unit
@@ -173,7 +176,8 @@ def _of_sparse(X: Any) -> Span:
     narrow = sparse.csr_array((X.data, columns, X.indptr), shape=(n, max(len(used), 1)))
     if n * len(used) <= max(_DENSE_ENTRIES, 4 * X.nnz):
         dense = narrow.toarray()
-        return replace(_centred(dense) if dense.shape[1] <= n else _of_wide(dense), rows=X, origin=None, basis=None)
+        span = centred_span(dense) if dense.shape[1] <= n else _of_wide(dense)
+        return replace(span, rows=X, origin=None, basis=None)
     _refuse_large_gram(n)
     full, thin = narrow[:, 2 * filled > n].toarray(), narrow[:, 2 * filled <= n]
     full -= full.mean(axis=0)
