@@ -47,6 +47,11 @@ def floor_exp(log: float) -> int:
     return math.floor(math.exp(log - shift * math.log(2))) << shift
 
 
+def exp_unless(keep_log: bool, log: float) -> float:
+    """The logarithm itself, or exp(log), which is infinite past the largest float."""
+    return log if keep_log else math.exp(log) if log < 709.78 else math.inf
+
+
 def format_exp(log: float) -> str:
     """exp(log) for a message, even where it is out of a float's range."""
     return f"{math.exp(log):.6g}" if abs(log) < 700 else f"10^{log / math.log(10):.1f}"

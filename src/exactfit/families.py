@@ -21,6 +21,8 @@ _RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches
 class Family(ABC):
     """A set of shapes, known through the number of balls that it takes to cover one."""
 
+    UNBOUNDED = 1 << (1 << 16)  # the covering number where none is known
+
     def covering_number(self, r: float) -> int:
         """A number of closed balls of radius `r`, centred on a member, that is enough to cover any member.
 
@@ -241,7 +243,7 @@ class Covered(Family):
             value = math.inf
         if not isinstance(value, numbers.Real) or not value > 0:
             raise ValueError(f"covering_number({r:g}) must be a positive number, not {value!r}")
-        return 1 << 4096 if value == math.inf else math.ceil(value)
+        return self.UNBOUNDED if value == math.inf else math.ceil(value)
 
 
 def check_family(family: object) -> Family:

@@ -1,0 +1,112 @@
+"""The empirical Rademacher complexity of minima of k linear functions: how well they can fit random signs."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.results import Result
+from .._core.run import Run
+from .._core.span import factor_gram, gram_matrix
+from .._core.types import Floats, Kernel, Matrix, Seed
+from ..kernels import min_dot
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_STEPS = 60
+_GRAM_ROWS = 2000  # wider-than-tall input up to this size is reduced to its span first
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RademacherEstimate(Result):
+    """An estimate of E sup_f (1/n) sum_i s_i f(x_i), for random signs s_i.
+
+    Attributes
+    ----------
+    estimate : float
+        The mean over the draws of the best value found. For k > 1 the search is local, so this errs on the low side.
+    standard_error : float
+        Of that mean; NaN with fewer than two draws.
+    upper_bound : float
+        k sqrt(sum_i |x_i|^2) / n, which is proven.
+    n_draws : int
+        The draws that were finished.
+    """
+
+    estimate: float
+    standard_error: float
+    upper_bound: float
+    n_draws: int
+
+
+def rademacher_complexity(X: Matrix, k: int, *, n_draws: int = 20, kernel: Kernel = None,
+                          time_limit: float | None = None, n_jobs: int | None = None,
+                          executor: "Executor | None" = None, rng: Seed = 0,
+                          progress: bool | None = None) -> RademacherEstimate:
+    """Estimate the empirical Rademacher complexity of x -> min(v_1 . x, ..., v_k . x), with every |v_j| <= 1.
+
+    Twice its expectation bounds the expected uniform deviation in Theorem 5.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, m)
+    k : int
+        The number of vectors.
+    n_draws : int, default 20
+        The number of sign vectors to average over.
+    kernel, time_limit, n_jobs, executor, progress
+        As for `shatter_count`.
+    rng : int or numpy.random.Generator, default 0
+        The source of the signs.
+
+    Returns
+    -------
+    RademacherEstimate
+    """
+    X, k, n_draws = checks.points(X), checks.count(k, "k"), checks.count(n_draws, "n_draws")
+    with Run("rademacher", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+        run.hold_blas()
+        n = X.shape[0]
+        if checks.kernel(kernel) is not None:
+            X = factor_gram(gram_matrix(X, kernel))[0]
+        elif n <= min(X.shape[1], _GRAM_ROWS):
+            gram = X @ X.T
+            X = factor_gram(gram.toarray() if checks.is_sparse(gram) else gram)[0]
+        seeds = np.random.default_rng(rng).integers(1 << 63, size=n_draws).tolist()
+        values = np.array([value for value in run.spread(functools.partial(_best_fit, X, min(k, n)), seeds)
+                           if value is not None]) / n
+        upper = k * float(np.linalg.norm(X.data if checks.is_sparse(X) else X)) / n
+        return run.finish(RademacherEstimate(
+            float(values.mean()) if len(values) else math.nan,
+            float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan, upper, len(values)))
+
+
+def _unit_rows(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+
+
+def _best_fit(X: Any, k: int, seed: int, run: Run) -> float | None:
+    """Projected subgradient ascent on sum_i s_i min_j v_j . x_i, from the optimum for one vector."""
+    from scipy import sparse
+
+    if run.stopped:
+        return None
+    run.hold_blas()
+    rng, n = np.random.default_rng(seed), X.shape[0]
+    signs = rng.choice([-1.0, 1.0], n)
+    total = X.T @ signs
+    best = float(np.linalg.norm(total))
+    vectors = _unit_rows(_unit_rows(total[None]) + _unit_rows(rng.standard_normal((k, X.shape[1]))) / 2)
+    for step in range(_STEPS if k > 1 else 0):
+        if run.stopped:
+            return None
+        index, values = min_dot(X, vectors, n_jobs=1)
+        best = max(best, float(signs @ values))
+        gradient = sparse.csc_array((signs, index, np.arange(n + 1)), shape=(k, n)) @ X
+        vectors += _unit_rows(gradient.toarray() if checks.is_sparse(gradient) else gradient) / math.sqrt(1 + step)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+    return best

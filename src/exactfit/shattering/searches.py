@@ -1,0 +1,204 @@
+"""Searches over thresholds and over subsets. Each reports the best that it found, which is a lower bound."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.results import Result, Status
+from .._core.run import Run
+from .._core.types import Floats, Indices, Kernel, Matrix, Seed
+from ._problem import WORK_PER_SECOND, Frame, check_thresholds, frame_of, problem_of, tally
+
+_EFFORT = 10  # nominal seconds on one thread, for a call without a time limit
+_CALL_WORK = WORK_PER_SECOND // 10_000  # what a count costs before it starts
+_LEVELS, _ZOOMS = 9, 5  # of the grid of common thresholds
+_MOVES_PER_POINT = 60
+_RESTARTS = 3
+_MAX_CANDIDATES = 1000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ShatterCoefficient(Result):
+    """A lower bound on the shatter coefficient, the most patterns that any thresholds give.
+
+    Attributes
+    ----------
+    lower_bound : int
+        The number of patterns proven at `thresholds`.
+    thresholds : ndarray of shape (u,)
+        The best thresholds found.
+    status : Status
+        ``"optimal"`` only if all 2^u patterns were found. Otherwise better thresholds may exist.
+    """
+
+    lower_bound: int
+    thresholds: Floats
+    status: Status
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ShatteredSubset(Result):
+    """A lower bound on the size of the largest shattered subset, and so on the fat-shattering dimension.
+
+    Attributes
+    ----------
+    lower_bound : int
+        The number of points in `indices`.
+    indices : ndarray of int
+        Rows that are proven to be shattered.
+    thresholds : ndarray
+        The thresholds at which they are, one for each index.
+    status : Status
+        ``"optimal"`` only if every row is in the subset. Otherwise a larger one may exist.
+    """
+
+    lower_bound: int
+    indices: Indices
+    thresholds: Floats
+    status: Status
+
+
+@dataclass
+class _Search:
+    """Counts under one budget of work, and the local search over thresholds that spends it."""
+
+    k: int
+    gamma: float
+    rng: np.random.Generator
+    run: Run
+    budget: float
+
+    @property
+    def exhausted(self) -> bool:
+        return self.budget <= 0 or self.run.stopped
+
+    def count(self, frame: Frame, thresholds: Floats) -> int:
+        total = tally(problem_of(frame, self.k, self.gamma, thresholds), self.run.part(quiet=True), self.budget)
+        self.budget -= total.work + _CALL_WORK
+        return total.clear
+
+    def improve(self, frame: Frame, start: Floats, moves: int) -> tuple[int, Floats]:
+        """The best count found, and its thresholds: first common levels, then random moves that lose nothing.
+
+        Point i can be both high and low only if |t_i| < |x_i| - gamma, so thresholds move in units of that room.
+        """
+        u, room = len(start), np.maximum(frame.lengths - self.gamma, 0)
+        room = np.where(room > 0, room, frame.lengths + 2 * self.gamma)
+        best, thresholds = self.count(frame, start), start
+
+        def attempt(candidate: Floats) -> int:
+            nonlocal best, thresholds
+            count = -1 if best == 1 << u or self.exhausted else self.count(frame, candidate)
+            if count >= best:
+                best, thresholds = count, candidate
+            return count
+
+        attempt(-frame.lengths - 2 * self.gamma)  # every point is high: there is always one pattern
+        attempt(np.zeros(u))
+        middle, width = 0.0, 1.0
+        for _ in range(_ZOOMS):
+            levels = middle + width * np.linspace(-1, 1, _LEVELS)
+            counts = np.array([attempt(level * room) for level in levels])
+            middle, width = float(levels[counts == counts.max()].mean()), width * 2 / (_LEVELS - 1)
+        for _ in range(moves):
+            moved = self.rng.random(u) < self.rng.choice([0.0, 0.3, 1.0])
+            moved[self.rng.integers(u)] = True
+            step = room * moved * self.rng.standard_normal(u) * 2.0 ** -self.rng.integers(1, 7)
+            if attempt(np.clip(thresholds + step, -room, room)) < 0:
+                break
+        return best, thresholds
+
+
+def _search(k: int, gamma: float, rng: Seed, run: Run) -> _Search:
+    return _Search(checks.count(k, "k"), checks.number(gamma, "gamma", low=0), np.random.default_rng(rng), run,
+                   math.inf if run.timed else _EFFORT * WORK_PER_SECOND)
+
+
+def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
+                        time_limit: float | None = None, n_jobs: int | None = None, rng: Seed = 0,
+                        progress: bool | None = None) -> ShatterCoefficient:
+    """Search for the thresholds that give the most patterns: a lower bound on the shatter coefficient.
+
+    Parameters
+    ----------
+    X, k, gamma, kernel, n_jobs, progress
+        As for `shatter_count`.
+    thresholds : float or array of shape (u,), optional
+        Where the search starts.
+    time_limit : float, optional
+        Seconds for the whole call. Without it, the search gets at most about ten seconds' work on one thread.
+    rng : int or numpy.random.Generator, default 0
+        The source of the random moves.
+
+    Returns
+    -------
+    ShatterCoefficient
+    """
+    with Run("shatter_coefficient", time_limit=time_limit, n_jobs=n_jobs, progress=progress) as run:
+        search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run)
+        u = len(frame.lengths)
+        best, levels = 0, check_thresholds(thresholds, u)
+        for done in range(_RESTARTS):
+            run.report(done=done, total=_RESTARTS, note=f"{best:,} patterns")
+            count, found = search.improve(frame, levels if done == 0 else np.zeros(u), _MOVES_PER_POINT * u)
+            if count > best:
+                best, levels = count, found
+            if best == 1 << u or search.exhausted:
+                break
+        return run.finish(ShatterCoefficient(best, levels, run.status((1 << u) - best, 0)))
+
+
+def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel = None,
+                             time_limit: float | None = None, n_jobs: int | None = None, rng: Seed = 0,
+                             progress: bool | None = None) -> ShatteredSubset:
+    """Search for many rows on which every pattern is realised: a lower bound on the fat-shattering dimension.
+
+    The subset grows one row at a time, with a search over thresholds for each. Proving that u rows are shattered takes
+    2^u patterns, so subsets of more than about 25 rows are out of reach.
+
+    Parameters
+    ----------
+    X, k, gamma, kernel, time_limit, n_jobs, rng, progress
+        As for `shatter_coefficient`, except that X may have up to 1,000 rows.
+
+    Returns
+    -------
+    ShatteredSubset
+    """
+    from scipy.linalg import qr
+
+    with Run("largest_shattered_subset", time_limit=time_limit, n_jobs=n_jobs, progress=progress) as run:
+        search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run, _MAX_CANDIDATES)
+        n = len(frame.lengths)
+        order = qr(frame.directions.T * frame.lengths, mode="r", pivoting=True)[1]  # the most independent rows first
+        best: list[int] = []
+        best_levels = np.zeros(0)
+        for _ in range(_RESTARTS):
+            rows, levels = _grow(search, frame, [int(row) for row in order if frame.lengths[row] > search.gamma])
+            if len(rows) > len(best):
+                best, best_levels = rows, levels
+            if len(best) == n or search.exhausted:
+                break
+            order = search.rng.permutation(n)
+        ranks = np.argsort(best)
+        return run.finish(ShatteredSubset(len(best), np.array(best, np.intp)[ranks], best_levels[ranks],
+                                          run.status(n - len(best), 0)))
+
+
+def _grow(search: _Search, frame: Frame, candidates: list[int]) -> tuple[list[int], Floats]:
+    """Take the rows that fit at common thresholds, which is cheap to try, and then those that need a longer search."""
+    rows: list[int] = []
+    levels = np.zeros(0)
+    for moves_per_point in (0, _MOVES_PER_POINT // 10):
+        for row in [row for row in candidates if row not in rows]:
+            if search.exhausted:
+                break
+            search.run.report(done=len(rows), total=len(candidates))
+            start = np.append(levels, levels[-1] if rows else 0.0)
+            count, found = search.improve(frame.take([*rows, row]), start, moves_per_point * len(start))
+            if count == 1 << len(start):
+                rows, levels = [*rows, row], found
+    return rows, levels
