@@ -18,6 +18,15 @@ def means(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats
     return mass, sums / np.where(mass > 0, mass, 1)[:, None]
 
 
+def distances(points: Any, centers: Floats, labels: Indices) -> Floats:
+    """Each row's squared distance to its own centre. For CSR rows, good to the rounding of the centre's norm."""
+    if isinstance(points, np.ndarray):
+        return _rows.distances(points, centers, labels)
+    rows = np.repeat(np.arange(len(labels)), np.diff(points.indptr))
+    stored = np.bincount(rows, points.data * (points.data - 2 * centers[labels[rows], points.indices]), len(labels))
+    return np.maximum(stored + np.einsum("ij,ij->i", centers, centers)[labels], 0)
+
+
 def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> float:
     """The weighted sum of squared distances from the rows to their own centres."""
     if isinstance(points, np.ndarray):

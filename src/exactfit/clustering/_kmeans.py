@@ -1,0 +1,132 @@
+"""`kmeans`: the best clustering found, with a bound that no clustering can beat."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.results import Result, Status, relative_gap
+from .._core.run import Run
+from .._core.types import Floats, Indices, Kernel, Matrix, Seed
+from . import _engines
+from ._problem import Problem, checked_rows
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KMeansResult(Result):
+    """A clustering, and how far from the best one it can be.
+
+    Attributes
+    ----------
+    status : Status
+        ``"optimal"`` if ``gap <= tol`` is proven, otherwise the reason for stopping.
+    loss : float
+        The weighted mean squared distance from a row to its centre.
+    lower_bound : float
+        No k centres have a lower loss.
+    gap : float
+        ``1 - lower_bound / loss``, or 0 for a loss within rounding of zero.
+    inertia : float
+        The weighted sum of squared distances.
+    labels : ndarray of shape (n,)
+        Clusters are numbered by their first row of positive weight.
+    centers : ndarray of shape (k, m), or None under a kernel
+        If X has fewer than k distinct rows, the last centre is repeated, and no label names the repeats.
+    coefficients : ndarray of shape (k, n), or None without a kernel
+        Each centre as a combination of the rows.
+    """
+
+    status: Status
+    loss: float
+    lower_bound: float
+    gap: float
+    inertia: float
+    labels: Indices
+    centers: Floats | None
+    coefficients: Floats | None = None
+
+
+def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
+           tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+           executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> KMeansResult:
+    """Cluster the rows of X around k centres, and prove how close to the optimum the result is.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, m)
+        One point a row, or their Gram matrix if ``kernel="precomputed"``.
+    k : int
+        The number of clusters.
+    sample_weight : array-like of shape (n,), optional
+        An integer weight equals repeated rows, and a zero weight equals removal.
+    kernel : "precomputed" or callable, optional
+        Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 10,000 rows.
+    prove : bool, default True
+        If false, skip the lower bound and return a good clustering quickly; with `time_limit`, keep improving it.
+    tol : float, default 1e-6
+        Stop once the gap is at most this.
+    time_limit : float, optional
+        Seconds for the whole call. Without it the search gets a work budget of some seconds, stops sooner if the gap
+        stalls, and gives the same bits on any number of threads.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
+    executor : concurrent.futures.Executor, optional
+        Bounds the blocks of a large input.
+    rng : int or numpy.random.Generator, default 0
+        Anything that `numpy.random.default_rng` takes.
+    progress : bool, optional
+        Whether to show a bar with the gap. By default, for long calls on a terminal or in a notebook.
+
+    Returns
+    -------
+    KMeansResult
+
+    Raises
+    ------
+    KeyboardInterrupt
+        On Ctrl-C, with the best result so far as its ``result`` attribute.
+
+    See Also
+    --------
+    certify : Bound the gap of a clustering that you already have.
+    kmeans_batch : Solve many small samples at once.
+
+    Examples
+    --------
+    >>> import exactfit as ef
+    >>> fit = ef.kmeans([[0, 0], [0, 2], [9, 0], [9, 2]], 2)
+    >>> fit.labels.tolist(), fit.loss, fit.status
+    ([0, 0, 1, 1], 1.0, 'optimal')
+    """
+    with Run("kmeans", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+        k, tol, kernel = checks.count(k, "k"), checks.tolerance(tol), checks.kernel(kernel)
+        X = checked_rows(X, kernel)
+        weights = checks.weights(sample_weight, X.shape[0])
+        return run.finish(solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel))
+
+
+def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: bool, rng: Seed, run: Run,
+                 effort: float | None = None, kernel: Kernel = None) -> KMeansResult:
+    """`kmeans` for checked input, inside another call's run.
+
+    `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
+    otherwise the default budget.
+    """
+    problem = Problem(X, weights, run, kernel)
+    search = problem.search(k, tol, np.random.default_rng(rng))
+    _engines.solve(search, run, effort, prove=prove)
+    labels, used = problem.labels_of(search.labels, min(k, len(search.labels)))
+    centers, loss = problem.evaluate(labels, used)
+    problem.label_weightless(labels, centers, run)
+    lower_bound = min(problem.lower_bound(search), loss) if prove else 0.0
+    gap = relative_gap(loss, lower_bound, problem.span.floor)
+    status = run.status(gap, tol)
+    if not prove and status in (Status.WORK_LIMIT, Status.TIME_LIMIT):
+        status = Status.UNPROVEN
+    padded = np.minimum(np.arange(k), used - 1)
+    model = (centers[padded], None) if kernel is None else (None, problem.coefficients(labels, used)[padded])
+    return KMeansResult(status, loss, lower_bound, gap, loss * problem.total, labels, *model)

@@ -1,0 +1,170 @@
+"""Turn a user's rows into the points of a search, and a search's labels back into a clustering of the rows.
+
+Rows of weight zero are dropped, equal rows are merged, and the rest are put in the order of their hashes. The search
+therefore sees the same problem however the rows were ordered, repeated or weighted, and sees it shuffled.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.parallel import chunks
+from .._core.results import EPS, rounding_floor
+from .._core.run import Run
+from .._core.span import Span, centred_span, gram_matrix, span_of
+from .._core.types import Floats, Indices, Kernel, Matrix
+from ..kernels import nearest_center
+from . import _moments, _rows
+from ._search import Search
+
+_SPAN_ROWS = 600  # up to here, factoring wide input costs less than searching it at full width
+_SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
+_CHUNK_ENTRIES = 1 << 18
+
+
+def checked_rows(X: Matrix, kernel: Kernel) -> Any:
+    """As `checks.points`, but contiguous float32 rows are not copied."""
+    X = checks.table(X)
+    if (
+        kernel is None
+        and isinstance(X, np.ndarray)
+        and X.dtype == np.float32
+        and X.flags.c_contiguous & X.flags.aligned
+    ):
+        checks.finite(X)
+        return X
+    return checks.points(X)
+
+
+class Problem:
+    """`X` has passed `checked_rows`, and `weights` has passed `checks.weights`."""
+
+    def __init__(self, X: Any, weights: Floats | None, run: Run, kernel: Kernel = None) -> None:
+        self.X, self.kernel = X, kernel
+        given = np.ones(X.shape[0]) if weights is None else weights
+        self.total = float(given.sum())
+        self.weights = given / self.total
+        self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
+        self.point_of: Any  # for each counted row, its point
+        self.row_of: Any  # for each point, one of its rows
+        if kernel == "precomputed" or (kernel is None and X.shape[1] == 1 and X.shape[0] > _SORTED_BY_ENGINE
+                                       and not checks.is_sparse(X)):
+            self.row_of, self.point_of = self.counted, slice(None)
+            self.masses = self.weights[self.counted]
+        else:
+            self.row_of, self.point_of = _distinct_rows(X, self.counted)
+            self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
+        self.span = self._span(run)
+
+    def _span(self, run: Run) -> Span:
+        if self.kernel == "precomputed":
+            self._gram = gram_matrix(self.X, self.kernel)
+            return span_of(self._gram[self.row_of][:, self.row_of], run, self.kernel)
+        if self.kernel is not None:
+            return span_of(self.X[self.row_of], run, self.kernel)
+        rows = _used_columns(self.X[self.row_of]) if checks.is_sparse(self.X) else _gathered(self.X, self.row_of)
+        n, m = rows.shape
+        if n < m and n <= _SPAN_ROWS:
+            return replace(span_of(rows, run), rows=None, basis=None)
+        return _sparse_span(rows) if checks.is_sparse(rows) else centred_span(rows, overwrite=True)
+
+    def search(self, k: int, tol: float, rng: np.random.Generator) -> Search:
+        """A search that aims a little inside `tol`, which leaves room for the rounding that `lower_bound` charges."""
+        return Search(self.span.coordinates, self.masses, k, max(tol - 1e-7, tol / 2), rng,
+                      floor=self.span.floor / self.span.scale / self.span.scale)
+
+    def lower_bound(self, search: Search) -> float:
+        """The search's bound, in the input's units. Each mass may be off by the rounding of a sum of weights."""
+        return self.span.lower_bound(search.lower_bound) * (1 - 2 * len(self.weights) * EPS)
+
+    def labels_of(self, point_labels: Indices, k: int) -> tuple[Indices, int]:
+        """A label for each row, numbered by first appearance, and their number. Rows of weight zero get label 0."""
+        counted_labels, used = _rows.renumbered(point_labels[self.point_of], k)
+        if isinstance(self.counted, slice):
+            return counted_labels, used
+        labels = np.zeros(len(self.weights), np.intp)
+        labels[self.counted] = counted_labels
+        return labels, used
+
+    def evaluate(self, labels: Indices, k: int) -> tuple[Floats, float]:
+        """The centres and mean loss of a clustering of the rows. Under a kernel the centres are in the span."""
+        rows, weights, unit = self.X, self.weights, 1.0
+        if self.kernel is not None:
+            rows, weights, labels = self.span.coordinates[self.point_of], weights[self.counted], labels[self.counted]
+            unit = self.span.scale
+        centers = _moments.means(rows, weights, labels, k)[1]
+        return centers, _moments.cost(rows, weights, labels, centers) * unit * unit
+
+    def coefficients(self, labels: Indices, k: int) -> Floats:
+        """Each cluster's mean as a combination of the rows."""
+        result = np.zeros((k, len(labels)))
+        result[labels, np.arange(len(labels))] = self.weights
+        return result / result.sum(axis=1, keepdims=True)
+
+    def label_weightless(self, labels: Indices, centers: Floats, run: Run) -> None:
+        """Give each row of weight zero the label of its nearest centre, in place."""
+        if isinstance(self.counted, slice):
+            return
+        rest = np.flatnonzero(self.weights == 0)
+        if self.kernel is None:
+            labels[rest] = nearest_center(self.X[rest], centers, n_jobs=run.threads)[0]
+            return
+        gram = gram_matrix(self.X, self.kernel) if callable(self.kernel) else self._gram
+        coefficients = self.coefficients(labels, len(centers))
+        products = gram @ coefficients.T
+        labels[rest] = (np.einsum("ji,ij->j", coefficients, products) - 2 * products[rest]).argmin(axis=1)
+
+
+def _distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
+    """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
+    if checks.is_sparse(X):
+        hashes = _rows.sparse_hashes(np.ascontiguousarray(X.data), X.indices.astype(np.intp), X.indptr.astype(np.intp))
+    else:
+        hashes = _rows.hashes(X)
+    hashes = hashes[counted]
+    order = hashes.argsort()
+    rows, hashes = order if isinstance(counted, slice) else counted[order], hashes[order]
+    is_new = np.ones(len(order), bool)
+    suspects = np.flatnonzero(hashes[1:] == hashes[:-1]) + 1
+    for part in chunks(len(suspects), max(_CHUNK_ENTRIES * X.shape[0] // max(X.size, 1), 1)):
+        is_new[suspects[part]] = (X[rows[suspects[part]]] != X[rows[suspects[part] - 1]]).sum(axis=1) > 0
+    point_of = np.empty_like(order)
+    point_of[order] = is_new.cumsum() - 1
+    return rows[is_new], point_of
+
+
+def _gathered(X: Any, rows: Any) -> Floats:
+    """A float64 copy of these rows, made without a second copy."""
+    if isinstance(rows, slice):
+        return X.astype(np.float64)
+    if X.dtype == np.float64:
+        return X.take(rows, axis=0)
+    result = np.empty((len(rows), X.shape[1]))
+    for part in chunks(len(rows), max(_CHUNK_ENTRIES // X.shape[1], 1)):
+        result[part] = X.take(rows[part], axis=0)
+    return result
+
+
+def _used_columns(X: Any) -> Any:
+    """CSR rows without their empty columns, and dense if they are few or mostly filled."""
+    used = np.unique(X.indices)
+    X = type(X)((X.data, np.searchsorted(used, X.indices), X.indptr), shape=(X.shape[0], max(len(used), 1)))
+    return X.toarray() if X.shape[0] * X.shape[1] <= max(_CHUNK_ENTRIES, 4 * X.nnz) or len(used) <= 4 else X
+
+
+def _sparse_span(X: Any) -> Span:
+    """Rows that stay sparse. Only mostly filled columns are centred: in the others the mean is below the spread."""
+    from scipy import sparse
+
+    n = X.shape[0]
+    full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > n
+    if full.any():
+        columns = X[:, full].toarray()
+        X = sparse.hstack([sparse.csr_array(columns - columns.mean(axis=0)), X[:, ~full]], format="csr")
+    scale = math.ldexp(1.0, math.frexp(np.abs(X.data).max(initial=0.0))[1])
+    X = X / scale
+    norms = X.power(2).sum(axis=1)
+    return Span(X, scale, EPS * math.sqrt(norms.max()), rounding_floor(float(norms.mean())) * scale * scale, None)
