@@ -1,36 +1,91 @@
-"""Nearest centre, least dot product and projection onto a polyline."""
+"""Nearest centre, least dot product and projection onto a polyline, all on one vector tile.
 
-from typing import Any
+X may be any real 2-D array, any SciPy sparse format, or a Dask array (which gives lazy Dask arrays back). float32 and
+float64 arrays are read in place; other types are converted a chunk at a time. Values are computed in float64 from the
+input itself, so they are right at any offset and never depend on the other rows.
+"""
 
 import numpy as np
 
-from .._core import checks
+from .._core.types import Floats, Indices, Matrix
+from ._dispatch import as_targets, search
+from ._nearest import INSTRUCTION_SET, KIND_DISTANCE, KIND_DOT, KIND_SEGMENT, search_at_once
+
+__all__ = ["instruction_set", "min_dot", "nearest_center", "project_to_curve"]
 
 
 def instruction_set() -> str:
-    return "baseline"
+    """The tiles in use: "avx512", "avx2" or "baseline" (SSE2, or NEON on Arm).
+
+    The best that the processor has, unless the environment variable EXACTFIT_ISA named a lesser one at import.
+    """
+    return INSTRUCTION_SET
 
 
-def nearest_center(X: Any, centers: Any, *, n_jobs: int | None = None) -> tuple[Any, Any]:
-    from scipy.spatial.distance import cdist
+def nearest_center(X: Matrix, centers: Matrix, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
+    """Find each row's nearest centre.
 
-    D = cdist(checks.points(X, dense=True), checks.points(centers, "centers", dense=True), "sqeuclidean")
-    return D.argmin(axis=1), D.min(axis=1)
+    Parameters
+    ----------
+    X : array, sparse matrix or Dask array of shape (n, m)
+    centers : array of shape (k, m)
+    n_jobs : int, optional
+        Threads. By default every core that the process may use; small calls stay on one.
+
+    Returns
+    -------
+    index : ndarray of shape (n,)
+        The centre that summing ``(x - c) ** 2`` in float64 picks. A tie goes to the lowest index.
+    squared_distance : ndarray of float64, shape (n,)
+
+    Raises
+    ------
+    ValueError
+        For NaN, infinity or overflow, naming the row, and for shapes that do not match.
+    """
+    return (search_at_once(KIND_DISTANCE, X, centers, n_jobs)
+            or search(KIND_DISTANCE, X, as_targets(centers, "centers"), "centers", n_jobs))
 
 
-def min_dot(X: Any, vectors: Any, *, n_jobs: int | None = None) -> tuple[Any, Any]:
-    D = checks.points(X) @ checks.points(vectors, "vectors", dense=True).T
-    return D.argmin(axis=1), D.min(axis=1)
+def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
+    """Find each row's least dot product with k vectors: the function class of the paper's Theorem 5.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or Dask array of shape (n, m)
+    vectors : array of shape (k, m)
+    n_jobs : int, optional
+        As for `nearest_center`.
+
+    Returns
+    -------
+    index : ndarray of shape (n,)
+        The vector that summing ``x * v`` in float64 picks. A tie goes to the lowest index.
+    value : ndarray of float64, shape (n,)
+    """
+    return (search_at_once(KIND_DOT, X, vectors, n_jobs)
+            or search(KIND_DOT, X, as_targets(vectors, "vectors"), "vectors", n_jobs))
 
 
-def project_to_curve(X: Any, vertices: Any, *, closed: bool = False, n_jobs: int | None = None) -> tuple[Any, Any]:
-    X, vertices = checks.points(X, dense=True), checks.points(vertices, "vertices", dense=True)
-    vertices = np.vstack([vertices, vertices[:1]]) if closed else vertices
-    position, best, start = np.zeros(len(X)), ((X - vertices[0]) ** 2).sum(axis=1), 0.0
-    for corner, edge in zip(vertices, np.diff(vertices, axis=0), strict=False):
-        if length := float(np.linalg.norm(edge)):
-            along = np.clip((X - corner) @ (edge / length), 0, length)
-            sqdist = ((X - corner - along[:, None] * (edge / length)) ** 2).sum(axis=1)
-            position, best = np.where(sqdist < best, start + along, position), np.minimum(sqdist, best)
-        start += length
-    return position, best
+def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
+                     n_jobs: int | None = None) -> tuple[Floats, Floats]:
+    """Find each row's nearest point on a polyline.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or Dask array of shape (n, m)
+    vertices : array of shape (v, m)
+        In order along the curve. One vertex, or repeated ones, are allowed.
+    closed : bool
+        Join the last vertex to the first.
+    n_jobs : int, optional
+        As for `nearest_center`.
+
+    Returns
+    -------
+    position : ndarray of float64, shape (n,)
+        Arc length from vertex 0 to the nearest point. A tie goes to the lowest position.
+    squared_distance : ndarray of float64, shape (n,)
+    """
+    corners = as_targets(vertices, "vertices")
+    return search(KIND_SEGMENT, X, np.concatenate([corners, corners[:1]]) if closed else corners, "vertices", n_jobs)

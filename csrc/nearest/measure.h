@@ -1,0 +1,91 @@
+/* Values in float64, from the input itself. A value depends only on its own row and target. */
+
+typedef struct {
+    const char *x, *target, *previous;
+    int single_x, single_target;
+    double back;
+} Pair;
+
+enum { ALONG = SEGMENT + 1 }; /* (x - target) . edge, and edge . edge in `other` */
+
+HELPER doubles values_at(const char *row, int single, ptrdiff_t column, int count) {
+    const float *f = (const float *)row + column;
+    const double *d = (const double *)row + column;
+    if (single) return widen(count == HALF ? *(const half_floats *)f : low_half(first_floats(f, count)));
+    return count == HALF ? *(const doubles *)d : first_doubles(d, count);
+}
+
+HELPER void add_terms(int kind, Pair p, ptrdiff_t column, int count, doubles *sum, doubles *other) {
+    doubles x = values_at(p.x, p.single_x, column, count), target = values_at(p.target, p.single_target, column, count);
+    doubles residual = x - target;
+    doubles edge = kind >= SEGMENT ? values_at(p.previous, p.single_target, column, count) - target : (doubles){0};
+    if (kind == SEGMENT) residual -= p.back * edge;
+    *sum += kind == DOT ? x * target : kind == ALONG ? residual * edge : residual * residual;
+    if (kind == ALONG) *other += edge * edge;
+}
+
+HELPER double sum_terms(int kind, Pair p, ptrdiff_t width, double *other) {
+    doubles sums[4] = {{0}}, others[4] = {{0}};
+    ptrdiff_t column = 0;
+    if (width >= 4 * HALF) {
+        for (; column + 4 * HALF <= width; column += 4 * HALF)
+            UNROLL for (int i = 0; i < 4; i++) add_terms(kind, p, column + i * HALF, HALF, sums + i, others + i);
+        sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        others[0] = (others[0] + others[1]) + (others[2] + others[3]);
+    }
+    for (; column + HALF <= width; column += HALF) add_terms(kind, p, column, HALF, sums, others);
+    if (column < width) add_terms(kind, p, column, (width - column) & (HALF - 1), sums, others);
+    if (kind == ALONG) *other = sum_lanes(others[0]);
+    return sum_lanes(sums[0]);
+}
+
+HELPER double value_at(const char *row, int single, int column) {
+    return single ? ((const float *)row)[column] : ((const double *)row)[column];
+}
+
+/* For a constant, small width, scalars beat a masked vector and its sum. */
+HELPER double sum_few_terms(int kind, Pair p, int width) {
+    double sum = 0;
+    UNROLL for (int i = 0; i < width; i++) {
+        double x = value_at(p.x, p.single_x, i), target = value_at(p.target, p.single_target, i);
+        sum += kind == DOT ? x * target : (x - target) * (x - target);
+    }
+    return sum;
+}
+
+HELPER double measure_segment(Pair p, ptrdiff_t width, double *back) {
+    double square, along = sum_terms(ALONG, p, width, &square);
+    p.back = *back = along <= 0 || square == 0 ? 0 : along >= square ? 1 : along / square;
+    if (p.back == 1) p.target = p.previous; /* a vertex has the same value from both of its segments */
+    return sum_terms(SEGMENT, p, width, NULL);
+}
+
+HELPER void measure_rows(int kind, int few, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
+                         double *values, double *back) {
+    for (int i = 0; i < count; i++) {
+        const char *end = targets.data + target[i] * targets.stride;
+        Pair p = {rows.data + i * rows.stride, end, target[i] ? end - targets.stride : end, rows.single, targets.single, 0};
+        values[i] = kind == SEGMENT ? measure_segment(p, width, back + i)
+                    : few           ? sum_few_terms(kind, p, few)
+                                    : sum_terms(kind, p, width, NULL);
+    }
+}
+
+HELPER void measure_by_width(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
+                             double *values) {
+    UNROLL for (int few = 1; few <= 4; few++)
+        if (width == few) measure_rows(kind, few, rows, targets, width, target, count, values, NULL);
+    if (width > 4) measure_rows(kind, 0, rows, targets, width, target, count, values, NULL);
+}
+
+/* The loop over types unrolls, and gives each combination its own code. */
+TILE void measure(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count, double *values,
+                  double *back) {
+    UNROLL for (int types = 0; types < 4; types++) {
+        if (types != 2 * rows.single + targets.single) continue;
+        Rows x = {rows.data, rows.stride, types / 2}, t = {targets.data, targets.stride, types % 2};
+        if (kind == DISTANCE) measure_by_width(DISTANCE, x, t, width, target, count, values);
+        else if (kind == DOT) measure_by_width(DOT, x, t, width, target, count, values);
+        else measure_rows(SEGMENT, 0, x, t, width, target, count, values, back);
+    }
+}

@@ -1,0 +1,105 @@
+/* Packing: centre, scale, convert and transpose rows into strips. */
+
+/* Shuffles that exchange lanes whose numbers differ in bit `a`, between a pair of vectors. */
+#define KEEP_LOW(lane, a) ((lane) & (a) ? LANES + (lane) - (a) : (lane))
+#define KEEP_HIGH(lane, a) ((lane) & (a) ? LANES + (lane) : (lane) + (a))
+/* Shuffles within each group of four lanes, of the kind that every instruction set has. */
+#define ZIP(lane, a) (((lane) & ~3) + ((lane) & 1) * LANES + ((lane) & 2) / 2 + (a))
+#define JOIN(lane, a) (((lane) & ~3) + ((lane) & 2) / 2 * LANES + ((lane) & 1) + (a))
+
+#define EXCHANGE(v, bit)                                           \
+    UNROLL for (int i = 0; i < LANES; i++) if (!(i & bit)) {       \
+        floats low = SHUFFLE(v[i], v[i + bit], KEEP_LOW, bit);     \
+        v[i + bit] = SHUFFLE(v[i], v[i + bit], KEEP_HIGH, bit);    \
+        v[i] = low;                                                \
+    }
+
+/* Groups of four lanes move first, so that the compiler drops most of the work when only v[0..3] are used. */
+HELPER void transpose(floats v[LANES]) {
+#if LANES >= 16
+    EXCHANGE(v, 8)
+#endif
+#if LANES >= 8
+    EXCHANGE(v, 4)
+#endif
+    UNROLL for (int i = 0; i < LANES; i += 4) {
+        floats a = SHUFFLE(v[i], v[i + 1], ZIP, 0), b = SHUFFLE(v[i + 2], v[i + 3], ZIP, 0);
+        floats c = SHUFFLE(v[i], v[i + 1], ZIP, 2), d = SHUFFLE(v[i + 2], v[i + 3], ZIP, 2);
+        v[i] = SHUFFLE(a, b, JOIN, 0), v[i + 1] = SHUFFLE(a, b, JOIN, 2);
+        v[i + 2] = SHUFFLE(c, d, JOIN, 0), v[i + 3] = SHUFFLE(c, d, JOIN, 2);
+    }
+}
+
+/* `count` columns of one row, in the frame. `room`, a constant, is the most that `count` can be. */
+HELPER floats framed(const char *row, int single, ptrdiff_t column, int count, int room, Frame frame) {
+    if (single) {
+        const float *x = (const float *)row + column;
+        floats values = count == LANES ? *(const floats *)x : first_floats(x, count);
+        return values * (float)frame.scale - *(const floats *)(frame.single_shift + column);
+    }
+    const double *x = (const double *)row + column;
+    const doubles *shift = (const doubles *)(frame.shift + column);
+    doubles low = count == LANES ? *(const doubles *)x : first_doubles(x, count < HALF ? count : HALF);
+    low = low * frame.scale - shift[0];
+    if (room <= HALF) return narrow(low, (doubles){0});
+    doubles high = count == LANES ? *(const doubles *)(x + HALF) : first_doubles(x + HALF, count > HALF ? count - HALF : 0);
+    return narrow(low, high * frame.scale - shift[1]);
+}
+
+/* Pack `count` columns of a strip, write `room` of them, and return the sum of their squares. */
+HELPER floats pack_square(const char *const row[LANES], int single, ptrdiff_t column, int count, int room, Frame frame,
+                          ptrdiff_t ahead, floats *out) {
+    floats v[LANES], even = {0}, odd = {0};
+    UNROLL for (int i = 0; i < LANES; i++) {
+        v[i] = framed(row[i], single, column, count, room, frame);
+        if (count == LANES) __builtin_prefetch(row[i] + column * (single ? 4 : 8) + ahead, 0, 2);
+        if (count == LANES && !single && LANES == 16) __builtin_prefetch(row[i] + column * 8 + 64 + ahead, 0, 2);
+    }
+    transpose(v);
+    UNROLL for (int i = 0; i < room; i += 2) {
+        out[i] = v[i], out[i + 1] = v[i + 1];
+        even += v[i] * v[i], odd += v[i + 1] * v[i + 1];
+    }
+    return even + odd;
+}
+
+HELPER floats pack_strip(const char *const row[LANES], int single, ptrdiff_t first, int width, Frame frame,
+                         ptrdiff_t ahead, floats *out) {
+    floats norms = {0};
+    int done = 0;
+    for (; done + LANES <= width; done += LANES)
+        norms += pack_square(row, single, first + done, LANES, LANES, frame, ahead, out + done);
+    int left = (width - done) & (LANES - 1);
+    if (LANES > 12 && left > 12) norms += pack_square(row, single, first + done, left, 16, frame, 0, out + done);
+    else if (LANES > 8 && left > 8) norms += pack_square(row, single, first + done, left, 12, frame, 0, out + done);
+    else if (LANES > 4 && left > 4) norms += pack_square(row, single, first + done, left, 8, frame, 0, out + done);
+    else if (left) norms += pack_square(row, single, first + done, left, 4, frame, 0, out + done);
+    return norms;
+}
+
+TILE void pack(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, ptrdiff_t ahead,
+               float *out, float *norms) {
+    for (int s = 0; s < strips; s++, count -= LANES) {
+        const char *row[LANES];
+        ptrdiff_t top = s * LANES;
+        if (count >= LANES) {
+            UNROLL for (int i = 0; i < LANES; i++) row[i] = rows.data + (top + i) * rows.stride;
+        } else {
+            for (int i = 0; i < LANES; i++) row[i] = rows.data + (top + (i < count ? i : count - 1)) * rows.stride;
+        }
+        floats *strip = (floats *)out + s * ((width + 3) & ~3);
+        ((floats *)norms)[s] += rows.single ? pack_strip(row, 1, first, width, *frame, ahead, strip)
+                                            : pack_strip(row, 0, first, width, *frame, ahead, strip);
+    }
+}
+
+TILE void quantize(const float *strip, int width, const float *norms, float *out, float *units) {
+    const float ROUNDER = 12582912.f; /* adding 1.5 * 2^23 leaves the nearest integer in the low bits */
+    const floats *in = (const floats *)strip;
+    floats norm = root(*(const floats *)norms + 1e-30f), scale = (float)QUANTUM_NORM / norm;
+    *(floats *)units = norm * (1.f / QUANTUM_NORM);
+    for (int i = 0; 2 * i < width; i++) {
+        words even = (words)(in[2 * i] * scale + ROUNDER), odd = (words)(in[2 * i + 1] * scale + ROUNDER);
+        ((words *)out)[i] = (even & 0xffff) | odd << 16;
+    }
+}

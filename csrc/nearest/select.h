@@ -1,0 +1,61 @@
+/* From scores to candidates. */
+
+/* A score is half a squared distance, less a constant of the row. If a segment's ends score a and b, and h is half
+ * its squared length, the point a share t along it scores (1 - t) a + t b - t (1 - t) h. The weights of a and b sum
+ * to one, so their errors do not grow, however short the segment is. */
+TILE void segments(const float *half_squares, int count, Panel *panel, float *scores) {
+    floats *score = (floats *)scores, corner[STRIPS], least[STRIPS];
+    UNROLL for (int s = 0; s < STRIPS; s++) corner[s] = ((floats *)panel->corner)[s], least[s] = splat(__builtin_inff());
+    for (int j = 0; j < count; j++, score += STRIPS) {
+        float h = half_squares[j], reciprocal = 0.5f / (h + 1e-30f);
+        UNROLL for (int s = 0; s < STRIPS; s++) {
+            floats end = score[s], slope = corner[s] - end + h;
+            floats t = lesser(greater(slope * reciprocal, splat(0)), splat(1));
+            score[s] = corner[s] - t * (slope - t * h);
+            least[s] = lesser(least[s], score[s]);
+            corner[s] = end;
+        }
+    }
+    UNROLL for (int s = 0; s < STRIPS; s++) ((floats *)panel->corner)[s] = corner[s], ((floats *)panel->least)[s] = least[s];
+}
+
+/* Infinite or NaN for a row whose norm is, which makes every target a candidate. The constants cover underflow. */
+HELPER floats margin_of(floats squared_norm, const Margin *margin) {
+    floats x = root(squared_norm + 1e-30f);
+    floats c = lesser(splat(margin->largest), margin->slope * x + margin->base);
+    return (margin->cross * x + margin->square * c) * c + margin->direct * (x + c) * (x + c) + 1e-30f;
+}
+
+HELPER int list_doubts(const floats *scores, int count, floats limit, unsigned unsure, int top, Doubt *doubts) {
+    int listed = 0;
+    for (int j = 0; j < count; j++)
+        for (unsigned bits = unsure & ~lane_bits(scores[j * STRIPS] > limit); bits; bits &= bits - 1)
+            doubts[listed++] = (Doubt){top + __builtin_ctz(bits), j};
+    return listed;
+}
+
+TILE int select_winners(const float *all_scores, int count, ptrdiff_t first_target, int rows, const Margin *margin,
+                        Panel *panel, Doubt *doubts) {
+    /* Each candidate j adds MAX_SLAB + j to its row's tally, so a tally below 2 MAX_SLAB names the only one. */
+    const floats *scores = (const floats *)all_scores;
+    floats limit[STRIPS], *best = (floats *)panel->best, *least = (floats *)panel->least;
+    ints tally[STRIPS], step = splat_int(MAX_SLAB);
+    UNROLL for (int s = 0; s < STRIPS; s++) {
+        floats lowest = first_target ? lesser(best[s], least[s]) : least[s];
+        limit[s] = lowest + margin_of(((floats *)panel->norms)[s], margin), tally[s] = (ints){0};
+    }
+    for (int j = 0; j < count; j++, step += 1)
+        UNROLL for (int s = 0; s < STRIPS; s++) tally[s] = add_unless_above(tally[s], step, scores[j * STRIPS + s], limit[s]);
+
+    int listed = 0;
+    UNROLL for (int s = 0; s < STRIPS; s++) {
+        ints holds = first_target ? ~(best[s] > limit[s]) : (ints){0}; /* the earlier winner is still a candidate */
+        ints unsure = (tally[s] >= 2 * MAX_SLAB) | (holds & (tally[s] > 0));
+        ints *winner = (ints *)panel->winner + s;
+        *winner = choose(holds, *winner, unsure | (tally[s] + (int32_t)(first_target - MAX_SLAB)));
+        best[s] = first_target ? lesser(best[s], least[s]) : least[s];
+        unsigned bits = lane_bits(unsure & ((ints){EACH_LANE(LANE_ITSELF, 0)} < rows - s * LANES));
+        if (bits) listed += list_doubts(scores + s, count, limit[s], bits, s * LANES, doubts + listed);
+    }
+    return listed;
+}

@@ -1,0 +1,12 @@
+#include "vector.h"
+
+#include "tiles.h"
+
+#include "measure.h"
+#include "pack.h"
+#include "products.h"
+#include "select.h"
+
+const NearestTiles ISA_NAMED(nearest) = {
+    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, pack, quantize, products, segments, select_winners, measure, sparse_products,
+};

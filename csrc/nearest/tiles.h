@@ -1,0 +1,95 @@
+/* The contract of the tiles behind nearest_center, min_dot and project_to_curve. The loops are in _nearest.pyx.
+ *
+ * A *strip* is `lanes` rows, transposed and converted to float32: strip[column * lanes + row]. A *panel* is STRIPS
+ * strips of data rows. Targets (centres, vectors or vertices) are packed into strips by the same tile. A *block* is a
+ * range of at most MAX_BLOCK columns, and a *slab* is at most MAX_SLAB targets. Scores are scores[target][panel row].
+ *
+ * Edges: a strip with too few rows repeats its last. Packed columns are padded to a multiple of 4 with zeros.
+ * No tile reads past a row's end or needs aligned input. Strides are in bytes. */
+#ifndef EXACTFIT_NEAREST_TILES_H
+#define EXACTFIT_NEAREST_TILES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "isa.h"
+
+enum { STRIPS = 3, MAX_LANES = 16, MAX_PANEL = STRIPS * MAX_LANES, MAX_BLOCK = 256, MAX_SLAB = 2048 };
+enum { QUANTUM_NORM = 32700 }; /* each row of a block is scaled to this norm as int16, so no sum overflows */
+enum { DISTANCE, DOT, SEGMENT };
+
+typedef struct {
+    const char *data;
+    ptrdiff_t stride;
+    int single; /* float32, or else float64 */
+} Rows;
+
+/* A row x is packed as x * scale - shift. The scale is a power of two. Both arrays are padded with zeros. */
+typedef struct {
+    double scale;
+    const double *shift;
+    const float *single_shift;
+} Frame;
+
+/* One block of a slab of targets. As int16, two columns share each 32 bits, and `units` undoes the scaling. */
+typedef struct {
+    const float *strips;
+    ptrdiff_t strip_stride; /* in floats */
+    const float *units;     /* NULL for float32 */
+    const float *offsets;   /* what scores start from; NULL to add to the scores of earlier blocks */
+    int count;
+} Slab;
+
+/* Two scores of a row of norm x are in the right order if they differ by more than
+ * cross x c + square c^2 + direct (x + c)^2, where c = min(largest, slope x + base) bounds the targets that matter. */
+typedef struct {
+    float cross, square, direct, largest, slope, base;
+} Margin;
+
+/* What is known of a panel's rows. */
+typedef struct {
+    float norms[MAX_PANEL];  /* squared */
+    float units[MAX_PANEL];
+    float least[MAX_PANEL];  /* the lowest score of this slab */
+    float best[MAX_PANEL];   /* the lowest score of earlier slabs */
+    float corner[MAX_PANEL]; /* the score of the previous vertex */
+    int32_t winner[MAX_PANEL];
+} Panel;
+
+/* A row and a target that the screen could not rule out. */
+typedef struct {
+    int32_t row, target;
+} Doubt;
+
+typedef struct {
+    int isa, lanes, integer_products;
+
+    /* Pack columns [first, first + width) of `count` rows into `strips` strips, and add to each row's squared norm.
+     * The bytes at `ahead` past each value are prefetched. */
+    void (*pack)(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, ptrdiff_t ahead,
+                 float *out, float *norms);
+    /* Turn one packed strip into int16, given its squared norms. `out` may be `strip`. */
+    void (*quantize)(const float *strip, int width, const float *norms, float *out, float *units);
+    /* scores = offsets - rows . targets. Sets panel->least. `steps` counts the strips' columns, or pairs of them. */
+    void (*products)(const float *strips, ptrdiff_t strip_stride, int steps, const Slab *slab, Panel *panel,
+                     float *scores);
+    /* Turn the vertices' scores into those of the segments that end at them. Sets panel->least. */
+    void (*segments)(const float *half_squares, int count, Panel *panel, float *scores);
+    /* Set the winner of each of the first `rows` rows that has one candidate. List the other rows' candidates in this
+     * slab by rising target, and return their number; such a row's winner is -1 unless it is a candidate too. */
+    int (*select)(const float *scores, int count, ptrdiff_t first_target, int rows, const Margin *margin,
+                  Panel *panel, Doubt *doubts);
+    /* In float64, the value of each of `count` rows and its target. For SEGMENT, the segment ends at the target, and
+     * `back` gets the share of the way from there to the previous one. */
+    void (*measure)(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
+                    double *values, double *back);
+    /* products[j] = sum of values[i] * columns[indices[i]][j]. `padded` is a multiple of `lanes / 2`. */
+    void (*sparse_products)(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
+                            ptrdiff_t padded, double *products);
+} NearestTiles;
+
+extern const NearestTiles nearest_baseline, nearest_avx2, nearest_avx512;
+
+static inline const NearestTiles *nearest_tiles(void) { return ISA_CHOOSE(nearest); }
+
+#endif

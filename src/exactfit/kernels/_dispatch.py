@@ -1,0 +1,117 @@
+"""Check a kernel's input, cut its rows into chunks, and send those to the dense or sparse loops on threads."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.parallel import chunks
+from .._core.run import Run
+from .._core.types import Matrix
+from ._nearest import KIND_SEGMENT, DenseTargets, SparseTargets, cycles
+
+MAX_TARGETS = 2**31 - 1
+_CHUNK_CYCLES = 3e6
+_CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
+_PANEL = 48  # rows; a multiple of every instruction set's panel
+
+Outputs = tuple[Any, Any]
+
+
+def as_targets(targets: Matrix, name: str) -> np.ndarray:
+    """A dense, native, C-contiguous float array. Its values are checked by the pass that reads them."""
+    table = checks.table(targets, name)
+    if table.shape[0] > MAX_TARGETS:
+        raise ValueError(f"{name} has {table.shape[0]:,} rows, past the limit of {MAX_TARGETS:,}")
+    return np.require(table.toarray() if checks.is_sparse(table) else table, _float_type(table.dtype), ["C", "A", "E"])
+
+
+def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0) -> Outputs:
+    if checks.is_dask(X):
+        return _search_lazily(kind, X, targets, name, n_jobs)
+    X = checks.table(X, empty=True)
+    _check_columns(X, targets, name)
+    n = X.shape[0]
+    where, value = np.empty(n, np.float64 if kind == KIND_SEGMENT else np.intp), np.empty(n)
+    with Run(n_jobs=n_jobs) as run:
+        if n == 0 or kind == KIND_SEGMENT or checks.is_sparse(X):
+            checks.finite(targets, name)
+        if checks.is_sparse(X) and kind != KIND_SEGMENT:
+            _search_sparse(kind, X, targets, first_row, where, value, run)
+        else:
+            _search_dense(kind, X, targets, name, first_row, where, value, run)
+    return where, value
+
+
+def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
+    if X.shape[1] != targets.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} columns but {name} has {targets.shape[1]}")
+
+
+def _float_type(dtype: np.dtype) -> type:
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def _arc_positions(vertices: np.ndarray) -> np.ndarray:
+    edges = np.subtract(vertices[1:], vertices[:-1], dtype=np.float64)
+    arc = np.zeros(len(vertices))
+    np.sqrt(np.einsum("ij,ij->i", edges, edges)).cumsum(out=arc[1:])
+    return arc
+
+
+def _search_dense(kind: int, X: Any, targets: np.ndarray, name: str, first_row: int, where: np.ndarray,
+                  value: np.ndarray, run: Run) -> None:
+    (n, m), dtype, sparse = X.shape, _float_type(X.dtype), checks.is_sparse(X)
+    packed = DenseTargets(kind, targets, n, dtype is np.float32,
+                          _arc_positions(targets) if kind == KIND_SEGMENT else None)
+    size = _PANEL * (1 + int(_CHUNK_CYCLES / cycles(_PANEL, m, len(targets))))
+    if sparse or X.dtype != dtype or not X.flags.aligned:
+        size = min(size, max(_CHUNK_ENTRIES // m, min(_PANEL, 16 * _CHUNK_ENTRIES // m), 1))
+
+    def task(rows: slice) -> None:
+        if run.stopped:
+            return
+        chunk = X[rows].toarray() if sparse else X[rows]
+        if chunk.dtype != dtype or not chunk.flags.aligned:
+            chunk = chunk.astype(dtype)
+        if not packed.search(chunk, where[rows], value[rows]):
+            checks.finite(targets, name)
+            checks.refuse_values(chunk, "X", first_row=first_row + rows.start)
+
+    run.map(task, chunks(n, size))
+
+
+def _search_sparse(kind: int, X: Any, targets: np.ndarray, first_row: int, index: np.ndarray, value: np.ndarray,
+                   run: Run) -> None:
+    checks.finite(X, first_row=first_row)
+    packed = SparseTargets(kind, targets.astype(np.float64, copy=False))
+    entries = max(min(int(_CHUNK_CYCLES / (4 + len(targets) / 4)), _CHUNK_ENTRIES), 1)
+    cuts = np.union1d(np.searchsorted(X.indptr, np.arange(0, X.nnz, entries, X.indptr.dtype)),
+                      [*range(0, X.shape[0], entries), X.shape[0]]).tolist()
+
+    def task(rows: slice) -> None:
+        if not run.stopped:
+            stored = slice(X.indptr[rows.start], X.indptr[rows.stop])
+            packed.search(np.require(X.data[stored], np.float64, ["C", "A"]),
+                          np.ascontiguousarray(X.indices[stored], np.intp),
+                          X.indptr[rows.start:rows.stop + 1].astype(np.intp), index[rows], value[rows])
+
+    run.map(task, itertools.starmap(slice, itertools.pairwise(cuts)))
+
+
+def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None) -> Outputs:
+    """Two lazy Dask arrays. Dask's scheduler supplies the parallelism, unless `n_jobs` asks for more."""
+    if X.ndim != 2:
+        raise ValueError(f"X must be 2-D, one row a point, but has shape {X.shape}")
+    _check_columns(X, targets, name)
+    checks.finite(targets, name)
+    X = X.rechunk({1: -1})
+    both = X.map_blocks(_search_block, kind, targets, name, checks.jobs(n_jobs) or 1, chunks=(X.chunks[0], (2,)),
+                        meta=np.empty((0, 2)))
+    return both[:, 0].astype(np.float64 if kind == KIND_SEGMENT else np.intp), both[:, 1]
+
+
+def _search_block(block: Any, kind: int, targets: np.ndarray, name: str, n_jobs: int, block_info: Any = None) -> Any:
+    first_row = np.nan_to_num(block_info[0]["array-location"][0][0])  # NaN when Dask does not know the chunks' sizes
+    return np.column_stack(search(kind, block, targets, name, n_jobs, int(first_row)))

@@ -1,0 +1,19 @@
+import numpy as np
+
+INSTRUCTION_SET: str
+KIND_DISTANCE: int
+KIND_DOT: int
+KIND_SEGMENT: int
+
+def cycles(n: int, m: int, k: int) -> float: ...
+def search_at_once(kind: int, X: object, targets: object, n_jobs: object) -> tuple[np.ndarray, np.ndarray] | None: ...
+
+class DenseTargets:
+    def __init__(self, kind: int, targets: np.ndarray, n: int, single_rows: bool, arc: np.ndarray | None = None) -> None: ...
+    def search(self, X: np.ndarray, where: np.ndarray, value: np.ndarray) -> bool: ...
+
+class SparseTargets:
+    def __init__(self, kind: int, targets: np.ndarray) -> None: ...
+    def search(
+        self, values: np.ndarray, columns: np.ndarray, starts: np.ndarray, index: np.ndarray, value: np.ndarray
+    ) -> None: ...

@@ -1,0 +1,108 @@
+"""Find each row's best target: screen in low precision, and measure in float64 whatever the screen cannot decide."""
+
+cimport cython
+cimport numpy as cnp
+from cython cimport floating
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, NAN, fabs, frexp, isfinite, isnan, ldexp, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from .tiles cimport *
+
+import numpy as np
+
+cnp.import_array()
+
+cdef const NearestTiles *tiles = nearest_tiles()
+
+include "targets.pxi"
+include "dense.pxi"
+include "sparse.pxi"
+
+INSTRUCTION_SET = isa_name(tiles.isa).decode()
+KIND_DISTANCE, KIND_DOT, KIND_SEGMENT = DISTANCE, DOT, SEGMENT
+
+cdef double ONE_THREAD_CYCLES = 1e6    # below this, starting a thread costs more than it saves
+cdef double UNINTERRUPTED_CYCLES = 3e7  # below this, Ctrl-C can wait
+cdef double KEEP_GIL_CYCLES = 2e4
+
+
+cpdef double cycles(Py_ssize_t n, Py_ssize_t m, Py_ssize_t k) noexcept:
+    """A rough cost, for cutting work into chunks."""
+    return n * (8.0 + m / 2.0 + k * (m + 4.0) / 32)
+
+
+cdef inline bint is_native(object value) noexcept:
+    """Whether this is a 2-D float array that the tiles can read where it lies."""
+    if not cnp.PyArray_CheckExact(value):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>value
+    return (cnp.PyArray_NDIM(array) == 2 and cnp.PyArray_TYPE(array) in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64)
+            and cnp.PyArray_ISBEHAVED_RO(array))
+
+
+cdef inline Rows rows_of(cnp.ndarray array) noexcept:
+    return Rows(cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0), cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32)
+
+
+@cython.final
+cdef class DenseTargets:
+    """Targets packed for about n rows. They are a native, C-contiguous array; so are the outputs of `search`."""
+
+    cdef Screen screen
+    cdef char *arena
+    cdef cnp.ndarray targets, arc
+
+    def __init__(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, cnp.ndarray arc=None):
+        self.prepare(kind, targets, n, single_rows, arc)
+
+    def __dealloc__(self):
+        free(self.arena)
+
+    cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, cnp.ndarray arc) except -1:
+        cdef Screen *screen = &self.screen
+        self.targets, self.arc = targets, arc
+        screen.kind, screen.targets = kind, rows_of(targets)
+        screen.k, screen.m = cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
+        plan_screen(screen, n)
+        if screen.usable:
+            self.arena = <char *>malloc(lay_out_screen(screen, NULL))
+            if self.arena == NULL:
+                raise MemoryError
+            lay_out_screen(screen, self.arena)
+            prepare_screen(screen, single_rows)
+        return 0
+
+    cpdef bint search(self, cnp.ndarray X, cnp.ndarray where, cnp.ndarray value) except -1:
+        """Write each row's index (or position) and value. Returns False, unfinished, on NaN or overflow."""
+        cdef Job job = Job(rows_of(X), cnp.PyArray_DIM(X, 0), cnp.PyArray_STRIDE(X, 1), NULL,
+                           <double *>cnp.PyArray_DATA(value), NULL, NULL)
+        cdef bint finite
+        if self.screen.kind == SEGMENT:
+            job.position, job.arc = <double *>cnp.PyArray_DATA(where), <double *>cnp.PyArray_DATA(self.arc)
+        else:
+            job.index = <Py_ssize_t *>cnp.PyArray_DATA(where)
+        if cycles(job.n, self.screen.m, self.screen.k) < KEEP_GIL_CYCLES:
+            return search_dense(&self.screen, &job)
+        with nogil:
+            finite = search_dense(&self.screen, &job)
+        return finite
+
+
+def search_at_once(int kind, X, targets, n_jobs):
+    """The whole call, if its input is clean and native and it needs no threads; otherwise None."""
+    if not (is_native(X) and is_native(targets) and cnp.PyArray_IS_C_CONTIGUOUS(targets)):
+        return None
+    cdef cnp.npy_intp n = cnp.PyArray_DIM(X, 0), m = cnp.PyArray_DIM(X, 1), k = cnp.PyArray_DIM(targets, 0)
+    if m != cnp.PyArray_DIM(targets, 1) or m == 0 or n == 0 or not 0 < k <= INT32_MAX:
+        return None
+    if not (n_jobs is None or type(n_jobs) is int and n_jobs != 0):
+        return None
+    if cycles(n, m, k) > (UNINTERRUPTED_CYCLES if n_jobs == 1 else ONE_THREAD_CYCLES):
+        return None
+    cdef DenseTargets packed = DenseTargets.__new__(DenseTargets)
+    packed.prepare(kind, targets, n, rows_of(X).single, None)
+    index, value = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0), cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT64, 0)
+    return (index, value) if packed.search(X, index, value) else None

@@ -1,0 +1,229 @@
+# The loops around the tiles: screen a panel of rows against each slab of targets, then settle doubts in float64.
+
+cdef struct Workspace:
+    Panel *panel
+    float *strips
+    float *scores
+    Doubt *doubts
+    char *staged            # a panel's rows, copied when their columns are not adjacent
+    double values[MAX_PANEL]  # of the winners so far; NaN until measured
+    bint integer
+    double doubt_cost, integer_saving  # in cycles, to notice data on which int16 is too coarse
+
+
+cdef struct Job:
+    Rows rows
+    Py_ssize_t n, column_stride
+    Py_ssize_t *index       # NULL for SEGMENT
+    double *value
+    double *position        # SEGMENT only
+    const double *arc       # each vertex's position
+
+
+cdef enum:
+    MAX_STAGED = 1 << 22    # bytes
+
+
+cdef inline int panel_rows(const Screen *screen, const Job *job) noexcept nogil:
+    if is_packed(job):
+        return STRIPS * tiles.lanes
+    return max(1, min(<Py_ssize_t>(STRIPS * tiles.lanes), MAX_STAGED // (8 * screen.m)))
+
+
+cdef inline bint is_packed(const Job *job) noexcept nogil:
+    return job.column_stride == (4 if job.rows.single else 8)
+
+
+cdef size_t lay_out_workspace(Workspace *work, const Screen *screen, const Job *job, char *arena) noexcept nogil:
+    cdef char *cursor = arena
+    cdef Py_ssize_t rows = STRIPS * tiles.lanes * screen.usable
+    work.panel = <Panel *>carve(&cursor, sizeof(Panel))
+    work.strips = <float *>carve(&cursor, rows * screen.block * sizeof(float))
+    work.scores = <float *>carve(&cursor, rows * screen.slab * sizeof(float))
+    work.doubts = <Doubt *>carve(&cursor, rows * screen.slab * sizeof(Doubt))
+    work.staged = <char *>carve(&cursor, 0 if is_packed(job) else panel_rows(screen, job) * screen.m * 8)
+    return cursor - arena + 64
+
+
+cdef inline void gather(const char *source, Py_ssize_t row_stride, Py_ssize_t column_stride, int count, Py_ssize_t m,
+                        floating *out) noexcept nogil:
+    cdef Py_ssize_t i, a, band
+    for band in range(0, m, 8):
+        for i in range(count):
+            for a in range(band, min(band + 8, m)):
+                out[i * m + a] = (<const floating *>(source + i * row_stride + a * column_stride))[0]
+
+
+cdef Rows stage(const Job *job, Py_ssize_t first, int count, Py_ssize_t m, char *staged) noexcept nogil:
+    cdef Rows rows = rows_from(job.rows, first)
+    if is_packed(job):
+        return rows
+    if rows.single:
+        gather(rows.data, rows.stride, job.column_stride, count, m, <float *>staged)
+    else:
+        gather(rows.data, rows.stride, job.column_stride, count, m, <double *>staged)
+    return Rows(staged, m * (4 if rows.single else 8), rows.single)
+
+
+cdef inline double measure_one(const Screen *screen, Rows row, int32_t target) noexcept nogil:
+    cdef double value, back
+    tiles.measure(screen.kind, row, screen.targets, screen.m, &target, 1, &value, &back)
+    return value
+
+
+cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noexcept nogil:
+    """The textbook loop, which defines the answer where the order of a sum could change it."""
+    cdef double total = 0, x, c
+    cdef Py_ssize_t a
+    for a in range(screen.m):
+        x, c = entry(row, 0, a), entry(screen.targets, target, a)
+        total += x * c if screen.kind == DOT else (x - c) * (x - c)
+    return total
+
+
+cdef double dot_size(const Screen *screen, Rows row, Py_ssize_t target) noexcept nogil:
+    """|x| |v|, which bounds the sum of the sizes of a dot product's terms."""
+    cdef int32_t itself = 0
+    cdef double x, v
+    cdef Rows vector = rows_from(screen.targets, target)
+    tiles.measure(DOT, row, row, screen.m, &itself, 1, &x, NULL)
+    tiles.measure(DOT, vector, vector, screen.m, &itself, 1, &v, NULL)
+    return sqrt(x) * sqrt(v)
+
+
+cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32_t *winner,
+                           double *best) noexcept nogil:
+    """Let a later target take a row from its winner. Returns whether its value is finite."""
+    cdef double value = measure_one(screen, row, target), size
+    cdef bint wins = winner[0] < 0
+    if not wins:
+        if isnan(best[0]):
+            best[0] = measure_one(screen, row, winner[0])
+        wins = value < best[0]
+        if screen.kind != SEGMENT:
+            size = value if screen.kind == DISTANCE else max(dot_size(screen, row, target),
+                                                              dot_size(screen, row, winner[0]))
+            if fabs(value - best[0]) <= 2 * DBL_EPSILON * (screen.m + 4) * size:
+                wins = sum_in_order(screen, row, target) < sum_in_order(screen, row, winner[0])
+    if wins:
+        winner[0], best[0] = target, value
+    return isfinite(value)
+
+
+cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count, Py_ssize_t first_target,
+                     int targets, Py_ssize_t ahead) noexcept nogil:
+    cdef int lanes = tiles.lanes, width, padded, s, i
+    cdef Py_ssize_t block, place
+    cdef Panel *panel = work.panel
+    cdef float norms[MAX_PANEL]
+    cdef Slab slab = Slab(NULL, screen.block * lanes >> work.integer, NULL, screen.offsets + first_target, targets)
+    for block in range(screen.blocks):
+        width = min(screen.block, screen.m - block * screen.block)
+        padded = (width + 3) & ~3
+        if first_target == 0 or screen.blocks > 1:  # otherwise the strips are still there
+            memset(norms, 0, sizeof(norms))
+            tiles.pack(rows, count, STRIPS, block * screen.block, width, &screen.frame, ahead, work.strips, norms)
+            for i in range(MAX_PANEL):
+                panel.norms[i] = norms[i] + (panel.norms[i] if block else <float>0)
+            for s in range(STRIPS * work.integer):
+                tiles.quantize(work.strips + s * padded * lanes, width, norms + s * lanes,
+                               work.strips + s * padded * lanes, panel.units + s * lanes)
+        place = block * screen.padded_k + first_target
+        if work.integer:
+            slab.strips, slab.units = screen.integer_strips + place * screen.block // 2, screen.units + place
+        else:
+            slab.strips = screen.strips + place * screen.block
+        tiles.products(work.strips, padded * lanes, (width + work.integer) >> work.integer, &slab, panel, work.scores)
+        slab.offsets = NULL
+    if screen.kind == SEGMENT:
+        if first_target == 0:
+            memcpy(panel.corner, work.scores, STRIPS * lanes * sizeof(float))
+        tiles.segments(screen.half_squares + first_target, targets, panel, work.scores)
+
+
+cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int count, Py_ssize_t ahead) noexcept nogil:
+    """Set the panel's winners. Returns whether every value met was finite."""
+    cdef Py_ssize_t first = 0
+    cdef int targets, doubts, i, row
+    cdef bint finite = True
+    cdef const Margin *margin = &screen.integer_margin if work.integer else &screen.margin
+    while first < screen.k:
+        targets = min(screen.slab, screen.k - first)
+        score_slab(screen, work, rows, count, first, targets, ahead if first == 0 else 0)
+        doubts = tiles.select(work.scores, targets, first, count, margin, work.panel, work.doubts)
+        for i in range(doubts):
+            work.values[work.doubts[i].row] = NAN
+        for i in range(doubts):
+            row = work.doubts[i].row
+            finite &= challenge(screen, rows_from(rows, row), first + work.doubts[i].target, work.panel.winner + row,
+                                work.values + row)
+        work.doubt_cost += doubts * (40 + screen.m / 4.0)
+        first += targets
+    work.integer_saving += count * screen.k * screen.m / (4.0 * tiles.lanes)
+    work.integer &= work.doubt_cost < work.integer_saving
+    return finite
+
+
+cdef bint measure_all(const Screen *screen, Workspace *work, Rows rows, int count) noexcept nogil:
+    """The same without a screen, for calls too small to repay packing and targets that float32 cannot hold."""
+    cdef int row
+    cdef int32_t target
+    cdef bint finite = True
+    for row in range(count):
+        work.panel.winner[row] = -1 if screen.k > 1 else 0
+        for target in range(screen.k if screen.k > 1 else 0):
+            finite &= challenge(screen, rows_from(rows, row), target, work.panel.winner + row, work.values + row)
+    return finite
+
+
+cdef bint write_panel(const Screen *screen, const Job *job, const int32_t *winner, Rows rows, Py_ssize_t first,
+                      int count) noexcept nogil:
+    cdef double back[MAX_PANEL]
+    cdef double *value = job.value + first
+    cdef double end, start
+    cdef uint64_t overflow = 0
+    cdef int i
+    tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back)
+    if screen.kind == SEGMENT:
+        for i in range(count):
+            end, start = job.arc[winner[i]], job.arc[max(winner[i] - 1, 0)]
+            job.position[first + i] = start if back[i] == 1 else end - back[i] * (end - start)
+    else:
+        for i in range(count):
+            job.index[first + i] = winner[i]
+    for i in range(count):
+        overflow |= exponent_carry(value + i)
+    return not overflow >> 63
+
+
+cdef inline uint64_t exponent_carry(const double *value) noexcept nogil:
+    """Its top bit is set for NaN and infinity. Unlike `isfinite`, a loop over this vectorises."""
+    cdef uint64_t bits
+    memcpy(&bits, value, 8)
+    return (bits & 0x7ff0000000000000ULL) + 0x0010000000000000ULL
+
+
+cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
+    """Returns whether every value met was finite."""
+    cdef Workspace work
+    cdef char *arena = <char *>malloc(lay_out_workspace(&work, screen, job, NULL))
+    cdef Py_ssize_t first = 0
+    cdef int count, size = panel_rows(screen, job)
+    cdef bint finite = True
+    cdef Rows rows
+    if arena == NULL:
+        with gil:
+            raise MemoryError
+    lay_out_workspace(&work, screen, job, arena)
+    work.integer, work.doubt_cost, work.integer_saving = screen.integer, 0, 20000
+    while first < job.n and finite:
+        count = min(size, job.n - first)
+        rows = stage(job, first, count, screen.m, work.staged)
+        if screen.usable:
+            finite = screen_panel(screen, &work, rows, count, size * rows.stride * is_packed(job))
+        else:
+            finite = measure_all(screen, &work, rows, count)
+        finite = finite and write_panel(screen, job, work.panel.winner, rows, first, count)
+        first += count
+    free(arena)
+    return finite

@@ -1,0 +1,58 @@
+from libc.stdint cimport int32_t
+
+
+cdef extern from "nearest/tiles.h" nogil:
+    enum:
+        STRIPS, MAX_LANES, MAX_PANEL, MAX_BLOCK, MAX_SLAB, QUANTUM_NORM, DISTANCE, DOT, SEGMENT
+
+    ctypedef struct Rows:
+        const char *data
+        ptrdiff_t stride
+        int single
+
+    ctypedef struct Frame:
+        double scale
+        const double *shift
+        const float *single_shift
+
+    ctypedef struct Slab:
+        const float *strips
+        ptrdiff_t strip_stride
+        const float *units
+        const float *offsets
+        int count
+
+    ctypedef struct Margin:
+        float cross, square, direct, largest, slope, base
+
+    ctypedef struct Panel:
+        float norms[MAX_PANEL]
+        float units[MAX_PANEL]
+        float corner[MAX_PANEL]
+        int32_t winner[MAX_PANEL]
+
+    ctypedef struct Doubt:
+        int32_t row, target
+
+    ctypedef struct NearestTiles:
+        int isa, lanes, integer_products
+        void pack(Rows, int, int, ptrdiff_t, int, const Frame *, ptrdiff_t, float *, float *)
+        void quantize(const float *, int, const float *, float *, float *)
+        void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *)
+        void segments(const float *, int, Panel *, float *)
+        int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *)
+        void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *)
+        void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *)
+
+    const NearestTiles *nearest_tiles()
+    const char *isa_name(int)
+
+
+cdef inline double entry(Rows rows, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef const char *start = rows.data + row * rows.stride
+    return (<const float *>start)[column] if rows.single else (<const double *>start)[column]
+
+
+cdef inline Rows rows_from(Rows rows, Py_ssize_t first) noexcept nogil:
+    rows.data += first * rows.stride
+    return rows
