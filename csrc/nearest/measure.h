@@ -18,7 +18,8 @@ HELPER doubles values_at(const char *row, int single, ptrdiff_t column, int coun
 HELPER void add_terms(int kind, Pair p, ptrdiff_t column, int count, doubles *sum, doubles *other) {
     doubles x = values_at(p.x, p.single_x, column, count), target = values_at(p.target, p.single_target, column, count);
     doubles residual = x - target;
-    doubles edge = kind >= SEGMENT ? values_at(p.previous, p.single_target, column, count) - target : (doubles){0};
+    doubles edge = {0};
+    if (kind >= SEGMENT) edge = values_at(p.previous, p.single_target, column, count) - target;
     if (kind == SEGMENT) residual -= p.back * edge;
     *sum += kind == DOT ? x * target : kind == ALONG ? residual * edge : residual * residual;
     if (kind == ALONG) *other += edge * edge;

@@ -49,7 +49,8 @@ TILE int select_winners(const float *all_scores, int count, ptrdiff_t first_targ
 
     int listed = 0;
     UNROLL for (int s = 0; s < STRIPS; s++) {
-        ints holds = first_target ? ~(best[s] > limit[s]) : (ints){0}; /* the earlier winner is still a candidate */
+        ints holds = {0}; /* whether the earlier winner is still a candidate */
+        if (first_target) holds = ~(best[s] > limit[s]);
         ints unsure = (tally[s] >= 2 * MAX_SLAB) | (holds & (tally[s] > 0));
         ints *winner = (ints *)panel->winner + s;
         *winner = choose(holds, *winner, unsure | (tally[s] + (int32_t)(first_target - MAX_SLAB)));

@@ -120,11 +120,11 @@ def points(X: Matrix, name: str = "X", *, dense: bool = False) -> Any:
     return result
 
 
-def finite(X: Any, name: str = "X", *, largest: float = LARGEST) -> None:
+def finite(X: Any, name: str = "X", *, largest: float = LARGEST, first_row: int = 0) -> None:
     """Refuse NaN, infinity and values whose squares overflow, in an array of any shape or a CSR array."""
     values = X.data if is_sparse(X) else X
     if values.size and not (-largest <= float(values.min()) and float(values.max()) <= largest):
-        refuse_values(X, name, largest=largest)
+        refuse_values(X, name, largest=largest, first_row=first_row)
 
 
 def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int = 0) -> NoReturn:

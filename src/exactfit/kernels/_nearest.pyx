@@ -9,7 +9,8 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from .tiles cimport *
+from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS, Doubt,
+                     Frame, Margin, NearestTiles, Panel, Rows, Slab, entry, isa_name, nearest_tiles, rows_from)
 
 import numpy as np
 

@@ -62,7 +62,8 @@ cdef Rows stage(const Job *job, Py_ssize_t first, int count, Py_ssize_t m, char 
         gather(rows.data, rows.stride, job.column_stride, count, m, <float *>staged)
     else:
         gather(rows.data, rows.stride, job.column_stride, count, m, <double *>staged)
-    return Rows(staged, m * (4 if rows.single else 8), rows.single)
+    rows.data, rows.stride = staged, m * (4 if rows.single else 8)
+    return rows
 
 
 cdef inline double measure_one(const Screen *screen, Rows row, int32_t target) noexcept nogil:

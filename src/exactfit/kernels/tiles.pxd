@@ -36,13 +36,13 @@ cdef extern from "nearest/tiles.h" nogil:
 
     ctypedef struct NearestTiles:
         int isa, lanes, integer_products
-        void pack(Rows, int, int, ptrdiff_t, int, const Frame *, ptrdiff_t, float *, float *)
-        void quantize(const float *, int, const float *, float *, float *)
-        void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *)
-        void segments(const float *, int, Panel *, float *)
-        int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *)
-        void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *)
-        void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *)
+        void pack(Rows, int, int, ptrdiff_t, int, const Frame *, ptrdiff_t, float *, float *) nogil
+        void quantize(const float *, int, const float *, float *, float *) nogil
+        void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *) nogil
+        void segments(const float *, int, Panel *, float *) nogil
+        int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
+        void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *) nogil
+        void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *) nogil
 
     const NearestTiles *nearest_tiles()
     const char *isa_name(int)
