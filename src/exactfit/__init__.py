@@ -16,7 +16,7 @@ _HOMES = {
     "_core.results": ("Status",),
     "kernels": ("min_dot", "nearest_center", "project_to_curve"),
     "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
-    "curves": ("CurveBatchResult", "CurveResult", "fit_curve", "fit_curve_batch"),
+    "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
     "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
     "shattering": ("shatter_count",),
     "inference": ("manifold_test", "subsample_fit"),

@@ -1,0 +1,51 @@
+cimport cython
+
+
+cdef struct Dual:
+    double gain                 # sum of u_e . (x_(e+1) - x_e)
+    double energy               # sum of |u_i - u_(i-1)|^2 / w_i
+    double reach                # max |u_e|
+    double magnitude            # sum of |u_e| |x_(e+1) - x_e|, which scales the rounding error of `gain`
+
+
+@cython.final
+cdef class Chain:
+    cdef Py_ssize_t dim, size   # `size` nodes lie between the two terminals, 0 and size + 1
+    cdef bint start_held, end_held
+    cdef double loop_give       # above 0 if the terminals are one free point: the inverse of its weight
+    cdef double limit           # the length allowed
+    cdef double tension
+    cdef double length          # of the curve that `stretch` gives
+    cdef double work            # nominal nanoseconds spent
+    cdef Dual dual              # of `certificate`
+
+    cdef double[:, ::1] terminals, nodes, pull, certificate
+    cdef double[::1] give, stretch, span, strength, inverse_pivot, loop_response
+    cdef double loop_scale
+
+    cdef double[:, ::1] inverse, hessian
+    cdef double[::1] step, previous, rhs_square, rhs_plain
+    cdef Py_ssize_t[::1] moving
+
+    cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil
+    cdef double prepare(self, Py_ssize_t size) noexcept nogil
+    cdef void start_cold(self, double path) noexcept nogil
+    cdef void substitute(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil
+    cdef void apply_inverse(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil
+    cdef double evaluate(self) noexcept nogil
+    cdef Dual measure(self, const double *u) noexcept nogil
+    cdef double bound_of(self, Dual dual) noexcept nogil
+    cdef double certify(self) noexcept nogil
+    cdef double solve(self, double cutoff, double accuracy, double *estimate) noexcept nogil
+    cdef bint newton_direction(self, bint hold_tension) noexcept nogil
+    cdef bint descend(self, double *gain) noexcept nogil
+    cdef void reweight(self) noexcept nogil
+    cdef void write_curve(self, double *out) noexcept nogil
+
+
+cdef inline Py_ssize_t first_edge(Chain chain) noexcept nogil:
+    return 0 if chain.start_held else 1
+
+
+cdef inline Py_ssize_t last_edge(Chain chain) noexcept nogil:
+    return chain.size if chain.end_held else chain.size - 1

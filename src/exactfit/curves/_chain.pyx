@@ -1,0 +1,380 @@
+"""The best curve for points in a fixed order, and a lower bound on its loss.
+
+The problem is to minimise sum w_i |x_i - y_i|^2 subject to sum |y_(i+1) - y_i| <= L. Give each edge any vector u_e,
+its *pull*, and let u be zero beyond a free end. Summing by parts and using Cauchy-Schwarz twice,
+
+    sum u_e . (x_(e+1) - x_e) <= L max |u_e| + sqrt(loss * sum |u_i - u_(i-1)|^2 / w_i),
+
+which bounds the loss from below whether or not u is any good. A pinned end has infinite weight, so no *give* 1 / w.
+
+At the optimum y_i = x_i + (u_i - u_(i-1)) / w_i and each edge is t_e u_e for a *stretch* t_e >= 0, so u solves the
+tridiagonal system (K + diag t) u = diff x, with K the Laplacian of the gives. Every stretched edge pulls with the same
+*tension*, and no other edge pulls harder. For a given tension, t minimises the convex function
+u . diff x + tension^2 sum t. Newton's method moves t and the tension together.
+
+A chain always has two terminal nodes. One that is not held is ignored, with its edge. A closed curve has the same point
+at both terminals, which adds a term of rank one to K.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from ._vectors cimport dot, squared_distance
+
+import numpy as np
+
+cdef int MAX_STEPS = 200
+cdef int BOLD_STEPS = 12        # after these the tension moves only every few steps, which rules out cycles
+cdef double MAX_TENSION_RATIO = 4
+
+
+@cython.final
+cdef class Chain:
+    """Room for `capacity` nodes between the terminals `start` and `end`, each a point or None.
+
+    With a `loop_weight` they are one point of that weight, and otherwise pins. `newton` adds the quadratic storage that
+    `solve` needs.
+    """
+
+    def __cinit__(self, Py_ssize_t capacity, Py_ssize_t dim, double limit, start, end, double loop_weight, bint newton):
+        cdef Py_ssize_t rows = capacity + 2
+        self.dim, self.limit = dim, limit
+        self.start_held, self.end_held = start is not None, end is not None
+        self.loop_give = 1 / loop_weight if loop_weight else 0
+        self.terminals = np.array([np.zeros(dim) if point is None else point for point in (start, end)])
+        self.nodes, self.pull, self.certificate = np.zeros((3, rows, dim))
+        (self.give, self.stretch, self.span, self.strength, self.inverse_pivot, self.loop_response, self.step,
+         self.previous, self.rhs_square, self.rhs_plain) = np.zeros((10, rows))
+        if newton:
+            self.inverse, self.hessian = np.zeros((2, rows, rows))
+            self.moving = np.zeros(rows, np.intp)
+
+    def fit(self, const double[:, ::1] points, const double[::1] weights, double accuracy):
+        """The best curve for these points in this order, with the held terminals; and the bound."""
+        cdef Py_ssize_t i, size = points.shape[0]
+        cdef double path, estimate, bound = 0
+        with nogil:
+            for i in range(size):
+                self.place(i + 1, &points[i, 0], weights[i])
+            path = self.prepare(size)
+            self.tension = 0
+            if path > self.limit:
+                self.start_cold(path)
+                bound = self.solve(INFINITY, accuracy, &estimate)
+        vertices = np.empty((size + self.start_held + self.end_held, self.dim))
+        cdef double[:, ::1] out = vertices
+        self.write_curve(&out[0, 0])
+        return vertices, bound
+
+    def bound(self, const double[:, ::1] points, const double[::1] weights, const double[:, ::1] pulls):
+        """The bound for these points in this order, from any pulls, one for each edge."""
+        cdef Py_ssize_t i
+        for i in range(points.shape[0]):
+            self.place(i + 1, &points[i, 0], weights[i])
+        self.prepare(points.shape[0])
+        self.pull[first_edge(self) : last_edge(self) + 1, :] = pulls
+        return self.bound_of(self.measure(&self.pull[0, 0]))
+
+    @property
+    def effort(self):
+        """Nominal seconds spent."""
+        return self.work * 1e-9
+
+    cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil:
+        memcpy(&self.nodes[i, 0], point, self.dim * sizeof(double))
+        self.give[i] = 1 / weight
+
+    cdef double prepare(self, Py_ssize_t size) noexcept nogil:
+        """Call this after placing nodes 1 to `size`. Returns the length of the path through them."""
+        cdef double path = 0
+        cdef Py_ssize_t e
+        self.size = size
+        self.place(0, &self.terminals[0, 0], INFINITY)
+        self.place(size + 1, &self.terminals[1, 0], INFINITY)
+        memset(&self.pull[self.size, 0], 0, self.dim * sizeof(double))
+        memset(&self.certificate[self.size, 0], 0, self.dim * sizeof(double))
+        for e in range(first_edge(self), last_edge(self) + 1):
+            self.span[e] = sqrt(squared_distance(&self.nodes[e, 0], &self.nodes[e + 1, 0], self.dim))
+            path += self.span[e]
+        return path
+
+    cdef void start_cold(self, double path) noexcept nogil:
+        """Guess the tension that would shorten `path` to the limit if no edge turned or vanished."""
+        cdef Py_ssize_t e, d
+        for e in range(first_edge(self), last_edge(self) + 1):
+            for d in range(self.dim):
+                self.pull[e, d] = (self.nodes[e + 1, d] - self.nodes[e, d]) / self.span[e] if self.span[e] else 0
+        self.tension = (path - self.limit) / max(self.measure(&self.pull[0, 0]).energy, 1e-3)
+        for e in range(first_edge(self), last_edge(self) + 1):
+            self.stretch[e] = self.span[e] * self.limit / (path * self.tension)
+
+    cdef void substitute(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+        """Solve the tridiagonal part in place. Row e of the right-hand sides starts at `columns[e * stride]`."""
+        cdef Py_ssize_t e, d, first = first_edge(self), last = last_edge(self)
+        cdef double multiplier, scale
+        cdef double *row
+        for e in range(first + 1, last + 1):
+            row, multiplier = columns + e * stride, self.give[e] * self.inverse_pivot[e - 1]
+            for d in range(count):
+                row[d] += multiplier * row[d - stride]
+        for d in range(count):
+            columns[last * stride + d] *= self.inverse_pivot[last]
+        for e in range(last - 1, first - 1, -1):
+            row, multiplier, scale = columns + e * stride, self.give[e + 1], self.inverse_pivot[e]
+            for d in range(count):
+                row[d] = (row[d] + multiplier * row[d + stride]) * scale
+
+    cdef void apply_inverse(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+        """Solve the whole system in place, by Sherman-Morrison if the curve is closed."""
+        cdef Py_ssize_t e, d
+        cdef double mismatch
+        self.substitute(columns, stride, count)
+        if self.loop_give:
+            for d in range(count):
+                mismatch = (columns[d] - columns[self.size * stride + d]) * self.loop_scale
+                for e in range(self.size + 1):
+                    columns[e * stride + d] -= mismatch * self.loop_response[e]
+
+    cdef double evaluate(self) noexcept nogil:
+        """Find the pulls and the length that `stretch` gives. Returns the pulls' gain."""
+        cdef Py_ssize_t e, d, first = first_edge(self), last = last_edge(self)
+        cdef double carried = self.give[first], gain = 0
+        for e in range(first, last + 1):  # these pivots are sums of positive terms, so nothing cancels
+            carried += self.stretch[e]
+            self.inverse_pivot[e] = 1 / (carried + self.give[e + 1])
+            carried *= self.give[e + 1] * self.inverse_pivot[e]
+            for d in range(self.dim):
+                self.pull[e, d] = self.nodes[e + 1, d] - self.nodes[e, d]
+        if self.loop_give:
+            memset(&self.loop_response[0], 0, (last + 1) * sizeof(double))
+            self.loop_response[0] += 1
+            self.loop_response[last] -= 1
+            self.substitute(&self.loop_response[0], 1, 1)
+            self.loop_scale = 1 / (1 / self.loop_give + self.loop_response[0] - self.loop_response[last])
+        self.apply_inverse(&self.pull[0, 0], self.dim, self.dim)
+        self.length = 0
+        for e in range(first, last + 1):
+            self.strength[e] = sqrt(dot(&self.pull[e, 0], &self.pull[e, 0], self.dim))
+            self.length += self.stretch[e] * self.strength[e]
+            for d in range(self.dim):
+                gain += self.pull[e, d] * (self.nodes[e + 1, d] - self.nodes[e, d])
+        self.work += self.size * (40 + 4 * self.dim)
+        return gain
+
+    cdef Dual measure(self, const double *u) noexcept nogil:
+        """The sums in the bound for pulls `u`, which must be zero on the edge of a terminal that is not held."""
+        cdef Dual dual = Dual(0, 0, 0, 0)
+        cdef Py_ssize_t e, d, dim = self.dim
+        cdef double norm
+        for e in range(first_edge(self), last_edge(self) + 1):
+            norm = sqrt(dot(u + e * dim, u + e * dim, dim))
+            dual.reach = max(dual.reach, norm)
+            dual.magnitude += norm * self.span[e]
+            for d in range(dim):
+                dual.gain += u[e * dim + d] * (self.nodes[e + 1, d] - self.nodes[e, d])
+        for e in range(1, self.size + 1):
+            dual.energy += self.give[e] * squared_distance(u + e * dim, u + (e - 1) * dim, dim)
+        if self.loop_give:
+            dual.energy += self.loop_give * squared_distance(u, u + self.size * dim, dim)
+        return dual
+
+    cdef double bound_of(self, Dual dual) noexcept nogil:
+        """The lower bound, less a margin for rounding. It is 0 if anything is not a number."""
+        cdef double rounding = (self.size + 4) * (self.dim + 4) * DBL_EPSILON
+        cdef double excess = dual.gain - self.limit * dual.reach * (1 + rounding) - rounding * dual.magnitude
+        if not (excess > 0 and 0 < dual.energy < INFINITY):
+            return 0
+        return excess * excess / dual.energy * (1 - rounding)
+
+    cdef double certify(self) noexcept nogil:
+        """The bound from the pulls, each first scaled to the tension where the optimum would have it so."""
+        cdef Py_ssize_t e, d
+        cdef double scale
+        for e in range(first_edge(self), last_edge(self) + 1):
+            scale = 1
+            if self.strength[e] > self.tension or (self.stretch[e] > 0 and self.strength[e] > 0.9 * self.tension):
+                scale = self.tension / self.strength[e]
+            for d in range(self.dim):
+                self.certificate[e, d] = scale * self.pull[e, d]
+        self.dual = self.measure(&self.certificate[0, 0])
+        return self.bound_of(self.dual)
+
+    cdef double solve(self, double cutoff, double accuracy, double *estimate) noexcept nogil:
+        """Improve `stretch` and `tension` until the bound reaches `cutoff` or is within `accuracy` of the optimum.
+
+        Returns the bound. `estimate` gets an upper estimate of the optimum, which proves nothing.
+        """
+        cdef double gain = self.evaluate(), bound = 0, loss, misfit
+        cdef Py_ssize_t e
+        cdef int steps
+        for steps in range(MAX_STEPS):
+            bound = max(bound, self.certify())
+            loss = gain
+            for e in range(first_edge(self), last_edge(self) + 1):
+                loss -= self.stretch[e] * self.strength[e] * self.strength[e]
+            misfit = 2 * self.tension * (self.length - self.limit)
+            estimate[0] = loss + misfit + 0.5 * fabs(misfit)
+            if bound >= cutoff or (estimate[0] - bound <= accuracy * bound + 1e3 * DBL_EPSILON * gain
+                                   and fabs(misfit) <= accuracy * bound + 1e3 * DBL_EPSILON * gain):
+                break
+            if not (self.newton_direction(steps > BOLD_STEPS and steps % 4) and self.descend(&gain)):
+                for e in range(first_edge(self), last_edge(self) + 1):  # each edge alone: always downhill
+                    self.step[e] = (self.strength[e] / self.tension - 1) / self.inverse[e, e]
+                self.descend(&gain)
+        return bound
+
+    cdef bint newton_direction(self, bint hold_tension) noexcept nogil:
+        """Set `step`, and move the tension so that the length would meet the limit. Returns whether it could.
+
+        Linearising 1 / |u_e| = 1 / tension, which is exact for one edge, makes the step linear in 1 / tension. An edge
+        whose stretch would turn negative is sent to zero, and the rest are solved again.
+        """
+        cdef Py_ssize_t first = first_edge(self), last = last_edge(self), edges = last + 1 - first
+        cdef Py_ssize_t e, f, i, j, count = 0, kept, stride = self.inverse.shape[1]
+        cdef double slope, offset, released, ratio = 1
+        for e in range(first, last + 1):
+            memset(&self.inverse[e, first], 0, edges * sizeof(double))
+            self.inverse[e, e] = 1
+        self.apply_inverse(&self.inverse[0, first], stride, edges)
+        for e in range(first, last + 1):
+            self.step[e] = -self.stretch[e]
+            if self.strength[e] > (1e-8 if self.stretch[e] > 0 else 1) * self.tension:
+                self.moving[count] = e
+                count += 1
+        for i in range(count):  # the lower triangle becomes the Hessian; the diagonal is left as it is
+            e = self.moving[i]
+            for j in range(i):
+                f = self.moving[j]
+                self.inverse[e, f] *= (dot(&self.pull[e, 0], &self.pull[f, 0], self.dim)
+                                       / (self.strength[e] * self.strength[f]))
+        self.work += edges * edges * (3 + 0.25 * self.dim)
+        while count:
+            for i in range(count):
+                for j in range(i + 1):
+                    self.hessian[i, j] = self.inverse[self.moving[i], self.moving[j]]
+                self.rhs_square[i] = self.strength[self.moving[i]] ** 2 / self.tension
+                self.rhs_plain[i] = self.strength[self.moving[i]]
+            for f in range(first, last + 1):
+                released = -self.step[f] * self.strength[f]
+                if released > 0 and self.strength[f] > 1e-8 * self.tension and not holds(&self.moving[0], count, f):
+                    for i in range(count):
+                        e = self.moving[i]
+                        self.rhs_plain[i] -= released * self.inverse[max(e, f), min(e, f)]
+            self.work += count * count * (4 + 0.05 * count)
+            if not cholesky_solve(&self.hessian[0, 0], stride, count, &self.rhs_square[0], &self.rhs_plain[0]):
+                return False
+            if not hold_tension:
+                slope, offset = -self.limit / self.tension, 0
+                for i in range(count):
+                    e = self.moving[i]
+                    slope += self.rhs_square[i] / self.strength[e]
+                    offset += self.rhs_plain[i] / self.strength[e] - self.stretch[e]
+                if slope > 0 and offset > 0:
+                    ratio = min(max(offset / slope, 1 / MAX_TENSION_RATIO), MAX_TENSION_RATIO)
+                else:
+                    ratio = 2 if slope < offset else 0.5
+            kept = 0
+            for i in range(count):
+                e = self.moving[i]
+                self.step[e] = max((ratio * self.rhs_square[i] - self.rhs_plain[i]) / self.strength[e], -self.stretch[e])
+                if self.step[e] > -self.stretch[e]:
+                    self.moving[kept] = e
+                    kept += 1
+            if kept == count:
+                break
+            count = kept
+        self.tension /= ratio
+        return count > 0
+
+    cdef bint descend(self, double *gain) noexcept nogil:
+        """Go along `step` as far as lowers gain + tension^2 sum t, or stay and return False."""
+        cdef Py_ssize_t e, first = first_edge(self), last = last_edge(self)
+        cdef double share = 1, added, trial, price = self.tension * self.tension
+        memcpy(&self.previous[0], &self.stretch[0], (last + 1) * sizeof(double))
+        while share > 1e-3:
+            added = 0
+            for e in range(first, last + 1):
+                self.stretch[e] = max(self.previous[e] + share * self.step[e], 0.0)
+                added += self.stretch[e] - self.previous[e]
+            trial = self.evaluate()
+            if trial + price * added <= gain[0] * (1 + 64 * DBL_EPSILON):
+                gain[0] = trial
+                return True
+            share *= 0.3
+        memcpy(&self.stretch[0], &self.previous[0], (last + 1) * sizeof(double))
+        self.evaluate()
+        return False
+
+    cdef void reweight(self) noexcept nogil:
+        """Scale `stretch` as a whole until the curve has the length allowed: a linear-time step for long chains.
+
+        With stretches proportional to a feasible curve's edges, this is one step of reweighted least squares. The
+        reciprocal of the length is nearly linear in the reciprocal of the scale, so the secant method needs few rounds.
+        """
+        cdef double stiffness = 1, before = 0, miss_before = 0, miss, after
+        cdef Py_ssize_t e
+        cdef int rounds
+        for rounds in range(30):
+            self.evaluate()
+            miss = self.limit / self.length - 1
+            if not fabs(miss) > 1e-7:
+                break
+            after = stiffness * (1.02 if miss < 0 else 0.98)
+            if rounds and (miss - miss_before) * (stiffness - before) > 0:
+                after = stiffness - miss * (stiffness - before) / (miss - miss_before)
+            after = min(max(after, stiffness / 16), stiffness * 16)
+            for e in range(first_edge(self), last_edge(self) + 1):
+                self.stretch[e] *= stiffness / after
+            before, miss_before, stiffness = stiffness, miss, after
+        else:
+            self.evaluate()
+        self.tension = min(max(self.tension * stiffness, 1e-12), 1e12)
+
+    cdef void write_curve(self, double *out) noexcept nogil:
+        """Where the pulls put the nodes and the held terminals. Without tension they stay where they are."""
+        cdef Py_ssize_t i, d, before, after
+        cdef double give
+        for i in range(first_edge(self), last_edge(self) + 2):
+            before, after, give = i - 1, i, self.give[i]
+            if i == 0 or i == self.size + 1:
+                before, after, give = self.size, 0, self.loop_give
+            for d in range(self.dim):
+                out[d] = self.nodes[i, d]
+                if self.tension:
+                    out[d] += give * (self.pull[after, d] - self.pull[before, d])
+            out += self.dim
+
+
+cdef inline bint holds(const Py_ssize_t *values, Py_ssize_t count, Py_ssize_t value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if values[i] == value:
+            return True
+    return False
+
+
+cdef bint cholesky_solve(double *matrix, Py_ssize_t stride, Py_ssize_t size, double *a, double *b) noexcept nogil:
+    """Solve for two right-hand sides in place, from the lower triangle. At these sizes LAPACK's overhead dominates."""
+    cdef Py_ssize_t i, j
+    cdef double *row
+    cdef double pivot
+    for i in range(size):
+        row = matrix + i * stride
+        for j in range(i):
+            row[j] = (row[j] - dot(row, matrix + j * stride, j)) * matrix[j * stride + j]
+        pivot = row[i] * (1 + 1e-13) - dot(row, row, i)
+        if not pivot > 0:
+            return False
+        row[i] = 1 / sqrt(pivot)
+        a[i] = (a[i] - dot(row, a, i)) * row[i]
+        b[i] = (b[i] - dot(row, b, i)) * row[i]
+    for i in range(size - 1, -1, -1):
+        row = matrix + i * stride
+        a[i] *= row[i]
+        b[i] *= row[i]
+        for j in range(i):
+            a[j] -= row[j] * a[i]
+            b[j] -= row[j] * b[i]
+    return True

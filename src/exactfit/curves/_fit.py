@@ -1,0 +1,128 @@
+"""`fit_curve`: the best curve found within a length, with a bound that no such curve can beat."""
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from .._core import checks
+from .._core.run import Run
+from .._core.types import Floats, Kernel, Matrix, Seed
+from ..clustering._problem import checked_rows
+from . import _reference
+from ._engines import DEFAULT_EFFORT, Engines
+from ._problem import Problem
+from ._results import CurveResult
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Method = Literal["auto", "cvxpy"]
+
+
+def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = None, kernel: Kernel = None,
+              closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto", prove: bool = True,
+              tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+              executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> CurveResult:
+    """Fit a curve of at most a given length to the rows of X, and prove how close to the optimum it is.
+
+    Up to 12 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the bound still
+    holds, but its gap is wide unless the curve is short.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, m)
+        One point a row, or their Gram matrix if ``kernel="precomputed"``.
+    length : float, optional
+        The greatest length, in the units of X. By default, the length beyond which a curve would gain no more than it
+        does by wandering within noise; the result has it as ``max_length``. See also `curve_path`.
+    sample_weight : array-like of shape (n,), optional
+        An integer weight equals repeated rows, and a zero weight equals removal.
+    kernel : "precomputed" or callable, optional
+        Fit in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 10,000 rows.
+    closed : bool, default False
+        Fit a loop.
+    start, end : array-like of shape (m,), optional
+        Pin the curve's first or last vertex. With ``kernel="precomputed"``, give the number of a row.
+    method : {"auto", "cvxpy"}, default "auto"
+        ``"cvxpy"`` solves one convex programme for each order of the rows. It is a slow reference, for at most 9 rows.
+    prove : bool, default True
+        If false, skip the lower bound and return a good curve quickly.
+    tol : float, default 1e-6
+        Stop once the gap is at most this.
+    time_limit : float, optional
+        Seconds for the whole call. Without it the search gets a work budget of a few seconds, or less if `length` is
+        not given, and returns the same bits on any number of threads.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
+    executor : concurrent.futures.Executor, optional
+        Bounds the blocks of a large input.
+    rng : int or numpy.random.Generator, default 0
+        Anything that `numpy.random.default_rng` takes.
+    progress : bool, optional
+        Whether to show a bar with the gap. By default, for long calls on a terminal or in a notebook.
+
+    Returns
+    -------
+    CurveResult
+        Unless it is pinned, an open curve runs up the coordinate in which its two ends differ most.
+
+    Raises
+    ------
+    ValueError
+        If the length is negative, or less than the distance from `start` to `end`.
+    KeyboardInterrupt
+        On Ctrl-C, with the best result so far as its ``result`` attribute.
+
+    See Also
+    --------
+    curve_path : Loss against length.
+    fit_curve_batch : Many small samples.
+    project_to_curve : Positions of new rows.
+
+    Examples
+    --------
+    >>> import exactfit as ef
+    >>> fit = ef.fit_curve([[0, 0], [2, 0], [4, 0]], 2.0)
+    >>> fit.position.round(6).tolist(), round(fit.loss, 6), fit.status
+    ([0.0, 1.0, 2.0], 0.666667, 'optimal')
+    """
+    with Run("fit_curve", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+        length = None if length is None else checks.number(length, "length", low=0)
+        tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
+        X = checked_rows(X, kernel)
+        return run.finish(solve_curve(X, checks.weights(sample_weight, X.shape[0]), length, tol=tol, prove=prove, rng=rng,
+                                      run=run, kernel=kernel, closed=closed, start=start, end=end, method=method))
+
+
+def checked_method(method: Any) -> Method:
+    if method not in ("auto", "cvxpy"):
+        raise ValueError(f'method must be "auto" or "cvxpy", not {method!r}')
+    return method
+
+
+def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: float, prove: bool, rng: Seed, run: Run,
+                effort: float | None = None, kernel: Kernel = None, closed: bool = False, start: Any = None,
+                end: Any = None, method: Method = "auto") -> CurveResult:
+    """`fit_curve` for checked input, inside another call's run.
+
+    `effort` caps the work beyond a first good curve, in nominal seconds on one thread. None or infinity means all the
+    time of a timed run, and otherwise the default budget.
+    """
+    problem = Problem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end)
+    generator, engines = np.random.default_rng(rng), Engines(run)
+    if effort is None or effort == math.inf:
+        effort = math.inf if run.timed else DEFAULT_EFFORT / (16 if length is None else 1)
+    if length is None:
+        length = chosen_length(problem, engines, generator)
+    search = problem.search(length, tol, generator)
+    if method == "cvxpy":
+        _reference.solve(search, run)
+    else:
+        engines.solve(search, run, effort, prove=prove)
+    return problem.result(search, length, tol, prove, run)
+
+
+def chosen_length(problem: Problem, engines: Engines, rng: np.random.Generator) -> float:
+    search = problem.search(math.inf, 0.0, rng)
+    return max(engines.default_length(search), search.shape.chord * (1 + 1e-12)) * problem.span.scale

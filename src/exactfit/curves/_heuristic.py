@@ -1,0 +1,136 @@
+"""Find a good curve for any number of points. Nothing here proves anything.
+
+Skeletons of about the right length compete on a summary of the points. The winner gets more vertices and some random
+kicks, and is then refined on ever larger samples. Few points end as the vertices of an exactly solved chain.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.run import Run
+from .._core.types import Floats
+from ._descent import Descent, Fit, loss_of
+from ._ordering import MAX_POINTS, long_order, short_order
+from ._search import Search, edge_lengths
+from ._summary import Summary, sample
+
+_CHAIN_POINTS = 300  # Newton's method takes cubic time
+_VERTEX_ENTRIES = 1 << 23  # caps the vertices of a curve in very many dimensions
+_SAMPLE_GROWTH = 8
+
+
+def visit_all(search: Search, run: Run) -> None:
+    """Offer a short route through every point, if there are few enough to order at once."""
+    if search.dense and search.size <= MAX_POINTS:
+        search.offer_visits(short_order(search.points, search.shape, search.rng, kicks=0 if run.stopped else 5))
+
+
+def improve(search: Search, run: Run, effort: float, summary: Summary, warm: Floats | None = None) -> None:
+    """Always offers a curve, even for no effort. `warm` is one more start, of any length."""
+    descent = Descent(summary.points, summary.weights, replace(summary.shape, length=search.shape.length), search.rng,
+                      summary.run)
+    starts = _skeletons(search, run, summary)
+    if edge_lengths(starts[-1]).sum() <= search.shape.length and not run.stopped:
+        _use_spare_length(search, run, summary.lift(starts[-1]))
+        if search.done:
+            return
+    if warm is not None and 1 < len(warm) <= MAX_POINTS:
+        starts.append(summary.lower(warm))
+    best, count = _race(descent, starts)
+    best = _kicked(descent, best, count, effort, search.floor)
+    count = min(max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16), 2 * search.size + 2, MAX_POINTS)
+    best = descent.improve(best, count, 40, rounds=5, tolerance=5e-4)
+    vertices = search.shape.through(summary.shape.inner(summary.lift(best.vertices)))
+    search.offer(vertices if summary.complete else _refined(search, run, vertices, count), run.threads)
+    if search.dense and search.size <= _CHAIN_POINTS:
+        _polish(search, run)
+
+
+def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
+    """Those from somewhat shorter than the limit to somewhat longer."""
+    starts: list[Floats] = []
+    longer = 0
+    for k in summary.counts():
+        skeleton = summary.skeleton(k)
+        length = edge_lengths(skeleton).sum()
+        starts = [*starts[-4:], skeleton] if length > 0.7 * search.shape.length else [skeleton]
+        longer += length > search.shape.length
+        if longer == 3 or (longer == 2 and k > 100) or run.stopped:
+            break
+    return starts
+
+
+def _race(descent: Descent, starts: list[Floats]) -> tuple[Fit, int]:
+    """The best of the starts, and a number of vertices that suits it. Half of them drop out after each round."""
+    most = 2 * len(descent.weights) + 2
+    field = []
+    for start in starts:
+        count = min(max(int(1.5 * len(start)), 24), max(len(start), 128), most)
+        if not (field and descent.run.stopped):
+            field.append((descent.enter(start, count), count))
+    while len(field) > 1:
+        field = [(descent.improve(fit, count, 15), count) for fit, count in field]
+        field = sorted(field, key=lambda entry: entry[0].loss)[: len(field) // 2]
+    return field[0]
+
+
+def _kicked(descent: Descent, best: Fit, count: int, effort: float, floor: float) -> Fit:
+    """Kick until the effort is spent, or until nothing has been gained for long."""
+    limit, kicks, last_gain = descent.work + effort, 0, 0
+    patience = min(len(descent.weights) // 2, 40)
+    while descent.work < limit and kicks < 2 * last_gain + patience and best.loss > floor and not descent.run.stopped:
+        trial, kicks = descent.kick(best, count), kicks + 1
+        if trial.loss < (1 - 1e-3) * best.loss:
+            last_gain = kicks
+        best = min(best, trial, key=loss_of)
+    return best
+
+
+def _refined(search: Search, run: Run, vertices: Floats, count: int) -> Floats:
+    """Descend on growing samples of the points themselves, and at last on all of them."""
+    count = max(min(count, _VERTEX_ENTRIES // vertices.shape[1]), 4)
+    size, last = 4096, False
+    while not (last or run.stopped):
+        size *= _SAMPLE_GROWTH
+        points, weights = sample(search, size)
+        last = points is search.points
+        descent = Descent(points, weights, search.shape, search.rng, run)
+        fit = descent.measure(search.shape.shortened(vertices))
+        steps = int(np.clip(2e7 / points.size, 4, 30))
+        for _ in range(8 if not search.dense else 2 if steps > 10 else 1):
+            if not run.stopped:
+                fit = min(fit, descent.relax(fit, count, steps), key=loss_of)
+        vertices = fit.vertices
+    return vertices
+
+
+def _polish(search: Search, run: Run) -> None:
+    """Solve exactly for the order in which the curve meets the points, until that order settles."""
+    for _ in range(10):
+        if run.stopped or search.done:
+            return
+        order, before = search.position.argsort(kind="stable"), search.loss
+        chain, points, weights = search.shape.chain(search.points[order], search.weights[order])
+        if not search.offer(chain.fit(points, weights, 1e-10)[0]) or search.loss > (1 - 1e-9) * before:
+            return
+
+
+def _use_spare_length(search: Search, run: Run, skeleton: Floats) -> None:
+    """Even the finest skeleton is short enough: go through all the points, or through as many as the length allows."""
+    if search.size <= MAX_POINTS:
+        visit_all(search, run)
+    if search.done or not search.dense or search.size <= MAX_POINTS:
+        return
+    search.offer(search.shape.through(search.shape.inner(skeleton)), run.threads)
+    order = search.position.argsort(kind="stable")
+    if search.offer_visits(route := order[long_order(search.points[order], search.shape, search.rng, run)]):
+        return
+    stride = max(search.size * search.points.size // 10**11, 1)  # projecting costs n r for each vertex
+    while edge_lengths(search.shape.through(search.points[route[:: 2 * stride]])).sum() > search.shape.length:
+        stride *= 2
+    descent = Descent(search.points, search.weights, search.shape, search.rng, run)
+    vertices = search.shape.through(search.points[route[::stride]])
+    if not run.stopped:
+        search.offer(descent.enter(vertices, len(vertices)).vertices, run.threads)
