@@ -4,7 +4,6 @@ Each move overshoots k centres or replaces some, merges back down by Ward's rule
 nominal seconds, never timed.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ class LocalSearch:
         self.precision = precision  # a descent ends when a pass gains less than this share of the loss
         self.dense = isinstance(points, np.ndarray)
         self.width = points.size / len(weights)
-        self.work = 0.0
+        self.work, self.passes = 0.0, 0
 
     def seed(self) -> Solution:
         """Draw 2k points in growing batches, by squared distance to those drawn so far, and merge their clusters."""
@@ -71,14 +70,34 @@ class LocalSearch:
         """Pool two solutions' centres, and merge them back down to k."""
         return self._shrink(self.assign(np.vstack([first.centers, second.centers]))[0], 2 * self.k)
 
+    def graft(self, first: Solution, second: Solution) -> Solution:
+        """Near one point take the second solution's centres, and elsewhere the first's."""
+        point = self._rows(self._draw(first.errors, 1))
+        count, extra = self.rng.integers(1, max(self.k // 2, 2)), self.rng.integers(2)
+        own, other = (s.centers[((s.centers - point) ** 2).sum(axis=1).argsort()] for s in (first, second))
+        return self._shrink(self.assign(np.vstack([own[count:], other[: count + extra]]))[0], self.k + int(extra))
+
+    def mix(self, first: Solution, second: Solution) -> Solution:
+        """Match the two solutions' centres, and take one of each pair at random."""
+        from scipy.optimize import linear_sum_assignment
+        from scipy.spatial.distance import cdist
+
+        partners = second.centers[linear_sum_assignment(cdist(first.centers, second.centers))[1]]
+        self.work += 3e-5 + 1e-9 * self.k**2 * (10 + partners.shape[1])
+        return self.from_centers(np.where(self.rng.random((self.k, 1)) < 0.5, first.centers, partners))
+
+    def scatter(self) -> Solution:
+        """Start from k random points: a poor start, but an unbiased one."""
+        return self.from_centers(self._rows(self._draw(self.weights, self.k)))
+
     def from_centers(self, centers: Floats) -> Solution:
         labels, distances = self.assign(centers)
-        return self.descend(labels, float(np.einsum("i,i->", self.weights, distances)))
+        return self.evaluate(self.settled(labels, float(np.einsum("i,i->", self.weights, distances))))
 
-    def descend(self, labels: Indices, loss: float) -> Solution:
-        """The local optimum reached from these labels, which are overwritten. `loss` is theirs, roughly."""
+    def settled(self, labels: Indices, loss: float) -> Indices:
+        """Change these labels, of about this loss, into the local optimum that they lead to."""
         self._hartigan(labels, self.k, self.precision * loss / self.k, _MAX_PASSES)
-        return self.evaluate(labels)
+        return labels
 
     def evaluate(self, labels: Indices) -> Solution:
         mass, centers = self._means(labels, self.k)
@@ -115,6 +134,7 @@ class LocalSearch:
         )
         descent.run(least_gain, passes)
         self._charge(descent.visits, count, 12 + count / 4)
+        self.passes = descent.passes
         self._charge(descent.moves, 6, 20)
         self.work += 1e-9 * descent.passes * (len(labels) + centers.size * self.dense)
 
@@ -134,7 +154,3 @@ class LocalSearch:
 
     def _rows(self, index: Indices) -> Floats:
         return self.points[index] if self.dense else self.points[index].toarray()
-
-
-def first_breath(k: int) -> int:
-    return math.ceil(k / 6) + 1

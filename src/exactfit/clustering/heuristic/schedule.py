@@ -1,172 +1,147 @@
-"""When to seed, breathe, swap and cross, and on how many of the points.
+"""How long to breed, and on how many of the points.
 
-The first turn is quick: a few seeds, crossed and then breathed. Later turns evolve a population. Large input is
-searched through a weighted sample, and only the best result is refined on every point.
+The first turn costs about as much as three restarts of Lloyd's algorithm. It breeds greedily on growing summaries, each
+of which hands its best solutions to the next. Later turns breed ever larger populations from fresh starts, on the
+largest summary that their effort allows.
 """
 
-import functools
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
 from .._search import Search
-from .local import LocalSearch, Solution, first_breath
+from .local import LocalSearch
+from .population import Population
+from .summary import summarise
 
 _FINAL_PRECISION = 1e-8
-_POPULATION = 12
-_BROOD = 4  # children made at a time, whatever the number of threads
-_THREADED_WORK = 5e-4  # shorter tasks would spend their time waiting for the GIL
-_GROWTH = 6  # from one sample's size to the next
+_PRECISION = 2e-5
+_GROWTH = 8  # from one summary's size to the next
+_RESTARTS_ON_SUMMARIES, _RESTARTS_ON_ALL = 1.6, 1.7
+_FIRST_CAPACITY, _LAST_CAPACITY = 10, 100
+_MEMBER_ENTRIES = 1 << 24  # a population's members hold at most about this many labels, or coordinates of centres
 
 
 @dataclass
 class _Memory:
-    trial_work: float = 0.0  # of one move, for each point
-    sample: tuple[Any, Floats] | None = None
-    population: list[Solution] = field(default_factory=list)
-    trials: int = 0
-    last_gain: int = 0  # the trial that last lowered the best loss
-    last_renewal: int = 0  # the trial that last changed the population
+    work_per_point: float  # of one trial
+    population: Population | None = None
+    confirmations: int = 0  # populations in a row that have died without lowering the loss
 
 
 def improve(search: Search, run: Run, effort: float) -> None:
-    """Lower `search.loss`. The first turn always finds a good clustering, even for no effort. Points may be CSR."""
+    """Lower `search.loss`. The first turn always finds a good clustering, even for no effort. Points may be CSR.
+
+    A turn ends early when fresh populations keep failing to find anything better.
+    """
     if search.k == 1:
         search.offer(np.zeros(len(search.weights), np.intp))
         return
     if "heuristic" not in search.memory:
-        search.memory["heuristic"] = memory = _Memory()
-        effort -= _first_turn(search, run, memory)
+        effort -= _first_turn(search, run)
     if effort > 0 and not (run.stopped or search.done):
-        _evolve(search, run, effort, search.memory["heuristic"])
+        _later_turn(search, run, effort, search.memory["heuristic"])
 
 
-def polish(search: Search, run: Run, labels: Indices) -> None:
-    """Offer the local optimum that these labels lead to."""
-    local = LocalSearch(search.points, search.weights, search.k, search.rng, run, _FINAL_PRECISION)
-    search.offer(local.descend(labels.copy(), search.loss_of(labels)).labels)
+def polish(search: Search, run: Run, labels: Indices, loss: float) -> None:
+    """Offer the local optimum that these labels, of about this loss, lead to."""
+    search.offer(_whole(search, run).settled(labels.copy(), loss))
 
 
-def _first_turn(search: Search, run: Run, memory: _Memory) -> float:
+def _whole(search: Search, run: Run) -> LocalSearch:
+    return LocalSearch(search.points, search.weights, search.k, search.rng, run, _FINAL_PRECISION)
+
+
+def _first_turn(search: Search, run: Run) -> float:
     n, k = len(search.weights), search.k
-    whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION)
-    size = max(2000, 60 * k)
-    if n < 3 * size:
-        local = LocalSearch(search.points, search.weights, k, search.rng, run.part(serial=True), 1e-4)
-        found = _breathed(local, _crossed_seeds(local), memory)
-        search.offer(whole.descend(found.labels, found.loss).labels)
-        return whole.work + local.work
-    rows = search.rng.choice(n, size, replace=False, shuffle=False)
-    pilot = LocalSearch(search.points[rows], search.weights[rows], k, search.rng, run.part(serial=True), 1e-2)
-    labels, distances = whole.assign(pilot.seed().centers)
-    work = pilot.work
-    best: Solution | None = None
-    while 3 * size <= n and not run.stopped:
-        local = LocalSearch(*_sample(search, distances, size), k, search.rng, pilot.run, 1e-4)
-        best = _breathed(local, _crossed_seeds(local), memory) if best is None else local.from_centers(best.centers)
-        work, size = work + local.work, size * _GROWTH
-    search.offer(labels if best is None or run.stopped else whole.from_centers(best.centers).labels)
-    return work + whole.work
+    sizes = [n // _GROWTH**level for level in (3, 2, 1) if n // _GROWTH**level >= max(600, 30 * k)]
+    centers: list[Floats] = []
+    work = 0.0
+    search.memory["heuristic"] = memory = _Memory(1e-8 * search.points.size / n)
+    if sizes:
+        rows = search.rng.integers(n, size=sizes[0])
+        rough = LocalSearch(search.points[rows], search.weights[rows], k, search.rng, run, 1e-2).seed()
+        labels, distances = _whole(search, run).assign(rough.centers)
+    for size in sizes:
+        if run.stopped:
+            break
+        population = Population(*summarise(search, distances, size), k, search.rng, _PRECISION)
+        _breed_quickly(population, centers, search, run.part(0.3), _RESTARTS_ON_SUMMARIES / len(sizes))
+        close = population.members[0].loss * (1 + 3 / math.sqrt(size))
+        centers = [member.centers for member in population.members if member.loss <= close]
+        work += population.work
+    if sizes and not centers:
+        search.offer(labels)
+        return work
+    population = Population(search.points, search.weights, k, search.rng, _PRECISION)
+    _breed_quickly(population, centers, search, run, _RESTARTS_ON_ALL + (0 if sizes else 1.3))
+    polish(search, run, population.members[0].labels, population.members[0].loss)
+    memory.work_per_point = population.trial_work / n
+    return work + population.work
 
 
-def _crossed_seeds(local: LocalSearch) -> Solution:
-    best = local.seed()
-    for _ in range(2):
-        if not local.run.stopped:
-            other = local.seed()
-            best = min(best, other, local.cross(best, other), key=_loss)
-    return best
+def _breed_quickly(population: Population, centers: list[Floats], search: Search, run: Run, restarts: float) -> None:
+    """Adopt the best of `centers`, or start afresh, and breed while there is work left and something to gain."""
+    if len(centers) == 1 and len(population.weights) == len(search.weights):
+        population.adopt(centers, run)
+        return
+    if centers:
+        population.adopt(centers[:2], run)
+    else:
+        population.breed(2, run, greedy=True)
+    trials = min(restarts * _restart_work(search, population) / population.trial_work, 40 + 4 * search.k)
+    population.capacity = int(min(max(trials / (2 if search.k < 12 else 4), 2), 12))
+    if centers:
+        population.adopt(centers[2 : population.capacity], run)
+        population.starts = min(len(centers), population.capacity)
+    while not run.stopped and population.members[0].loss > search.floor:
+        left = restarts * _restart_work(search, population) / population.trial_work - population.trials
+        settled = population.repeats >= 4 + 2 * len(population.members)
+        if left < 1 or settled or population.trials - population.last_gain > 40 + 3 * search.k:
+            return
+        population.breed(4 if left > 16 else 2, run, greedy=True)
 
 
-def _breathed(local: LocalSearch, best: Solution, memory: _Memory) -> Solution:
-    """Breathe with fewer centres after each failure, until one centre has failed twice."""
-    count, trials, before = float(first_breath(local.k)), 0, local.work
-    while count > 0.5 and best.loss > 0 and not local.run.stopped:
-        trial = local.breathe(best, math.ceil(count))
-        if trial.loss > (1 - 1e-4) * best.loss:
-            count *= 0.6
-        best, trials = min(best, trial, key=_loss), trials + 1
-    memory.trial_work = (local.work - before) / max(trials, 1) / len(local.weights)
-    return best
+def _restart_work(search: Search, population: Population) -> float:
+    """The nominal seconds of k-means++ and Lloyd's algorithm on all points, if it needs as many passes as a trial."""
+    n, k, passes = len(search.weights), search.k, min(population.passes / population.trials, 100)
+    width = search.points.size / n * (1 if isinstance(search.points, np.ndarray) else 6)
+    seeding = k * (2.5e-5 + 1e-9 * n * (10 + 0.3 * width))
+    return 3e-4 + seeding + 1e-9 * passes * n * (6 + 0.5 * k + width * (0.4 + 0.04 * k))
 
 
-def _sample(search: Search, distances: Floats, size: int) -> tuple[Any, Floats]:
-    """About `size` points, favouring those far from a rough solution's centres, with weights that undo the favour."""
-    errors = search.weights * distances
-    chances = size / 2 * (search.weights + (errors / errors.sum() if errors.any() else search.weights))
-    totals = (np.minimum(chances, 1, out=chances).cumsum() + search.rng.random()).astype(np.intp)
-    rows = np.flatnonzero(np.diff(totals, prepend=0))
-    return search.points[rows], search.weights[rows] / chances[rows]
-
-
-def _loss(solution: Solution) -> float:
-    return solution.loss
-
-
-def _evolve(search: Search, run: Run, effort: float, memory: _Memory) -> None:
-    """Breed until the effort is spent, or until nothing has been gained for long."""
+def _later_turn(search: Search, run: Run, effort: float, memory: _Memory) -> None:
     n, k = len(search.weights), search.k
-    whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION)
-    incumbent = whole.evaluate(search.labels)
-    size = int(max(min(min(effort, run.remaining) / (60 * memory.trial_work + 1e-12), 1 << 18), 4000, 120 * k))
-    if memory.sample is None or (len(memory.sample[1]) < n and size > 2 * len(memory.sample[1])):
-        memory.sample = (search.points, search.weights) if n < 2 * size \
-            else _sample(search, incumbent.errors / search.weights, size)
-        memory.population = []
-    points, weights = memory.sample
-    breed = functools.partial(_child, points, weights, k, run.part(serial=True), memory.population)
-    local = LocalSearch(points, weights, k, search.rng, run)
-    _admit(memory, local.from_centers(incumbent.centers))
-    start, began, work = memory.population[0].loss, memory.trials, local.work
-    while work < effort and not run.stopped and memory.trials - max(memory.last_gain, began) < _patience(k, memory):
-        streams = search.rng.integers(1 << 62, size=_BROOD)
-        threaded = memory.trial_work * len(weights) > _THREADED_WORK
-        for child, child_work in run.map(breed, streams) if threaded else list(map(breed, streams)):
-            work += child_work
-            _admit(memory, child)
-        run.report(search.gap, note="searching")
-    best = memory.population[0]
-    if len(weights) == n:
-        search.offer(whole.descend(best.labels.copy(), best.loss).labels)
-    elif best.loss < start:
-        search.offer(whole.from_centers(best.centers).labels)
-
-
-def _patience(k: int, memory: _Memory) -> int:
-    return 30 * k + memory.trials // 2
-
-
-def _child(points: Any, weights: Floats, k: int, run: Run, population: list[Solution],
-           seed: int) -> tuple[Solution, float]:
-    rng = np.random.default_rng(seed)
-    local = LocalSearch(points, weights, k, rng, run)
-    if len(population) < _POPULATION and rng.random() < 0.7:
-        return local.seed(), local.work
-    first, second = (population[i] for i in rng.integers(len(population), size=2))
-    child = first if first is second or rng.random() < 0.3 else local.cross(first, second)
-    if child is first or rng.random() < 0.5:
-        mutant = (
-            local.swap(child) if rng.random() < 0.5 else local.breathe(child, int(rng.integers(1, first_breath(k))))
-        )
-        child = mutant if child is first else min(child, mutant, key=_loss)
-    return child, local.work
-
-
-def _admit(memory: _Memory, child: Solution) -> None:
-    """Keep the best distinct solutions. Once they stop changing, all but the best give way to new seeds."""
+    affordable = min(effort, run.remaining) / (150 * memory.work_per_point + 1e-15)
+    size = int(max(min(affordable, _MEMBER_ENTRIES / _FIRST_CAPACITY), 4000, 60 * k))
     population = memory.population
-    memory.trials += 1
-    if not population or child.loss < (1 - 1e-7) * population[0].loss:
-        memory.last_gain = memory.trials
-    if all(abs(child.loss - member.loss) > 1e-9 * child.loss for member in population):
-        population.append(child)
-        population.sort(key=_loss)
-        if len(population) <= _POPULATION or population.pop() is not child:
-            memory.last_renewal = memory.trials
-    if memory.trials - memory.last_renewal > 5 * _POPULATION:
-        del population[1:]
-        memory.last_renewal = memory.trials
+    if population is None or (len(population.weights) < n and size > 2 * len(population.weights)):
+        data = (search.points, search.weights)
+        if n > 2 * size:
+            data = summarise(search, _whole(search, run).evaluate(search.labels).errors / search.weights, size)
+        population = memory.population = Population(*data, k, search.rng, _PRECISION)
+        population.capacity = _FIRST_CAPACITY
+        population.adopt([search.centers_of(search.labels)], run)
+    largest = min(_MEMBER_ENTRIES // (len(population.weights) + k * search.points.shape[1]), _LAST_CAPACITY)
+    budget, offered, deaths = population.work + effort, population.trials, memory.confirmations + 2 + k // 10
+    while population.work < budget and not (run.stopped or search.done) and memory.confirmations < deaths:
+        population.breed(4, run, greedy=effort < 100 * population.trial_work)
+        if population.trials - population.last_gain > population.capacity * min(3 + k / 2, 15):
+            memory.confirmations = 0 if _offer_best(search, run, population) else memory.confirmations + 1
+            population.restart(max(min(math.ceil(1.3 * population.capacity), largest), _FIRST_CAPACITY))
+        run.report(search.gap, note="searching")
+    if population.members and population.last_gain > offered:
+        _offer_best(search, run, population)
+
+
+def _offer_best(search: Search, run: Run, population: Population) -> bool:
+    best, before = population.members[0], search.loss
+    if len(population.weights) < len(search.weights):
+        if not run.stopped:
+            search.offer(_whole(search, run).from_centers(best.centers).labels)
+    elif best.loss < (1 + 1e-4) * search.loss:
+        polish(search, run, best.labels, best.loss)
+    return search.loss < (1 - 1e-9) * before
