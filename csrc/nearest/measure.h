@@ -4,6 +4,7 @@ typedef struct {
     const char *x, *target, *previous;
     int single_x, single_target;
     double back;
+    Prefetch *ahead;
 } Pair;
 
 enum { ALONG = SEGMENT + 1 }; /* (x - target) . edge, and edge . edge in `other` */
@@ -30,7 +31,10 @@ HELPER double sum_terms(int kind, Pair p, ptrdiff_t width, double *other) {
     ptrdiff_t column = 0;
     if (width >= 4 * HALF) {
         for (; column + 4 * HALF <= width; column += 4 * HALF)
-            UNROLL for (int i = 0; i < 4; i++) add_terms(kind, p, column + i * HALF, HALF, sums + i, others + i);
+            UNROLL for (int i = 0; i < 4; i++) {
+                add_terms(kind, p, column + i * HALF, HALF, sums + i, others + i);
+                if (i % 2 && kind != ALONG) prefetch_step(p.ahead);
+            }
         sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         others[0] = (others[0] + others[1]) + (others[2] + others[3]);
     }
@@ -61,32 +65,47 @@ HELPER double measure_segment(Pair p, ptrdiff_t width, double *back) {
     return sum_terms(SEGMENT, p, width, NULL);
 }
 
-HELPER void measure_rows(int kind, int few, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
-                         double *values, double *back) {
-    for (int i = 0; i < count; i++) {
-        const char *end = targets.data + target[i] * targets.stride;
-        Pair p = {rows.data + i * rows.stride, end, target[i] ? end - targets.stride : end, rows.single, targets.single, 0};
-        values[i] = kind == SEGMENT ? measure_segment(p, width, back + i)
-                    : few           ? sum_few_terms(kind, p, few)
-                                    : sum_terms(kind, p, width, NULL);
+typedef struct {
+    Rows rows, targets;
+    ptrdiff_t width;
+    const int32_t *target;
+    int count;
+    double *values, *back;
+    Prefetch ahead;
+} Measurement;
+
+/* `kind` and `few`, which is the width or zero, are constants. */
+HELPER void measure_rows(Measurement *m, int kind, int few) {
+    for (int i = 0; i < m->count; i++) {
+        const char *end = m->targets.data + m->target[i] * m->targets.stride;
+        Pair p = {m->rows.data + i * m->rows.stride, end, m->target[i] ? end - m->targets.stride : end,
+                  m->rows.single, m->targets.single, 0, &m->ahead};
+        m->values[i] = kind == SEGMENT ? measure_segment(p, m->width, m->back + i)
+                       : few           ? sum_few_terms(kind, p, few)
+                                       : sum_terms(kind, p, m->width, NULL);
     }
 }
 
-HELPER void measure_by_width(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
-                             double *values) {
+HELPER void measure_by_width(Measurement *m, int kind) {
     UNROLL for (int few = 1; few <= 4; few++)
-        if (width == few) measure_rows(kind, few, rows, targets, width, target, count, values, NULL);
-    if (width > 4) measure_rows(kind, 0, rows, targets, width, target, count, values, NULL);
+        if (m->width == few) measure_rows(m, kind, few);
+    if (m->width > 4) measure_rows(m, kind, 0);
 }
 
-/* The loop over types unrolls, and gives each combination its own code. */
-TILE void measure(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count, double *values,
-                  double *back) {
-    UNROLL for (int types = 0; types < 4; types++) {
-        if (types != 2 * rows.single + targets.single) continue;
-        Rows x = {rows.data, rows.stride, types / 2}, t = {targets.data, targets.stride, types % 2};
-        if (kind == DISTANCE) measure_by_width(DISTANCE, x, t, width, target, count, values);
-        else if (kind == DOT) measure_by_width(DOT, x, t, width, target, count, values);
-        else measure_rows(SEGMENT, 0, x, t, width, target, count, values, back);
-    }
+/* Each combination of types gets its own code. */
+HELPER void measure_by_kind(Measurement *m, int kind, int single_rows, int single_targets) {
+    m->rows.single = single_rows, m->targets.single = single_targets;
+    if (kind == DISTANCE) measure_by_width(m, DISTANCE);
+    else if (kind == DOT) measure_by_width(m, DOT);
+    else measure_rows(m, SEGMENT, 0);
+}
+
+TILE void measure(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
+                  double *values, double *back, Prefetch *ahead) {
+    Measurement m = {rows, targets, width, target, count, values, back, {rows.data, 0}};
+    if (ahead) m.ahead = *ahead;
+    if (rows.single && targets.single) measure_by_kind(&m, kind, 1, 1);
+    else if (rows.single) measure_by_kind(&m, kind, 1, 0);
+    else if (targets.single) measure_by_kind(&m, kind, 0, 1);
+    else measure_by_kind(&m, kind, 0, 0);
 }

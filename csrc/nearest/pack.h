@@ -48,12 +48,11 @@ HELPER floats framed(const char *row, int single, ptrdiff_t column, int count, i
 
 /* Pack `count` columns of a strip, write `room` of them, and return the sum of their squares. */
 HELPER floats pack_square(const char *const row[LANES], int single, ptrdiff_t column, int count, int room, Frame frame,
-                          ptrdiff_t ahead, floats *out) {
+                          Prefetch *ahead, floats *out) {
     floats v[LANES], even = {0}, odd = {0};
     UNROLL for (int i = 0; i < LANES; i++) {
         v[i] = framed(row[i], single, column, count, room, frame);
-        if (count == LANES) __builtin_prefetch(row[i] + column * (single ? 4 : 8) + ahead, 0, 2);
-        if (count == LANES && !single && LANES == 16) __builtin_prefetch(row[i] + column * 8 + 64 + ahead, 0, 2);
+        if (count == LANES) prefetch_step(ahead);
     }
     transpose(v);
     UNROLL for (int i = 0; i < room; i += 2) {
@@ -64,21 +63,22 @@ HELPER floats pack_square(const char *const row[LANES], int single, ptrdiff_t co
 }
 
 HELPER floats pack_strip(const char *const row[LANES], int single, ptrdiff_t first, int width, Frame frame,
-                         ptrdiff_t ahead, floats *out) {
+                         Prefetch *ahead, floats *out) {
     floats norms = {0};
     int done = 0;
     for (; done + LANES <= width; done += LANES)
         norms += pack_square(row, single, first + done, LANES, LANES, frame, ahead, out + done);
     int left = (width - done) & (LANES - 1);
-    if (LANES > 12 && left > 12) norms += pack_square(row, single, first + done, left, 16, frame, 0, out + done);
-    else if (LANES > 8 && left > 8) norms += pack_square(row, single, first + done, left, 12, frame, 0, out + done);
-    else if (LANES > 4 && left > 4) norms += pack_square(row, single, first + done, left, 8, frame, 0, out + done);
-    else if (left) norms += pack_square(row, single, first + done, left, 4, frame, 0, out + done);
+    if (LANES > 12 && left > 12) norms += pack_square(row, single, first + done, left, 16, frame, ahead, out + done);
+    else if (LANES > 8 && left > 8) norms += pack_square(row, single, first + done, left, 12, frame, ahead, out + done);
+    else if (LANES > 4 && left > 4) norms += pack_square(row, single, first + done, left, 8, frame, ahead, out + done);
+    else if (left) norms += pack_square(row, single, first + done, left, 4, frame, ahead, out + done);
     return norms;
 }
 
-TILE void pack(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, ptrdiff_t ahead,
-               float *out, float *norms) {
+TILE void pack(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, float *out,
+               float *norms, Prefetch *prefetch) {
+    Prefetch ahead = *prefetch;
     for (int s = 0; s < strips; s++, count -= LANES) {
         const char *row[LANES];
         ptrdiff_t top = s * LANES;
@@ -88,9 +88,10 @@ TILE void pack(Rows rows, int count, int strips, ptrdiff_t first, int width, con
             for (int i = 0; i < LANES; i++) row[i] = rows.data + (top + (i < count ? i : count - 1)) * rows.stride;
         }
         floats *strip = (floats *)out + s * ((width + 3) & ~3);
-        ((floats *)norms)[s] += rows.single ? pack_strip(row, 1, first, width, *frame, ahead, strip)
-                                            : pack_strip(row, 0, first, width, *frame, ahead, strip);
+        ((floats *)norms)[s] += rows.single ? pack_strip(row, 1, first, width, *frame, &ahead, strip)
+                                            : pack_strip(row, 0, first, width, *frame, &ahead, strip);
     }
+    *prefetch = ahead;
 }
 
 TILE void quantize(const float *strip, int width, const float *norms, float *out, float *units) {

@@ -6,10 +6,18 @@
 #define GROUP 4
 #endif
 
-/* Targets [first, first + size) of the slab. `integer` and `size` are constants. */
-HELPER void group_products(const floats *rows, ptrdiff_t stride, int steps, const Slab *slab, int first, int size,
-                           int integer, const floats *units, floats least[STRIPS], floats *scores) {
-    const float *targets = slab->strips + first / LANES * slab->strip_stride + first % LANES;
+typedef struct {
+    const floats *rows, *units;
+    ptrdiff_t stride;
+    int steps;
+    Slab slab;
+    floats *scores, least[STRIPS];
+    Prefetch ahead;
+} Product;
+
+/* Targets [first, first + size) of the slab. `size` and `integer` are constants. */
+HELPER void group_products(Product *p, int first, int size, int integer) {
+    const float *targets = p->slab.strips + first / LANES * p->slab.strip_stride + first % LANES;
     floats sums[GROUP][STRIPS];
     ints whole_sums[GROUP][STRIPS];
     UNROLL for (int j = 0; j < size; j++)
@@ -17,7 +25,7 @@ HELPER void group_products(const floats *rows, ptrdiff_t stride, int steps, cons
     int step = 0;
     do {
         floats x[STRIPS];
-        UNROLL for (int s = 0; s < STRIPS; s++) x[s] = rows[s * stride + step];
+        UNROLL for (int s = 0; s < STRIPS; s++) x[s] = p->rows[s * p->stride + step];
         UNROLL for (int j = 0; j < size; j++) {
             floats target = splat(targets[j]);
             UNROLL for (int s = 0; s < STRIPS; s++) {
@@ -26,39 +34,37 @@ HELPER void group_products(const floats *rows, ptrdiff_t stride, int steps, cons
             }
         }
         targets += LANES;
-    } while (++step < steps);
+        prefetch_step(&p->ahead);
+    } while (++step < p->steps);
 
-    const float *offsets = slab->offsets, *target_units = slab->units;
-    scores += first * STRIPS;
+    floats *scores = p->scores + first * STRIPS;
     UNROLL for (int j = 0; j < size; j++)
         UNROLL for (int s = 0; s < STRIPS; s++) {
-            floats score = offsets ? splat(offsets[first + j]) : scores[j * STRIPS + s];
-            if (integer) score -= __builtin_convertvector(whole_sums[j][s], floats) * (units[s] * target_units[first + j]);
-            else score -= sums[j][s];
+            floats score = p->slab.offsets ? splat(p->slab.offsets[first + j]) : scores[j * STRIPS + s];
+            if (integer) sums[j][s] = __builtin_convertvector(whole_sums[j][s], floats) * p->units[s];
+            score -= integer ? sums[j][s] * p->slab.units[first + j] : sums[j][s] * 1;
             scores[j * STRIPS + s] = score;
-            least[s] = lesser(least[s], score);
+            p->least[s] = lesser(p->least[s], score);
         }
 }
 
-HELPER void slab_products(const floats *rows, ptrdiff_t stride, int steps, Slab slab, int integer, Panel *panel,
-                          floats *scores) {
-    const floats *units = (const floats *)panel->units;
-    floats least[STRIPS];
-    UNROLL for (int s = 0; s < STRIPS; s++) least[s] = splat(__builtin_inff());
-    int j = 0;
-    for (; j + GROUP <= slab.count; j += GROUP) group_products(rows, stride, steps, &slab, j, GROUP, integer, units, least, scores);
-    if (GROUP > 4 && slab.count - j >= 4) group_products(rows, stride, steps, &slab, j, 4, integer, units, least, scores), j += 4;
-    if (slab.count - j == 3) group_products(rows, stride, steps, &slab, j, 3, integer, units, least, scores);
-    if (slab.count - j == 2) group_products(rows, stride, steps, &slab, j, 2, integer, units, least, scores);
-    if (slab.count - j == 1) group_products(rows, stride, steps, &slab, j, 1, integer, units, least, scores);
-    UNROLL for (int s = 0; s < STRIPS; s++) ((floats *)panel->least)[s] = least[s];
+HELPER void slab_products(Product *p, int integer) {
+    int j = 0, count = p->slab.count;
+    for (; j + GROUP <= count; j += GROUP) group_products(p, j, GROUP, integer);
+    if (GROUP > 4 && count - j >= 4) group_products(p, j, 4, integer), j += 4;
+    UNROLL for (int size = 1; size < 4; size++)
+        if (count - j == size) group_products(p, j, size, integer);
 }
 
 TILE void products(const float *strips, ptrdiff_t strip_stride, int steps, const Slab *slab, Panel *panel,
-                   float *scores) {
-    const floats *rows = (const floats *)strips;
-    if (slab->units) slab_products(rows, strip_stride / LANES, steps, *slab, 1, panel, (floats *)scores);
-    else slab_products(rows, strip_stride / LANES, steps, *slab, 0, panel, (floats *)scores);
+                   float *scores, Prefetch *ahead) {
+    Product p = {(const floats *)strips, (const floats *)panel->units, strip_stride / LANES, steps, *slab,
+                 (floats *)scores, {{0}}, *ahead};
+    UNROLL for (int s = 0; s < STRIPS; s++) p.least[s] = splat(__builtin_inff());
+    if (slab->units) slab_products(&p, 1);
+    else slab_products(&p, 0);
+    UNROLL for (int s = 0; s < STRIPS; s++) ((floats *)panel->least)[s] = p.least[s];
+    *ahead = p.ahead;
 }
 
 /* `size` vectors of one sparse row's products. */

@@ -31,6 +31,17 @@ typedef struct {
     const float *single_shift;
 } Frame;
 
+/* The next panel's bytes. Every tile's inner loop asks for a few, so that memory is busy while the arithmetic runs. */
+typedef struct {
+    const char *next;
+    ptrdiff_t pace;
+} Prefetch;
+
+static inline __attribute__((always_inline)) void prefetch_step(Prefetch *ahead) {
+    __builtin_prefetch(ahead->next, 0, 2);
+    ahead->next += ahead->pace;
+}
+
 /* One block of a slab of targets. As int16, two columns share each 32 bits, and `units` undoes the scaling. */
 typedef struct {
     const float *strips;
@@ -64,15 +75,14 @@ typedef struct {
 typedef struct {
     int isa, lanes, integer_products;
 
-    /* Pack columns [first, first + width) of `count` rows into `strips` strips, and add to each row's squared norm.
-     * The bytes at `ahead` past each value are prefetched. */
-    void (*pack)(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, ptrdiff_t ahead,
-                 float *out, float *norms);
+    /* Pack columns [first, first + width) of `count` rows into `strips` strips, and add to each row's squared norm. */
+    void (*pack)(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, float *out,
+                 float *norms, Prefetch *ahead);
     /* Turn one packed strip into int16, given its squared norms. `out` may be `strip`. */
     void (*quantize)(const float *strip, int width, const float *norms, float *out, float *units);
     /* scores = offsets - rows . targets. Sets panel->least. `steps` counts the strips' columns, or pairs of them. */
     void (*products)(const float *strips, ptrdiff_t strip_stride, int steps, const Slab *slab, Panel *panel,
-                     float *scores);
+                     float *scores, Prefetch *ahead);
     /* Turn the vertices' scores into those of the segments that end at them. Sets panel->least. */
     void (*segments)(const float *half_squares, int count, Panel *panel, float *scores);
     /* Set the winner of each of the first `rows` rows that has one candidate. List the other rows' candidates in this
@@ -82,7 +92,7 @@ typedef struct {
     /* In float64, the value of each of `count` rows and its target. For SEGMENT, the segment ends at the target, and
      * `back` gets the share of the way from there to the previous one. */
     void (*measure)(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
-                    double *values, double *back);
+                    double *values, double *back, Prefetch *ahead);
     /* products[j] = sum of values[i] * columns[indices[i]][j]. `padded` is a multiple of `lanes / 2`. */
     void (*sparse_products)(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
                             ptrdiff_t padded, double *products);

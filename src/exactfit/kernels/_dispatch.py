@@ -9,7 +9,7 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
-from ._nearest import KIND_SEGMENT, DenseTargets, SparseTargets, cycles
+from ._nearest import KIND_SEGMENT, DenseTargets, SparseTargets, cycles, outputs
 
 MAX_TARGETS = 2**31 - 1
 _CHUNK_CYCLES = 3e6
@@ -33,7 +33,7 @@ def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | N
     X = checks.table(X, empty=True)
     _check_columns(X, targets, name)
     n = X.shape[0]
-    where, value = np.empty(n, np.float64 if kind == KIND_SEGMENT else np.intp), np.empty(n)
+    where, value = outputs(kind, n)
     with Run(n_jobs=n_jobs) as run:
         if n == 0 or kind == KIND_SEGMENT or checks.is_sparse(X):
             checks.finite(targets, name)
@@ -87,7 +87,7 @@ def _search_sparse(kind: int, X: Any, targets: np.ndarray, first_row: int, index
     checks.finite(X, first_row=first_row)
     packed = SparseTargets(kind, targets.astype(np.float64, copy=False))
     entries = max(min(int(_CHUNK_CYCLES / (4 + len(targets) / 4)), _CHUNK_ENTRIES), 1)
-    cuts = np.union1d(np.searchsorted(X.indptr, np.arange(0, X.nnz, entries, X.indptr.dtype)),
+    cuts = np.union1d(np.searchsorted(X.indptr, np.arange(0, X.nnz, entries, dtype=X.indptr.dtype)),
                       [*range(0, X.shape[0], entries), X.shape[0]]).tolist()
 
     def task(rows: slice) -> None:

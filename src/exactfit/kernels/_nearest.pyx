@@ -1,16 +1,18 @@
+# cython: auto_pickle=False
 """Find each row's best target: screen in low precision, and measure in float64 whatever the screen cannot decide."""
 
 cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, frexp, isfinite, isnan, ldexp, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, NAN, ceil, fabs, frexp, isfinite, isnan, ldexp, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS, Doubt,
-                     Frame, Margin, NearestTiles, Panel, Rows, Slab, entry, isa_name, nearest_tiles, rows_from)
+                     Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, entry, isa_name, nearest_tiles,
+                     rows_from)
 
 import numpy as np
 
@@ -74,6 +76,8 @@ cdef class DenseTargets:
                 raise MemoryError
             lay_out_screen(screen, self.arena)
             prepare_screen(screen, single_rows)
+        if kind == DOT and not screen.usable:
+            find_largest_norm(screen)
         return 0
 
     cpdef bint search(self, cnp.ndarray X, cnp.ndarray where, cnp.ndarray value) except -1:
@@ -92,6 +96,16 @@ cdef class DenseTargets:
         return finite
 
 
+cpdef tuple outputs(int kind, cnp.npy_intp n):
+    """Large outputs share one allocation: glibc then reuses its pages from call to call, and page faults would cost
+    as much as the search."""
+    cdef int where_type = cnp.NPY_FLOAT64 if kind == SEGMENT else cnp.NPY_INTP
+    if n < 4096:
+        return cnp.PyArray_EMPTY(1, &n, where_type, 0), cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT64, 0)
+    where, value = np.empty((2, n))
+    return where.view(cnp.PyArray_DescrFromType(where_type))[:n], value
+
+
 def search_at_once(int kind, X, targets, n_jobs):
     """The whole call, if its input is clean and native and it needs no threads; otherwise None."""
     if not (is_native(X) and is_native(targets) and cnp.PyArray_IS_C_CONTIGUOUS(targets)):
@@ -105,5 +119,5 @@ def search_at_once(int kind, X, targets, n_jobs):
         return None
     cdef DenseTargets packed = DenseTargets.__new__(DenseTargets)
     packed.prepare(kind, targets, n, rows_of(X).single, None)
-    index, value = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0), cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT64, 0)
+    index, value = outputs(kind, n)
     return (index, value) if packed.search(X, index, value) else None

@@ -7,6 +7,7 @@ cdef struct Workspace:
     Doubt *doubts
     char *staged            # a panel's rows, copied when their columns are not adjacent
     double values[MAX_PANEL]  # of the winners so far; NaN until measured
+    Prefetch ahead
     bint integer
     double doubt_cost, integer_saving  # in cycles, to notice data on which int16 is too coarse
 
@@ -32,6 +33,16 @@ cdef inline int panel_rows(const Screen *screen, const Job *job) noexcept nogil:
 
 cdef inline bint is_packed(const Job *job) noexcept nogil:
     return job.column_stride == (4 if job.rows.single else 8)
+
+
+cdef Py_ssize_t prefetch_pace(const Screen *screen, const Job *job) noexcept nogil:
+    """The bytes for each inner step that spread the next panel's fetch over this panel's work."""
+    cdef double group = 8 if tiles.lanes == 16 else 4
+    cdef double steps = STRIPS * (2 if screen.m >= 2 * tiles.lanes else 1)  # a column, in packing and measuring
+    if job.rows.stride != screen.m * job.column_stride or not is_packed(job):
+        return 0
+    steps += ceil(screen.k / group) / (1 + screen.integer)
+    return <Py_ssize_t>min(64.0, ceil(STRIPS * tiles.lanes * job.column_stride / steps - 0.2))
 
 
 cdef size_t lay_out_workspace(Workspace *work, const Screen *screen, const Job *job, char *arena) noexcept nogil:
@@ -67,9 +78,7 @@ cdef Rows stage(const Job *job, Py_ssize_t first, int count, Py_ssize_t m, char 
 
 
 cdef inline double measure_one(const Screen *screen, Rows row, int32_t target) noexcept nogil:
-    cdef double value, back
-    tiles.measure(screen.kind, row, screen.targets, screen.m, &target, 1, &value, &back)
-    return value
+    return measure_pair(screen.kind, row, screen.targets, target, screen.m)
 
 
 cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noexcept nogil:
@@ -82,14 +91,9 @@ cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noex
     return total
 
 
-cdef double dot_size(const Screen *screen, Rows row, Py_ssize_t target) noexcept nogil:
-    """|x| |v|, which bounds the sum of the sizes of a dot product's terms."""
-    cdef int32_t itself = 0
-    cdef double x, v
-    cdef Rows vector = rows_from(screen.targets, target)
-    tiles.measure(DOT, row, row, screen.m, &itself, 1, &x, NULL)
-    tiles.measure(DOT, vector, vector, screen.m, &itself, 1, &v, NULL)
-    return sqrt(x) * sqrt(v)
+cdef double dot_size(const Screen *screen, Rows row) noexcept nogil:
+    """|x| max |v|, which bounds the sum of the sizes of a dot product's terms."""
+    return sqrt(measure_pair(DOT, row, row, 0, screen.m)) * screen.largest_norm
 
 
 cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32_t *winner,
@@ -102,9 +106,8 @@ cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32
             best[0] = measure_one(screen, row, winner[0])
         wins = value < best[0]
         if screen.kind != SEGMENT:
-            size = value if screen.kind == DISTANCE else max(dot_size(screen, row, target),
-                                                              dot_size(screen, row, winner[0]))
-            if fabs(value - best[0]) <= 2 * DBL_EPSILON * (screen.m + 4) * size:
+            size = value if screen.kind == DISTANCE else dot_size(screen, row)
+            if not fabs(value - best[0]) > 2 * DBL_EPSILON * (screen.m + 4) * size:
                 wins = sum_in_order(screen, row, target) < sum_in_order(screen, row, winner[0])
     if wins:
         winner[0], best[0] = target, value
@@ -112,7 +115,7 @@ cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32
 
 
 cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count, Py_ssize_t first_target,
-                     int targets, Py_ssize_t ahead) noexcept nogil:
+                     int targets) noexcept nogil:
     cdef int lanes = tiles.lanes, width, padded, s, i
     cdef Py_ssize_t block, place
     cdef Panel *panel = work.panel
@@ -123,7 +126,7 @@ cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count
         padded = (width + 3) & ~3
         if first_target == 0 or screen.blocks > 1:  # otherwise the strips are still there
             memset(norms, 0, sizeof(norms))
-            tiles.pack(rows, count, STRIPS, block * screen.block, width, &screen.frame, ahead, work.strips, norms)
+            tiles.pack(rows, count, STRIPS, block * screen.block, width, &screen.frame, work.strips, norms, &work.ahead)
             for i in range(MAX_PANEL):
                 panel.norms[i] = norms[i] + (panel.norms[i] if block else <float>0)
             for s in range(STRIPS * work.integer):
@@ -134,7 +137,8 @@ cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count
             slab.strips, slab.units = screen.integer_strips + place * screen.block // 2, screen.units + place
         else:
             slab.strips = screen.strips + place * screen.block
-        tiles.products(work.strips, padded * lanes, (width + work.integer) >> work.integer, &slab, panel, work.scores)
+        tiles.products(work.strips, padded * lanes, (width + work.integer) >> work.integer, &slab, panel, work.scores,
+                       &work.ahead)
         slab.offsets = NULL
     if screen.kind == SEGMENT:
         if first_target == 0:
@@ -142,7 +146,7 @@ cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count
         tiles.segments(screen.half_squares + first_target, targets, panel, work.scores)
 
 
-cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int count, Py_ssize_t ahead) noexcept nogil:
+cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int count) noexcept nogil:
     """Set the panel's winners. Returns whether every value met was finite."""
     cdef Py_ssize_t first = 0
     cdef int targets, doubts, i, row
@@ -150,7 +154,7 @@ cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int cou
     cdef const Margin *margin = &screen.integer_margin if work.integer else &screen.margin
     while first < screen.k:
         targets = min(screen.slab, screen.k - first)
-        score_slab(screen, work, rows, count, first, targets, ahead if first == 0 else 0)
+        score_slab(screen, work, rows, count, first, targets)
         doubts = tiles.select(work.scores, targets, first, count, margin, work.panel, work.doubts)
         for i in range(doubts):
             work.values[work.doubts[i].row] = NAN
@@ -177,14 +181,15 @@ cdef bint measure_all(const Screen *screen, Workspace *work, Rows rows, int coun
     return finite
 
 
-cdef bint write_panel(const Screen *screen, const Job *job, const int32_t *winner, Rows rows, Py_ssize_t first,
+cdef bint write_panel(const Screen *screen, const Job *job, Workspace *work, Rows rows, Py_ssize_t first,
                       int count) noexcept nogil:
+    cdef const int32_t *winner = work.panel.winner
     cdef double back[MAX_PANEL]
     cdef double *value = job.value + first
     cdef double end, start
     cdef uint64_t overflow = 0
     cdef int i
-    tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back)
+    tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back, &work.ahead)
     if screen.kind == SEGMENT:
         for i in range(count):
             end, start = job.arc[winner[i]], job.arc[max(winner[i] - 1, 0)]
@@ -208,7 +213,7 @@ cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
     """Returns whether every value met was finite."""
     cdef Workspace work
     cdef char *arena = <char *>malloc(lay_out_workspace(&work, screen, job, NULL))
-    cdef Py_ssize_t first = 0
+    cdef Py_ssize_t first = 0, pace = prefetch_pace(screen, job)
     cdef int count, size = panel_rows(screen, job)
     cdef bint finite = True
     cdef Rows rows
@@ -220,11 +225,12 @@ cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
     while first < job.n and finite:
         count = min(size, job.n - first)
         rows = stage(job, first, count, screen.m, work.staged)
+        work.ahead = Prefetch(rows_from(job.rows, first + count).data, pace)
         if screen.usable:
-            finite = screen_panel(screen, &work, rows, count, size * rows.stride * is_packed(job))
+            finite = screen_panel(screen, &work, rows, count)
         else:
             finite = measure_all(screen, &work, rows, count)
-        finite = finite and write_panel(screen, job, work.panel.winner, rows, first, count)
+        finite = finite and write_panel(screen, job, &work, rows, first, count)
         first += count
     free(arena)
     return finite

@@ -19,6 +19,7 @@ cdef struct Screen:
     bint usable, integer    # without a usable screen, every target is measured
     int block, slab
     Py_ssize_t blocks, padded_k
+    double largest_norm     # for DOT
     Frame frame
     Margin margin, integer_margin
     float *strips           # [block][strip][column][lane]
@@ -37,6 +38,12 @@ cdef inline void *carve(char **cursor, Py_ssize_t size) noexcept nogil:
     cdef size_t start = (<size_t>cursor[0] + 63) & ~<size_t>63
     cursor[0] = <char *>(start + size)
     return <void *>start
+
+
+cdef inline double measure_pair(int kind, Rows row, Rows targets, int32_t target, Py_ssize_t m) noexcept nogil:
+    cdef double value, back
+    tiles.measure(kind, row, targets, m, &target, 1, &value, &back, NULL)
+    return value
 
 
 cdef void plan_screen(Screen *screen, Py_ssize_t n) noexcept nogil:
@@ -98,22 +105,32 @@ cdef void pack_targets(Screen *screen) noexcept nogil:
     cdef Py_ssize_t strip, first, block, place
     cdef float norms[MAX_LANES]
     cdef Frame frame = screen.frame
+    cdef Prefetch ahead
     if screen.kind == DOT:
         frame.scale = -frame.scale
     memset(screen.offsets, 0, screen.padded_k * sizeof(float))
     for strip in range(screen.padded_k // lanes):
         first = strip * lanes
+        ahead = Prefetch(rows_from(screen.targets, first + lanes).data, lanes * (4 if screen.targets.single else 8))
         for block in range(screen.blocks):
             width = min(screen.block, screen.m - block * screen.block)
             place = block * screen.padded_k + first
             memset(norms, 0, sizeof(norms))
             tiles.pack(rows_from(screen.targets, first), min(lanes, screen.k - first), 1, block * screen.block, width,
-                       &frame, lanes * screen.targets.stride, screen.strips + place * screen.block, norms)
+                       &frame, screen.strips + place * screen.block, norms, &ahead)
             if screen.integer:
                 tiles.quantize(screen.strips + place * screen.block, width, norms,
                                screen.integer_strips + place * screen.block // 2, screen.units + place)
             for lane in range(lanes):
                 screen.offsets[first + lane] += norms[lane]
+
+
+cdef void find_largest_norm(Screen *screen) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double largest = 0
+    for j in range(screen.k):
+        largest = max(largest, measure_pair(DOT, rows_from(screen.targets, j), screen.targets, j, screen.m))
+    screen.largest_norm = sqrt(largest)
 
 
 cdef void set_margins(Screen *screen, double least_norm, double largest_norm) noexcept nogil:
@@ -137,7 +154,6 @@ cdef void set_margins(Screen *screen, double least_norm, double largest_norm) no
 
 cdef void prepare_screen(Screen *screen, bint single_rows) noexcept nogil:
     cdef Py_ssize_t j
-    cdef int32_t previous = 0
     cdef float least = INFINITY, largest = 0, total = 0
     cdef double square
     choose_frame(screen, single_rows)
@@ -147,9 +163,9 @@ cdef void prepare_screen(Screen *screen, bint single_rows) noexcept nogil:
         total += screen.offsets[j]
         screen.offsets[j] *= 0 if screen.kind == DOT else 0.5
     screen.usable = total < 1e30
+    screen.largest_norm = 2 * sqrt(largest + 1e-30) / screen.frame.scale if screen.usable else INFINITY
     set_margins(screen, sqrt(least + 1e-30), sqrt(largest + 1e-30))
     if screen.kind == SEGMENT:
         for j in range(screen.k):
-            tiles.measure(DISTANCE, rows_from(screen.targets, j), screen.targets, screen.m, &previous, 1, &square, NULL)
+            square = measure_pair(DISTANCE, rows_from(screen.targets, j), screen.targets, max(j - 1, 0), screen.m)
             screen.half_squares[j] = square * screen.frame.scale * screen.frame.scale / 2
-            previous = j

@@ -15,6 +15,10 @@ cdef extern from "nearest/tiles.h" nogil:
         const double *shift
         const float *single_shift
 
+    ctypedef struct Prefetch:
+        const char *next
+        ptrdiff_t pace
+
     ctypedef struct Slab:
         const float *strips
         ptrdiff_t strip_stride
@@ -36,12 +40,12 @@ cdef extern from "nearest/tiles.h" nogil:
 
     ctypedef struct NearestTiles:
         int isa, lanes, integer_products
-        void pack(Rows, int, int, ptrdiff_t, int, const Frame *, ptrdiff_t, float *, float *) nogil
+        void pack(Rows, int, int, ptrdiff_t, int, const Frame *, float *, float *, Prefetch *) nogil
         void quantize(const float *, int, const float *, float *, float *) nogil
-        void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *) nogil
+        void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *, Prefetch *) nogil
         void segments(const float *, int, Panel *, float *) nogil
         int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
-        void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *) nogil
+        void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *, Prefetch *) nogil
         void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *) nogil
 
     const NearestTiles *nearest_tiles()
