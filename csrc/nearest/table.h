@@ -3,10 +3,12 @@
 #include "tiles.h"
 
 #include "measure.h"
+#include "few.h"
 #include "pack.h"
 #include "products.h"
 #include "select.h"
 
 const NearestTiles ISA_NAMED(nearest) = {
-    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, pack, quantize, products, segments, select_winners, measure, sparse_products,
+    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, pack, quantize, products, segments, select_winners, measure, measure_few,
+    sparse_products,
 };

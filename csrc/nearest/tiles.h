@@ -14,7 +14,7 @@
 
 #include "isa.h"
 
-enum { STRIPS = 3, MAX_LANES = 16, MAX_PANEL = STRIPS * MAX_LANES, MAX_BLOCK = 256, MAX_SLAB = 2048 };
+enum { STRIPS = 3, MAX_LANES = 16, MAX_PANEL = STRIPS * MAX_LANES, MAX_BLOCK = 256, MAX_SLAB = 2048, MAX_FEW = 4 };
 enum { QUANTUM_NORM = 32700 }; /* each row of a block is scaled to this norm as int16, so no sum overflows */
 enum { DISTANCE, DOT, SEGMENT };
 
@@ -38,7 +38,7 @@ typedef struct {
 } Prefetch;
 
 static inline __attribute__((always_inline)) void prefetch_step(Prefetch *ahead) {
-    __builtin_prefetch(ahead->next, 0, 2);
+    __builtin_prefetch(ahead->next);
     ahead->next += ahead->pace;
 }
 
@@ -67,6 +67,14 @@ typedef struct {
     int32_t winner[MAX_PANEL];
 } Panel;
 
+/* At most MAX_FEW float64 targets. Values within a share `tie` of their terms' size count as tied. */
+typedef struct {
+    const double *targets;
+    int count;
+    ptrdiff_t width, stride; /* in doubles */
+    double tie, largest_norm;
+} Few;
+
 /* A row and a target that the screen could not rule out. */
 typedef struct {
     int32_t row, target;
@@ -93,6 +101,8 @@ typedef struct {
      * `back` gets the share of the way from there to the previous one. */
     void (*measure)(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
                     double *values, double *back, Prefetch *ahead);
+    /* In float64, each row's least value and its target; the winner is -1 for a tie or a value that is not finite. */
+    void (*measure_few)(int kind, Rows rows, int count, const Few *few, int32_t *winner, double *values, Prefetch ahead);
     /* products[j] = sum of values[i] * columns[indices[i]][j]. `padded` is a multiple of `lanes / 2`. */
     void (*sparse_products)(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
                             ptrdiff_t padded, double *products);

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """Find each row's best target: screen in low precision, and measure in float64 whatever the screen cannot decide."""
 
 cimport cython
@@ -10,9 +9,9 @@ from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS, Doubt,
-                     Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, entry, isa_name, nearest_tiles,
-                     rows_from)
+from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_FEW, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS,
+                     Doubt, Few, Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, entry, isa_name,
+                     nearest_tiles, rows_from)
 
 import numpy as np
 
@@ -66,15 +65,16 @@ cdef class DenseTargets:
 
     cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, cnp.ndarray arc) except -1:
         cdef Screen *screen = &self.screen
-        self.targets, self.arc = targets, arc
-        screen.kind, screen.targets = kind, rows_of(targets)
-        screen.k, screen.m = cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
+        screen.kind, screen.k, screen.m = kind, cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
         plan_screen(screen, n)
+        self.targets, self.arc, screen.targets = targets, arc, rows_of(targets)
+        self.arena = <char *>malloc(lay_out_screen(screen, NULL))
+        if self.arena == NULL:
+            raise MemoryError
+        lay_out_screen(screen, self.arena)
+        if screen.copy_width:
+            copy_targets(screen)
         if screen.usable:
-            self.arena = <char *>malloc(lay_out_screen(screen, NULL))
-            if self.arena == NULL:
-                raise MemoryError
-            lay_out_screen(screen, self.arena)
             prepare_screen(screen, single_rows)
         if kind == DOT and not screen.usable:
             find_largest_norm(screen)

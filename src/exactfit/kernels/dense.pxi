@@ -23,6 +23,7 @@ cdef struct Job:
 
 cdef enum:
     MAX_STAGED = 1 << 22    # bytes
+    FEW_AHEAD = 1 << 13     # how far the one-pass tile prefetches
 
 
 cdef inline int panel_rows(const Screen *screen, const Job *job) noexcept nogil:
@@ -41,6 +42,8 @@ cdef Py_ssize_t prefetch_pace(const Screen *screen, const Job *job) noexcept nog
     cdef double steps = STRIPS * (2 if screen.m >= 2 * tiles.lanes else 1)  # a column, in packing and measuring
     if job.rows.stride != screen.m * job.column_stride or not is_packed(job):
         return 0
+    if screen.few:
+        return tiles.lanes // 2 * job.column_stride
     steps += ceil(screen.k / group) / (1 + screen.integer)
     return <Py_ssize_t>min(64.0, ceil(STRIPS * tiles.lanes * job.column_stride / steps - 0.2))
 
@@ -107,7 +110,7 @@ cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32
         wins = value < best[0]
         if screen.kind != SEGMENT:
             size = value if screen.kind == DISTANCE else dot_size(screen, row)
-            if not fabs(value - best[0]) > 2 * DBL_EPSILON * (screen.m + 4) * size:
+            if not fabs(value - best[0]) > screen.tie * size:
                 wins = sum_in_order(screen, row, target) < sum_in_order(screen, row, winner[0])
     if wins:
         winner[0], best[0] = target, value
@@ -169,15 +172,22 @@ cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int cou
     return finite
 
 
-cdef bint measure_all(const Screen *screen, Workspace *work, Rows rows, int count) noexcept nogil:
-    """The same without a screen, for calls too small to repay packing and targets that float32 cannot hold."""
+cdef bint measure_all(const Screen *screen, Workspace *work, Rows rows, int count, double *values) noexcept nogil:
+    """The same without a screen, for few targets, few rows, and targets that float32 cannot hold. With few targets it
+    also sets `values`."""
     cdef int row
     cdef int32_t target
+    cdef int32_t *winner = work.panel.winner
     cdef bint finite = True
+    cdef Few few = Few(screen.copy, screen.k, screen.m, screen.copy_width, screen.tie, screen.largest_norm)
+    if screen.few:
+        tiles.measure_few(screen.kind, rows, count, &few, winner, values, work.ahead)
+    else:
+        memset(winner, 0 if screen.k == 1 else -1, count * sizeof(int32_t))
     for row in range(count):
-        work.panel.winner[row] = -1 if screen.k > 1 else 0
-        for target in range(screen.k if screen.k > 1 else 0):
-            finite &= challenge(screen, rows_from(rows, row), target, work.panel.winner + row, work.values + row)
+        if winner[row] < 0:
+            for target in range(screen.k):
+                finite &= challenge(screen, rows_from(rows, row), target, winner + row, values + row)
     return finite
 
 
@@ -189,7 +199,8 @@ cdef bint write_panel(const Screen *screen, const Job *job, Workspace *work, Row
     cdef double end, start
     cdef uint64_t overflow = 0
     cdef int i
-    tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back, &work.ahead)
+    if not screen.few:
+        tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back, &work.ahead)
     if screen.kind == SEGMENT:
         for i in range(count):
             end, start = job.arc[winner[i]], job.arc[max(winner[i] - 1, 0)]
@@ -225,11 +236,11 @@ cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
     while first < job.n and finite:
         count = min(size, job.n - first)
         rows = stage(job, first, count, screen.m, work.staged)
-        work.ahead = Prefetch(rows_from(job.rows, first + count).data, pace)
+        work.ahead = Prefetch(rows.data + (FEW_AHEAD if screen.few else count * rows.stride), pace)
         if screen.usable:
             finite = screen_panel(screen, &work, rows, count)
         else:
-            finite = measure_all(screen, &work, rows, count)
+            finite = measure_all(screen, &work, rows, count, job.value + first)
         finite = finite and write_panel(screen, job, &work, rows, first, count)
         first += count
     free(arena)

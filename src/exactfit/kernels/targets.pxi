@@ -17,11 +17,15 @@ cdef struct Screen:
     Rows targets
     Py_ssize_t k, m
     bint usable, integer    # without a usable screen, every target is measured
+    bint few                # and then all of them at once, if they are few
+    double tie              # the order of a sum can change it by this share of its terms' size
     int block, slab
     Py_ssize_t blocks, padded_k
     double largest_norm     # for DOT
     Frame frame
     Margin margin, integer_margin
+    Py_ssize_t copy_width   # of an aligned float64 copy of the targets, where many rows repay one; else 0
+    double *copy
     float *strips           # [block][strip][column][lane]
     float *integer_strips   # the same, with half as many columns
     float *units            # [block][target]
@@ -49,13 +53,16 @@ cdef inline double measure_pair(int kind, Rows row, Rows targets, int32_t target
 cdef void plan_screen(Screen *screen, Py_ssize_t n) noexcept nogil:
     """Choose the precision and the blocking for n rows."""
     cdef Py_ssize_t k = screen.k, m = screen.m
-    screen.usable = n > 4 and k > (2 if m > 32 else 1)
-    screen.integer = tiles.integer_products and screen.kind != SEGMENT and m >= 24 and k >= 32 and n >= 64
+    screen.few = screen.kind != SEGMENT and k <= MAX_FEW and m >= 12 * k
+    screen.usable = n > 4 and k > 1 and not screen.few
+    screen.tie = 2 * DBL_EPSILON * (m + 4)
+    screen.integer = tiles.integer_products and screen.kind != SEGMENT and m >= 10 and k >= 16 and n >= 64
     screen.blocks = 1 + (m - 1) // (MAX_BLOCK if screen.integer else FLOAT_BLOCK)
     screen.block = round_up(m, 4) if screen.blocks == 1 else round_up(1 + (m - 1) // screen.blocks, MAX_LANES)
     screen.blocks = 1 + (m - 1) // screen.block
     screen.slab = min(k, <Py_ssize_t>(NARROW_SLAB if m < 16 else MAX_SLAB))
-    screen.padded_k = round_up(k, tiles.lanes)
+    screen.padded_k = round_up(k, tiles.lanes) if screen.usable else 0
+    screen.copy_width = 0 if not (screen.few or n > max(1000, 32 * k)) else m if m <= 4 else round_up(m, 8)
 
 
 cdef size_t lay_out_screen(Screen *screen, char *arena) noexcept nogil:
@@ -63,12 +70,21 @@ cdef size_t lay_out_screen(Screen *screen, char *arena) noexcept nogil:
     cdef Py_ssize_t packed = screen.blocks * screen.padded_k * screen.block * sizeof(float)
     screen.frame.shift = <double *>carve(&cursor, (screen.m + SHIFT_PADDING) * sizeof(double))
     screen.frame.single_shift = <float *>carve(&cursor, (screen.m + SHIFT_PADDING) * sizeof(float))
+    screen.copy = <double *>carve(&cursor, screen.k * screen.copy_width * sizeof(double))
     screen.strips = <float *>carve(&cursor, packed)
     screen.integer_strips = <float *>carve(&cursor, screen.integer * packed // 2)
     screen.units = <float *>carve(&cursor, screen.integer * screen.blocks * screen.padded_k * sizeof(float))
     screen.offsets = <float *>carve(&cursor, screen.padded_k * sizeof(float))
     screen.half_squares = <float *>carve(&cursor, (screen.kind == SEGMENT) * screen.k * sizeof(float))
     return cursor - arena + 64
+
+
+cdef void copy_targets(Screen *screen) noexcept nogil:
+    cdef Py_ssize_t j, a
+    for j in range(screen.k):
+        for a in range(screen.m):
+            screen.copy[j * screen.copy_width + a] = entry(screen.targets, j, a)
+    screen.targets = Rows(<char *>screen.copy, screen.copy_width * sizeof(double), False)
 
 
 cdef inline double median_of_three(double a, double b, double c) noexcept nogil:
@@ -137,12 +153,11 @@ cdef void set_margins(Screen *screen, double least_norm, double largest_norm) no
     cdef double depth = screen.block + screen.blocks + 8
     cdef double rounding = 1.01 * FLT_EPSILON * depth / (1 - FLT_EPSILON * depth)
     cdef double quantum = 1.02 * sqrt(screen.block) / (2 * QUANTUM_NORM)
-    cdef double direct = 2 * DBL_EPSILON * (screen.m + 4)
-    screen.margin = Margin(rounding, rounding / 2, direct, largest_norm, 0, largest_norm)
+    screen.margin = Margin(rounding, rounding / 2, screen.tie, largest_norm, 0, largest_norm)
     if screen.kind == DISTANCE:  # a centre beyond 3 |x| + 2 |c| scores far above any centre c
         screen.margin.slope, screen.margin.base = 3, 2 * least_norm
     elif screen.kind == DOT:
-        screen.margin.cross, screen.margin.square, screen.margin.direct = rounding + direct, 0, 0
+        screen.margin.cross, screen.margin.square, screen.margin.direct = rounding + screen.tie, 0, 0
     else:  # the segment formula adds a few roundings of the scores, and of h <= 2 c^2
         screen.margin.cross += 16 * FLT_EPSILON
         screen.margin.square += 32 * FLT_EPSILON

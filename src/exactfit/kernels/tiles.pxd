@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 
 cdef extern from "nearest/tiles.h" nogil:
     enum:
-        STRIPS, MAX_LANES, MAX_PANEL, MAX_BLOCK, MAX_SLAB, QUANTUM_NORM, DISTANCE, DOT, SEGMENT
+        STRIPS, MAX_LANES, MAX_PANEL, MAX_BLOCK, MAX_SLAB, MAX_FEW, QUANTUM_NORM, DISTANCE, DOT, SEGMENT
 
     ctypedef struct Rows:
         const char *data
@@ -35,6 +35,12 @@ cdef extern from "nearest/tiles.h" nogil:
         float corner[MAX_PANEL]
         int32_t winner[MAX_PANEL]
 
+    ctypedef struct Few:
+        const double *targets
+        int count
+        ptrdiff_t width, stride
+        double tie, largest_norm
+
     ctypedef struct Doubt:
         int32_t row, target
 
@@ -46,6 +52,7 @@ cdef extern from "nearest/tiles.h" nogil:
         void segments(const float *, int, Panel *, float *) nogil
         int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
         void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *, Prefetch *) nogil
+        void measure_few(int, Rows, int, const Few *, int32_t *, double *, Prefetch) nogil
         void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *) nogil
 
     const NearestTiles *nearest_tiles()
