@@ -18,7 +18,7 @@ from .run import Run
 from .types import Floats, Kernel
 
 MAX_GRAM_ROWS = 10_000  # a Gram matrix takes 8 n^2 bytes, and factoring it takes n^3 / 3 operations
-_PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32
+PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32
 _DENSE_ENTRIES = 1 << 22  # sparse input with at most this many entries in its used columns is treated as dense
 
 
@@ -78,7 +78,7 @@ def gram_matrix(X: Any, kernel: Kernel) -> Floats:
     if gram.shape != (n, n):
         raise ValueError(f"{name} must be square, with shape {(n, n)}, but has shape {gram.shape}")
     asymmetry = np.abs(gram - gram.T)
-    if asymmetry.max() > _PSD_SLACK * np.abs(gram.diagonal()).max():
+    if asymmetry.max() > PSD_SLACK * np.abs(gram.diagonal()).max():
         i, j = np.unravel_index(asymmetry.argmax(), gram.shape)
         raise ValueError(f"{name} is not symmetric, so not positive semidefinite: "
                          f"entry ({i}, {j}) is {gram[i, j]:g} and entry ({j}, {i}) is {gram[j, i]:g}")
@@ -112,7 +112,7 @@ def _factor(gram: Floats, size: float, entry_size: float) -> tuple[Floats, float
     rest = pivots[rank:] - 1
     left = gram[np.ix_(rest, rest)] - coordinates[rest] @ coordinates[rest].T
     leftover = float(np.abs(left).max(initial=0.0))
-    if leftover > _PSD_SLACK * entry_size:
+    if leftover > PSD_SLACK * entry_size:
         return _factor_by_eigenvalues(gram, noise, entry_size)
     return coordinates, noise * float(np.linalg.norm(1 / factor.diagonal()[:rank])), leftover
 
@@ -120,7 +120,7 @@ def _factor(gram: Floats, size: float, entry_size: float) -> tuple[Floats, float
 def _factor_by_eigenvalues(gram: Floats, noise: float, entry_size: float) -> tuple[Floats, float, float]:
     """Cholesky magnifies the negative part of a matrix that is only nearly semidefinite; eigenvalues measure it."""
     values, vectors = np.linalg.eigh(gram)
-    if values[0] < -_PSD_SLACK * math.sqrt(len(gram)) * entry_size:
+    if values[0] < -PSD_SLACK * math.sqrt(len(gram)) * entry_size:
         raise ValueError(f"the Gram matrix is not positive semidefinite: it has an eigenvalue of {values[0]:.3g} "
                          f"beside diagonal entries of up to {entry_size:.3g}")
     noise = max(noise, -float(values[0]))
@@ -190,7 +190,7 @@ def _of_sparse(X: Any) -> Span:
 def _of_gram(gram: Floats, terms: int = 1) -> Span:
     """`terms` is the length of the dot products, where we computed them and so must answer for their rounding."""
     entry_size = float(np.abs(gram).max())
-    if (gram.diagonal() < -_PSD_SLACK * entry_size).any():
+    if (gram.diagonal() < -PSD_SLACK * entry_size).any():
         raise ValueError("the Gram matrix is not positive semidefinite: its diagonal is negative in row "
                          f"{gram.diagonal().argmin()}")
     factor_gram(gram)  # centring would hide a negative direction along the all-ones vector

@@ -2,5 +2,6 @@
 
 from ._certify import Certificate, certify
 from ._kmeans import KMeansResult, kmeans, solve_kmeans
+from .exact import KMeansBatchResult, kmeans_batch
 
-__all__ = ["Certificate", "KMeansResult", "certify", "kmeans", "solve_kmeans"]
+__all__ = ["Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch", "solve_kmeans"]

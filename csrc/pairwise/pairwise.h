@@ -1,0 +1,41 @@
+/* Tiles on the matrix of pairs of a small sample.
+ *
+ * Every row and every per-point array has `stride` entries, a multiple of 8 that is at least n. Tiles read and write
+ * whole vectors, so the padding must be readable; it never affects the first n entries. Nothing needs alignment. */
+#ifndef EXACTFIT_PAIRWISE_H
+#define EXACTFIT_PAIRWISE_H
+
+#include <stdint.h>
+
+#include "isa.h"
+
+/* The quadratic form of clustering/exact/_subsets.pyx, which derives the bound that `promising` evaluates. */
+typedef struct {
+    int n, stride;
+    const double *weight, *price;
+    const double *after;  /* after[j][l] = Q_jl for l > j */
+    const double *before; /* before[l][j] = Q_jl for l > j, and a huge value elsewhere */
+    const double *least;  /* least[j] <= f(B) for every non-empty B of points after j */
+} QuadraticForm;
+
+typedef struct {
+    /* distance[i][j] += the sum over a < count of (columns[a][i] - columns[a][j])^2 */
+    void (*add_distances)(const double *columns, int count, int n, int stride, double *distance);
+
+    /* link[label[i]] += weight[i] * distance[i], row by row, for every i < n */
+    void (*add_links)(const double *distance, const double *weight, const int *label, int n, int stride, double *link);
+
+    /* The set A has just gained `last`, and has this mass and q(A) = form. From the pull h of A without `last`, write
+     * that of A, and return the points j > last for which a set that continues A with j may have f below `threshold`. */
+    uint64_t (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
+                          double mass, double threshold);
+
+    /* The side without point n - 1 of the best split in two, for n >= 5. `table` has room for 5 * 2^(n-1) values. */
+    uint64_t (*best_split)(const double *distance, const double *weight, int n, int stride, double *table);
+} PairwiseTiles;
+
+extern const PairwiseTiles pairwise_baseline, pairwise_avx2, pairwise_avx512;
+
+static inline const PairwiseTiles *choose_pairwise_tiles(void) { return ISA_CHOOSE(pairwise); }
+
+#endif

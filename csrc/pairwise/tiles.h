@@ -1,0 +1,108 @@
+/* The tiles that pairwise.h declares, compiled once for each instruction set. */
+#include "pairwise.h"
+#include "vector.h"
+
+#define AT(pointer) (*(doubles *)(pointer))
+
+HELPER doubles smaller(doubles a, doubles b) {
+#if ISA_X86
+    return X86(min_pd)(a, b);
+#else
+    register_bits first = (register_bits)(a < b);
+    return (doubles)((first & (register_bits)a) | (~first & (register_bits)b));
+#endif
+}
+
+HELPER uint64_t negative_lanes(doubles a) {
+#if TILE_ISA == ISA_AVX512
+    return _mm512_cmp_pd_mask(a, (doubles){0}, _CMP_LT_OQ);
+#elif ISA_X86
+    return X86(movemask_pd)((doubles)(a < 0));
+#else
+    return (a[0] < 0) | (a[1] < 0) << 1;
+#endif
+}
+
+/* Four rows at a time, so that four sums are in flight. The rows past n that this writes are within the stride. */
+TILE void add_distances(const double *columns, int count, int n, int stride, double *distance) {
+    for (int i = 0; i < n; i += 4)
+        for (int j = 0; j < n; j += HALF) {
+            doubles sum[4] = {{0}};
+            for (const double *column = columns; column < columns + count * stride; column += stride)
+                UNROLL for (int r = 0; r < 4; r++) {
+                    doubles difference = AT(column + j) - column[i + r];
+                    sum[r] += difference * difference;
+                }
+            UNROLL for (int r = 0; r < 4; r++) AT(distance + (i + r) * stride + j) += sum[r];
+        }
+}
+
+TILE void add_links(const double *distance, const double *weight, const int *label, int n, int stride, double *link) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j += HALF) AT(link + label[i] * stride + j) += weight[i] * AT(distance + i * stride + j);
+}
+
+/* One lane for each candidate j. */
+TILE uint64_t promising(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
+                        double mass, double threshold) {
+    const int n = q->n, stride = q->stride, start = (last + 1) & -HALF;
+    const double *weight = q->weight;
+    const doubles zero = {0};
+    uint64_t found = 0;
+    for (int j = start; j < n; j += HALF) AT(pull + j) = AT(old_pull + j) + AT(q->after + last * stride + j);
+    for (int j = start; j < n; j += HALF) {
+        doubles room = AT(q->least + j) - threshold;
+        doubles bound = (form - mass * threshold) + AT(pull + j) - AT(weight + j) * (AT(q->price + j) + threshold);
+        for (int l = (j > last ? j : last + 1) + 1; l < n; l++)
+            bound += smaller(weight[l] * room + (pull[l] + AT(q->before + l * stride + j)), zero);
+        found |= negative_lanes(bound) << j;
+    }
+    return found & (~(uint64_t)1 << last) & (~(uint64_t)0 >> (64 - n));
+}
+
+/* sums[S] = base + the sum of terms[i] over i in S, for every subset S of `count` >= 3 points. */
+HELPER void subset_sums(const double *terms, int count, double base, double *sums) {
+    static const double has[3][8] = {{0, 1, 0, 1, 0, 1, 0, 1}, {0, 0, 1, 1, 0, 0, 1, 1}, {0, 0, 0, 0, 1, 1, 1, 1}};
+    for (int s = 0; s < 8; s += HALF)
+        AT(sums + s) = base + terms[0] * AT(has[0] + s) + terms[1] * AT(has[1] + s) + terms[2] * AT(has[2] + s);
+    for (int i = 3; i < count; i++)
+        for (int s = 0; s < 1 << i; s += HALF) AT(sums + (1 << i) + s) = AT(sums + s) + terms[i];
+}
+
+HELPER doubles reversed(doubles a) {
+    doubles result;
+    UNROLL for (int lane = 0; lane < HALF; lane++) result[lane] = a[HALF - 1 - lane];
+    return result;
+}
+
+/* Tabulate every subset's mass and sum over pairs by doubling. No term is negative, so nothing cancels. */
+TILE uint64_t best_split(const double *distance, const double *weight, int n, int stride, double *table) {
+    const int half = 1 << (n - 1);
+    double *pairs = table, *mass = table + 2 * half, *cost = table + 4 * half, terms[64];
+    double d01 = weight[0] * weight[1] * distance[1], d02 = weight[0] * weight[2] * distance[2],
+           d12 = weight[1] * weight[2] * distance[stride + 2];
+    memcpy(pairs, (double[8]){0, 0, 0, d01, 0, d02, d12, d01 + d02 + d12}, 8 * sizeof(double));
+    for (int i = 3; i < n; i++) {
+        double *joined = pairs + (1 << i);
+        for (int j = 0; j < i; j += HALF) AT(terms + j) = weight[i] * AT(weight + j) * AT(distance + i * stride + j);
+        subset_sums(terms, i, 0, joined);
+        for (int s = 0; s < 1 << i; s += HALF) AT(joined + s) += AT(pairs + s);
+    }
+    subset_sums(weight, n, 0, mass);
+    mass[0] = 1, pairs[0] = __builtin_inf(); /* neither side may be empty */
+    doubles least = __builtin_inf() + (doubles){0};
+    for (int s = 0; s < half; s += HALF) {
+        doubles inside = AT(mass + s), outside = reversed(AT(mass + 2 * half - HALF - s));
+        AT(cost + s) = (AT(pairs + s) * outside + reversed(AT(pairs + 2 * half - HALF - s)) * inside) / (inside * outside);
+        least = smaller(least, AT(cost + s));
+    }
+    double best = least[0];
+    for (int lane = 1; lane < HALF; lane++) best = least[lane] < best ? least[lane] : best;
+    for (int s = 0; s < half; s += HALF) {
+        uint64_t ties = ~negative_lanes(best - AT(cost + s)) & ((1 << HALF) - 1);
+        if (ties) return s + __builtin_ctzll(ties);
+    }
+    return 1;
+}
+
+const PairwiseTiles ISA_NAMED(pairwise) = {add_distances, add_links, promising, best_split};

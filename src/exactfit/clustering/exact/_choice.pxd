@@ -1,0 +1,21 @@
+from ._moves cimport Clustering
+from ._problem cimport Problem
+from ._table cimport Table
+
+
+cpdef enum Engine:
+    AUTO, SEARCH, TABLE, SPLIT, LINE
+
+
+cdef enum:
+    MAX_SPLIT = 14
+
+
+cdef struct Workspace:
+    Clustering clustering
+    double split_table[5 << (MAX_SPLIT - 1)]
+    Table table
+
+
+cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil
+cdef bint solve(Problem *problem, Workspace *workspace, Engine engine, bint euclidean) noexcept nogil

@@ -1,0 +1,10 @@
+from enum import IntEnum
+
+MAX_ROWS: int
+
+class Engine(IntEnum):
+    AUTO = 0
+    SEARCH = 1
+    TABLE = 2
+    SPLIT = 3
+    LINE = 4

@@ -1,0 +1,201 @@
+"""Close the gap that prices leave, by trying every partition made of cheap subsets.
+
+Call f(S) - min f the excess of a subset. A partition costs exactly
+
+    (the sum of the prices) + k min f + (the sum of its clusters' excesses),
+
+so one that beats the incumbent has a total excess below the gap. For small k its clusters are chosen in order of excess:
+all but the last are below half of the gap, and the last is whatever remains. For large k that would try too many
+combinations of the cheapest, so the search branches on the point that the fewest subsets can cover.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from ._problem cimport MAX_MEMBERS, Members, cost_of, everyone, exhausted, first_member, paint, single, sum_over
+
+
+cdef extern from * nogil:
+    int member_count "__builtin_popcountll"(Members)
+
+
+cdef enum:
+    SMALL_K = 4
+    MEMO_BITS = 10
+
+
+cdef struct Visit:
+    Members uncovered
+    int left
+    double excess
+
+
+cdef struct Cover:
+    Problem *problem
+    const double *price
+    double minimum
+    double base         # the cost of a partition with no excess
+    double allowance    # partitions with at least this excess are of no interest
+    double limit
+    bint abandoned
+    Column *end         # of the room for lists. In a list, `cost` holds the excess, in rising order.
+    Members chosen[MAX_MEMBERS]
+    Visit memo[1 << MEMO_BITS]
+
+
+cdef double listing_share(int k) noexcept nogil:
+    """The share of the allowance up to which `cover` needs every subset."""
+    return 0.5 if k <= SMALL_K else 1.0
+
+
+cdef void sort_by_cost(Column *columns, int count) noexcept nogil:
+    """Shell sort: most lists are short."""
+    cdef int step = 1, i, j
+    cdef Column moving
+    while step < count // 6:
+        step = 3 * step + 1
+    while step:
+        for i in range(step, count):
+            moving, j = columns[i], i
+            while j >= step and columns[j - step].cost > moving.cost:
+                columns[j] = columns[j - step]
+                j -= step
+            columns[j] = moving
+        step //= 3
+
+
+cdef inline bint out_of_work(Cover *state, double work) noexcept nogil:
+    state.abandoned |= exhausted(&state.problem.budget, work) or state.problem.budget.spent > state.limit
+    return state.abandoned
+
+
+cdef void close(Cover *state, Members rest, double excess) noexcept nogil:
+    """The points that remain are the last cluster."""
+    cdef Problem *problem = state.problem
+    cdef int c, size = member_count(rest)
+    cdef double total = 0
+    out_of_work(state, 10 + size * (4 + 0.4 * size))
+    if not rest or excess + cost_of(problem, rest) - sum_over(rest, state.price) - state.minimum >= state.allowance:
+        return
+    state.chosen[0] = rest
+    for c in range(problem.k):
+        total += cost_of(problem, state.chosen[c])
+    if total < problem.best:
+        problem.best = total
+        for c in range(problem.k):
+            paint(problem.label, state.chosen[c], c)
+        state.allowance = min(state.allowance, total * (1 - problem.slack) - state.base)
+
+
+cdef inline int keep_disjoint(Cover *state, const Column *columns, int count, Members taken, double below,
+                              Column *kept) noexcept nogil:
+    cdef int i = 0, total = 0
+    if kept + count > state.end:
+        state.abandoned = True
+        return 0
+    while i < count and columns[i].cost < below:
+        kept[total] = columns[i]
+        total += not columns[i].members & taken
+        i += 1
+    out_of_work(state, 10 + 0.7 * i)
+    return total
+
+
+cdef void pack(Cover *state, Column *columns, int count, Members uncovered, int left, double excess) noexcept nogil:
+    """Choose the cheapest of the `left` clusters that are still to come."""
+    cdef int i, kept
+    cdef double spent
+    for i in range(count):
+        if state.abandoned or excess + left * columns[i].cost >= state.allowance:
+            return
+        state.chosen[left - 1], spent = columns[i].members, excess + columns[i].cost
+        if left == 2:
+            close(state, uncovered ^ columns[i].members, spent)
+        else:
+            kept = keep_disjoint(state, columns + i + 1, count - i - 1, columns[i].members,
+                                 (state.allowance - spent) / 2, columns + count)
+            pack(state, columns + count, kept, uncovered ^ columns[i].members, left - 1, spent)
+
+
+cdef inline bint seen_before(Cover *state, Members uncovered, int left, double excess) noexcept nogil:
+    cdef uint64_t mixed = (uncovered + left) * 0x9E3779B97F4A7C15ULL
+    cdef Visit *visit = &state.memo[mixed >> (64 - MEMO_BITS)]
+    if visit.uncovered == uncovered and visit.left == left and visit.excess <= excess:
+        return True
+    visit[0] = Visit(uncovered, left, excess)
+    return False
+
+
+cdef int scarcest_point(Cover *state, const Column *columns, int count, Members uncovered,
+                        double room) noexcept nogil:
+    """The point in the fewest subsets, or -1 if the points' least shares of a subset's excess add up to `room`."""
+    cdef int options[MAX_MEMBERS]
+    cdef double share[MAX_MEMBERS]
+    cdef int i, point, size, work = 0, scarcest = first_member(uncovered)
+    cdef Members members
+    cdef double each
+    for point in range(state.problem.n):
+        options[point], share[point] = 0, INFINITY
+    for i in range(count):
+        members = columns[i].members
+        size = member_count(members)
+        each = columns[i].cost / size
+        work += 5 + size
+        while members:
+            point = first_member(members)
+            members &= members - 1
+            options[point] += 1
+            share[point] = min(share[point], each)
+    if out_of_work(state, work + 2 * state.problem.n) or sum_over(uncovered, share) >= room:
+        return -1
+    while uncovered:
+        point = first_member(uncovered)
+        uncovered &= uncovered - 1
+        scarcest = point if options[point] < options[scarcest] else scarcest
+    return scarcest
+
+
+cdef void branch(Cover *state, Column *columns, int count, Members uncovered, int left, double excess) noexcept nogil:
+    """Choose the cluster of one uncovered point."""
+    cdef int i, kept, point
+    cdef double spent
+    if left == 1:
+        close(state, uncovered, excess)
+        return
+    if member_count(uncovered) < left or seen_before(state, uncovered, left, excess):
+        return
+    point = scarcest_point(state, columns, count, uncovered, state.allowance - excess)
+    if point < 0:
+        return
+    for i in range(count):
+        spent = excess + columns[i].cost
+        if state.abandoned or spent >= state.allowance:
+            return
+        if columns[i].members & single(point):
+            state.chosen[left - 1] = columns[i].members
+            kept = keep_disjoint(state, columns, count, columns[i].members, state.allowance - spent, columns + count)
+            branch(state, columns + count, kept, uncovered ^ columns[i].members, left - 1, spent)
+
+
+cdef bint cover(Problem *problem, Column *columns, int count, int capacity, const double *price, double minimum,
+                double allowance, double work) noexcept nogil:
+    """Offer the best partition whose excess is below `allowance`, and return whether that took at most `work`.
+
+    `columns` is overwritten. It holds every subset whose excess is below `listing_share(k) * allowance`.
+    """
+    cdef Cover state
+    cdef int i
+    state.problem, state.price, state.minimum, state.allowance = problem, price, minimum, allowance
+    state.base = sum_over(everyone(problem.n), price) + problem.k * minimum
+    state.limit, state.abandoned, state.end = problem.budget.spent + work, False, columns + capacity
+    for i in range(count):
+        columns[i].cost = max(columns[i].cost - sum_over(columns[i].members, price) - minimum, 0)
+    sort_by_cost(columns, count)
+    problem.budget.spent += 40.0 * count
+    if problem.k <= SMALL_K:
+        pack(&state, columns, count, everyone(problem.n), problem.k, 0)
+    else:
+        memset(state.memo, 0, sizeof(state.memo))
+        branch(&state, columns, count, everyone(problem.n), problem.k, 0)
+    return not state.abandoned

@@ -1,0 +1,22 @@
+from ._problem cimport MAX_POINTS, Problem
+
+
+cdef enum:
+    COLUMNS = 32  # transposed at a time
+
+
+cdef struct Sample:
+    int rows, stride
+    double unit         # `distance` times this, twice, is in the input's units
+    double noise        # how far rounding in a Gram matrix may have moved a mean loss
+    double weight[MAX_POINTS]
+    int point[MAX_POINTS]   # each row's place in the problem; -1 for a weight of zero
+    double distance[MAX_POINTS * MAX_POINTS]
+    double ordered[MAX_POINTS * MAX_POINTS]     # the problem's
+    double columns[COLUMNS * MAX_POINTS]
+
+
+cdef void start_sample(Sample *sample, int rows, const double *weights, double heaviest) noexcept nogil
+cdef void from_rows(Sample *sample, const double *rows, Py_ssize_t m) noexcept nogil
+cdef bint from_gram(Sample *sample, const double *gram) noexcept nogil
+cdef double pose(Sample *sample, Problem *problem, bint spread) noexcept nogil

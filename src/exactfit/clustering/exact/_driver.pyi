@@ -1,0 +1,17 @@
+from enum import IntEnum
+
+from ..._core.stop import StopFlag
+from ..._core.types import Floats
+from ._choice import Engine
+from ._stack import Fits
+
+class Outcome(IntEnum):
+    FINISHED = 0
+    UNFINISHED = 1
+    SKIPPED = 2
+
+class Driver:
+    def __init__(self, s: int, m: int, k: int, gram: bool, tol: float, effort: float, stop: StopFlag,
+                 engine: Engine) -> None: ...
+    def solve(self, samples: Floats, weights: Floats | None, sorted_values: Floats | None,
+              sorted_weights: Floats | None, fits: Fits) -> None: ...

@@ -1,0 +1,234 @@
+"""Solve a stack of samples of one shape without the GIL, writing each one's fit into arrays that the caller owns."""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from exactfit._core.stop cimport StopFlag
+
+from ._choice cimport Engine, Workspace, choose, solve
+from ._distances cimport Sample, from_gram, from_rows, pose, start_sample
+from ._line cimport LineFit, fit_line, line_room
+from ._problem cimport MAX_POINTS, Budget, Problem
+
+import numpy as np
+
+
+cpdef enum Outcome:
+    FINISHED    # nothing is left to search
+    UNFINISHED  # the fit and the bound are valid
+    SKIPPED     # no fit was written: the sample is too large, or its Gram matrix is suspect
+
+
+cdef double LIGHTEST = 1e-100  # relative to the heaviest weight: products of lighter ones could underflow
+
+
+cdef struct Answer:
+    Outcome outcome
+    double best, bound, floor   # sums of squares, with the heaviest weight as 1
+
+
+cdef struct Pairwise:
+    Sample sample
+    Problem problem
+    Workspace workspace
+
+
+@cython.final
+cdef class Driver:
+    """One thread's workspace, and the sample in hand."""
+
+    cdef Py_ssize_t s, m, k
+    cdef bint gram
+    cdef double tol
+    cdef Engine engine
+    cdef Budget fresh
+    cdef StopFlag stop
+    cdef Pairwise *pairwise
+    cdef double[::1] room           # for the line
+    cdef Py_ssize_t[::1] rank, anchor
+    cdef double[::1] mass
+    cdef const double *rows
+    cdef const double *weights      # NULL for equal ones
+    cdef double heaviest, lightest, total
+    cdef Py_ssize_t *labels
+
+    def __cinit__(self, Py_ssize_t s, Py_ssize_t m, Py_ssize_t k, bint gram, double tol, double effort, StopFlag stop,
+                  Engine engine):
+        self.s, self.m, self.k, self.gram, self.tol, self.engine, self.stop = s, m, k, gram, tol, engine, stop
+        self.fresh = Budget(0, effort * 1e9, 50e3, False, <void *> stop)
+        self.rank, self.anchor, self.mass = np.empty(k, np.intp), np.empty(k, np.intp), np.empty(k)
+        if m == 1:
+            self.room = np.empty(line_room(s))
+        if s <= MAX_POINTS:
+            self.pairwise = <Pairwise *> malloc(sizeof(Pairwise))
+            if not self.pairwise:
+                raise MemoryError
+
+    def __dealloc__(self):
+        free(self.pairwise)
+
+    cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
+        return self.weights[i] / self.heaviest if self.weights else 1
+
+    cdef void weigh(self) noexcept nogil:
+        cdef Py_ssize_t i
+        self.heaviest, self.lightest, self.total = 1, 1, self.s
+        if self.weights:
+            self.heaviest, self.lightest, self.total = 0, INFINITY, 0
+            for i in range(self.s):
+                self.heaviest = max(self.heaviest, self.weights[i])
+                self.lightest = min(self.lightest, self.weights[i] if self.weights[i] else INFINITY)
+                self.total += self.weights[i]
+
+    cdef Answer on_line(self, const double *values, const double *weights) noexcept nogil:
+        cdef Budget budget = self.fresh
+        budget.limit = INFINITY
+        cdef LineFit fit = fit_line(values, weights, self.heaviest, self.s, self.k, &self.room[0], &budget)
+        cdef Py_ssize_t i, low, size, half
+        for i in range(self.s):
+            low, size = 0, fit.clusters
+            while size > 1:
+                half = size >> 1
+                low += half * (fit.edge[low + half - 1] <= self.rows[i])
+                size -= half
+            self.labels[i] = low
+        return Answer(FINISHED if fit.finished else UNFINISHED, fit.best, fit.bound, fit.floor)
+
+    cdef Answer on_pairs(self) noexcept nogil:
+        cdef Sample *sample = &self.pairwise.sample
+        cdef Problem *problem = &self.pairwise.problem
+        cdef int i, k = min(self.k, self.s)
+        cdef bint finished = True, euclidean = not self.gram
+        start_sample(sample, self.s, self.weights, self.heaviest)
+        if euclidean:
+            from_rows(sample, self.rows, self.m)
+        elif not from_gram(sample, self.rows):
+            return Answer(SKIPPED, 0, 0, 0)
+        cdef double unit = pose(sample, problem, choose(self.engine, self.s, k, euclidean) != Engine.SPLIT)
+        problem.k, problem.budget = k, self.fresh
+        problem.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
+        if k < problem.n:
+            finished = solve(problem, &self.pairwise.workspace, choose(self.engine, problem.n, k, euclidean), euclidean)
+        else:
+            problem.best = problem.bound = 0
+            for i in range(problem.n):
+                problem.label[i] = i
+        for i in range(self.s):
+            self.labels[i] = problem.label[max(sample.point[i], 0)]
+        cdef double noise = sample.noise * self.total / self.heaviest
+        cdef double certain = 1 - (self.m + self.s + 8) * DBL_EPSILON  # for the rounding of distances and weights
+        return Answer(FINISHED if finished and self.lightest >= LIGHTEST * self.heaviest else UNFINISHED,
+                      problem.best * unit * sample.unit * sample.unit,
+                      problem.bound * certain * unit * sample.unit * sample.unit - noise, 4 * noise)
+
+    cdef Py_ssize_t number_clusters(self) noexcept nogil:
+        """Renumber the clusters in order of their first weighted row, their anchor. Return how many have one."""
+        cdef Py_ssize_t i, c, used = 0
+        for c in range(self.k):
+            self.rank[c], self.mass[c] = -1, 0
+        for i in range(self.s):
+            if self.weight(i):
+                c = self.labels[i]
+                if self.rank[c] < 0:
+                    self.rank[c], self.anchor[used] = used, i
+                    used += 1
+                self.mass[self.rank[c]] += self.weight(i)
+        for i in range(self.s):
+            self.labels[i] = self.rank[self.labels[i]]
+        return used
+
+    cdef void write_centers(self, double *centers, Py_ssize_t used) noexcept nogil:
+        """Means are measured from the anchor, so that an offset costs no accuracy."""
+        cdef Py_ssize_t m = self.m, i, c, a
+        cdef const double *anchor
+        cdef double weight
+        memset(centers, 0, used * m * sizeof(double))
+        for i in range(self.s):
+            c, weight = self.labels[i], self.weight(i)
+            anchor = self.rows + self.anchor[c] * m
+            for a in range(m):
+                centers[c * m + a] += weight * (self.rows[i * m + a] - anchor[a])
+        for c in range(used):
+            for a in range(m):
+                centers[c * m + a] = self.rows[self.anchor[c] * m + a] + centers[c * m + a] / self.mass[c]
+
+    cdef void write_coefficients(self, double *coefficients, Py_ssize_t used) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(coefficients, 0, used * self.s * sizeof(double))
+        for i in range(self.s):
+            coefficients[self.labels[i] * self.s + i] = self.weight(i) / self.mass[self.labels[i]]
+
+    cdef double distance_to(self, Py_ssize_t i, const double *center) noexcept nogil:
+        """Row i's squared distance to a centre; under a kernel, less a term that is the same for every centre."""
+        cdef double total = 0, product
+        cdef Py_ssize_t m = self.m, a, b
+        for a in range(m):
+            if not self.gram:
+                total += (self.rows[i * m + a] - center[a]) * (self.rows[i * m + a] - center[a])
+            elif center[a]:
+                product = 0
+                for b in range(m):
+                    product += center[b] * self.rows[a * m + b]
+                total += center[a] * (product - 2 * self.rows[i * m + a])
+        return total
+
+    cdef void label_weightless_rows(self, const double *centers, Py_ssize_t used) noexcept nogil:
+        cdef Py_ssize_t i, c
+        cdef double least, distance
+        for i in range(self.s):
+            if not self.weight(i):
+                least = INFINITY
+                for c in range(used):
+                    distance = self.distance_to(i, centers + c * self.m)
+                    if distance < least:
+                        least, self.labels[i] = distance, c
+
+    cdef void write_model(self, double *model, bint on_line) noexcept nogil:
+        """Centres, or coefficients under a kernel. A cluster with no rows repeats the last that has."""
+        cdef Py_ssize_t used = self.number_clusters(), c
+        if self.gram:
+            self.write_coefficients(model, used)
+        else:
+            self.write_centers(model, used)
+        for c in range(used, self.k):
+            memcpy(model + c * self.m, model + (used - 1) * self.m, self.m * sizeof(double))
+        if self.weights and not on_line:
+            self.label_weightless_rows(model, used)
+
+    def solve(self, const double[:, :, ::1] samples, const double[:, ::1] weights, const double[:, ::1] sorted_values,
+              const double[:, ::1] sorted_weights, fits):
+        """Fill `fits`. The weights may be None, and the sorted arrays are given for samples on a line."""
+        cdef double[:, :, ::1] model = fits.model
+        cdef Py_ssize_t[:, ::1] labels = fits.labels
+        cdef double[::1] loss = fits.loss, inertia = fits.inertia, lower_bound = fits.lower_bound, gap = fits.gap
+        cdef unsigned char[::1] outcome = fits.outcome
+        cdef bint weighted = weights is not None, on_line
+        cdef bint is_sorted = sorted_values is not None and self.engine in (Engine.AUTO, Engine.LINE)
+        cdef Py_ssize_t b
+        cdef Answer answer
+        with nogil:
+            for b in range(samples.shape[0]):
+                if b % 4 == 0 or self.s > 16:
+                    self.fresh.stopped = self.stop.poll()
+                self.rows, self.labels = &samples[b, 0, 0], &labels[b, 0]
+                self.weights = &weights[b, 0] if weighted else NULL
+                self.weigh()
+                answer, on_line = Answer(SKIPPED, 0, 0, 0), is_sorted
+                if on_line:
+                    answer = self.on_line(&sorted_values[b, 0], &sorted_weights[b, 0] if weighted else NULL)
+                    # Pairs keep more digits when the loss is a tiny share of the variance.
+                    on_line = answer.bound >= answer.best * (1 - 1e-9) or not self.pairwise or self.s > 64
+                if not on_line and self.pairwise:
+                    answer = self.on_pairs()
+                outcome[b] = answer.outcome
+                if answer.outcome == SKIPPED:
+                    continue
+                self.write_model(&model[b, 0, 0], on_line)
+                answer.bound = min(max(answer.bound, 0), answer.best)
+                inertia[b] = answer.best * self.heaviest
+                loss[b] = answer.best / (self.total / self.heaviest)
+                lower_bound[b] = answer.bound / (self.total / self.heaviest)
+                gap[b] = 1 - answer.bound / answer.best if answer.best > answer.floor else 0

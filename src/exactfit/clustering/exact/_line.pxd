@@ -1,0 +1,14 @@
+from ._problem cimport Budget
+
+
+cdef struct LineFit:
+    Py_ssize_t clusters
+    double *edge        # cluster c + 1 starts at edge[c]
+    double best, bound  # sums of squares
+    double floor        # a sum up to this is within rounding of zero
+    bint finished
+
+
+cdef Py_ssize_t line_room(Py_ssize_t n) noexcept nogil
+cdef LineFit fit_line(const double *values, const double *weights, double heaviest, Py_ssize_t n, Py_ssize_t k,
+                      double *room, Budget *budget) noexcept nogil

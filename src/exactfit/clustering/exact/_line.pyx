@@ -1,0 +1,240 @@
+"""Exact k-means on a line, in time and memory that hardly depend on k.
+
+For any penalty, if the best penalised clustering has j clusters and sum of squares f(j), then
+
+    f(k) >= f(j) + penalty (j - k).
+
+On a line f is convex, so some penalty makes this an equality. Either it gives j = k, or it ties a clustering with fewer
+clusters and one with more, which splice into an optimum. A coarse copy of the points supplies the first guess, so that
+one pass over all of them is often enough.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+
+from ._penalty cimport Candidate, Line, Prefix, cut_with_penalty, sum_prefixes
+
+
+cdef enum:
+    MAX_PASSES = 200
+    COARSENING = 8  # a coarse copy is used if it is at least this much shorter
+
+
+cdef struct Path:
+    Py_ssize_t clusters
+    Py_ssize_t *cut     # clusters + 1, from 0 to n
+    double loss, penalty
+
+
+cdef struct Hull:
+    Line line
+    Path fewer, more, latest    # the nearest on either side of k, and the result
+    double origin, total, bound
+
+
+cdef Py_ssize_t hull_room(Py_ssize_t n) noexcept nogil:
+    return (n + 1) * (6 + (sizeof(Prefix) + sizeof(Candidate)) // sizeof(double))
+
+
+cdef Py_ssize_t line_room(Py_ssize_t n) noexcept nogil:
+    """The doubles of workspace for n points. Most are never touched."""
+    return hull_room(n) + hull_room(n // COARSENING)
+
+
+cdef void lay_out(Hull *hull, Py_ssize_t n, double *room) noexcept nogil:
+    cdef Py_ssize_t *indices = <Py_ssize_t *> (room + 2 * (n + 1))
+    hull.line.value, hull.line.weight = room, room + n + 1
+    hull.line.last_cut, hull.fewer.cut = indices, indices + (n + 1)
+    hull.more.cut, hull.latest.cut = indices + 2 * (n + 1), indices + 3 * (n + 1)
+    hull.line.prefix = <Prefix *> (room + 6 * (n + 1))
+    hull.line.queue = <Candidate *> (hull.line.prefix + n + 1)
+
+
+cdef inline double mean_of(const Line *line, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    """Measured from the first of these points, so that an offset costs no accuracy."""
+    cdef double mass = 0, moment = 0
+    cdef Py_ssize_t i
+    for i in range(start, end):
+        mass += line.weight[i]
+        moment += line.weight[i] * (line.value[i] - line.value[start])
+    return moment / mass
+
+
+cdef double loss_of(const Line *line, const Path *path) noexcept nogil:
+    cdef double total = 0, mean, residual
+    cdef Py_ssize_t c, i, start
+    for c in range(path.clusters):
+        start = path.cut[c]
+        mean = mean_of(line, start, path.cut[c + 1])
+        for i in range(start, path.cut[c + 1]):
+            residual = (line.value[i] - line.value[start]) - mean
+            total += line.weight[i] * residual * residual
+    return total
+
+
+cdef void cut_evenly(Path *path, Py_ssize_t n, Py_ssize_t clusters) noexcept nogil:
+    cdef Py_ssize_t c
+    path.clusters = clusters
+    for c in range(clusters + 1):
+        path.cut[c] = c * (n // clusters) + min(c, n % clusters)
+
+
+cdef bint try_penalty(Hull *hull, Py_ssize_t k, double penalty, Path *path, Budget *budget) noexcept nogil:
+    """One pass, which sets `path` and raises the bound."""
+    cdef Line *line = &hull.line
+    cdef Py_ssize_t end = line.n, c
+    if not cut_with_penalty(line, penalty, budget):
+        return False
+    path.clusters, path.penalty = 0, penalty
+    while end:
+        end = line.last_cut[end]
+        path.clusters += 1
+    path.cut[path.clusters] = line.n
+    for c in range(path.clusters, 0, -1):
+        path.cut[c - 1] = line.last_cut[path.cut[c]]
+    path.loss = loss_of(line, path)
+    # Each step rounds at the size of the objective; each mean is off by ulps of its distance from the origin; and the
+    # running sums lose the square of an ulp of the whole mass at each step, with values of at most 1.
+    cdef double size = path.loss + penalty * path.clusters
+    cdef double margin = DBL_EPSILON * (8 * (line.n + 16) * size + 32 * sqrt(size * hull.total)
+                                        + 16 * DBL_EPSILON * line.n * line.prefix[line.n].mass)
+    hull.bound = max(hull.bound, path.loss + penalty * (path.clusters - k) - margin)
+    return True
+
+
+cdef void splice(Hull *hull, Py_ssize_t k) noexcept nogil:
+    """Follow `more` until one of its clusters lies inside one of `fewer`, then follow `fewer`."""
+    cdef Py_ssize_t extra = k - hull.fewer.clusters, switch = 0, c
+    if not hull.more.penalty:
+        cut_evenly(&hull.more, hull.line.n, hull.line.n)
+    while hull.more.cut[switch + extra + 1] > hull.fewer.cut[switch + 1]:
+        switch += 1
+    for c in range(k + 1):
+        hull.latest.cut[c] = hull.more.cut[c] if c <= switch + extra else hull.fewer.cut[c - extra]
+    hull.latest.clusters = k
+    hull.latest.loss = loss_of(&hull.line, &hull.latest)
+
+
+cdef void start_hull(Hull *hull) noexcept nogil:
+    cdef Line *line = &hull.line
+    hull.origin, hull.bound = line.value[0] + mean_of(line, 0, line.n), 0
+    sum_prefixes(line, hull.origin)
+    cut_evenly(&hull.fewer, line.n, 1)
+    hull.total = hull.fewer.loss = loss_of(line, &hull.fewer)
+    hull.fewer.penalty = INFINITY
+    hull.more.clusters, hull.more.loss, hull.more.penalty = line.n, 0, 0  # its cuts are written only if needed
+
+
+cdef bint walk_hull(Hull *hull, Py_ssize_t k, double penalty, Budget *budget) noexcept nogil:
+    """Leave k clusters in `latest`, and return whether they are optimal.
+
+    For smooth data the number of clusters goes as the penalty to the power -1/3. Where that guess makes no progress,
+    the slope of the chord from `fewer` to `more` either does or proves a tie.
+    """
+    cdef bint chord = False, progress
+    cdef double ratio
+    cdef int passes
+    for passes in range(MAX_PASSES):
+        if chord or not hull.more.penalty < penalty < hull.fewer.penalty:
+            chord, penalty = True, (hull.fewer.loss - hull.more.loss) / (hull.more.clusters - hull.fewer.clusters)
+        if not try_penalty(hull, k, penalty, &hull.latest, budget):
+            break
+        if hull.latest.clusters == k:
+            return True
+        ratio = hull.latest.clusters / <double> k
+        progress = hull.fewer.clusters < hull.latest.clusters < hull.more.clusters
+        if progress and ratio < 1:
+            hull.fewer, hull.latest = hull.latest, hull.fewer
+        elif progress:
+            hull.more, hull.latest = hull.latest, hull.more
+        elif chord:
+            splice(hull, k)
+            hull.latest.penalty = penalty
+            return True
+        penalty *= ratio * ratio * ratio
+        chord = not progress or (passes > 6 and not chord)
+    splice(hull, k)
+    cut_evenly(&hull.more, hull.line.n, k)
+    hull.more.loss = loss_of(&hull.line, &hull.more)
+    if hull.more.loss < hull.latest.loss:
+        hull.latest, hull.more = hull.more, hull.latest
+    return False
+
+
+cdef double guess_penalty(const Hull *hull, Py_ssize_t k, double *room, Budget *budget) noexcept nogil:
+    """Solve a copy in which runs of close points are merged, if that copy is much shorter."""
+    cdef const Line *line = &hull.line
+    cdef double penalty = 3 * hull.total / k / k / k, mass, width
+    cdef Py_ssize_t start = 0, end, count = 0
+    cdef Hull coarse
+    lay_out(&coarse, line.n // COARSENING, room)
+    while start < line.n:
+        if count == line.n // COARSENING:
+            return penalty
+        end, mass = start + 1, line.weight[start]
+        while end < min(line.n, start + 256):
+            width = line.value[end] - line.value[start]
+            if (mass + line.weight[end]) * width * width > 1e-4 * penalty:
+                break
+            mass += line.weight[end]
+            end += 1
+        coarse.line.value[count], coarse.line.weight[count] = line.value[start] + mean_of(line, start, end), mass
+        start, count = end, count + 1
+    if count < 2 * k:
+        return penalty
+    coarse.line.n = count
+    start_hull(&coarse)
+    return coarse.latest.penalty if walk_hull(&coarse, k, penalty, budget) else penalty
+
+
+cdef double load(Line *line, const double *values, const double *weights, double heaviest, Py_ssize_t n) noexcept nogil:
+    """Drop zero weights, merge equal values and scale the range to at most 1. Return the scale, a power of two."""
+    cdef Py_ssize_t i, count = 0
+    cdef double weight
+    cdef int exponent
+    for i in range(n):
+        weight = weights[i] / heaviest if weights else 1
+        if count and values[i] == line.value[count - 1]:
+            line.weight[count - 1] += weight
+        elif weight > 0:
+            line.value[count], line.weight[count] = values[i], weight
+            count += 1
+    line.n = count
+    frexp(line.value[count - 1] - line.value[0], &exponent)
+    cdef double scale = ldexp(1, min(-exponent, 1000))
+    for i in range(count):
+        line.value[i] *= scale
+    return scale
+
+
+cdef LineFit fit_line(const double *values, const double *weights, double heaviest, Py_ssize_t n, Py_ssize_t k,
+                      double *room, Budget *budget) noexcept nogil:
+    """Cluster sorted values, whose weights (NULL for equal ones) count in units of `heaviest`."""
+    cdef Hull hull
+    cdef Line *line = &hull.line
+    cdef Path *path = &hull.latest
+    cdef LineFit fit
+    cdef Py_ssize_t c
+    lay_out(&hull, n, room)
+    cdef double scale = load(line, values, weights, heaviest, n), middle, last, first
+    fit.finished = True
+    if k == 1 or k >= line.n:
+        cut_evenly(path, line.n, min(k, line.n))
+        hull.total = path.loss = loss_of(line, path)
+        hull.bound = path.loss * (1 - 4 * (line.n + 4) * DBL_EPSILON)
+    else:
+        start_hull(&hull)
+        fit.finished = walk_hull(&hull, k, guess_penalty(&hull, k, room + hull_room(n), budget), budget)
+        if fit.finished and 0 < path.loss < path.penalty and hull.bound < path.loss * (1 - 1e-10):
+            # The margin grows with the penalty, and one as low as the loss still gives k clusters.
+            try_penalty(&hull, k, path.loss, &hull.more, budget)
+    fit.clusters, fit.edge = path.clusters, <double *> line.prefix
+    for c in range(path.clusters - 1):
+        # Halfway between the centres, which gives a row of weight zero its nearest.
+        last, first = line.value[path.cut[c + 1] - 1], line.value[path.cut[c + 1]]
+        middle = (line.value[path.cut[c]] + mean_of(line, path.cut[c], path.cut[c + 1])
+                  + first + mean_of(line, path.cut[c + 1], path.cut[c + 2])) / 2
+        fit.edge[c] = (middle if last < middle <= first else first) / scale
+    fit.best, fit.bound = path.loss / scale / scale, hull.bound / scale / scale
+    fit.floor = (64 * DBL_EPSILON) ** 2 * hull.total / scale / scale
+    return fit

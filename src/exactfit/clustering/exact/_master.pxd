@@ -1,0 +1,27 @@
+from ._problem cimport MAX_MEMBERS, Column, Members, Problem
+
+
+cdef enum:
+    MAX_ROWS = MAX_MEMBERS + 1
+    POOL = 2048
+
+
+cdef struct Basic:
+    Column column       # for a subset
+    int row, sign       # for the slack of one side of the box; `sign` is 0 for a subset
+    double amount
+
+
+cdef struct Master:
+    int rows            # one a point, and one that counts clusters
+    int count
+    double center[MAX_ROWS]
+    double dual[MAX_ROWS + 3]
+    Basic basis[MAX_ROWS]
+    double inverse[MAX_ROWS * MAX_ROWS]     # transposed: row r is the basis's solution for unit vector r
+    Column pool[POOL]
+
+
+cdef void start_master(Master *master, const Problem *problem) noexcept nogil
+cdef void trim_pool(Master *master, int size) noexcept nogil
+cdef double solve_master(Master *master, Problem *problem, double radius) noexcept nogil

@@ -1,0 +1,20 @@
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "pairwise/pairwise.h" nogil:
+    ctypedef struct QuadraticForm:
+        int n, stride
+        const double *weight
+        const double *price
+        const double *after
+        const double *before
+        const double *least
+
+    ctypedef struct PairwiseTiles:
+        void add_distances(const double *, int, int, int, double *) noexcept nogil
+        void add_links(const double *, const double *, const int *, int, int, double *) noexcept nogil
+        uint64_t promising(const QuadraticForm *, int, const double *, double *, double, double, double) noexcept nogil
+        uint64_t best_split(const double *, const double *, int, int, double *) noexcept nogil
+
+
+cdef const PairwiseTiles *tiles

@@ -1,0 +1,25 @@
+from ._problem cimport Budget
+
+
+cdef struct Prefix:     # running sums, each as a rounded value and what the rounding lost
+    double mass, mass_error, moment, moment_error
+
+
+cdef struct Candidate:  # a place for the last cut
+    Py_ssize_t cut
+    Py_ssize_t takeover     # the first end at which it beats the candidate before it
+    double handicap         # the gain from splitting that it needs to do so
+    double mass, mean       # of the points between their cuts
+
+
+cdef struct Line:
+    Py_ssize_t n
+    double *value           # distinct and rising
+    double *weight
+    Prefix *prefix          # n + 1
+    Py_ssize_t *last_cut    # n + 1: of the best clustering of each prefix
+    Candidate *queue        # n + 1
+
+
+cdef void sum_prefixes(Line *line, double origin) noexcept nogil
+cdef bint cut_with_penalty(Line *line, double penalty, Budget *budget) noexcept nogil

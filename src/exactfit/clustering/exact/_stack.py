@@ -1,0 +1,72 @@
+"""The exact engines on a stack of dense samples of one shape."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._core.stop import StopFlag
+from ..._core.types import Floats, Indices
+from ._choice import MAX_ROWS, Engine
+from ._driver import Driver, Outcome
+
+
+class Fits(NamedTuple):
+    """One entry a sample in each array."""
+
+    model: Floats  # centres, or coefficients for Gram matrices
+    labels: Indices
+    loss: Floats
+    inertia: Floats
+    lower_bound: Floats
+    gap: Floats
+    outcome: NDArray[np.uint8]
+
+    @classmethod
+    def empty(cls, count: int, s: int, k: int, width: int) -> "Fits":
+        return cls(np.empty((count, k, width)), np.empty((count, s), np.intp), np.empty(count), np.empty(count),
+                   np.empty(count), np.empty(count), np.empty(count, np.uint8))
+
+    def view(self, part: slice) -> "Fits":
+        return Fits._make(array[part] for array in self)
+
+    def assign(self, where: int | slice, values: Any) -> None:
+        for array, value in zip(self, values, strict=True):
+            array[where] = value
+
+
+def within_reach(s: int, m: int) -> bool:
+    return s <= MAX_ROWS or m == 1
+
+
+def solve_stack(samples: Floats, weights: Floats | None, fits: Fits, *, gram: bool = False, tol: float, effort: float,
+                stop: StopFlag, engine: Engine = Engine.AUTO) -> None:
+    """Fill `fits`, spending at most `effort` nominal seconds on each sample. The arrays are C-contiguous."""
+    _, s, m = samples.shape
+    values = sorted_weights = None
+    if m == 1 and not gram and weights is None:
+        values = np.sort(samples[:, :, 0])
+    elif m == 1 and not gram and weights is not None:
+        order = samples[:, :, 0].argsort()
+        values, sorted_weights = np.take_along_axis(samples[:, :, 0], order, 1), np.take_along_axis(weights, order, 1)
+    Driver(s, m, fits.model.shape[1], gram, tol, effort, stop, engine).solve(samples, weights, values, sorted_weights,
+                                                                             fits)
+
+
+def lump_stack(samples: Floats, weights: Floats | None, fits: Fits, *, gram: bool) -> None:
+    """Fill `fits` with one cluster and no bound: a valid answer that costs only a look at the input."""
+    given = np.ones(samples.shape[:2]) if weights is None else weights
+    total = given.sum(axis=1)
+    shares = given / total[:, None]
+    if gram:
+        model = shares
+        loss = np.einsum("bi,bii->b", shares, samples) - np.einsum("bi,bij,bj->b", shares, samples, shares)
+    else:
+        anchor = samples[np.arange(len(samples)), shares.argmax(axis=1)]
+        residuals = samples - anchor[:, None]
+        mean = np.einsum("bi,bij->bj", shares, residuals)
+        residuals -= mean[:, None]
+        model, loss = anchor + mean, np.einsum("bi,bij,bij->b", shares, residuals, residuals)
+    loss = np.maximum(loss, 0)
+    with np.errstate(over="ignore"):
+        fits.assign(slice(None), (model[:, None], 0, loss, loss * total, 0, loss > 0, Outcome.UNFINISHED))

@@ -1,0 +1,4 @@
+from ._problem cimport Problem
+
+
+cdef bint search(Problem *problem) noexcept nogil

@@ -1,0 +1,65 @@
+"""Random and degenerate small samples, and the comparison of every exact engine with the oracle on them."""
+
+import numpy as np
+from labelings import losses_of, optimal_losses
+
+from exactfit._core.stop import StopFlag
+from exactfit.clustering.exact._choice import Engine
+from exactfit.clustering.exact._stack import Fits, solve_stack
+
+ROWS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape) ** 3,
+    "lattice": lambda rng, shape: rng.integers(3, size=shape) * 1.0,
+    "near ties": lambda rng, shape: rng.integers(2, size=shape) + 1e-7 * rng.normal(size=shape),
+    "far clusters": lambda rng, shape: 1e9 * rng.integers(3, size=(*shape[:2], 1)) + rng.normal(size=shape),
+    "offset": lambda rng, shape: 1e12 + rng.normal(size=shape),
+    "unscaled columns": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-4, 5, shape[2]),
+    "any scale": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-100, 101, (shape[0], 1, 1)),
+    "collinear": lambda rng, shape: rng.integers(12, size=(*shape[:2], 1)) * rng.normal(size=(shape[0], 1, shape[2])),
+    "one-hot": lambda rng, shape: np.eye(shape[2])[rng.integers(shape[2], size=shape[:2])],
+    "circle": lambda rng, shape: np.cos(rng.integers(12, size=(*shape[:2], 1)) * np.pi / 6
+                                        + np.arange(shape[2]) * np.pi / 2),
+}
+WEIGHTS = {
+    "equal": lambda rng, shape: None,
+    "whole": lambda rng, shape: rng.integers(4, size=shape) + (np.arange(shape[1]) == shape[1] // 2) * 1.0,
+    "smooth": lambda rng, shape: rng.uniform(0.1, 1, shape),
+    "wild": lambda rng, shape: 10.0 ** rng.uniform(-8, 8, shape),
+}
+
+
+def solve(samples, k, weights=None, *, engine=Engine.AUTO, gram=False, tol=1e-6, effort=10.0):
+    """One engine alone, with no general solver behind it."""
+    count, s, m = samples.shape
+    fits = Fits.empty(count, s, k, m)
+    solve_stack(np.ascontiguousarray(samples, float), weights, fits, gram=gram, tol=tol, effort=effort,
+                stop=StopFlag(), engine=engine)
+    return fits
+
+
+def faults(fits, samples, weights, optimum):
+    """How many samples have each kind of fault. The oracle's own rounding is allowed for, and nothing more."""
+    return {
+        "bound too high": int((~(fits.lower_bound <= optimum * (1 + 1e-14))).sum()),
+        "not the optimum": int((~(fits.loss <= optimum * (1 + 2e-9))).sum()),
+        "wrong loss": int((~np.isclose(fits.loss, losses_of(samples, fits.labels, weights), 1e-11, 0)).sum()),
+        "unproven": int(((fits.outcome != 0) | ~(fits.gap <= 1e-8)).sum()),
+    }
+
+
+def engines_for(s, m, k):
+    return [Engine.AUTO, Engine.SEARCH, Engine.TABLE] + [Engine.SPLIT] * (k == 2 and s >= 5) + [Engine.LINE] * (m == 1)
+
+
+def soak_round(rng, count):
+    """Draw one kind of instance, and yield a description and the faults for each engine."""
+    s = int(rng.integers(2, 12))
+    k = int(rng.integers(1, {11: 4, 10: 5, 9: 5, 8: 6}.get(s, s + 2)))
+    m = int(rng.choice([1, 2, 3, 5, 12, 35]))
+    rows, weighting = str(rng.choice(list(ROWS))), str(rng.choice(list(WEIGHTS)))
+    samples, weights = ROWS[rows](rng, (count, s, m)), WEIGHTS[weighting](rng, (count, s))
+    optimum = optimal_losses(samples, k, weights)
+    for engine in engines_for(s, m, k):
+        yield (engine.name, f"{rows} rows, {weighting} weights, s={s} m={m} k={k}",
+               faults(solve(samples, k, weights, engine=engine), samples, weights, optimum))
