@@ -1,0 +1,16 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "paper_experiments.py"
+
+
+def test_the_experiments_draw_their_figures(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr(sys, "argv", [str(EXAMPLE), str(tmp_path), "--quick"])
+    runpy.run_path(str(EXAMPLE), run_name="__main__")
+    assert len(list(tmp_path.glob("*.png"))) == 3
+    rows_needed = [int(line.split()[-2]) for line in capsys.readouterr().out.splitlines() if line.startswith("volume")]
+    assert rows_needed[0] < rows_needed[1] < rows_needed[2]
