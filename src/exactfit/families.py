@@ -252,6 +252,14 @@ def check_family(family: object) -> Family:
     return family
 
 
+def smallest_sphere(family: Manifolds | IntrinsicManifolds) -> float:
+    """The radius of the smallest sphere that meets the family's conditions, volume aside; infinite if none does."""
+    if isinstance(family, Manifolds):
+        return family.reach
+    by_curvature = 0.0 if family.dim == 1 else family.curvature**-0.5 if family.curvature > 0 else math.inf
+    return max(family.injectivity_radius / math.pi, by_curvature)
+
+
 def _arcs(length: float, r: float) -> int:
     """The number of arcs of length 2r that make up `length`, without rounding."""
     return math.ceil(Fraction(length) / (2 * Fraction(r)))

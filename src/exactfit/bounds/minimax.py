@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import _volumes
 from .._core import checks
-from ..families import IntrinsicManifolds, Manifolds
+from ..families import IntrinsicManifolds, Manifolds, smallest_sphere
 
 _LARGEST_TAU = 1 / math.sqrt(3)  # beyond it, the spheres are closer together than twice their own reach
 
@@ -91,14 +91,11 @@ def paper_minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float
 
 
 def _sphere_radius(family: Manifolds | IntrinsicManifolds) -> float:
-    """The radius of the smallest sphere that meets the family's conditions on curvature."""
-    if isinstance(family, Manifolds):
-        return family.reach
-    if not isinstance(family, IntrinsicManifolds):
+    if not isinstance(family, Manifolds | IntrinsicManifolds):
         raise ValueError(f"family must be Manifolds or IntrinsicManifolds, not {family!r}")
-    if family.dim > 1 and family.curvature <= 0:
+    if (radius := smallest_sphere(family)) == math.inf:
         raise ValueError("the construction uses spheres, so the family must allow a positive curvature")
-    return max(family.injectivity_radius / math.pi, family.curvature**-0.5 if family.dim > 1 else 0.0)
+    return radius
 
 
 def _construction(family: Manifolds | IntrinsicManifolds) -> tuple[int, float]:

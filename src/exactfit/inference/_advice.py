@@ -1,0 +1,36 @@
+"""What could settle an undecided test."""
+
+from ..families import Curves, Points
+from ._confidence import Shares
+from ._lower import Lower
+from ._planning import Planner
+from ._upper import Upper
+
+ROWS, TIME, WITNESS = "more rows", "more time", "a better witness"
+_FACTORS = (1.5, *(2**j for j in range(1, 20)))
+
+
+def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner, shares: Shares,
+           timed_out: bool) -> tuple[tuple[str, ...], str]:
+    """The remedies, most likely first, and the reason for them."""
+    if upper is not None and len(upper.losses) < planner.n:
+        return (TIME,), "the time ran out before the witness was scored on every held-out row"
+    if upper is not None and upper.mean < max_loss:
+        factor = next((factor for factor in _FACTORS if upper.forecast(factor, shares.upper) <= max_loss), 0)
+        guess = f", and about {factor:,} times as many rows should close it" if factor else ""
+        return (ROWS,), f"the witness's loss is below max_loss, so only the confidence margin is in the way{guess}"
+    used_all = lower.plan is not None and (lower.blocks + 1) * lower.plan.size > planner.n
+    if lower.estimate > max_loss:
+        return ((ROWS,) if used_all else (TIME,),
+                f"the blocks' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way")
+    if lower.ceiling > max_loss:
+        return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
+    if timed_out and lower.plan is None:
+        return (TIME,), "the time ran out before any lower bound was proven"
+    if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
+        return ((ROWS, TIME) if used_all or lower.plan is None else (TIME, ROWS),
+                "the best loss seems to be above max_loss, but showing it takes larger blocks")
+    if upper is None:
+        return (WITNESS,), "no built-in shape belongs to this family, and covering it by balls cannot prove enough"
+    return (WITNESS, ROWS), ("the witness is too far from the rows, and with this many rows covering the family by "
+                             f"balls can prove only about {planner.potential:.2g}")

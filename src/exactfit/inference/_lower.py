@@ -1,0 +1,121 @@
+"""The lower bound: proven bounds on the optima of disjoint blocks of rows.
+
+Let M be the population's best set of k points, or its best curve. It lies in the ball. A block's optimum is at most M's
+mean loss on that block, and the solver's bound is at most the optimum, however early the solver stopped. That leaves
+two ways to a bound on M's population loss, and in neither does the size of the family enter.
+
+- **Betting.** M's losses on the blocks are independent, not negative, and have that mean. This is tight when there are
+  many blocks whose optima vary little.
+- **Chernoff.** M's losses on the rows are independent and at most (2 radius)^2. This needs only one block.
+
+Other families are covered by k balls of radius r, which turns a bound on the k-means loss into one for them.
+
+One `Plan` is carried out. It is chosen on the training rows, so choosing it spends no part of delta.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.parallel import chunks
+from .._core.run import Run
+from .._core.types import Floats, Kernel
+from ..families import Curves, Family, Points
+from ._ball import Ball
+from ._confidence import chernoff_at_least, mean_at_least
+from ._rows import Rows
+from ._solve import solve
+
+TOL = 2e-3  # a block's gap costs that share of the bound, and the confidence margin is wider
+_PIECE_ROWS = 100  # small blocks travel together
+_FIRST_WAVE = 8
+
+
+@dataclass(frozen=True)
+class Route:
+    """What is solved on each block, and how a bound on its loss becomes one for the family under test."""
+
+    family: Family
+    solved: Points | Curves
+    covering_radius: float | None = None
+
+    def family_bound(self, bound: float) -> float:
+        return bound if self.covering_radius is None else self.family.loss_bound(bound, self.covering_radius)
+
+
+@dataclass(frozen=True)
+class Plan:
+    route: Route
+    size: int  # rows in a block
+    count: int  # blocks, at most
+    effort: float  # for each block
+    tilt: float | None = None  # of the Chernoff bound; None for betting
+
+    def bound(self, values: Floats, ball: Ball, delta: float, count: int | None = None) -> float:
+        """The family's bound from the first blocks' values, or a forecast of it from `count` blocks like them."""
+        count = count or len(values)
+        if self.tilt is None:
+            return self.route.family_bound(mean_at_least(values, delta, repeat=count / len(values)))
+        bound = chernoff_at_least(float(values.mean()), count * self.size, ball.diameter**2, delta, self.tilt)
+        return self.route.family_bound(bound)
+
+
+@dataclass(frozen=True)
+class Lower:
+    bound: float = 0.0
+    plan: Plan | None = None
+    blocks: int = 0
+    estimate: float = 0.0  # the bound without its confidence margin
+    ceiling: float = 0.0  # the same, had every block's gap closed
+
+    def __str__(self) -> str:
+        if self.plan is None or not self.blocks:
+            return "zero, which needs no proof"
+        route, size = self.plan.route, self.plan.size
+        problem = f"{route.solved.k}-means" if isinstance(route.solved, Points) else "the best curve"
+        if route.covering_radius is not None:
+            problem += f" (that many balls of radius {route.covering_radius:.3g} cover any member)"
+        where = f"{self.blocks:,} blocks of {size:,} rows" if self.blocks > 1 else f"{size:,} rows"
+        return f"proven bounds on {problem}, for {where}"
+
+
+def prove(plan: Plan | None, rows: Rows, ball: Ball, delta: float, goal: float, rng: np.random.Generator,
+          run: Run) -> Lower:
+    """Solve blocks in growing waves, until the bound passes `goal` or the plan or the time ends."""
+    if plan is None:
+        return Lower()
+    results, best, seed = np.zeros((0, 2)), Lower(plan=plan), int(rng.integers(1 << 63))
+    while len(results) < plan.count and best.bound <= goal and not run.stopped:
+        done = len(results)
+        wave = range(done, min(done + max(done // 2, _FIRST_WAVE), plan.count))
+        results = np.vstack([results, solve_blocks(plan, rows, wave, ball, seed, run)])
+        # A wave that ran out of time ends in weak bounds, and any prefix may be used.
+        for end in np.unique(np.linspace(wave.stop, done + 1, 8 if run.stopped else 1).astype(int)).tolist():
+            bound, means = plan.bound(results[:end, 0], ball, delta), results[:end].mean(axis=0).tolist()
+            if bound >= best.bound:
+                best = Lower(bound, plan, end, *map(plan.route.family_bound, means))
+        run.report(done=len(results), total=plan.count, note=f"lower bound {best.bound:.4g}")
+    return best
+
+
+def solve_blocks(plan: Plan, rows: Rows, blocks: range, ball: Ball, seed: int, run: Run) -> Floats:
+    """The lower bound and the loss of each of these blocks; zeros for those that the time did not reach."""
+    def piece(part: slice) -> list[tuple[int, Any]]:
+        return [(i, None if run.stopped else ball.for_solver(rows[i * plan.size: (i + 1) * plan.size]))
+                for i in blocks[part]]
+
+    run.hold_blas()
+    task = functools.partial(_solve_piece, plan.route.solved, ball.solver_kernel, plan.effort, seed)
+    parts = chunks(len(blocks), max(_PIECE_ROWS // plan.size, 1))
+    pieces = [task(piece(parts[0]), run.part(quiet=True))] if len(parts) == 1 else run.spread(task, map(piece, parts))
+    return np.array([result for results in pieces for result in results])
+
+
+def _solve_piece(family: Points | Curves, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]],
+                 run: Run) -> list[tuple[float, float]]:
+    fits = (None if data is None or run.stopped
+            else solve(data, family, kernel, tol=TOL, prove=True, rng=[seed, number], run=run, effort=effort)
+            for number, data in piece)
+    return [(0.0, 0.0) if fit is None else (fit.lower_bound, fit.loss) for fit in fits]

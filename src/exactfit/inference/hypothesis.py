@@ -1,0 +1,242 @@
+"""The test of the manifold hypothesis. `_upper` and `_lower` say why the two ends of its interval hold."""
+
+import copy
+import math
+import textwrap
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.results import Result
+from .._core.run import Run
+from .._core.types import Floats, Matrix, Seed
+from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, check_family
+from ..kernels import nearest_center
+from . import _advice
+from ._ball import Ball
+from ._confidence import Shares
+from ._lower import TOL, Lower, prove
+from ._planning import Planner, budget_of
+from ._rows import Rows
+from ._solve import solve
+from ._upper import Scorer, score, scorer_of_fit
+from .witnesses import PointSet, Shape, Witness
+from .witnesses._search import fit_manifolds
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_EFFORT = 12.0  # nominal seconds on one thread for the lower bound, without a time limit
+_WITNESS_EFFORT = 0.5
+
+
+class Verdict(StrEnum):
+    """How the family's best loss compares with `max_loss`."""
+
+    NEAR = "near"
+    FAR = "far"
+    UNDECIDED = "undecided"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ManifoldTest(Result):
+    """With probability 1 - `delta`, the family's best loss on the population is between `lower` and `upper`.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        ``"near"`` if ``upper <= max_loss``, ``"far"`` if ``lower > max_loss``, and otherwise ``"undecided"``.
+    lower, upper : float
+        Mean squared distances. `upper` is infinite if there is no witness.
+    witness : Shape or None
+        The member whose loss `upper` bounds.
+    witness_loss : float
+        Its mean loss on the held-out rows, without any projection; NaN if it was not scored.
+    center : ndarray of shape (m,)
+    radius : float
+        The ball that holds the population or, if no radius was given, that the population is projected onto.
+    outside_share : float
+        A bound on the share of the population outside the ball; 0 if the radius was given.
+    family, max_loss, delta
+        As given.
+    n_training, n_held_out : int
+        The rows that chose the ball, the witness and the method, and the rows that the bounds rest on.
+    lower_method : str
+        Where `lower` came from.
+    needs : tuple of str
+        If undecided, which of ``"more rows"``, ``"more time"`` and ``"a better witness"`` could help.
+    advice : str
+        The reason for `needs`.
+    """
+
+    verdict: Verdict
+    lower: float
+    upper: float
+    witness: Shape | None
+    witness_loss: float
+    center: Floats
+    radius: float
+    outside_share: float
+    family: Family
+    max_loss: float
+    delta: float
+    n_training: int
+    n_held_out: int
+    lower_method: str
+    needs: tuple[str, ...]
+    advice: str
+
+    def __repr__(self) -> str:
+        within = f"within a mean squared distance of {self.max_loss:g} of the population"
+        claim = {Verdict.NEAR: f"Near: some member of {self.family} is {within}.",
+                 Verdict.FAR: f"Far: no member of {self.family} is {within}.",
+                 Verdict.UNDECIDED: f"Undecided: a member of {self.family} may or may not be {within}."}[self.verdict]
+        details = [f"With probability {1 - self.delta:.12g}, the best loss is between {self.lower:.4g} and "
+                   f"{self.upper:.4g}.",
+                   f"Upper end: {self._witness_in_words()}.",
+                   f"Lower end: {self.lower_method}.",
+                   f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from "
+                   f"{self._population_in_words()}."]
+        if self.needs:
+            details.append(f"To decide, try {' or '.join(self.needs)}: {self.advice}.")
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ")
+                         for line in [claim, *(f"  {detail}" for detail in details)])
+
+    def _witness_in_words(self) -> str:
+        if self.witness is None:
+            return "there is no witness"
+        kind = type(self.witness)
+        name = f"the fitted {kind.__name__}" if kind.__str__ is object.__str__ else str(self.witness)
+        if math.isnan(self.witness_loss):
+            return f"{name}, which there was no time to score"
+        return f"{name}, with a loss of {self.witness_loss:.4g} on held-out rows"
+
+    def _population_in_words(self) -> str:
+        if not self.outside_share:
+            return f"a population within {self.radius:.4g} of the centre"
+        return (f"one population. No radius was given, so the interval is for that population projected onto a ball of "
+                f"radius {self.radius:.4g}, which moves at most {100 * self.outside_share:.3g}% of it. The lower end "
+                "holds without the projection too")
+
+
+def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 0.05, radius: float | None = None,
+                  center: Any = None, witness: Witness | None = None, stop_early: bool = True,
+                  time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
+                  rng: Seed = 0, progress: bool | None = None) -> ManifoldTest:
+    """Test whether the population that X was drawn from lies near some member of a family.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, m)
+        Independent draws from the population, in any order. They need not be centred or scaled.
+    family : Points, Curves, Manifolds, IntrinsicManifolds or Covered
+        Its members may lie anywhere, not only in the ball.
+    max_loss : float
+        The mean squared distance that counts as near.
+    delta : float, default 0.05
+        The chance that the interval, and so the verdict, is wrong.
+    radius : float, optional
+        The radius of a ball about `center` that holds the whole population, not only these rows. Without it, a ball is
+        drawn around the training rows, and the result is about the population projected onto that ball.
+    center : array of shape (m,), optional
+        By default the origin if `radius` is given, and otherwise the training rows' mean.
+    witness : Witness, optional
+        An unfitted object whose ``fit(X, family)`` returns a shape with ``squared_distance(X)`` and
+        ``belongs_to(family)``. A copy of it is fitted to the training rows, in place of the built-in witnesses.
+    stop_early : bool, default True
+        Stop once the verdict is clear. False narrows both ends of the interval as far as the budget allows.
+    time_limit : float, optional
+        Seconds for the whole call. Without it, the lower bound gets a fixed amount of work, and results repeat.
+    n_jobs : int, optional
+        Threads; every available core by default.
+    executor : concurrent.futures.Executor, optional
+        Solves the blocks of the lower bound. The result is the same.
+    rng : int or numpy.random.Generator, default 0
+        Shuffles the rows and seeds the solvers. Choose it before you see any result.
+    progress : bool, optional
+        Show a progress bar; by default, for long calls on a terminal or in a notebook.
+
+    Returns
+    -------
+    ManifoldTest
+        It prints in plain words. Ctrl-C raises `KeyboardInterrupt` with the interval so far as its ``.result``.
+
+    Raises
+    ------
+    ValueError
+        If a row is outside a given radius, or a witness does not belong to the family.
+    """
+    X, family, delta = checks.table(X), check_family(family), checks.probability(delta)
+    max_loss, rng = checks.number(max_loss, "max_loss", low=0), np.random.default_rng(rng)
+    _check_question(X, family, witness)
+    with Run("manifold_test", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+        training, held_out = _split(X, family, rng)
+        if radius is None:
+            nearest_center(X, np.zeros((1, X.shape[1])), n_jobs=run.threads)  # names the row of a bad value
+        ball = Ball.around(training[:] if radius is None else X, radius, center)
+        ball.check(X, range(X.shape[0]), run.threads)
+        shares = Shares.of(delta, ball_is_fitted=ball.is_fitted)
+
+        shape = _fit_witness(witness, family, training, ball, max_loss / 2 if stop_early else 0.0, rng, run.part(0.3))
+        # Without a witness, the centre is scored instead, for the sake of the share outside the ball.
+        scorer = Scorer(PointSet(ball.center[None]) if shape is None else shape, ball)
+        upper = score(scorer, held_out, shares, run.part(0.5))
+        upper_bound, witness_loss = (math.inf, math.nan) if shape is None else (upper.bound, upper.mean)
+
+        lower, planner = Lower(), Planner(family, training, ball, len(held_out), shares.lower, rng)
+        if upper_bound > max_loss or not stop_early:
+            goal = max_loss if stop_early else math.inf
+            plan = planner.choose(goal, budget_of(run, _EFFORT), run.part(0.45))
+            lower = prove(plan, held_out, ball, shares.lower, goal, rng, run)
+
+        verdict = (Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower.bound > max_loss
+                   else Verdict.UNDECIDED)
+        needs, advice = ((), "") if verdict != Verdict.UNDECIDED else _advice.advise(
+            max_loss, None if shape is None else upper, lower, planner, shares, run.stopped)
+        return run.finish(ManifoldTest(
+            verdict, min(lower.bound, upper_bound), upper_bound, shape, witness_loss, ball.center, ball.radius,
+            upper.outside_share, family, max_loss, delta, len(training), len(held_out), str(lower), needs, advice))
+
+
+def _check_question(X: Any, family: Family, witness: Any) -> None:
+    if X.shape[0] < 2:
+        raise ValueError("X needs at least 2 rows, so that one can be held out; a verdict usually takes hundreds")
+    if isinstance(family, Manifolds | IntrinsicManifolds) and family.dim >= X.shape[1]:
+        raise ValueError(f"a closed manifold of dimension {family.dim} needs more than {family.dim} coordinates, "
+                         f"but X has {X.shape[1]}")
+    if witness is not None and (not isinstance(witness, Witness) or isinstance(witness, type)):
+        raise ValueError("witness must be an unfitted object with a method fit(X, family): a shape that has already "
+                         "seen the rows cannot be scored on them")
+
+
+def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    """A third of the rows for training, or fewer where that is plenty. Files are often sorted, so shuffle first."""
+    n = X.shape[0]
+    plenty = max(min(n // 10, 30_000), 4000, 100 * family.k if isinstance(family, Points) else 0)
+    order, size = rng.permutation(n), max(min(n // 3, plenty), 1)
+    return Rows(X, order[:size]), Rows(X, order[size:])
+
+
+def _fit_witness(witness: Witness | None, family: Family, training: Rows, ball: Ball, enough: float,
+                 rng: np.random.Generator, run: Run) -> Shape | None:
+    if witness is not None:
+        shape = copy.deepcopy(witness).fit(training[:], family)
+        if not isinstance(shape, Shape):
+            raise ValueError("the witness's fit must return a shape with methods squared_distance(X) and "
+                             f"belongs_to(family), not {shape!r}")
+        if not shape.belongs_to(family):
+            raise ValueError(f"the fitted witness does not belong to {family}")
+        return shape
+    if isinstance(family, Points | Curves):
+        fit = solve(training[:], family, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True),
+                    effort=_WITNESS_EFFORT)
+        return scorer_of_fit(fit, None, ball).shape
+    if isinstance(family, Manifolds | IntrinsicManifolds):
+        return fit_manifolds(training[:], family, enough, rng, run.part(quiet=True))
+    return None

@@ -1,0 +1,270 @@
+"""Fit k points or a curve to a sample, and bound how much worse that is than the best fit to the whole population.
+
+The excess is the fit's population loss less the family's best. Each round fits the rows drawn so far and then draws new
+ones, which bound the first from above (`_upper`) and the second from below (`_lower`). Given the past, the new rows are
+independent of the fit, the ball and the plan, and each round has its own share of delta. So all rounds hold at once,
+and any of them may be returned.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.results import Result, Status
+from .._core.run import Run
+from .._core.span import MAX_GRAM_ROWS
+from .._core.types import Floats, Indices, Kernel, Seed
+from ..bounds import excess_risk
+from ..families import Curves, Points
+from ._ball import Ball
+from ._confidence import Shares, share_at_most
+from ._lower import TOL, prove
+from ._planning import Planner, budget_of
+from ._rows import Rows
+from ._solve import solve
+from ._sources import Source, stacked
+from ._upper import Upper, score, scorer_of_fit
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_FIRST_ROWS, _MAX_ROWS, _MAX_ENTRIES = 256, 1 << 20, 1 << 26
+_MAX_FIT_ROWS, _MAX_KERNEL_FIT_ROWS = 50_000, 1500
+_FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 3  # nominal seconds, and rounds that may spend the second
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SubsampleFit(Result):
+    """With probability 1 - `delta`, the population loss of `fit` is within `excess_bound` of the family's best.
+
+    Attributes
+    ----------
+    status : Status
+        ``"confident"`` if ``excess_bound <= eps``, or ``"optimal"`` if that is certain because every row was used.
+        Otherwise the reason for stopping short.
+    excess_bound : float
+        The bound that was reached.
+    delta : float
+        0 if the bound is certain.
+    n_samples : int
+        All the rows drawn.
+    fit : KMeansResult or CurveResult
+        Its own fields describe `sample`, not the population.
+    lower, upper : float
+        The family's best loss is at least `lower`, and the fit's loss at most `upper`. They are 0 and infinity for a
+        fixed sample size, whose bound is on their difference alone.
+    center : ndarray of shape (m,), or None under a kernel
+    radius : float
+        The ball that holds the population or, if no radius was given, that the population is projected onto.
+    outside_share : float
+        A bound on the share of the population outside the ball; 0 if the radius was given.
+    sample : array or sparse matrix
+        The rows that were fitted. Under a kernel, ``fit.coefficients`` refers to them; with a precomputed Gram matrix
+        they are a column of row numbers.
+    """
+
+    status: Status
+    excess_bound: float
+    delta: float
+    n_samples: int
+    fit: Any
+    lower: float
+    upper: float
+    center: Floats | None
+    radius: float
+    outside_share: float
+    sample: Any = field(repr=False)
+
+
+def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = None, delta: float = 0.05,
+                  radius: float | None = None, center: Any = None, kernel: Kernel = None, n_samples: int | None = None,
+                  max_samples: int | None = None, time_limit: float | None = None, n_jobs: int | None = None,
+                  executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> SubsampleFit:
+    """Fit k points or a curve from as few random rows as it takes to prove an excess risk of at most `eps`.
+
+    Parameters
+    ----------
+    source : array, sparse matrix, memory map, Dask array or callable
+        Rows of shape (n, m), of which only those drawn are read; or ``sampler(n, rng)``, which returns n independent
+        rows. An array that is no larger than the sample would be is fitted whole.
+    family : Points or Curves
+    eps : float
+        The excess mean squared distance allowed. It may be left out if `n_samples` is given.
+    delta : float, default 0.05
+        The chance that the bound is wrong.
+    radius : float, optional
+        The radius of a ball about `center` that holds the whole population. Without it, a ball is drawn around the
+        first rows, and the result is about the population projected onto that ball.
+    center : array of shape (m,), optional
+        By default the origin if `radius` is given, and otherwise the mean of the first rows. Under a kernel it is
+        always the origin of the feature space, so that a Gaussian kernel has ``radius=1``.
+    kernel : "precomputed" or callable, optional
+        `source` is a Gram matrix, or ``kernel(A, B)`` gives the dot products of two sets of rows.
+    n_samples : int, optional
+        Follow the paper instead: draw exactly this many rows, fit them all, and report `bounds.excess_risk`.
+    max_samples : int, optional
+        The most rows to draw. By default 2^20, or as many as take 512 MB, but at least 2,048.
+    time_limit : float, optional
+        Seconds for the whole call. Without it, the work is capped at a fixed amount, and results repeat.
+    n_jobs : int, optional
+        Threads; every available core by default.
+    executor : concurrent.futures.Executor, optional
+        Solves the blocks of the lower bound. The result is the same.
+    rng : int or numpy.random.Generator, default 0
+        Draws the rows and seeds the solvers.
+    progress : bool, optional
+        Show a progress bar; by default, for long calls on a terminal or in a notebook.
+
+    Returns
+    -------
+    SubsampleFit
+        If the budget ends first, `excess_bound` is above `eps` and `status` says why. Ctrl-C raises
+        `KeyboardInterrupt` with the result so far as its ``.result``.
+    """
+    if not isinstance(family, Points | Curves):
+        raise ValueError(f"family must be Points or Curves, the families that can be fitted, not {family!r}")
+    if eps is None and n_samples is None:
+        raise ValueError("give eps, the excess risk to reach, or n_samples, a fixed number of rows")
+    eps = math.inf if eps is None else checks.number(eps, "eps", low=0, strict=True)
+    max_samples = None if max_samples is None else checks.count(max_samples, "max_samples", low=2)
+    job = _Job(Source(source, checks.kernel(kernel)), family, eps, checks.probability(delta), radius, center,
+               np.random.default_rng(rng))
+    with Run("subsample_fit", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+        run.hold_blas()
+        result = (_grow(job, max_samples, run) if n_samples is None
+                  else _fit_fixed(job, checks.count(n_samples, "n_samples", low=2), run))
+        reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
+        status = reached if result.excess_bound <= eps else run.status(result.excess_bound, eps)
+        return run.finish(replace(result, status=status, n_samples=job.drawn))
+
+
+@dataclass
+class _Job:
+    source: Source
+    family: Points | Curves
+    eps: float
+    delta: float
+    radius: float | None
+    center: Any
+    rng: np.random.Generator
+    drawn: int = 0
+    attempts: int = 0  # at a lower bound
+
+    def ball_around(self, rows: Any) -> Ball:
+        return Ball.around(rows, self.radius, self.center, self.source.kernel)
+
+    def checked(self, rows: Any, numbers: Indices | None) -> Any:
+        self.drawn += rows.shape[0]
+        if self.radius is not None:
+            self.ball_around(rows).check(rows, numbers)
+        return rows
+
+    def draw(self, n: int) -> Any:
+        return self.checked(*self.source.draw(n, self.rng))
+
+    def fit(self, rows: Any, ball: Ball, run: Run, effort: float | None, tol: float | None = None) -> Any:
+        """With `tol`, the fit is proven too."""
+        return solve(ball.for_solver(rows), self.family, ball.solver_kernel, tol=TOL if tol is None else tol,
+                     prove=tol is not None, rng=self.rng, run=run.part(quiet=tol is None), effort=effort)
+
+
+def _result(excess: float, delta: float, fit: Any, lower: float, upper: float, ball: Ball, outside: float,
+            sample: Any) -> SubsampleFit:
+    return SubsampleFit(Status.WORK_LIMIT, excess, delta, 0, fit, lower, upper, ball.center, ball.radius, outside,
+                        sample)
+
+
+def _in_order(rows: Any) -> Rows:
+    return Rows(rows, np.arange(rows.shape[0]))
+
+
+def _grow(job: _Job, max_samples: int | None, run: Run) -> SubsampleFit:
+    """Run ever larger rounds until one reaches eps, the budget ends, or it is cheaper to read the whole array."""
+    first = max(_FIRST_ROWS, 10 * job.family.k if isinstance(job.family, Points) else 0)
+    whole_rows = min(max_samples or _MAX_ROWS, MAX_GRAM_ROWS // 2 if job.source.kernel else math.inf)
+    if job.source.n_rows <= min(3 * first, whole_rows):
+        return _fit_whole(job, run)
+    training = job.draw(first if max_samples is None else max(min(first, max_samples // 3), 1))
+    most = max_samples or max(min(_MAX_ROWS, _MAX_ENTRIES // _in_order(training).width), 2048, 3 * first)
+    size, upper, best = min(2 * first, most - job.drawn), None, None
+    for look in itertools.count():
+        shares = Shares.of(job.delta, ball_is_fitted=job.radius is None, look=look)
+        fresh = job.draw(size)
+        result, upper = _round(job, training, fresh, upper, shares, job.drawn >= most, run)
+        best = _better(best, result, job, run)
+        run.report(done=job.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
+        if best.excess_bound <= job.eps or job.drawn >= most or run.stopped:
+            break
+        size = min(size * _growth(upper, job.eps, shares), most - job.drawn)
+        if job.source.n_rows <= min(job.drawn + size, whole_rows):
+            return _better(best, _fit_whole(job, run), job, run)
+        if job.attempts >= _ATTEMPTS and not run.timed:
+            break
+        training = stacked(training, fresh)
+    assert best is not None
+    return best
+
+
+def _round(job: _Job, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool,
+           run: Run) -> tuple[SubsampleFit, Upper]:
+    """Fit the training rows and bound the excess on the fresh ones. Only a last round proves what cannot reach eps."""
+    ball, rows = job.ball_around(training), _in_order(fresh)
+    sample = training[: _MAX_FIT_ROWS if job.source.kernel is None else _MAX_KERNEL_FIT_ROWS]
+    fit = job.fit(sample, ball, run.part(0.3), _FIT_EFFORT)
+    upper, lower = score(scorer_of_fit(fit, sample, ball), rows, shares, run.part(0.5)), 0.0
+    if upper.bound > job.eps and (is_last or upper.bound - upper.mean < job.eps):
+        # The plan must not depend on the fresh rows, so it aims at a forecast of their upper bound.
+        expected = (previous.forecast(len(rows) / len(previous.losses), shares.upper)
+                    if previous is not None and len(previous.losses) else fit.loss + job.eps / 2)
+        phase = run.part(1.0 if is_last else 0.5)
+        plan = Planner(job.family, _in_order(training), ball, len(rows), shares.lower, job.rng).choose(
+            expected - job.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last)
+        lower = prove(plan, rows, ball, shares.lower, upper.bound - job.eps, job.rng, phase).bound
+        job.attempts += plan is not None
+    lower = min(lower, upper.bound - upper.hidden)
+    return _result(upper.bound - lower, job.delta, fit, lower, upper.bound, ball, upper.outside_share, sample), upper
+
+
+def _better(old: SubsampleFit | None, new: SubsampleFit, job: _Job, run: Run) -> SubsampleFit:
+    """Without a radius, a finished round always replaces the last: its rows may show what the old ball had hidden."""
+    if old is None or new.excess_bound < old.excess_bound or (job.radius is None and not run.stopped):
+        return new
+    return old
+
+
+def _growth(upper: Upper, eps: float, shares: Shares) -> int:
+    """How many times as many rows would leave at least half of eps for the lower bound, or need none at all."""
+    target = max(upper.mean + eps / 2, 0.9 * eps)
+    return next((factor for factor in (2, 3, 4, 6) if upper.forecast(factor, shares.upper / 2) <= target), 8)
+
+
+def _fit_whole(job: _Job, run: Run) -> SubsampleFit:
+    """With every row in hand nothing is left to chance: the excess is at most the solver's gap."""
+    numbers = np.arange(int(job.source.n_rows))
+    rows = job.checked(job.source.read(numbers), numbers)
+    ball = job.ball_around(rows)
+    loss = job.fit(rows, ball, run.part(0.2), 0.0).loss
+    fit = job.fit(rows, ball, run, None, tol=min(0.9 * job.eps / loss, 1.0) if loss else 1.0)
+    return _result(fit.loss - fit.lower_bound, 0.0, fit, fit.lower_bound, fit.loss, ball, 0.0, rows)
+
+
+def _fit_fixed(job: _Job, n: int, run: Run) -> SubsampleFit:
+    """Sections 8.1 and 8.2. Without a radius, a tenth of the rows fix the ball and are not fitted."""
+    if job.source.kernel is not None and n > MAX_GRAM_ROWS:
+        raise ValueError(f"n_samples is {n:,}, past the limit of {MAX_GRAM_ROWS:,} rows under a kernel")
+    aside = job.draw(max(n // 10, 1)) if job.radius is None else None
+    rows = job.draw(n - job.drawn)
+    ball = job.ball_around(rows if aside is None else aside)
+    shares, size = Shares.of(job.delta, ball_is_fitted=ball.is_fitted), rows.shape[0]
+    fit = job.fit(rows, ball, run, None, tol=TOL)
+    excess = excess_risk(job.family, size, shares.upper + shares.lower, radius=ball.limit,
+                         slack=fit.loss - fit.lower_bound) if ball.radius else 0.0
+    projected, raw, outside = scorer_of_fit(fit, rows, ball).losses(rows)
+    if ball.kernel is not None:
+        fit = replace(fit, coefficients=fit.coefficients * ball.shrinkage(ball.distances(rows)))
+    return _result(excess + max(float((raw - projected).mean()), 0.0), job.delta, fit, 0.0, math.inf, ball,
+                   share_at_most(outside, size, shares.outside) if ball.is_fitted else 0.0, rows)

@@ -1,0 +1,134 @@
+"""What spheres and tori share: a centre, orthonormal axes, a few radii, and one way of being fitted."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ... import _volumes
+from ..._core import checks
+from ..._core.results import Result
+from ..._core.types import Floats, Matrix
+from ...kernels import nearest_center
+from .protocol import SLACK, Manifold
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A family's limits on one component, in the units of the points being fitted."""
+
+    dim: int
+    log_volume: float
+    least_loop: float  # the radius of the shortest closed geodesic allowed
+    least_sphere: float
+    curvature: float
+    gap: float  # the least distance between two components
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Round(Result, Manifold):
+    """A shape that is described in local coordinates y, and placed at ``center + y @ axes``."""
+
+    center: Floats
+    axes: Floats
+    radii: Floats
+
+    def __post_init__(self) -> None:
+        axes = checks.points(self.axes, "axes", dense=True)
+        radii = np.atleast_1d(checks.real_array(self.radii, "radii")).astype(np.float64)
+        self.__dict__.update(center=checks.point(self.center, axes.shape[1], "center"), axes=axes, radii=radii)
+        if np.abs(axes @ axes.T - np.eye(len(axes))).max() > SLACK:
+            raise ValueError("axes must have orthonormal rows")
+        if radii.ndim != 1 or not ((radii > 0) & (radii < math.inf)).all() or not self._is_consistent():
+            raise ValueError(f"{len(axes)} axes and the radii {radii} do not describe a {type(self).__name__}")
+
+    @property
+    def volume(self) -> float:
+        return _volumes.exp_unless(False, self.log_volume)
+
+    def squared_distance(self, X: Matrix) -> Floats:
+        X = checks.points(X)
+        to_center = nearest_center(X, self.center[None], n_jobs=1)[1]
+        local = X @ self.axes.T - self.axes @ self.center if checks.is_sparse(X) else (X - self.center) @ self.axes.T
+        return np.maximum(to_center - squares(local), 0) + squares(local - self.nearest(local))
+
+    def moved(self, origin: Floats, basis: Floats, scale: float) -> Self:
+        """The image under x -> origin + scale * x @ basis."""
+        return type(self)(origin + scale * self.center @ basis, self.axes @ basis, scale * self.radii)
+
+    def refined(self, points: Floats, limits: Limits, steps: int) -> tuple[Self, float]:
+        """Alternate nearest points with the best rigid motion and the best radii. Returns the mean loss too."""
+        mean = points.mean(axis=0)
+        centred = points - mean
+        variance = float(squares(centred).mean())
+        shape, loss = self, math.inf
+        for step in range(steps + 1):
+            offset = shape.axes @ (mean - shape.center)
+            local = centred @ shape.axes.T + offset
+            shape = replace(shape, radii=shape.best_radii(local, limits))
+            nearest = shape.nearest(local)
+            off_axes = variance + float(squares(mean - shape.center) - squares(local).mean())
+            before, loss = loss, off_axes + float(squares(local - nearest).mean())
+            if step == steps or loss > before - 1e-4 * abs(before) - 1e-12:
+                break
+            left, _, right = np.linalg.svd(nearest.T @ centred, full_matrices=False)
+            shape = replace(shape, axes=left @ right, center=mean - nearest.mean(axis=0) @ left @ right)
+        return shape, loss
+
+    @abstractmethod
+    def _is_consistent(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def log_volume(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def outer_radius(self) -> float:
+        """The greatest distance from the centre."""
+
+    @property
+    @abstractmethod
+    def speeds(self) -> Floats:
+        """For each angle of `at`, the most that the point moves for one radian. These moves are orthogonal."""
+
+    @abstractmethod
+    def at(self, angles: Floats) -> Floats:
+        """Local coordinates from `dim` angles in [0, 2 pi], which reach the whole shape."""
+
+    @abstractmethod
+    def nearest(self, local: Floats) -> Floats:
+        """The shape's nearest points, in local coordinates."""
+
+    @abstractmethod
+    def best_radii(self, local: Floats, limits: Limits) -> Floats:
+        """Radii within the limits that suit these points."""
+
+    @classmethod
+    @abstractmethod
+    def least_log_volume(cls, limits: Limits, m: int) -> float:
+        """Of the shapes of this kind in m dimensions that meet the other limits; infinite if there is none."""
+
+    @classmethod
+    @abstractmethod
+    def guesses(cls, points: Floats, axes: Floats, limits: Limits, rng: np.random.Generator) -> Iterator[Self]:
+        """Starts for `refined`, from centred points and their principal axes."""
+
+
+def squares(vectors: Floats) -> Floats:
+    return np.einsum("...j,...j->...", vectors, vectors)
+
+
+def directions(vectors: Floats) -> Floats:
+    """Unit vectors along the last axis. From the centre of a sphere, any direction leads to a nearest point."""
+    lengths = np.sqrt(squares(vectors))[..., None]
+    return np.where(lengths > 1e-150, vectors / np.maximum(lengths, 1e-150), np.eye(1, vectors.shape[-1])[0])
+
+
+def algebraic_center(points: Floats) -> Floats:
+    """The c for which |x|^2 - 2 x . c is most nearly constant. It is right even if the points cover only a cap."""
+    mean = points.mean(axis=0)
+    return mean + np.linalg.lstsq(2 * (points - mean), squares(points - mean), rcond=1e-8)[0]
