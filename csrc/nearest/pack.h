@@ -14,20 +14,30 @@
         v[i] = low;                                                \
     }
 
-/* Groups of four lanes move first, so that the compiler drops most of the work when only v[0..3] are used. */
-HELPER void transpose(floats v[LANES]) {
+HELPER void exchange_quads(floats v[LANES]) {
 #if LANES >= 16
     EXCHANGE(v, 8)
 #endif
 #if LANES >= 8
     EXCHANGE(v, 4)
 #endif
+}
+
+/* Groups of four lanes move first, so that the compiler drops most of the work when only v[0..3] are used. */
+HELPER void transpose(floats v[LANES]) {
+    exchange_quads(v);
     UNROLL for (int i = 0; i < LANES; i += 4) {
         floats a = SHUFFLE(v[i], v[i + 1], ZIP, 0), b = SHUFFLE(v[i + 2], v[i + 3], ZIP, 0);
         floats c = SHUFFLE(v[i], v[i + 1], ZIP, 2), d = SHUFFLE(v[i + 2], v[i + 3], ZIP, 2);
         v[i] = SHUFFLE(a, b, JOIN, 0), v[i + 1] = SHUFFLE(a, b, JOIN, 2);
         v[i + 2] = SHUFFLE(c, d, JOIN, 0), v[i + 3] = SHUFFLE(c, d, JOIN, 2);
     }
+}
+
+/* The same for doubles, held in v[0], v[2], ... */
+HELPER void transpose_pairs(floats v[LANES]) {
+    exchange_quads(v);
+    EXCHANGE(v, 2)
 }
 
 /* `count` columns of one row, in the frame. `room`, a constant, is the most that `count` can be. */
@@ -103,4 +113,41 @@ TILE void quantize(const float *strip, int width, const float *norms, float *out
         words even = (words)(in[2 * i] * scale + ROUNDER), odd = (words)(in[2 * i + 1] * scale + ROUNDER);
         ((words *)out)[i] = (even & 0xffff) | odd << 16;
     }
+}
+
+/* A square of values whose columns are contiguous, written with its rows contiguous. */
+HELPER void restage_square(const char *source, ptrdiff_t column_stride, int single, char *out, ptrdiff_t out_stride) {
+    floats v[LANES] = {{0}};
+    UNROLL for (int i = 0; i < LANES; i++)
+        if (single || i % 2 == 0) {
+            const char *column = source + (single ? i : i / 2) * column_stride;
+            v[i] = *(const floats *)column;
+            __builtin_prefetch(column + STRIPS * LANES * (single ? 4 : 8), 0, 2);
+        }
+    if (single) transpose(v);
+    else transpose_pairs(v);
+    UNROLL for (int i = 0; i < LANES; i++)
+        if (single || i % 2 == 0) *(floats *)(out + (single ? i : i / 2) * out_stride) = v[i];
+}
+
+HELPER void restage_as(Rows rows, int single, ptrdiff_t column_stride, int count, ptrdiff_t width, char *out,
+                       ptrdiff_t out_stride) {
+    const int size = single ? 4 : 8, side = single ? LANES : HALF;
+    if (rows.stride == size && count >= side && width >= side) {
+        for (ptrdiff_t a = 0; a < width; a += side) /* the last squares overlap their neighbours */
+            for (int i = 0; i < count; i += side) {
+                ptrdiff_t left = a + side > width ? width - side : a, top = i + side > count ? count - side : i;
+                restage_square(rows.data + top * size + left * column_stride, column_stride, single,
+                               out + top * out_stride + left * size, out_stride);
+            }
+        return;
+    }
+    for (ptrdiff_t a = 0; a < width; a++)
+        for (int i = 0; i < count; i++)
+            memcpy(out + i * out_stride + a * size, rows.data + i * rows.stride + a * column_stride, size);
+}
+
+TILE void restage(Rows rows, ptrdiff_t column_stride, int count, ptrdiff_t width, char *out, ptrdiff_t out_stride) {
+    if (rows.single) restage_as(rows, 1, column_stride, count, width, out, out_stride);
+    else restage_as(rows, 0, column_stride, count, width, out, out_stride);
 }

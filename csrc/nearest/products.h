@@ -66,23 +66,3 @@ TILE void products(const float *strips, ptrdiff_t strip_stride, int steps, const
     UNROLL for (int s = 0; s < STRIPS; s++) ((floats *)panel->least)[s] = p.least[s];
     *ahead = p.ahead;
 }
-
-/* `size` vectors of one sparse row's products. */
-HELPER void sparse_group(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
-                         ptrdiff_t padded, int size, doubles *out) {
-    doubles sums[8];
-    UNROLL for (int j = 0; j < size; j++) sums[j] = (doubles){0};
-    for (ptrdiff_t i = 0; i < count; i++) {
-        const doubles *column = (const doubles *)(columns + indices[i] * padded);
-        UNROLL for (int j = 0; j < size; j++) sums[j] += values[i] * column[j];
-    }
-    UNROLL for (int j = 0; j < size; j++) out[j] = sums[j];
-}
-
-TILE void sparse_products(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
-                          ptrdiff_t padded, double *out) {
-    ptrdiff_t j = 0;
-    UNROLL for (int size = 8; size; size /= 2)
-        for (; j + size * HALF <= padded; j += size * HALF)
-            sparse_group(values, indices, count, columns + j, padded, size, (doubles *)(out + j));
-}

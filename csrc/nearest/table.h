@@ -7,8 +7,9 @@
 #include "pack.h"
 #include "products.h"
 #include "select.h"
+#include "sparse.h"
 
 const NearestTiles ISA_NAMED(nearest) = {
-    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, pack, quantize, products, segments, select_winners, measure, measure_few,
-    sparse_products,
+    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, restage, pack, quantize, products, segments, select_winners, measure,
+    measure_few, search_sparse,
 };

@@ -75,6 +75,33 @@ typedef struct {
     double tie, largest_norm;
 } Few;
 
+/* A CSR matrix, of float32 if `single` and with 32-bit indices if `narrow`. */
+typedef struct {
+    const void *values, *indices, *starts;
+    int single, narrow;
+} Sparse;
+
+static inline __attribute__((always_inline)) ptrdiff_t sparse_index(const void *array, int narrow, ptrdiff_t i) {
+    return narrow ? ((const int32_t *)array)[i] : ((const int64_t *)array)[i];
+}
+
+static inline __attribute__((always_inline)) double sparse_value(const Sparse *X, ptrdiff_t i) {
+    return X->single ? ((const float *)X->values)[i] : ((const double *)X->values)[i];
+}
+
+/* Targets for sparse rows: column a is row slots[a] of `columns`, padded to whole vectors of doubles. A score is
+ * offsets[j] + factor * (x . target j), and the padding's offsets are infinite. */
+typedef struct {
+    const char *columns;
+    const int32_t *slots;
+    const double *offsets;
+    ptrdiff_t padded;
+    int single;
+    double factor, tie, largest_square;
+} Transposed;
+
+#define SPARSE_ACCURACY 1e-3 /* an expanded distance below this share of |x|^2 + |c|^2 has lost digits */
+
 /* A row and a target that the screen could not rule out. */
 typedef struct {
     int32_t row, target;
@@ -83,6 +110,8 @@ typedef struct {
 typedef struct {
     int isa, lanes, integer_products;
 
+    /* Copy rows whose columns are not adjacent to where they are. */
+    void (*restage)(Rows rows, ptrdiff_t column_stride, int count, ptrdiff_t width, char *out, ptrdiff_t out_stride);
     /* Pack columns [first, first + width) of `count` rows into `strips` strips, and add to each row's squared norm. */
     void (*pack)(Rows rows, int count, int strips, ptrdiff_t first, int width, const Frame *frame, float *out,
                  float *norms, Prefetch *ahead);
@@ -103,9 +132,10 @@ typedef struct {
                     double *values, double *back, Prefetch *ahead);
     /* In float64, each row's least value and its target; the winner is -1 for a tie or a value that is not finite. */
     void (*measure_few)(int kind, Rows rows, int count, const Few *few, int32_t *winner, double *values, Prefetch ahead);
-    /* products[j] = sum of values[i] * columns[indices[i]][j]. `padded` is a multiple of `lanes / 2`. */
-    void (*sparse_products)(const double *values, const ptrdiff_t *indices, ptrdiff_t count, const double *columns,
-                            ptrdiff_t padded, double *products);
+    /* The index and value of rows [first, end). The index is -1 if rounding could change it or spoil the value, or
+     * the value is not finite. `scores` has `padded` entries, and is left with the last row's. */
+    void (*search_sparse)(int kind, const Sparse *X, const Transposed *targets, ptrdiff_t first, ptrdiff_t end,
+                          double *scores, ptrdiff_t *index, double *values);
 } NearestTiles;
 
 extern const NearestTiles nearest_baseline, nearest_avx2, nearest_avx512;

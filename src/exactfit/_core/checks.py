@@ -102,7 +102,7 @@ def _csr(X: Any, name: str) -> Any:
         raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
     if X.ndim != 2:
         return X
-    result = sparse.csr_array(X)
+    result = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
     if not result.has_canonical_format:
         result = result.astype(np.float64)
         result.sum_duplicates()

@@ -1,6 +1,7 @@
 """Check a kernel's input, cut its rows into chunks, and send those to the dense or sparse loops on threads."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
-from ._nearest import KIND_SEGMENT, DenseTargets, SparseTargets, cycles, outputs
+from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs
 
 MAX_TARGETS = 2**31 - 1
 _CHUNK_CYCLES = 3e6
@@ -17,6 +18,7 @@ _CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
 _PANEL = 48  # rows; a multiple of every instruction set's panel
 
 Outputs = tuple[Any, Any]
+Plan = tuple[Callable[[slice], bool], list[slice]]  # what searches some rows and tells if they were finite; the chunks
 
 
 def as_targets(targets: Matrix, name: str) -> np.ndarray:
@@ -24,7 +26,8 @@ def as_targets(targets: Matrix, name: str) -> np.ndarray:
     table = checks.table(targets, name)
     if table.shape[0] > MAX_TARGETS:
         raise ValueError(f"{name} has {table.shape[0]:,} rows, past the limit of {MAX_TARGETS:,}")
-    return np.require(table.toarray() if checks.is_sparse(table) else table, _float_type(table.dtype), ["C", "A", "E"])
+    dense = np.ascontiguousarray(table.toarray() if checks.is_sparse(table) else table, _float_type(table.dtype))
+    return dense if dense.flags.aligned else dense.copy()
 
 
 def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0) -> Outputs:
@@ -34,13 +37,22 @@ def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | N
     _check_columns(X, targets, name)
     n = X.shape[0]
     where, value = outputs(kind, n)
-    with Run(n_jobs=n_jobs) as run:
-        if n == 0 or kind == KIND_SEGMENT or checks.is_sparse(X):
+    if n == 0 or kind == KIND_SEGMENT:
+        checks.finite(targets, name)
+    plan = _plan_sparse if checks.is_sparse(X) and kind != KIND_SEGMENT else _plan_dense
+    search_rows, pieces = plan(kind, X, targets, where, value)
+
+    def task(rows: slice) -> None:
+        if not search_rows(rows):
             checks.finite(targets, name)
-        if checks.is_sparse(X) and kind != KIND_SEGMENT:
-            _search_sparse(kind, X, targets, first_row, where, value, run)
-        else:
-            _search_dense(kind, X, targets, name, first_row, where, value, run)
+            checks.refuse_values(X[rows], "X", first_row=first_row + rows.start)
+
+    if len(pieces) == 1:
+        checks.jobs(n_jobs)
+        task(pieces[0])
+    else:
+        with Run(n_jobs=n_jobs) as run:
+            run.map(task, itertools.takewhile(lambda _: not run.stopped, pieces))
     return where, value
 
 
@@ -50,7 +62,7 @@ def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
 
 
 def _float_type(dtype: np.dtype) -> type:
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+    return np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64
 
 
 def _arc_positions(vertices: np.ndarray) -> np.ndarray:
@@ -60,44 +72,30 @@ def _arc_positions(vertices: np.ndarray) -> np.ndarray:
     return arc
 
 
-def _search_dense(kind: int, X: Any, targets: np.ndarray, name: str, first_row: int, where: np.ndarray,
-                  value: np.ndarray, run: Run) -> None:
+def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Plan:
     (n, m), dtype, sparse = X.shape, _float_type(X.dtype), checks.is_sparse(X)
     packed = DenseTargets(kind, targets, n, dtype is np.float32,
                           _arc_positions(targets) if kind == KIND_SEGMENT else None)
     size = _PANEL * (1 + int(_CHUNK_CYCLES / cycles(_PANEL, m, len(targets))))
-    if sparse or X.dtype != dtype or not X.flags.aligned:
+    convert = sparse or X.dtype != dtype or not X.flags.aligned
+    if convert:
         size = min(size, max(_CHUNK_ENTRIES // m, min(_PANEL, 16 * _CHUNK_ENTRIES // m), 1))
 
-    def task(rows: slice) -> None:
-        if run.stopped:
-            return
+    def search_rows(rows: slice) -> bool:
         chunk = X[rows].toarray() if sparse else X[rows]
-        if chunk.dtype != dtype or not chunk.flags.aligned:
-            chunk = chunk.astype(dtype)
-        if not packed.search(chunk, where[rows], value[rows]):
-            checks.finite(targets, name)
-            checks.refuse_values(chunk, "X", first_row=first_row + rows.start)
+        return packed.search(chunk.astype(dtype) if convert else chunk, where[rows], value[rows])
 
-    run.map(task, chunks(n, size))
+    return search_rows, chunks(n, size)
 
 
-def _search_sparse(kind: int, X: Any, targets: np.ndarray, first_row: int, index: np.ndarray, value: np.ndarray,
-                   run: Run) -> None:
-    checks.finite(X, first_row=first_row)
-    packed = SparseTargets(kind, targets.astype(np.float64, copy=False))
-    entries = max(min(int(_CHUNK_CYCLES / (4 + len(targets) / 4)), _CHUNK_ENTRIES), 1)
-    cuts = np.union1d(np.searchsorted(X.indptr, np.arange(0, X.nnz, entries, dtype=X.indptr.dtype)),
-                      [*range(0, X.shape[0], entries), X.shape[0]]).tolist()
-
-    def task(rows: slice) -> None:
-        if not run.stopped:
-            stored = slice(X.indptr[rows.start], X.indptr[rows.stop])
-            packed.search(np.require(X.data[stored], np.float64, ["C", "A"]),
-                          np.ascontiguousarray(X.indices[stored], np.intp),
-                          X.indptr[rows.start:rows.stop + 1].astype(np.intp), index[rows], value[rows])
-
-    run.map(task, itertools.starmap(slice, itertools.pairwise(cuts)))
+def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, value: np.ndarray) -> Plan:
+    index_type = np.promote_types(X.indices.dtype, X.indptr.dtype)
+    packed = SparseSearch(kind, np.ascontiguousarray(X.data, _float_type(X.dtype)),
+                          np.ascontiguousarray(X.indices, index_type), np.ascontiguousarray(X.indptr, index_type),
+                          targets)
+    n = len(index)
+    size = 1 + int(_CHUNK_CYCLES / ((4 + len(targets) / 4) * (4 + len(X.data) / max(n, 1))))
+    return lambda rows: packed.finite and packed.search(rows.start, rows.stop, index, value), chunks(n, size)
 
 
 def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None) -> Outputs:

@@ -10,8 +10,8 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_FEW, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS,
-                     Doubt, Few, Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, entry, isa_name,
-                     nearest_tiles, rows_from)
+                     Doubt, Few, Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, Sparse, Transposed, entry,
+                     isa_name, nearest_tiles, rows_from, sparse_index, sparse_value)
 
 import numpy as np
 
@@ -82,9 +82,10 @@ cdef class DenseTargets:
 
     cpdef bint search(self, cnp.ndarray X, cnp.ndarray where, cnp.ndarray value) except -1:
         """Write each row's index (or position) and value. Returns False, unfinished, on NaN or overflow."""
-        cdef Job job = Job(rows_of(X), cnp.PyArray_DIM(X, 0), cnp.PyArray_STRIDE(X, 1), NULL,
-                           <double *>cnp.PyArray_DATA(value), NULL, NULL)
+        cdef Job job
         cdef bint finite
+        job.rows, job.n, job.column_stride = rows_of(X), cnp.PyArray_DIM(X, 0), cnp.PyArray_STRIDE(X, 1)
+        job.value = <double *>cnp.PyArray_DATA(value)
         if self.screen.kind == SEGMENT:
             job.position, job.arc = <double *>cnp.PyArray_DATA(where), <double *>cnp.PyArray_DATA(self.arc)
         else:

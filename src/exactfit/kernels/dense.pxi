@@ -15,7 +15,7 @@ cdef struct Workspace:
 cdef struct Job:
     Rows rows
     Py_ssize_t n, column_stride
-    Py_ssize_t *index       # NULL for SEGMENT
+    Py_ssize_t *index       # unless SEGMENT
     double *value
     double *position        # SEGMENT only
     const double *arc       # each vertex's position
@@ -23,6 +23,7 @@ cdef struct Job:
 
 cdef enum:
     MAX_STAGED = 1 << 22    # bytes
+    SHORT_ROW = 40          # columns; up to here the textbook sum is as cheap as a call to the tile
     FEW_AHEAD = 1 << 13     # how far the one-pass tile prefetches
 
 
@@ -55,33 +56,17 @@ cdef size_t lay_out_workspace(Workspace *work, const Screen *screen, const Job *
     work.strips = <float *>carve(&cursor, rows * screen.block * sizeof(float))
     work.scores = <float *>carve(&cursor, rows * screen.slab * sizeof(float))
     work.doubts = <Doubt *>carve(&cursor, rows * screen.slab * sizeof(Doubt))
-    work.staged = <char *>carve(&cursor, 0 if is_packed(job) else panel_rows(screen, job) * screen.m * 8)
+    work.staged = <char *>carve(&cursor, (not is_packed(job)) * panel_rows(screen, job) * round_up(8 * screen.m, 64))
     return cursor - arena + 64
 
 
-cdef inline void gather(const char *source, Py_ssize_t row_stride, Py_ssize_t column_stride, int count, Py_ssize_t m,
-                        floating *out) noexcept nogil:
-    cdef Py_ssize_t i, a, band
-    for band in range(0, m, 8):
-        for i in range(count):
-            for a in range(band, min(band + 8, m)):
-                out[i * m + a] = (<const floating *>(source + i * row_stride + a * column_stride))[0]
-
-
-cdef Rows stage(const Job *job, Py_ssize_t first, int count, Py_ssize_t m, char *staged) noexcept nogil:
+cdef inline Rows stage(const Job *job, Py_ssize_t first, int count, Py_ssize_t m, char *staged) noexcept nogil:
     cdef Rows rows = rows_from(job.rows, first)
-    if is_packed(job):
-        return rows
-    if rows.single:
-        gather(rows.data, rows.stride, job.column_stride, count, m, <float *>staged)
-    else:
-        gather(rows.data, rows.stride, job.column_stride, count, m, <double *>staged)
-    rows.data, rows.stride = staged, m * (4 if rows.single else 8)
+    cdef Py_ssize_t stride = round_up(m * (4 if rows.single else 8), 64)
+    if not is_packed(job):
+        tiles.restage(rows, job.column_stride, count, m, staged, stride)
+        rows.data, rows.stride = staged, stride
     return rows
-
-
-cdef inline double measure_one(const Screen *screen, Rows row, int32_t target) noexcept nogil:
-    return measure_pair(screen.kind, row, screen.targets, target, screen.m)
 
 
 cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noexcept nogil:
@@ -92,6 +77,12 @@ cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noex
         x, c = entry(row, 0, a), entry(screen.targets, target, a)
         total += x * c if screen.kind == DOT else (x - c) * (x - c)
     return total
+
+
+cdef inline double measure_one(const Screen *screen, Rows row, int32_t target) noexcept nogil:
+    if screen.kind != SEGMENT and screen.m <= SHORT_ROW:
+        return sum_in_order(screen, row, target)
+    return measure_pair(screen.kind, row, screen.targets, target, screen.m)
 
 
 cdef double dot_size(const Screen *screen, Rows row) noexcept nogil:
@@ -108,7 +99,7 @@ cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32
         if isnan(best[0]):
             best[0] = measure_one(screen, row, winner[0])
         wins = value < best[0]
-        if screen.kind != SEGMENT:
+        if screen.kind != SEGMENT and screen.m > SHORT_ROW:
             size = value if screen.kind == DISTANCE else dot_size(screen, row)
             if not fabs(value - best[0]) > screen.tie * size:
                 wins = sum_in_order(screen, row, target) < sum_in_order(screen, row, winner[0])

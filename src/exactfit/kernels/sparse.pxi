@@ -1,117 +1,167 @@
 # CSR rows. Scores come from the expanded formula in float64, at a cost of k for each stored entry. Where rounding could
 # change the winner or spoil its value, the textbook sum decides, over the columns where either side is not zero.
 
-cdef double VALUE_ACCURACY = 1e-3   # a distance below this share of |x|^2 + |c|^2 has lost digits
+
+cdef inline void *data_of(cnp.ndarray array) noexcept:
+    return cnp.PyArray_DATA(array)
 
 
-cdef struct SparseRow:
-    const double *values
-    const ptrdiff_t *columns
-    Py_ssize_t count
+cdef inline Py_ssize_t row_start(const Sparse *X, Py_ssize_t row) noexcept nogil:
+    return sparse_index(X.starts, X.narrow, row)
 
 
-cdef double sparse_distance(SparseRow x, SparseRow c) noexcept nogil:
-    cdef Py_ssize_t i = 0, j = 0
-    cdef double total = 0, difference
-    cdef bint in_x, in_c
-    while i < x.count or j < c.count:
-        in_x = j == c.count or (i < x.count and x.columns[i] <= c.columns[j])
-        in_c = i == x.count or (j < c.count and c.columns[j] <= x.columns[i])
-        difference = (x.values[i] if in_x else 0) - (c.values[j] if in_c else 0)
-        total += difference * difference
-        i, j = i + in_x, j + in_c
-    return total
+cdef inline Py_ssize_t column_at(const Sparse *X, Py_ssize_t i) noexcept nogil:
+    return sparse_index(X.indices, X.narrow, i)
+
+
+cdef inline void transpose_columns(const floating *targets, Py_ssize_t k, Py_ssize_t m, const int32_t *slots,
+                                   Py_ssize_t padded, floating *out) noexcept nogil:
+    cdef Py_ssize_t band, a, j
+    for band in range(0, k, 16):
+        for a in range(m):
+            if slots[a] >= 0:
+                for j in range(band, min(band + 16, k)):
+                    out[slots[a] * padded + j] = targets[j * m + a]
 
 
 @cython.final
-cdef class SparseTargets:
-    """Finite, C-contiguous float64 targets, transposed for sparse rows."""
+cdef class SparseSearch:
+    """Canonical CSR rows with contiguous float data, and native, C-contiguous targets transposed for them."""
 
     cdef int kind
     cdef Py_ssize_t k, m
-    cdef const double[:, ::1] targets
-    cdef double[:, ::1] transposed
-    cdef double[::1] squares, norms
-    cdef double[::1] values         # the targets' own non-zero entries, listed on first need
-    cdef ptrdiff_t[::1] columns, starts
-    cdef bint listed
-    cdef cython.pymutex lock
+    cdef Sparse X
+    cdef Rows targets
+    cdef Transposed transposed
+    cdef list arrays                # keeps alive what the structs point to
+    cdef const double *squares
+    cdef Sparse listed              # the targets' own non-zero entries, listed on first need
+    cdef readonly bint finite       # whether the targets are
 
-    def __init__(self, int kind, targets):
-        self.kind, self.targets, self.k, self.m = kind, targets, targets.shape[0], targets.shape[1]
-        self.transposed = np.zeros((self.m, round_up(self.k, tiles.lanes // 2)))
-        self.squares, self.starts = np.zeros(self.k), np.zeros(self.k + 1, np.intp)
+    def __init__(self, int kind, cnp.ndarray data, cnp.ndarray indices, cnp.ndarray indptr, cnp.ndarray targets):
+        self.kind, self.targets, self.arrays = kind, rows_of(targets), [data, indices, indptr, targets]
+        self.k, self.m = cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
+        self.X = Sparse(data_of(data), data_of(indices), data_of(indptr), cnp.PyArray_ITEMSIZE(data) == 4,
+                        cnp.PyArray_ITEMSIZE(indices) == 4)
+        self.transposed.single, self.transposed.padded = self.targets.single, round_up(self.k, tiles.lanes // 2)
+        self.transposed.factor, self.transposed.tie = 1 if kind == DOT else -2, 4 * DBL_EPSILON * (self.m + 4)
+        self.measure_targets()
+        self.transpose(indptr[len(indptr) - 1])
+
+    cdef void *zeros(self, cnp.npy_intp size, int dtype) except NULL:
+        self.arrays.append(cnp.PyArray_ZEROS(1, &size, dtype, 0))
+        return data_of(self.arrays[len(self.arrays) - 1])
+
+    cdef int measure_targets(self) except -1:
+        cdef double *squares = <double *>self.zeros(self.k, cnp.NPY_FLOAT64)
+        cdef double *offsets = <double *>self.zeros(self.transposed.padded, cnp.NPY_FLOAT64)
+        cdef Py_ssize_t j
+        self.squares, self.transposed.offsets, self.finite = squares, offsets, True
+        for j in range(self.k):
+            squares[j] = measure_pair(DOT, rows_from(self.targets, j), self.targets, j, self.m)
+            offsets[j] = 0 if self.kind == DOT else squares[j]
+            self.transposed.largest_square = max(self.transposed.largest_square, squares[j])
+            self.finite &= isfinite(squares[j])
+        for j in range(self.k, self.transposed.padded):
+            offsets[j] = INFINITY
+        return 0
+
+    cdef int transpose(self, Py_ssize_t entries) except -1:
+        """With few entries, only the columns that they use are transposed."""
+        cdef int32_t *slots = <int32_t *>self.zeros(self.m, cnp.NPY_INT32)
+        cdef Py_ssize_t i, a, used = 0, padded = self.transposed.padded
+        cdef bint every = entries > 2 * self.m, wanted
+        for i in range(0 if every else entries):
+            slots[column_at(&self.X, i)] = True
+        for a in range(self.m):
+            wanted = every or slots[a]
+            slots[a] = used if wanted else -1
+            used += wanted
+        cdef char *columns = <char *>self.zeros(used * padded * (4 if self.targets.single else 8) + 64, cnp.NPY_UINT8)
+        columns = <char *>carve(&columns, 0)
+        self.transposed.columns, self.transposed.slots = columns, slots
         with nogil:
-            self.transpose()
-        self.norms = np.sqrt(self.squares)
-        np.cumsum(self.starts, out=np.asarray(self.starts))
-        self.values, self.columns = np.empty(self.starts[self.k] + 1), np.empty(self.starts[self.k] + 1, np.intp)
+            if self.targets.single:
+                transpose_columns(<float *>self.targets.data, self.k, self.m, slots, padded, <float *>columns)
+            else:
+                transpose_columns(<double *>self.targets.data, self.k, self.m, slots, padded, <double *>columns)
+        return 0
 
-    cdef void transpose(self) noexcept nogil:
-        """Also sums each target's squares in column order, and counts its non-zero entries."""
-        cdef Py_ssize_t band, a, j
-        cdef double value
-        for band in range(0, self.k, 8):
-            for a in range(self.m):
-                for j in range(band, min(band + 8, self.k)):
-                    value = self.transposed[a, j] = self.targets[j, a]
-                    self.squares[j] += value * value
-                    self.starts[j + 1] += value != 0
+    cdef int list_targets(self) except -1:
+        if self.listed.starts == NULL:
+            rows, columns = np.nonzero(self.arrays[3])
+            lists = self.arrays[3][rows, columns], np.ascontiguousarray(columns), rows.searchsorted(range(self.k + 1))
+            self.arrays.append(lists)
+            self.listed = Sparse(data_of(lists[0]), data_of(lists[1]), data_of(lists[2]), self.targets.single,
+                                 sizeof(Py_ssize_t) == 4)
+        return 0
 
-    cdef SparseRow target(self, Py_ssize_t j) noexcept nogil:
-        cdef Py_ssize_t i, a, place = 0
-        with self.lock:
-            for i in range(0 if self.listed else self.k):
-                for a in range(self.m):
-                    self.values[place], self.columns[place] = self.targets[i, a], a
-                    place += self.targets[i, a] != 0
-            self.listed = True
-        return SparseRow(&self.values[self.starts[j]], &self.columns[self.starts[j]],
-                         self.starts[j + 1] - self.starts[j])
-
-    cdef double sum_in_order(self, SparseRow x, Py_ssize_t j) noexcept nogil:
+    cdef double dot_in_order(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t j) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t i
-        if self.kind == DISTANCE:
-            return sparse_distance(x, self.target(j)) if x.count else self.squares[j]
-        for i in range(x.count):
-            total += x.values[i] * self.transposed[x.columns[i], j]
+        for i in range(start, end):
+            total += sparse_value(&self.X, i) * entry(self.targets, j, column_at(&self.X, i))
         return total
 
-    cdef double search_row(self, SparseRow x, double *scores, Py_ssize_t *index) noexcept nogil:
-        cdef Py_ssize_t i, j, candidates = 0
+    cdef double distance_in_order(self, Py_ssize_t i, Py_ssize_t end, Py_ssize_t target) noexcept nogil:
+        cdef const Sparse *c = &self.listed
+        cdef Py_ssize_t j = row_start(c, target), stop = row_start(c, target + 1), in_x, in_c
+        cdef double total = 0, difference
+        while i < end or j < stop:
+            in_x = column_at(&self.X, i) if i < end else self.m
+            in_c = column_at(c, j) if j < stop else self.m
+            difference = (sparse_value(&self.X, i) if in_x <= in_c else 0) - (sparse_value(c, j) if in_c <= in_x else 0)
+            total += difference * difference
+            i, j = i + (in_x <= in_c), j + (in_c <= in_x)
+        return total
+
+    cdef inline double error(self, double square, Py_ssize_t j) noexcept nogil:
+        if self.kind == DOT:
+            return self.transposed.tie * sqrt(square) * sqrt(self.squares[j])
+        return self.transposed.tie * (square + self.squares[j])
+
+    cdef double settle(self, Py_ssize_t row, const double *scores, ptrdiff_t *index) noexcept nogil:
+        """Decide a row from its scores, with a margin for each target. Returns its value."""
+        cdef Py_ssize_t i, j, start = row_start(&self.X, row), end = row_start(&self.X, row + 1)
         cdef double square = 0, limit = INFINITY, best = INFINITY, value
-        cdef bint distance = self.kind == DISTANCE
-        cdef double rounding = 4 * DBL_EPSILON * ((self.m if distance else x.count) + 4)
-        for i in range(x.count):
-            square += x.values[i] * x.values[i]
-        cdef double norm = sqrt(square), error
-        tiles.sparse_products(x.values, x.columns, x.count, &self.transposed[0, 0], self.transposed.shape[1], scores)
-        for j in range(self.k):  # leaves the least that each value could be
-            error = rounding * (square + self.squares[j] if distance else norm * self.norms[j])
-            value = square + self.squares[j] - 2 * scores[j] if distance else scores[j]
-            scores[j] = value - error
-            if value + error < limit:
-                limit, best, index[0] = value + error, value, j
+        for i in range(start, end):
+            square += sparse_value(&self.X, i) * sparse_value(&self.X, i)
+        if not isfinite(square):
+            return square
         for j in range(self.k):
-            candidates += scores[j] <= limit
-        if candidates == 1 and (not distance or best > VALUE_ACCURACY * (square + self.squares[index[0]])):
-            return best
-        best = INFINITY
+            limit = min(limit, scores[j] + self.error(square, j))
         for j in range(self.k):
-            if scores[j] <= limit:
-                value = self.sum_in_order(x, j)
+            if scores[j] - self.error(square, j) <= limit:
+                value = self.dot_in_order(start, end, j) if self.kind == DOT else self.distance_in_order(start, end, j)
                 if value < best:
                     best, index[0] = value, j
         return best
 
-    def search(self, const double[::1] values, const ptrdiff_t[::1] columns, const ptrdiff_t[::1] starts,
-               Py_ssize_t[::1] index, double[::1] value):
-        """Write the index and value of each finite row, whose entries begin at `starts[row] - starts[0]`."""
-        cdef double[::1] scores = np.empty(self.transposed.shape[1])
-        cdef Py_ssize_t row, start
+    def search(self, Py_ssize_t first, Py_ssize_t end, cnp.ndarray index_array, cnp.ndarray value_array):
+        """Write the index and value of rows [first, end). Returns False, unfinished, on NaN or overflow."""
+        cdef cnp.ndarray workspace = np.empty(self.transposed.padded)
+        cdef double *scores = <double *>data_of(workspace)
+        cdef double *value = <double *>data_of(value_array)
+        cdef ptrdiff_t *index = <ptrdiff_t *>data_of(index_array)
+        cdef Py_ssize_t row, empty = -1
+        cdef bint ready = self.kind == DOT, is_empty
         with nogil:
-            for row in range(index.shape[0]):
-                start = starts[row] - starts[0]
-                value[row] = self.search_row(SparseRow(&values[start], &columns[start], starts[row + 1] - starts[row]),
-                                             &scores[0], &index[row])
+            tiles.search_sparse(self.kind, &self.X, &self.transposed, first, end, scores, index, value)
+            for row in range(first, end):
+                if index[row] >= 0:
+                    continue
+                is_empty = row_start(&self.X, row) == row_start(&self.X, row + 1)
+                if is_empty and empty >= 0:
+                    index[row], value[row] = index[empty], value[empty]
+                    continue
+                if not ready:
+                    with gil:
+                        self.list_targets()
+                    ready = True
+                tiles.search_sparse(self.kind, &self.X, &self.transposed, row, row + 1, scores, index, value)
+                value[row] = self.settle(row, scores, index + row)
+                if not isfinite(value[row]):
+                    with gil:
+                        return False
+                empty = row if is_empty else empty
+        return True

@@ -41,11 +41,26 @@ cdef extern from "nearest/tiles.h" nogil:
         ptrdiff_t width, stride
         double tie, largest_norm
 
+    ctypedef struct Sparse:
+        const void *values
+        const void *indices
+        const void *starts
+        int single, narrow
+
+    ctypedef struct Transposed:
+        const char *columns
+        const int32_t *slots
+        const double *offsets
+        ptrdiff_t padded
+        int single
+        double factor, tie, largest_square
+
     ctypedef struct Doubt:
         int32_t row, target
 
     ctypedef struct NearestTiles:
         int isa, lanes, integer_products
+        void restage(Rows, ptrdiff_t, int, ptrdiff_t, char *, ptrdiff_t) nogil
         void pack(Rows, int, int, ptrdiff_t, int, const Frame *, float *, float *, Prefetch *) nogil
         void quantize(const float *, int, const float *, float *, float *) nogil
         void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *, Prefetch *) nogil
@@ -53,10 +68,13 @@ cdef extern from "nearest/tiles.h" nogil:
         int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
         void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *, Prefetch *) nogil
         void measure_few(int, Rows, int, const Few *, int32_t *, double *, Prefetch) nogil
-        void sparse_products(const double *, const ptrdiff_t *, ptrdiff_t, const double *, ptrdiff_t, double *) nogil
+        void search_sparse(int, const Sparse *, const Transposed *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t *,
+                           double *) nogil
 
     const NearestTiles *nearest_tiles()
     const char *isa_name(int)
+    ptrdiff_t sparse_index(const void *, int, ptrdiff_t)
+    double sparse_value(const Sparse *, ptrdiff_t)
 
 
 cdef inline double entry(Rows rows, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
