@@ -1,5 +1,5 @@
 """Find good clusterings. Nothing here proves anything."""
 
-from .schedule import improve, polish
+from .schedule import improve, polish, start
 
-__all__ = ["improve", "polish"]
+__all__ = ["improve", "polish", "start"]

@@ -101,12 +101,12 @@ cdef class Descent:
         self.before = centers.copy()
         self.rivals = np.zeros((len(centers), min(len(centers), BUCKETS)), np.uint8)
 
-    def run(self, double least_gain, Py_ssize_t max_passes):
+    def run(self, double least_gain, Py_ssize_t max_passes, double max_visits):
         """Move points, changing the labels in place, until a full pass gains at most `least_gain`."""
         cdef bint full = True, settled
         cdef Py_ssize_t since_full = 0, n = self.points.shape[0]
         with nogil:
-            while self.passes < max_passes and not self.stopped:
+            while self.passes < max_passes and self.visits < max_visits and not self.stopped:
                 if full:
                     since_full = self.visits
                 settled = self.sweep(full) <= least_gain

@@ -30,11 +30,11 @@ cdef class SparseDescent:
         self.sums, self.mass, self.dots = sums, mass.copy(), np.empty(len(mass))
         self.sum_norms = np.einsum("ij,ij->j", sums, sums)
 
-    def run(self, double least_gain, Py_ssize_t max_passes):
+    def run(self, double least_gain, Py_ssize_t max_passes, double max_visits):
         cdef double gain = INFINITY
         cdef Py_ssize_t i
         with nogil:
-            while gain > least_gain and self.passes < max_passes:
+            while gain > least_gain and self.passes < max_passes and self.visits < max_visits:
                 gain = 0
                 self.passes += 1
                 for i in range(self.labels.shape[0]):

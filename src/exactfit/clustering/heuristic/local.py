@@ -4,6 +4,7 @@ Each move overshoots k centres or replaces some, merges back down by Ward's rule
 nominal seconds, never timed.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +31,10 @@ class LocalSearch:
     """One thread's view of the points, dense or CSR, with its own random stream and count of work."""
 
     def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, run: Run,
-                 precision: float = 1e-5) -> None:
+                 precision: float, limit: float = math.inf) -> None:
         self.points, self.weights, self.k, self.rng, self.run = points, weights, k, rng, run
         self.precision = precision  # a descent ends when a pass gains less than this share of the loss
+        self.limit = limit  # or when it has done this much work
         self.dense = isinstance(points, np.ndarray)
         self.width = points.size / len(weights)
         self.work, self.passes = 0.0, 0
@@ -132,7 +134,7 @@ class LocalSearch:
         descent = (Descent if self.dense else SparseDescent)(
             self.points, self.weights, labels, centers, mass, self.run.stop
         )
-        descent.run(least_gain, passes)
+        descent.run(least_gain, passes, self.limit / self._row_work(count, 12 + count / 4))
         self._charge(descent.visits, count, 12 + count / 4)
         self.passes = descent.passes
         self._charge(descent.moves, 6, 20)
@@ -145,7 +147,10 @@ class LocalSearch:
 
     def _charge(self, rows: int, centers: float, nanoseconds: float) -> None:
         """Count the work of comparing `rows` points with so many centres, at a fixed cost a row."""
-        self.work += 8e-6 + 1e-9 * rows * (nanoseconds + centers * self.width * (0.06 if self.dense else 0.4))
+        self.work += 8e-6 + rows * self._row_work(centers, nanoseconds)
+
+    def _row_work(self, centers: float, nanoseconds: float) -> float:
+        return 1e-9 * (nanoseconds + centers * self.width * (0.06 if self.dense else 0.4))
 
     def _draw(self, shares: Floats, count: int) -> Indices:
         totals = shares.cumsum()

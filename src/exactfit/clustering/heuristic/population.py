@@ -20,7 +20,9 @@ class Population:
     Children come in broods whose size and random streams do not depend on the number of threads.
     """
 
-    def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, precision: float) -> None:
+    def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, precision: float,
+                 limit: float = math.inf) -> None:
+        self.limit = limit  # on the work of one descent
         self.points, self.weights, self.k, self.rng, self.precision = points, weights, k, rng, precision
         self.members: list[Solution] = []
         self.capacity = 2
@@ -49,17 +51,17 @@ class Population:
         """A move of `LocalSearch`, and its arguments."""
         if self.starts < self.capacity or not self.members:
             self.starts += 1
-            plain = self.starts % 2 == 0 and (self.k < 12 or not greedy)
+            plain = self.starts % 2 == 0 and (self.k < 5 or not greedy)
             return (LocalSearch.scatter if plain else LocalSearch.seed,)
         kind, one, other, depth = self.rng.random(4)
         first = self.members[int((one**4 if greedy else one) * len(self.members))]
         others = [member for member in self.members if member is not first]
-        if not others or kind < (0.5 if greedy else 0.25):
-            if kind < (0.15 if self.k < 12 or not greedy else 0.0):
+        if not others or kind < (0.7 if greedy else 0.25):
+            if kind < (min(0.4, 6 / self.k) if greedy else 0.15):
                 return LocalSearch.swap, first
-            return LocalSearch.breathe, first, math.ceil((self.k / 5 + 1) * depth + 1e-9)
+            return LocalSearch.breathe, first, 1 + int((self.k / 5 + 2) * depth)
         second = others[int(other * len(others))]
-        if depth < (0.5 if greedy else 0.15):
+        if depth < (0.75 if greedy else 0.15):
             return LocalSearch.cross, first, second
         can_match = not greedy and self.k <= _LARGEST_MATCHING
         return LocalSearch.mix if can_match and depth < 0.5 else LocalSearch.graft, first, second
@@ -72,7 +74,9 @@ class Population:
         def child(index: int) -> tuple[Solution, LocalSearch] | None:
             if run.stopped and (index or self.members):
                 return None
-            local = LocalSearch(self.points, self.weights, self.k, self._streams[index], inner, self.precision)
+            local = LocalSearch(
+                self.points, self.weights, self.k, self._streams[index], inner, self.precision, self.limit
+            )
             return plans[index][0](local, *plans[index][1:]), local
 
         threaded = self.trial_work > _THREADED_WORK

@@ -32,22 +32,24 @@ class _Memory:
     confirmations: int = 0  # populations in a row that have died without lowering the loss
 
 
-def improve(search: Search, run: Run, effort: float) -> None:
-    """Lower `search.loss`. The first turn always finds a good clustering, even for no effort. Points may be CSR.
+def improve(search: Search, run: Run, effort: float) -> bool:
+    """Lower `search.loss`. If `start` has not run, it runs first, however little the effort.
 
-    A turn ends early when fresh populations keep failing to find anything better.
+    A turn ends early when fresh populations keep finding nothing better. Returns whether more effort could help.
     """
     if search.k == 1:
         search.offer(np.zeros(len(search.weights), np.intp))
-        return
+        return False
     if "heuristic" not in search.memory:
-        effort -= _first_turn(search, run)
+        effort -= start(search, run)
     if effort > 0 and not (run.stopped or search.done):
         _later_turn(search, run, effort, search.memory["heuristic"])
+    return bool(search.memory["heuristic"].confirmations < 8 + search.k)
 
 
-def polish(search: Search, run: Run, labels: Indices, loss: float) -> None:
-    """Offer the local optimum that these labels, of about this loss, lead to."""
+def polish(search: Search, run: Run, labels: Indices) -> None:
+    """Offer the local optimum that these labels lead to."""
+    loss = search.loss if search.loss < math.inf else search.loss_of(labels)
     search.offer(_whole(search, run).settled(labels.copy(), loss))
 
 
@@ -55,7 +57,8 @@ def _whole(search: Search, run: Run) -> LocalSearch:
     return LocalSearch(search.points, search.weights, search.k, search.rng, run, _FINAL_PRECISION)
 
 
-def _first_turn(search: Search, run: Run) -> float:
+def start(search: Search, run: Run, effort: float = math.inf) -> float:
+    """Find a good clustering quickly, or a rough one within `effort`; return the work done. Points may be CSR."""
     n, k = len(search.weights), search.k
     sizes = [n // _GROWTH**level for level in (3, 2, 1) if n // _GROWTH**level >= max(600, 30 * k)]
     centers: list[Floats] = []
@@ -68,7 +71,7 @@ def _first_turn(search: Search, run: Run) -> float:
     for size in sizes:
         if run.stopped:
             break
-        population = Population(*summarise(search, distances, size), k, search.rng, _PRECISION)
+        population = Population(*summarise(search, distances, size), k, search.rng, _PRECISION, effort / 8)
         _breed_quickly(population, centers, search, run.part(0.3), _RESTARTS_ON_SUMMARIES / len(sizes))
         close = population.members[0].loss * (1 + 3 / math.sqrt(size))
         centers = [member.centers for member in population.members if member.loss <= close]
@@ -76,15 +79,21 @@ def _first_turn(search: Search, run: Run) -> float:
     if sizes and not centers:
         search.offer(labels)
         return work
-    population = Population(search.points, search.weights, k, search.rng, _PRECISION)
+    population = Population(search.points, search.weights, k, search.rng, _PRECISION, effort / 4)
     _breed_quickly(population, centers, search, run, _RESTARTS_ON_ALL + (0 if sizes else 1.3))
-    polish(search, run, population.members[0].labels, population.members[0].loss)
+    best = population.members[0]
+    whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION, effort / 4)
+    search.offer(whole.settled(best.labels, best.loss))
     memory.work_per_point = population.trial_work / n
     return work + population.work
 
 
 def _breed_quickly(population: Population, centers: list[Floats], search: Search, run: Run, restarts: float) -> None:
     """Adopt the best of `centers`, or start afresh, and breed while there is work left and something to gain."""
+
+    def affordable() -> float:
+        return min(restarts * _restart_work(search, population), 2 * population.limit) / population.trial_work
+
     if len(centers) == 1 and len(population.weights) == len(search.weights):
         population.adopt(centers, run)
         return
@@ -92,13 +101,13 @@ def _breed_quickly(population: Population, centers: list[Floats], search: Search
         population.adopt(centers[:2], run)
     else:
         population.breed(2, run, greedy=True)
-    trials = min(restarts * _restart_work(search, population) / population.trial_work, 40 + 4 * search.k)
-    population.capacity = int(min(max(trials / (2 if search.k < 12 else 4), 2), 12))
+    trials = min(affordable(), 40 + 4 * search.k)
+    population.capacity = int(min(max(trials / (2 if search.k < 5 else 4), 2), 12))
     if centers:
         population.adopt(centers[2 : population.capacity], run)
         population.starts = min(len(centers), population.capacity)
     while not run.stopped and population.members[0].loss > search.floor:
-        left = restarts * _restart_work(search, population) / population.trial_work - population.trials
+        left = affordable() - population.trials
         settled = population.repeats >= 4 + 2 * len(population.members)
         if left < 1 or settled or population.trials - population.last_gain > 40 + 3 * search.k:
             return
@@ -106,8 +115,8 @@ def _breed_quickly(population: Population, centers: list[Floats], search: Search
 
 
 def _restart_work(search: Search, population: Population) -> float:
-    """The nominal seconds of k-means++ and Lloyd's algorithm on all points, if it needs as many passes as a trial."""
-    n, k, passes = len(search.weights), search.k, min(population.passes / population.trials, 100)
+    """The nominal seconds of k-means++ and Lloyd's algorithm on all points, which needs more passes than a trial."""
+    n, k, passes = len(search.weights), search.k, min(1.15 * population.passes / population.trials, 150)
     width = search.points.size / n * (1 if isinstance(search.points, np.ndarray) else 6)
     seeding = k * (2.5e-5 + 1e-9 * n * (10 + 0.3 * width))
     return 3e-4 + seeding + 1e-9 * passes * n * (6 + 0.5 * k + width * (0.4 + 0.04 * k))
@@ -117,6 +126,8 @@ def _later_turn(search: Search, run: Run, effort: float, memory: _Memory) -> Non
     n, k = len(search.weights), search.k
     affordable = min(effort, run.remaining) / (150 * memory.work_per_point + 1e-15)
     size = int(max(min(affordable, _MEMBER_ENTRIES / _FIRST_CAPACITY), 4000, 60 * k))
+    if effort < 6 * memory.work_per_point * min(size, n):
+        return
     population = memory.population
     if population is None or (len(population.weights) < n and size > 2 * len(population.weights)):
         data = (search.points, search.weights)
@@ -143,5 +154,5 @@ def _offer_best(search: Search, run: Run, population: Population) -> bool:
         if not run.stopped:
             search.offer(_whole(search, run).from_centers(best.centers).labels)
     elif best.loss < (1 + 1e-4) * search.loss:
-        polish(search, run, best.labels, best.loss)
+        polish(search, run, best.labels)
     return search.loss < (1 - 1e-9) * before

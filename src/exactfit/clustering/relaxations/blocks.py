@@ -6,24 +6,30 @@ and a cluster too small to go round is lent to several blocks at a fraction of i
 """
 
 import math
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._core.parallel import chunks
+from ..._core.results import EPS, relative_gap
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
 from .. import _moments
 from .._search import Search
-from . import semidefinite
+from . import semidefinite, spectral
 from ._gram import product_effort
 from ._loops import balance
 from .semidefinite import Block
 
-STEPS = 32
+STEPS = 20
+_MAX_STEPS = 2560
 _SKETCH_WIDTH = 128  # wider points are balanced through a random projection
 _DEALT_TOGETHER = 1 << 15
 _LEAST_PER_CLUSTER = 6
+_LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
 
 
 class Deal:
@@ -79,6 +85,14 @@ class Deal:
             total += (errors[table].sum(axis=1) / np.bincount(group))[group]
         return total
 
+    def weights_outside(self, bounded: NDArray[np.bool_]) -> Floats:
+        """What is left of each point's weight without the blocks that `bounded` marks."""
+        shares = np.zeros(len(self._labels) + 1)
+        for table in self._groups:
+            group = np.arange(self.count) % len(table)
+            shares[table] = (np.bincount(group, ~bounded) / np.bincount(group))[:, None]
+        return shares[:-1] * self.search.weights
+
     def block(self, index: int, steps: int = STEPS) -> Block:
         rows, weights = self.members(index)
         return Block(self.search.points[rows], weights, self._labels[rows], self.search.k, self._tol, steps, self._seed)
@@ -88,36 +102,76 @@ def block_effort(search: Search, size: int, steps: int = STEPS) -> float:
     return semidefinite.nominal_effort(size, search.k, steps) + size * size * product_effort(search.points)
 
 
-def affordable_count(search: Search, effort: float, bounded: float = math.inf) -> int:
-    """The fewest blocks that `effort` can bound, or bound `bounded` of; 0 if they would be too small to be of use."""
-    n = len(search.weights)
-    count = 1 if n <= semidefinite.MAX_ROWS else math.ceil(1.34 * n / semidefinite.MAX_ROWS)  # lending adds a third
-    while count == 1 or n // count >= max(_LEAST_PER_CLUSTER * search.k, 48):
-        if min(count, bounded) * block_effort(search, math.ceil(n / count)) <= effort:
-            return count
+def block_counts(search: Search) -> list[int]:
+    """The useful numbers of blocks, from the fewest to the most."""
+    n, least_size = len(search.weights), max(_LEAST_PER_CLUSTER * search.k, 80)
+    counts = [1] if n <= semidefinite.MAX_ROWS else []
+    count = max(math.ceil(1.34 * n / semidefinite.MAX_ROWS), 2)  # lending adds up to a third to a block
+    while n // count >= least_size:
+        counts.append(count)
         count = math.ceil(1.1 * count)
-    return 0
+    return counts
 
 
-def tighten(search: Search, run: Run, effort: float) -> None:
-    """Bound every block, with the largest blocks that `effort` allows and then with the most steps."""
-    n, count = len(search.weights), affordable_count(search, effort)
-    if not count:
-        return
-    size, steps = math.ceil(n / count), STEPS
-    while steps < 4096 and count * block_effort(search, size, 2 * steps) <= effort:
+def least_effort(search: Search) -> float:
+    counts = block_counts(search)
+    return deal_effort(search, counts[-1]) if counts else math.inf
+
+
+def deal_effort(search: Search, count: int, steps: int = STEPS) -> float:
+    return count * block_effort(search, math.ceil(len(search.weights) / count), steps)
+
+
+@dataclass
+class _Memory:
+    pace: float  # seconds on the clock for each nominal second; read only under a time limit
+    effort: float = 0.0  # of the last turn that did anything
+
+
+def tighten(search: Search, run: Run, effort: float) -> bool:
+    """Bound the largest blocks that `effort` allows, with the most steps. Returns whether more effort could help.
+
+    If the time left is too short for even the smallest blocks, those not reached get the spectral bound together.
+    """
+    gap, n = relative_gap(search.loss, search.lower_bound), len(search.weights)
+    counts = [count for count in block_counts(search) if _LEAST_SPLITTING_LOSS * search.k * (count - 1) / n < gap]
+    if not counts:
+        return False
+    memory = search.memory.setdefault("blocks", _Memory(1 / run.threads))
+    in_time = 0.8 * run.remaining / memory.pace
+    last_turn = effort > in_time / 3
+    effort = in_time if last_turn else effort
+    count = next((count for count in counts if deal_effort(search, count) <= effort), counts[-1])
+    steps = STEPS
+    while count == counts[0] and steps < _MAX_STEPS and deal_effort(search, count, 2 * steps) <= effort:
         steps *= 2
-    last_count, last_steps, last_loss = search.memory.get("blocks", (math.inf, 0, math.inf))
-    if count >= last_count and steps <= last_steps and search.loss >= last_loss:
-        return
-    search.memory["blocks"] = count, steps, search.loss
-    deal = Deal(search, count, run)
+    needed = deal_effort(search, count, steps)
+    if needed < 1.3 * memory.effort or (needed > effort and (memory.effort or not last_turn)):
+        return True
+    started, before = time.monotonic(), search.lower_bound
+    bound = _bound_blocks(search, run, count, steps)
+    memory.pace, memory.effort = max((time.monotonic() - started) / needed, memory.pace / 2), needed
+    search.prove(bound)
+    if count == counts[0] and steps > STEPS:
+        return steps < _MAX_STEPS and bound - before > 0.03 * (search.loss - before)
+    return search.loss - bound < 8 * (search.loss - before) or n < 40 * search.k * count
+
+
+def _bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
+    deal = Deal(search, count, run.part(0.3))
+    timely = run.part(0.93 if count > 1 else 1.0)
 
     def blocks() -> Iterator[Block]:
         for index in range(count):
-            if run.stopped:
+            if timely.stopped:
                 return
             run.report(search.gap, done=index, total=count, note="blocks")
             yield deal.block(index, steps)
 
-    search.prove(math.fsum(run.spread(semidefinite.bound, blocks())))
+    bounds = np.zeros(count)
+    found = timely.spread(semidefinite.bound, blocks())
+    bounds[: len(found)] = found
+    total = math.fsum(bounds)
+    if count > 1 and not bounds.all() and not run.stopped:
+        total += spectral.bound(search.points, deal.weights_outside(bounds > 0), search.k, run, min(run.remaining, 2.0))
+    return total * (1 - 8 * EPS)  # a lent weight's fractions may add up to a little more than it

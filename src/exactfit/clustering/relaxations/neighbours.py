@@ -30,21 +30,27 @@ _CHUNK_ENTRIES = 1 << 21
 _MAX_ROWS = 1 << 16
 
 
-def tighten(search: Search, run: Run, effort: float) -> None:
+def tighten(search: Search, run: Run, effort: float) -> bool:
+    """Returns whether larger blocks could help. The first block shows whether the others are worth their work."""
     n, k = len(search.weights), search.k
-    size = min(effort / n / (product_effort(search.points) + 2e-9), _ENOUGH_PER_CLUSTER * k, _MAX_ROWS, n)
-    count = math.ceil(n / max(size, 1))
-    if n // count <= max(k, search.memory.get("neighbours", 0)):
-        return
+    largest = min(_ENOUGH_PER_CLUSTER * k, _MAX_ROWS, n)
+    size = min(effort, 0.7 * run.remaining) / n / (product_effort(search.points) + 2e-9)
+    count = math.ceil(n / max(min(size, largest), 1))
+    if n // count <= max(2 * k, search.memory.get("neighbours", 0)) and count > 1:
+        return size < largest
     search.memory["neighbours"] = n // count
     run.hold_blas()
     order, total = search.rng.permutation(n), 0.0
     for first in range(count):
         rows = order[first::count]
-        total += bound(search.points[rows], search.weights[rows], k, run, max(search.lower_bound * len(rows) / n, 0))
-        if run.stopped or (first == 0 and total < 0.9 * search.lower_bound * search.weights[rows].sum()):
+        rival = search.lower_bound * search.weights[rows].sum()
+        total += bound(search.points[rows], search.weights[rows], k, run, rival if first == 0 else 0.0)
+        if first == 0 and total < 0.95 * rival:
+            return size < largest and n // count < 20 * k
+        if run.stopped:
             break
     search.prove(total)
+    return size < largest
 
 
 def bound(points: Any, weights: Floats, k: int, run: Run, rival: float = 0.0) -> float:
@@ -53,7 +59,7 @@ def bound(points: Any, weights: Floats, k: int, run: Run, rival: float = 0.0) ->
     halves = squared_norms(points) / 2
     pilot = products(points[:_PILOT_ROWS], points)
     volume, estimate = _best_volume(pilot, halves, weights, k)
-    if estimate < 0.8 * rival:
+    if estimate < 0.85 * rival:
         return 0.0
     parts = chunks(n, max(_CHUNK_ENTRIES // n, 32))
     total = math.fsum(run.map(functools.partial(_level_sum, points, halves, weights, volume, run), parts))

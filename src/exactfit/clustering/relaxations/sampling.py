@@ -1,55 +1,89 @@
 """The splitting bound from a sample of the blocks, which holds with probability 1 - delta.
 
-Draw blocks independently, each with a chance in proportion to its cost c_b under a known clustering. The ratio y of a
-drawn block's optimum to c_b then has mean mu = (sum of the blocks' optima) / (sum of c_b). For any stake s in [0, 1]
-the product of (1 - s + s y / mu) over the draws is a non-negative martingale, and so is an average over stakes. By
-Ville's inequality it ever reaches 1 / delta with probability at most delta, so every mu for which it has done so can be
-ruled out. Putting lower bounds in place of the optima only lowers the product, so unfinished blocks are safe. Each new
-deal spends its own part of delta.
+Each block's optimum lies between a cheap lower bound f_b and its cost c_b under a known clustering. Draw blocks
+independently, with chances in proportion to c_b - f_b. The ratio y = (optimum - f_b) / (c_b - f_b) of a drawn block
+then has mean mu = (sum of the optima - sum of f_b) / (sum of c_b - f_b). For any stake s in [0, 1] the product of (1 -
+s + s y / mu) over the draws is a non-negative martingale, and so is an average over stakes. By Ville's inequality it
+ever reaches 1 / delta with probability at most delta, so every mu for which it has done so can be ruled out. Putting
+lower bounds in place of the optima only lowers the product, so unfinished blocks are safe. Each new deal spends its own
+part of delta.
 """
 
+import functools
 import math
 
 import numpy as np
 
+from ..._core.results import relative_gap
 from ..._core.run import Run
 from ..._core.types import Floats
 from .._search import Search
-from . import blocks, semidefinite
+from . import blocks, semidefinite, spectral
+from ._gram import OPERATIONS_PER_SECOND
 
 _STAKES = np.array([1.0, 1.0, 1.0, 0.9, 0.6, 0.3])  # balanced blocks vary little, so most of the bet is all in
-_BATCH = 64
+_BATCH = 16
+_SPLITTING_LOSS = 0.5  # blocks with s rows a cluster typically lose this share, over s
 
 
 class Sampler:
     """An engine that remembers what it has spent of `delta`, and the best bound that it has given."""
 
     def __init__(self, delta: float) -> None:
-        self.delta, self.bound, self._deals = delta, 0.0, 0
+        self.delta, self.bound, self._deals, self._last_effort = delta, 0.0, 0, 0.0
 
-    def tighten(self, search: Search, run: Run, effort: float) -> None:
-        """N draws leave a gap of about log(1 / delta) / N even if every block has none, so N follows from `tol`."""
+    def tighten(self, search: Search, run: Run, effort: float) -> bool:
+        """Sample the blocks, or bound them all if that costs little more. Returns whether more effort could help."""
+        counts = blocks.block_counts(search)
+        if not counts or blocks.least_effort(search) <= effort:
+            return blocks.tighten(search, run, effort)
+        effort = min(effort, 0.6 * run.remaining * run.threads)
         chance = self.delta / ((self._deals + 1) * (self._deals + 2))
-        evidence = math.log(2 / chance)
-        least = blocks.block_effort(search, max(20 * search.k, 100))
-        draws = math.ceil(min(evidence / max(0.6 * search.tol, 1e-9), max(effort / least / 3, evidence / 0.03)))
-        count = blocks.affordable_count(search, min(effort, 0.2 * draws) if search.tol < 1e-3 else effort, draws)
-        if count < 1.5 * draws:
-            blocks.tighten(search, run, effort)
-            return
-        self._deals += 1
-        deal = blocks.Deal(search, count, run, tries=3)
-        costs = deal.costs()
-        if not costs.any():
-            return
-        drawn = search.rng.choice(count, draws, p=costs / costs.sum())
+        plans = (self._plan(search, count, effort, math.log(2 / chance)) for count in counts)
+        loss, count, draws, with_floors = min(plans)
+        if effort > 1.5 * self._last_effort and loss < relative_gap(search.loss, search.lower_bound):
+            self._deals, self._last_effort = self._deals + 1, effort
+            deal = blocks.Deal(search, count, run.part(0.3), tries=3)
+            floors = np.zeros(count)
+            if with_floors:
+                floors[:] = run.map(functools.partial(_floor, deal, run.part(0.4, serial=True)), range(count))
+            self._sample(deal, floors, draws, chance, run)
+        return True
+
+    @staticmethod
+    def _plan(search: Search, count: int, effort: float, evidence: float) -> tuple[float, int, int, bool]:
+        """What splitting and sampling would lose with this many blocks; their number; the draws; whether floors pay.
+
+        Even if no block has a gap, N draws leave about evidence / N of the room above the floors.
+        """
+        n, r = search.points.shape
+        size = n // count
+        floor_effort = count * (2e-4 + r * r * (size + 4 * r) / OPERATIONS_PER_SECOND)
+        with_floors = isinstance(search.points, np.ndarray) and search.k < r < size and floor_effort < effort / 2
+        draws = max(int((effort - with_floors * floor_effort) / blocks.block_effort(search, size)), 1)
+        room = min(2 * search.k / r + 0.05, 1.0) if with_floors else 1.0
+        return _SPLITTING_LOSS * search.k / size + room * evidence / draws, count, draws, with_floors
+
+    def _sample(self, deal: blocks.Deal, floors: Floats, draws: int, chance: float, run: Run) -> None:
+        search = deal.search
+        rooms = np.maximum(deal.costs() - floors, 0)
+        search.prove(math.fsum(floors) * (1 - 1e-12))
+        drawn = search.rng.choice(deal.count, draws, p=rooms / rooms.sum()) if rooms.any() else np.empty(0, np.intp)
         ratios = np.empty(0)
-        while len(ratios) < draws and not (run.stopped or search.done):
-            batch = drawn[len(ratios):][:_BATCH]
-            ratios = np.append(ratios, np.array(run.spread(semidefinite.bound, map(deal.block, batch))) / costs[batch])
-            self.bound = max(self.bound, least_mean(ratios, chance) * costs.sum() * (1 - 1e-9))
+        while len(ratios) < len(drawn) and not (run.stopped or search.done):
+            batch = drawn[len(ratios) :][: max(_BATCH, len(ratios) // 4)]
+            bounds = np.array(run.spread(semidefinite.bound, map(deal.block, batch)))
+            ratios = np.append(ratios, np.maximum(bounds - floors[batch], 0) / rooms[batch])
+            self.bound = max(self.bound, (floors.sum() + least_mean(ratios, chance) * rooms.sum()) * (1 - 1e-9))
             search.prove(self.bound)
             run.report(search.gap, done=len(ratios), total=draws, note="sampled blocks")
+
+
+def _floor(deal: blocks.Deal, run: Run, index: int) -> float:
+    if run.stopped:
+        return 0.0
+    rows, weights = deal.members(index)
+    return spectral.bound(deal.search.points[rows], weights, deal.search.k, run, math.inf)
 
 
 def least_mean(values: Floats, delta: float) -> float:

@@ -26,7 +26,8 @@ from .spectral import centred_gram, project_off
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
 _RELAXATION = 1.6
 _SPARE_VECTORS = 6
-_FIRST_CHECK = 16
+_PENALTY = 1.6  # times the norm of the residuals' Gram matrix
+_FIRST_CHECK = 10
 
 
 class Block(NamedTuple):
@@ -40,14 +41,17 @@ class Block(NamedTuple):
 
 
 def nominal_effort(size: int, k: int, steps: int) -> float:
-    """The seconds that `bound` takes, apart from forming the Gram matrix."""
-    vectors = min(3 * k + 10, size / 2)
-    step = (
-        2e-4
-        + 2e-9 * size**2
-        + vectors * (1.5 * size**2 + 40 * size * vectors + 200 * vectors**2) / OPERATIONS_PER_SECOND
-    )
-    return steps * step + (2 + math.log2(steps / _FIRST_CHECK)) * (2e-8 * size**2 + size**3 / OPERATIONS_PER_SECOND)
+    """The seconds that `bound` takes, apart from forming the Gram matrix. A solution of high rank may take twice that."""
+    check = 2e-4 + 3e-8 * size**2 + 0.6 * size**3 / OPERATIONS_PER_SECOND
+    return steps * _step_effort(size, _usual_vectors(size, k)) + (2 + math.log2(steps / _FIRST_CHECK)) * check
+
+
+def _usual_vectors(size: int, k: int) -> float:
+    return min(3 * k + 10, size / 2)
+
+
+def _step_effort(size: int, vectors: float) -> float:
+    return 1.5e-4 + 1e-9 * size**2 + vectors * (size**2 + 24 * size * vectors + 60 * vectors**2) / OPERATIONS_PER_SECOND
 
 
 def bound(block: Block, run: Run) -> float:
@@ -63,16 +67,18 @@ def bound(block: Block, run: Run) -> float:
         return 0.0
     admm = _Admm(gram, direction, members, cost, block)
     best, check, reserve = 0.0, _FIRST_CHECK, 1e-10 * len(gram) ** 3
+    effort = 2 * block.steps * _step_effort(len(gram), _usual_vectors(len(gram), block.k))
     for step in range(1, block.steps + 1):
         if run.stopped:
             break
         admm.step()
-        last = step == block.steps or run.remaining < 2 * reserve
+        effort -= _step_effort(*admm.vectors.shape)
+        last = step == block.steps or effort < 0 or run.remaining < 2 * reserve
         if last or step == check:
             started, before = time.monotonic(), best
             best = max(best, certified(gram, admm.multipliers(), direction, block.k, rounding))
             check, reserve = 2 * check, time.monotonic() - started
-            stalled = step > 2 * _FIRST_CHECK and 0 < best - before < 0.02 * (cost - best)
+            stalled = step > 2 * _FIRST_CHECK and 0 < best - before < 0.01 * (cost - best)
             if last or stalled or best >= (1 - block.tol) * cost:
                 break
     return best
@@ -110,7 +116,7 @@ class _Admm:
         single = block.tol > 1e-5 and np.trace(gram) < 1e3 * cost
         self.dtype: Any = np.float32 if single else np.float64
         axes, spread = _residual_axes(gram, members, self.rng)
-        self.penalty = max(spread, cost / n)
+        self.penalty = _PENALTY * max(spread, cost / n)
         self.state: Any = (members @ members.T - _first_multipliers(gram, direction, members) / self.penalty).astype(
             self.dtype
         )

@@ -18,8 +18,8 @@ form a matrix that, like RR', lives on the range of I - Z0. Block (a, b) of thei
 R_a (I - 2dd' / (h - z)) R_b' with d = c_a - c_b, so by (2) and Schur's test the sum is at most t (I - Z0), and the
 excess is not negative. This is a variant of the proximity condition of Li, Li, Ling, Strohmer and Wei.
 
-Leaving points out never raises the optimal sum. So points that break (1) are dropped until the rest satisfy it, and the
-cost of the rest is the bound.
+Points that break (1) are set aside until the rest satisfy it. The two parts' optima add up to at most the whole's, so
+the bound is the cost of the rest plus the spectral bound on those set aside.
 """
 
 import functools
@@ -33,6 +33,7 @@ from ..._core.run import Run
 from ..._core.types import Floats, Indices
 from .. import _moments
 from .._search import Search
+from . import spectral
 from ._gram import OPERATIONS_PER_SECOND, eigenvalue_bounds
 
 _ROUNDS = 8
@@ -44,6 +45,9 @@ _SLACK = 32 * _MEAN_ERROR  # covers what that, and rounding, can do to a separat
 
 
 def tighten(search: Search, run: Run, effort: float) -> None:
+    if search.memory.get("separation") == search.loss:
+        return
+    search.memory["separation"] = search.loss
     points, labels, k = search.points, search.labels, search.k
     n, r = points.shape
     sizes = np.bincount(labels, minlength=k)
@@ -73,7 +77,8 @@ def tighten(search: Search, run: Run, effort: float) -> None:
             return
         ratios = each(functools.partial(_margin_ratios, points, members, centers, least, run), range(k))
         if all(ratio.min() >= 1 for ratio in ratios):
-            search.prove(cost)
+            dropped = np.flatnonzero(weights == 0)
+            search.prove(cost + spectral.bound(points[dropped], search.weights[dropped], k, run, round_effort + 0.01))
             return
         for a, ratio in enumerate(ratios):
             weights[members[a][ratio < _HEADROOM]] = 0

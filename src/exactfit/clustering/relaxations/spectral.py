@@ -1,9 +1,8 @@
 """The spectral bound: the loss is at least the variance less the k - 1 largest eigenvalues of the covariance.
 
 k centres lie in an affine subspace of dimension k - 1, and a point is no nearer to a centre than to that subspace. The
-best such subspace is spanned by the principal axes. Projecting the points first can only lower their optimum, so when
-the covariance is too large to decompose, the bound is applied to blocks of rows, whose optima add up to at most the
-whole's.
+best such subspace is spanned by the principal axes. When the covariance is too large to decompose, the bound is applied
+to blocks of rows, whose optima add up to at most the whole's.
 """
 
 import functools
@@ -15,7 +14,7 @@ import numpy as np
 from ..._core.parallel import chunks
 from ..._core.results import EPS
 from ..._core.run import Run
-from ..._core.types import Floats
+from ..._core.types import Floats, Indices
 from .._search import Search
 from ._gram import OPERATIONS_PER_SECOND, eigenvalue_bounds, product_effort, products
 
@@ -24,24 +23,32 @@ _CHUNK_ENTRIES = 1 << 20
 
 
 def tighten(search: Search, run: Run, effort: float) -> None:
-    n, r = search.points.shape
-    if search.k > r:
-        return
+    if "spectral" not in search.memory:
+        search.memory["spectral"] = True
+        search.prove(bound(search.points, search.weights, search.k, run, effort))
+
+
+def bound(points: Any, weights: Floats, k: int, run: Run, effort: float) -> float:
+    """A lower bound on the least weighted sum of squares. Weights may be zero."""
+    n, r = points.shape
+    if k > r or not weights.any():
+        return 0.0
     run.hold_blas()
     by_columns = r * r * (n / 2 + 2 * r) / OPERATIONS_PER_SECOND
-    if isinstance(search.points, np.ndarray) and r <= min(n, _LARGEST_MATRIX) and by_columns <= effort:
-        search.prove(_from_covariance(search.points, search.weights, search.k, run))
-        return
-    size = int(min(effort / n / (product_effort(search.points) + 1e-7), 500, n))
-    if size > search.k:
-        blocks = chunks(n, math.ceil(n / math.ceil(n / size)))
-        search.prove(math.fsum(run.map(functools.partial(_from_gram, search, run), blocks)))
+    if isinstance(points, np.ndarray) and r <= min(n, _LARGEST_MATRIX) and by_columns <= effort:
+        return max(_from_covariance(points, weights, k, run), 0.0)
+    rows = np.flatnonzero(weights)
+    size = int(min(effort / len(rows) / (product_effort(points) + 1e-7), 500))
+    if size <= k:
+        return 0.0
+    blocks = np.array_split(rows, math.ceil(len(rows) / size))
+    return math.fsum(run.map(functools.partial(_from_gram, points, weights, k, run), blocks))
 
 
 def _from_covariance(points: Floats, weights: Floats, k: int, run: Run) -> float:
     """A stopped run leaves out the remaining rows, which keeps the bound valid."""
     n, r = points.shape
-    mean = weights @ points
+    mean = weights @ points / weights.sum()
     scatter, moment, mass = np.zeros((r, r)), np.zeros(r), 0.0
     for part in chunks(n, max(_CHUNK_ENTRIES // r, 1)):
         roots = np.sqrt(weights[part])
@@ -51,14 +58,16 @@ def _from_covariance(points: Floats, weights: Floats, k: int, run: Run) -> float
         mass += weights[part].sum()
         if run.stopped:
             break
-    return _tail(scatter - np.outer(moment, moment) / mass, k, (n + 8) * EPS * np.trace(scatter))
-
-
-def _from_gram(search: Search, run: Run, rows: slice) -> float:
-    if run.stopped:
+    if mass == 0:
         return 0.0
-    gram, rounding = centred_gram(search.points[rows], search.weights[rows])
-    return max(_tail(gram, search.k, rounding), 0.0)
+    return _tail(scatter - np.outer(moment, moment / mass), k, (n + r + 8) * EPS * np.trace(scatter))
+
+
+def _from_gram(points: Any, weights: Floats, k: int, run: Run, rows: Indices) -> float:
+    if run.stopped or len(rows) <= k:
+        return 0.0
+    gram, rounding = centred_gram(points[rows], weights[rows])
+    return max(_tail(gram, k, rounding), 0.0)
 
 
 def _tail(matrix: Floats, k: int, rounding: float) -> float:
