@@ -86,7 +86,8 @@ def _solve(task: Task, run: Run) -> tuple[float, float]:
             span = span_of(shape.with_pins_below(points), run)
             work += 1.5e-4 + 1e-8 * points.size + (0 if isinstance(points, np.ndarray) else 5e-4)
             points, shape = span.coordinates[: len(weights)], shape.in_span(span)
-        bound, spent = _exact.lower_bound(points, weights / mass, shape, _TOL, run, task.effort)
+        tree = _exact.Tree(points, weights / mass, shape, run)
+        bound = tree.solve(_TOL, 0.0, task.effort)[1]
         total += mass * (bound if span is None else span.lower_bound(bound))
-        work += spent
+        work += 6e-5 + tree.chain.effort
     return total * (1 - (len(task.blocks) + _exact.MAX_POINTS) * EPS), work

@@ -14,9 +14,11 @@ cdef class Chain:
     cdef bint start_held, end_held
     cdef double loop_give       # above 0 if the terminals are one free point: the inverse of its weight
     cdef double limit           # the length allowed
+    cdef double chord           # between held terminals
     cdef double tension
-    cdef double length          # of the curve that `stretch` gives
+    cdef double length, loss    # of the curve that `stretch` gives
     cdef double work            # nominal nanoseconds spent
+    cdef double estimate        # of the optimum, from a little above; it proves nothing
     cdef Dual dual              # of `certificate`
 
     cdef double[:, ::1] terminals, nodes, pull, certificate
@@ -29,17 +31,21 @@ cdef class Chain:
 
     cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil
     cdef double prepare(self, Py_ssize_t size) noexcept nogil
-    cdef void start_cold(self, double path) noexcept nogil
+    cdef void start_cold(self, double path, int reweights) noexcept nogil
+    cdef bint start_warm(self) noexcept nogil
     cdef void substitute(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil
     cdef void apply_inverse(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil
-    cdef double evaluate(self) noexcept nogil
+    cdef void evaluate(self) noexcept nogil
+    cdef double energy(self, const double *u) noexcept nogil
     cdef Dual measure(self, const double *u) noexcept nogil
     cdef double bound_of(self, Dual dual) noexcept nogil
     cdef double certify(self) noexcept nogil
-    cdef double solve(self, double cutoff, double accuracy, double *estimate) noexcept nogil
-    cdef bint newton_direction(self, bint hold_tension) noexcept nogil
-    cdef bint descend(self, double *gain) noexcept nogil
-    cdef void reweight(self) noexcept nogil
+    cdef double solve(self, double path, double cutoff, double accuracy) noexcept nogil
+    cdef bint newton(self, double cutoff, double accuracy, bint taut, double *bound) noexcept nogil
+    cdef bint newton_direction(self, bint taut) noexcept nogil
+    cdef double merit(self, double tension, bint taut) noexcept nogil
+    cdef bint descend(self, bint taut) noexcept nogil
+    cdef void reweight(self, double accuracy) noexcept nogil
     cdef void write_curve(self, double *out) noexcept nogil
 
 

@@ -25,8 +25,8 @@ from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-cdef int MAX_STEPS = 200
-cdef int BOLD_STEPS = 12        # after these the tension moves only every few steps, which rules out cycles
+cdef int MAX_STEPS = 15
+cdef double TAUT = 1e-12        # how closely a taut chain meets the limit
 cdef double MAX_TENSION_RATIO = 4
 
 
@@ -44,6 +44,8 @@ cdef class Chain:
         self.start_held, self.end_held = start is not None, end is not None
         self.loop_give = 1 / loop_weight if loop_weight else 0
         self.terminals = np.array([np.zeros(dim) if point is None else point for point in (start, end)])
+        if self.start_held and self.end_held:
+            self.chord = sqrt(squared_distance(&self.terminals[0, 0], &self.terminals[1, 0], dim))
         self.nodes, self.pull, self.certificate = np.zeros((3, rows, dim))
         (self.give, self.stretch, self.span, self.strength, self.inverse_pivot, self.loop_response, self.step,
          self.previous, self.rhs_square, self.rhs_plain) = np.zeros((10, rows))
@@ -54,15 +56,14 @@ cdef class Chain:
     def fit(self, const double[:, ::1] points, const double[::1] weights, double accuracy):
         """The best curve for these points in this order, with the held terminals; and the bound."""
         cdef Py_ssize_t i, size = points.shape[0]
-        cdef double path, estimate, bound = 0
+        cdef double path, bound = 0
         with nogil:
             for i in range(size):
                 self.place(i + 1, &points[i, 0], weights[i])
             path = self.prepare(size)
             self.tension = 0
             if path > self.limit:
-                self.start_cold(path)
-                bound = self.solve(INFINITY, accuracy, &estimate)
+                bound = self.solve(path, INFINITY, accuracy)
         vertices = np.empty((size + self.start_held + self.end_held, self.dim))
         cdef double[:, ::1] out = vertices
         self.write_curve(&out[0, 0])
@@ -100,15 +101,32 @@ cdef class Chain:
             path += self.span[e]
         return path
 
-    cdef void start_cold(self, double path) noexcept nogil:
-        """Guess the tension that would shorten `path` to the limit if no edge turned or vanished."""
+    cdef void start_cold(self, double path, int reweights) noexcept nogil:
+        """Guess the tension that would shorten `path` to the limit if no edge turned or vanished, then reweight."""
         cdef Py_ssize_t e, d
         for e in range(first_edge(self), last_edge(self) + 1):
             for d in range(self.dim):
                 self.pull[e, d] = (self.nodes[e + 1, d] - self.nodes[e, d]) / self.span[e] if self.span[e] else 0
-        self.tension = (path - self.limit) / max(self.measure(&self.pull[0, 0]).energy, 1e-3)
+        self.tension = (path - self.limit) / max(self.energy(&self.pull[0, 0]), 1e-3)
         for e in range(first_edge(self), last_edge(self) + 1):
             self.stretch[e] = self.span[e] * self.limit / (path * self.tension)
+        for _ in range(reweights):
+            self.reweight(1e-2 / reweights)
+            for e in range(first_edge(self), last_edge(self) + 1):
+                self.stretch[e] *= self.strength[e] / self.tension
+
+    cdef bint start_warm(self) noexcept nogil:
+        """Scale a guessed `stretch` so that its edges, at the tension, add up to the limit. Returns whether it could."""
+        cdef Py_ssize_t e
+        cdef double total = 0
+        for e in range(first_edge(self), last_edge(self) + 1):
+            total += self.stretch[e] * self.tension
+        if not 0 < total < INFINITY:
+            return False
+        if not 0.5 < total / self.limit < 2:
+            for e in range(first_edge(self), last_edge(self) + 1):
+                self.stretch[e] *= self.limit / total
+        return True
 
     cdef void substitute(self, double *columns, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
         """Solve the tridiagonal part in place. Row e of the right-hand sides starts at `columns[e * stride]`."""
@@ -137,10 +155,10 @@ cdef class Chain:
                 for e in range(self.size + 1):
                     columns[e * stride + d] -= mismatch * self.loop_response[e]
 
-    cdef double evaluate(self) noexcept nogil:
-        """Find the pulls and the length that `stretch` gives. Returns the pulls' gain."""
+    cdef void evaluate(self) noexcept nogil:
+        """Find the pulls, the length and the loss that `stretch` gives."""
         cdef Py_ssize_t e, d, first = first_edge(self), last = last_edge(self)
-        cdef double carried = self.give[first], gain = 0
+        cdef double carried = self.give[first]
         for e in range(first, last + 1):  # these pivots are sums of positive terms, so nothing cancels
             carried += self.stretch[e]
             self.inverse_pivot[e] = 1 / (carried + self.give[e + 1])
@@ -158,14 +176,19 @@ cdef class Chain:
         for e in range(first, last + 1):
             self.strength[e] = sqrt(dot(&self.pull[e, 0], &self.pull[e, 0], self.dim))
             self.length += self.stretch[e] * self.strength[e]
-            for d in range(self.dim):
-                gain += self.pull[e, d] * (self.nodes[e + 1, d] - self.nodes[e, d])
+        self.loss = self.energy(&self.pull[0, 0])
         self.work += self.size * (40 + 4 * self.dim)
-        return gain
+
+    cdef double energy(self, const double *u) noexcept nogil:
+        cdef Py_ssize_t i, dim = self.dim
+        cdef double total = self.loop_give * squared_distance(u, u + self.size * dim, dim)
+        for i in range(1, self.size + 1):
+            total += self.give[i] * squared_distance(u + i * dim, u + (i - 1) * dim, dim)
+        return total
 
     cdef Dual measure(self, const double *u) noexcept nogil:
         """The sums in the bound for pulls `u`, which must be zero on the edge of a terminal that is not held."""
-        cdef Dual dual = Dual(0, 0, 0, 0)
+        cdef Dual dual = Dual(0, self.energy(u), 0, 0)
         cdef Py_ssize_t e, d, dim = self.dim
         cdef double norm
         for e in range(first_edge(self), last_edge(self) + 1):
@@ -174,10 +197,6 @@ cdef class Chain:
             dual.magnitude += norm * self.span[e]
             for d in range(dim):
                 dual.gain += u[e * dim + d] * (self.nodes[e + 1, d] - self.nodes[e, d])
-        for e in range(1, self.size + 1):
-            dual.energy += self.give[e] * squared_distance(u + e * dim, u + (e - 1) * dim, dim)
-        if self.loop_give:
-            dual.energy += self.loop_give * squared_distance(u, u + self.size * dim, dim)
         return dual
 
     cdef double bound_of(self, Dual dual) noexcept nogil:
@@ -201,31 +220,46 @@ cdef class Chain:
         self.dual = self.measure(&self.certificate[0, 0])
         return self.bound_of(self.dual)
 
-    cdef double solve(self, double cutoff, double accuracy, double *estimate) noexcept nogil:
+    cdef double solve(self, double path, double cutoff, double accuracy) noexcept nogil:
         """Improve `stretch` and `tension` until the bound reaches `cutoff` or is within `accuracy` of the optimum.
 
-        Returns the bound. `estimate` gets an upper estimate of the optimum, which proves nothing.
+        Returns the bound. Newton's method begins from the present values if there is any tension. Where it stalls, it
+        begins again from ever better cold starts, and holds the length at the limit throughout.
         """
-        cdef double gain = self.evaluate(), bound = 0, loss, misfit
-        cdef Py_ssize_t e
-        cdef int steps
-        for steps in range(MAX_STEPS):
-            bound = max(bound, self.certify())
-            loss = gain
-            for e in range(first_edge(self), last_edge(self) + 1):
-                loss -= self.stretch[e] * self.strength[e] * self.strength[e]
-            misfit = 2 * self.tension * (self.length - self.limit)
-            estimate[0] = loss + misfit + 0.5 * fabs(misfit)
-            if bound >= cutoff or (estimate[0] - bound <= accuracy * bound + 1e3 * DBL_EPSILON * gain
-                                   and fabs(misfit) <= accuracy * bound + 1e3 * DBL_EPSILON * gain):
+        cdef double bound = 0
+        cdef int reweights = 1 + self.size // 8
+        if not self.start_warm():
+            self.start_cold(path, reweights)
+        if self.newton(cutoff, accuracy, False, &bound):
+            return bound
+        for _ in range(3):
+            reweights = 5 * reweights + 5
+            self.start_cold(path, reweights)
+            self.reweight(TAUT)
+            if self.newton(cutoff, accuracy, True, &bound):
                 break
-            if not (self.newton_direction(steps > BOLD_STEPS and steps % 4) and self.descend(&gain)):
-                for e in range(first_edge(self), last_edge(self) + 1):  # each edge alone: always downhill
-                    self.step[e] = (self.strength[e] / self.tension - 1) / self.inverse[e, e]
-                self.descend(&gain)
         return bound
 
-    cdef bint newton_direction(self, bint hold_tension) noexcept nogil:
+    cdef bint newton(self, double cutoff, double accuracy, bint taut, double *bound) noexcept nogil:
+        """Raise `bound`, and return whether it got far enough."""
+        cdef double present, misfit, allowed
+        cdef Py_ssize_t e
+        self.evaluate()
+        for _ in range(2 * MAX_STEPS if taut else MAX_STEPS):
+            present = self.certify()
+            bound[0] = max(bound[0], present)
+            misfit = 2 * self.tension * (self.length - self.limit)
+            self.estimate = max(self.loss + misfit, bound[0]) + 0.5 * fabs(misfit)
+            allowed = accuracy * present + 4 * (self.size + 4) * (self.dim + 4) * DBL_EPSILON * self.dual.magnitude
+            if bound[0] >= cutoff or fabs(self.loss + misfit - present) + fabs(misfit) <= allowed:
+                return True
+            if not (self.newton_direction(taut) and self.descend(taut)):
+                for e in range(first_edge(self), last_edge(self) + 1):  # each edge alone: always downhill
+                    self.step[e] = (self.strength[e] / self.tension - 1) / self.inverse[e, e]
+                self.descend(taut)
+        return False
+
+    cdef bint newton_direction(self, bint taut) noexcept nogil:
         """Set `step`, and move the tension so that the length would meet the limit. Returns whether it could.
 
         Linearising 1 / |u_e| = 1 / tension, which is exact for one edge, makes the step linear in 1 / tension. An edge
@@ -265,16 +299,15 @@ cdef class Chain:
             self.work += count * count * (4 + 0.05 * count)
             if not cholesky_solve(&self.hessian[0, 0], stride, count, &self.rhs_square[0], &self.rhs_plain[0]):
                 return False
-            if not hold_tension:
-                slope, offset = -self.limit / self.tension, 0
-                for i in range(count):
-                    e = self.moving[i]
-                    slope += self.rhs_square[i] / self.strength[e]
-                    offset += self.rhs_plain[i] / self.strength[e] - self.stretch[e]
-                if slope > 0 and offset > 0:
-                    ratio = min(max(offset / slope, 1 / MAX_TENSION_RATIO), MAX_TENSION_RATIO)
-                else:
-                    ratio = 2 if slope < offset else 0.5
+            slope, offset = -self.limit / self.tension, 0
+            for i in range(count):
+                e = self.moving[i]
+                slope += self.rhs_square[i] / self.strength[e]
+                offset += self.rhs_plain[i] / self.strength[e] - self.stretch[e]
+            if slope > 0 and offset > 0:
+                ratio = min(max(offset / slope, 1 / MAX_TENSION_RATIO), MAX_TENSION_RATIO)
+            else:
+                ratio = 2 if slope < offset else 0.5
             kept = 0
             for i in range(count):
                 e = self.moving[i]
@@ -285,41 +318,53 @@ cdef class Chain:
             if kept == count:
                 break
             count = kept
-        self.tension /= ratio
+        if not taut:
+            self.tension /= ratio
         return count > 0
 
-    cdef bint descend(self, double *gain) noexcept nogil:
-        """Go along `step` as far as lowers gain + tension^2 sum t, or stay and return False."""
-        cdef Py_ssize_t e, first = first_edge(self), last = last_edge(self)
-        cdef double share = 1, added, trial, price = self.tension * self.tension
+    cdef double merit(self, double tension, bint taut) noexcept nogil:
+        """What a step must lower: the Lagrangian of a taut chain, and otherwise u . diff x + tension^2 sum t."""
+        cdef double total = self.loss
+        cdef Py_ssize_t e
+        if taut:
+            return total + 2 * tension * self.length
+        for e in range(first_edge(self), last_edge(self) + 1):
+            total += self.stretch[e] * (self.strength[e] * self.strength[e] + tension * tension)
+        return total
+
+    cdef bint descend(self, bint taut) noexcept nogil:
+        """Go along `step` as far as lowers the merit, or stay and return False."""
+        cdef Py_ssize_t e, last = last_edge(self)
+        cdef double share = 1, tension = self.tension, merit = self.merit(tension, taut)
         memcpy(&self.previous[0], &self.stretch[0], (last + 1) * sizeof(double))
         while share > 1e-3:
-            added = 0
-            for e in range(first, last + 1):
+            for e in range(first_edge(self), last + 1):
                 self.stretch[e] = max(self.previous[e] + share * self.step[e], 0.0)
-                added += self.stretch[e] - self.previous[e]
-            trial = self.evaluate()
-            if trial + price * added <= gain[0] * (1 + 64 * DBL_EPSILON):
-                gain[0] = trial
+            if taut:
+                self.reweight(TAUT)
+            else:
+                self.evaluate()
+            if self.merit(tension, taut) <= merit * (1 + 64 * DBL_EPSILON) and not (taut and self.length < self.limit / 2):
                 return True
             share *= 0.3
         memcpy(&self.stretch[0], &self.previous[0], (last + 1) * sizeof(double))
+        self.tension = tension
         self.evaluate()
         return False
 
-    cdef void reweight(self) noexcept nogil:
+    cdef void reweight(self, double accuracy) noexcept nogil:
         """Scale `stretch` as a whole until the curve has the length allowed: a linear-time step for long chains.
 
         With stretches proportional to a feasible curve's edges, this is one step of reweighted least squares. The
         reciprocal of the length is nearly linear in the reciprocal of the scale, so the secant method needs few rounds.
         """
-        cdef double stiffness = 1, before = 0, miss_before = 0, miss, after
+        cdef double stiffness = 1, before = 0, miss_before = 0, total = 0, miss, after
         cdef Py_ssize_t e
         cdef int rounds
         for rounds in range(30):
             self.evaluate()
             miss = self.limit / self.length - 1
-            if not fabs(miss) > 1e-7:
+            if not fabs(miss) > accuracy * (1 - self.chord / self.limit):
                 break
             after = stiffness * (1.02 if miss < 0 else 0.98)
             if rounds and (miss - miss_before) * (stiffness - before) > 0:
@@ -330,7 +375,9 @@ cdef class Chain:
             before, miss_before, stiffness = stiffness, miss, after
         else:
             self.evaluate()
-        self.tension = min(max(self.tension * stiffness, 1e-12), 1e12)
+        for e in range(first_edge(self), last_edge(self) + 1):
+            total += self.stretch[e]
+        self.tension = min(max(self.length / total, 1e-30), 1e30)
 
     cdef void write_curve(self, double *out) noexcept nogil:
         """Where the pulls put the nodes and the held terminals. Without tension they stay where they are."""

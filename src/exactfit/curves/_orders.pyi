@@ -4,5 +4,6 @@ from ._chain import Chain
 
 class OrderSearch:
     nodes: int
+    upper: float
     def __init__(self, chain: Chain, points: Floats, weights: Floats, symmetric: bool, stop: StopFlag) -> None: ...
     def run(self, upper: float, tol: float, floor: float, effort: float) -> tuple[Floats | None, float, bool]: ...

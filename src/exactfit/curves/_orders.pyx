@@ -27,10 +27,11 @@ cdef struct Slot:
     Py_ssize_t edge
     double bound
     double rank                     # the bound, or the detour while the path is shorter than the limit
-    double stretch_before, stretch_after
+    double tension, stretch_before, stretch_after   # a warm start, unless the tension is 0
 
 
-SLOT = np.dtype([("edge", np.intp)] + [(name, float) for name in ("bound", "rank", "stretch_before", "stretch_after")])
+SLOT = np.dtype([("edge", np.intp), ("bound", float), ("rank", float), ("tension", float), ("stretch_before", float),
+                 ("stretch_after", float)])
 
 
 @cython.final
@@ -48,7 +49,8 @@ cdef class OrderSearch:
     cdef double[:, ::1] stretches   # the chain's stretch at each depth
     cdef double[:, ::1] scratch
     cdef double[:, ::1] curve
-    cdef double upper, cutoff, tol, floor, work_limit, least_closed
+    cdef readonly double upper
+    cdef double cutoff, tol, floor, work_limit, least_closed
     cdef bint found, halted
     cdef readonly Py_ssize_t nodes
 
@@ -77,38 +79,34 @@ cdef class OrderSearch:
     cdef void explore(self, Py_ssize_t depth, double bound) noexcept nogil:
         """Close the node `order[1 : depth + 1]`, given a bound on it and a warm start in the chain."""
         cdef bint leaf = depth == self.points.shape[0]
-        cdef double estimate = 0
         self.nodes += 1
         if self.upper < INFINITY and (self.chain.work > self.work_limit or (self.nodes % 8 == 0 and self.stop.poll())):
             self.halted = True
         else:
-            bound = max(bound, self.solve_node(depth, LEAF_ACCURACY if leaf else NODE_ACCURACY, &estimate))
-            if leaf and bound < self.cutoff and estimate < self.upper:
-                self.found, self.upper = True, estimate
-                self.cutoff = estimate * (1 - self.tol) if estimate > self.floor else 0
+            bound = max(bound, self.solve_node(depth, LEAF_ACCURACY if leaf else NODE_ACCURACY))
+            if leaf and bound < self.cutoff and self.chain.estimate < self.upper:
+                self.found, self.upper = True, self.chain.estimate
+                self.cutoff = self.upper * (1 - self.tol) if self.upper > self.floor else 0
                 self.chain.write_curve(&self.curve[0, 0])
         if leaf or self.halted or bound >= self.cutoff:
             self.least_closed = min(self.least_closed, bound)
         else:
             self.branch(depth, bound)
 
-    cdef double solve_node(self, Py_ssize_t depth, double accuracy, double *estimate) noexcept nogil:
+    cdef double solve_node(self, Py_ssize_t depth, double accuracy) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(1, depth + 1):
             self.chain.place(i, &self.points[self.order[i], 0], self.weights[self.order[i]])
         cdef double path = self.chain.prepare(depth)
         self.chain.work += 200
         if path <= self.chain.limit or depth == 0:
-            self.chain.tension = 0
+            self.chain.tension = self.chain.estimate = 0
             return 0
-        if not self.chain.tension > 0:
-            self.chain.start_cold(path)
-        return self.chain.solve(self.cutoff, accuracy, estimate)
+        return self.chain.solve(path, self.cutoff, accuracy)
 
     cdef void branch(self, Py_ssize_t depth, double bound) noexcept nogil:
         cdef Py_ssize_t i, e, options = 1 if self.symmetric and depth == 1 else depth + 1
         cdef Py_ssize_t point = self.choose_point(depth, options)
-        cdef double tension = self.chain.tension
         cdef Slot slot
         qsort(&self.slots[depth, 0], options, sizeof(Slot), by_rank)
         memcpy(&self.stretches[depth, 0], &self.chain.stretch[0], (depth + 1) * sizeof(double))
@@ -123,7 +121,7 @@ cdef class OrderSearch:
                 self.order[e + 1], self.chain.stretch[e + 1] = self.order[e], self.stretches[depth, e]
             self.order[slot.edge + 1] = point
             self.chain.stretch[slot.edge], self.chain.stretch[slot.edge + 1] = slot.stretch_before, slot.stretch_after
-            self.chain.tension = tension
+            self.chain.tension = slot.tension
             self.explore(depth + 1, slot.bound)
             for e in range(slot.edge + 1, depth + 1):
                 self.order[e] = self.order[e + 1]
@@ -166,7 +164,7 @@ cdef class OrderSearch:
         cdef bint has_a = e >= first_edge(self.chain), has_b = e <= last_edge(self.chain)
         cdef double to_a = sqrt(squared_distance(x, a, dim)) if has_a else 0
         cdef double to_b = sqrt(squared_distance(x, b, dim)) if has_b else 0
-        cdef Slot slot = Slot(e, 0, to_a + to_b - (self.chain.span[e] if has_a and has_b else 0), 0, 0)
+        cdef Slot slot = Slot(e, 0, to_a + to_b - (self.chain.span[e] if has_a and has_b else 0), 0, 0, 0)
         self.chain.work += 20 + dim
         if not self.chain.tension:
             return slot
@@ -199,6 +197,8 @@ cdef class OrderSearch:
         dual.energy += (give_a * squared_distance(p, u_before, dim) + give * squared_distance(p, q, dim)
                         + give_b * squared_distance(q, u_after, dim))
         slot.rank = slot.bound = self.chain.bound_of(dual)
+        cdef double growth = sqrt(slot.bound / dual.energy)  # the best multiple of these pulls
+        slot.tension = growth * dual.reach if 0.25 < growth < 4 else 0
         self.chain.work += 70 + 4 * dim
         return slot
 

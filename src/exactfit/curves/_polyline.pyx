@@ -147,5 +147,5 @@ cdef class Polyline:
             for j in range(last):
                 length = sqrt(squared_distance(&self.vertices[j, 0], &self.vertices[j + 1, 0], self.dim))
                 self.chain.stretch[j + first] = max(length, shortest) / self.chain.tension
-            self.chain.reweight()
+            self.chain.reweight(1e-6)
             self.chain.write_curve(&self.vertices[0, 0])
