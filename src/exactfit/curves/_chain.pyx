@@ -251,7 +251,11 @@ cdef class Chain:
             misfit = 2 * self.tension * (self.length - self.limit)
             self.estimate = max(self.loss + misfit, bound[0]) + 0.5 * fabs(misfit)
             allowed = accuracy * present + 4 * (self.size + 4) * (self.dim + 4) * DBL_EPSILON * self.dual.magnitude
-            if bound[0] >= cutoff or fabs(self.loss + misfit - present) + fabs(misfit) <= allowed:
+            if bound[0] >= cutoff:
+                return True
+            # The bound ignores the scale of the certificate, but the searches that build on it do not.
+            if (fabs(self.loss + misfit - present) + fabs(misfit) <= allowed
+                    and (self.dual.energy - present) ** 2 <= allowed * present):
                 return True
             if not (self.newton_direction(taut) and self.descend(taut)):
                 for e in range(first_edge(self), last_edge(self) + 1):  # each edge alone: always downhill

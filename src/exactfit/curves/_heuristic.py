@@ -40,12 +40,17 @@ def improve(search: Search, run: Run, effort: float, summary: Summary, warm: Flo
         starts.append(summary.lower(warm))
     best, count = _race(descent, starts)
     best = _kicked(descent, best, count, effort, search.floor)
-    count = min(max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16), 2 * search.size + 2, MAX_POINTS)
+    count = min(max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16), _most_vertices(search.size))
     best = descent.improve(best, count, 40, rounds=5, tolerance=5e-4)
     vertices = search.shape.through(summary.shape.inner(summary.lift(best.vertices)))
     search.offer(vertices if summary.complete else _refined(search, run, vertices, count), run.threads)
     if search.dense and search.size <= _CHAIN_POINTS:
         _polish(search, run)
+
+
+def _most_vertices(points: int) -> int:
+    """The best curve has at most one for each point, but descent needs some to spare."""
+    return min(points + min(points, 100) + 2, MAX_POINTS)
 
 
 def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
@@ -64,10 +69,9 @@ def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
 
 def _race(descent: Descent, starts: list[Floats]) -> tuple[Fit, int]:
     """The best of the starts, and a number of vertices that suits it. Half of them drop out after each round."""
-    most = 2 * len(descent.weights) + 2
     field = []
     for start in starts:
-        count = min(max(int(1.5 * len(start)), 24), max(len(start), 128), most)
+        count = min(max(int(1.5 * len(start)), 24), max(len(start), 128), _most_vertices(len(descent.weights)))
         if not (field and descent.run.stopped):
             field.append((descent.enter(start, count), count))
     while len(field) > 1:
@@ -113,7 +117,8 @@ def _polish(search: Search, run: Run) -> None:
             return
         order, before = search.position.argsort(kind="stable"), search.loss
         chain, points, weights = search.shape.chain(search.points[order], search.weights[order])
-        if not search.offer(chain.fit(points, weights, 1e-10)[0]) or search.loss > (1 - 1e-9) * before:
+        search.offer(chain.fit(points, weights, 1e-10)[0], handicap=1e-9)  # at equal loss, it has fewer vertices
+        if search.loss > (1 - 1e-9) * before:
             return
 
 

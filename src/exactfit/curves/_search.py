@@ -120,14 +120,14 @@ class Search:
     loss: float = math.inf
     lower_bound: float = 0.0
 
-    def offer(self, vertices: Floats, threads: int = 1) -> bool:
-        """Keep this curve, shortened if need be, if it is the best so far."""
+    def offer(self, vertices: Floats, threads: int = 1, *, handicap: float = 0.0) -> bool:
+        """Keep this curve, shortened if need be, if it is the best so far or within a share `handicap` of it."""
         if not np.isfinite(vertices).all():
             return False
         vertices = self.shape.shortened(vertices)
         position, squares = project_to_curve(self.points, vertices, n_jobs=threads)
         loss = float((squares * self.weights).sum())
-        if not loss < self.loss:
+        if not loss < self.loss * (1 + handicap):
             return False
         self.vertices, self.position, self.loss = vertices, position, loss
         return True
