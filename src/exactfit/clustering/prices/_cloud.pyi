@@ -1,0 +1,13 @@
+from ..._core.stop import StopFlag
+from ..._core.types import Floats
+
+class Cloud:
+    n: int
+    r: int
+    def __init__(self, points: Floats, weights: Floats) -> None: ...
+    def reach_of_blocks(self, reach: Floats) -> Floats: ...
+
+def climb(cloud: Cloud, prices: Floats, temperatures: Floats, starts: Floats, precision: float, steps: int,
+          stop: StopFlag) -> tuple[Floats, Floats, int]: ...
+def rim_centers(cloud: Cloud, prices: Floats, widths: Floats, centers: Floats, shares: Floats,
+                stop: StopFlag) -> Floats: ...

@@ -1,0 +1,81 @@
+"""The search's points as the price engine wants them: on principal axes, in tree order, and summarised by cells.
+
+Projecting onto orthonormal axes never raises a clustering's loss, so a bound on the projected points bounds the search.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._core.results import EPS
+from ..._core.run import Run
+from ..._core.types import Floats, Indices
+from .. import _moments
+from .._search import Search
+from ._tree import sort_into_tree
+
+MAX_AXES = 32
+MAX_EFFECTIVE_AXES = 13  # those that hold 90% of the scatter within clusters; boxes are exponential in their number
+_MAX_COLUMNS = 1024
+_SAMPLE_ENTRIES = 1 << 19
+
+
+def principal_axes(search: Search) -> tuple[Floats, float] | None:
+    """The axes worth keeping, as columns, and about how much loss the others hold. None if boxes are hopeless."""
+    n, r = search.points.shape
+    if r > _MAX_COLUMNS:
+        return None
+    rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1))
+    points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
+    residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
+    within = residuals.T @ residuals
+    if r > MAX_EFFECTIVE_AXES and np.linalg.eigvalsh(within)[-MAX_EFFECTIVE_AXES:].sum() < 0.9 * within.trace():
+        return None
+    axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
+    tails = np.append(np.einsum("ij,ij->j", axes, within @ axes)[::-1].cumsum()[::-1], 0)
+    kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), MAX_AXES)
+    return np.ascontiguousarray(axes[:, :kept]), float(tails[kept])
+
+
+@dataclass
+class Summary:
+    """The means of consecutive cells of the layout's points."""
+
+    points: Floats
+    weights: Floats
+    starts: Indices
+    scatters: Floats  # each cell's mean squared distance from its mean
+
+    @property
+    def lost(self) -> float:
+        """The loss within the cells."""
+        return float((self.weights * self.scatters).sum())
+
+
+class Layout:
+    """If the run stops, the order is unfinished, and the layout should be dropped."""
+
+    def __init__(self, search: Search, axes: Floats, run: Run) -> None:
+        self.axes, self.order = axes, np.argsort(search.labels.astype(np.min_scalar_type(search.k)), kind="stable")
+        self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
+        r, kept = axes.shape
+        self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
+        self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
+        edges = np.append(0, np.bincount(search.labels).cumsum())
+        self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
+
+    def original_bound(self, bound: float) -> float:
+        """The axes are not quite orthonormal, and rounding moved the points by `blur` in root mean square."""
+        return max(math.sqrt(max(bound, 0.0)) - self._blur, 0.0) ** 2 * (1 - self._stretch - 8 * EPS)
+
+    def summary(self, size: int) -> Summary:
+        """So many cells, or every point as its own if that is not many more."""
+        n = len(self.weights)
+        if 2 * size > n:
+            return Summary(self.points, self.weights, np.arange(n), np.zeros(n))
+        starts = np.union1d(np.argpartition(self._cuts, -size)[-size:], [0])
+        cells = np.repeat(np.arange(len(starts)), np.diff(starts, append=n))
+        weights, means = _moments.means(self.points, self.weights, cells, len(starts))
+        scatters = np.add.reduceat(self.weights * _moments.distances(self.points, means, cells), starts) / weights
+        return Summary(means, weights, starts, scatters)

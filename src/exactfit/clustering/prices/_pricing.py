@@ -1,0 +1,119 @@
+"""The price bound, with its global minimum found by branch and bound.
+
+For any prices p and weights w, call sum(w p over S) - cost(S) the gain of a cluster S. Every clustering into at most k
+clusters costs sum(w p) less its clusters' gains, so
+
+    loss >= sum(w p) - k * max(the greatest gain of any cluster, 0).
+
+The greatest gain is bounded from above over all clusters, never taken from a pool. A search that is cut short counts
+with the bounds of the nodes that it left open.
+"""
+
+import heapq
+import itertools
+import math
+from typing import Self
+
+import numpy as np
+
+from ..._core.results import EPS
+from ..._core.run import Run
+from ..._core.types import Floats
+from ._boxes import Explorer
+from ._work import SECONDS_PER_WORK
+
+_TASK_WORK = 20_000_000
+_BATCH = 16  # tasks between updates of the threshold; fixed, so that the thread count changes nothing
+_PROBE_WORK = 200_000
+_UNFORECAST = 0.05  # nominal seconds that a search may spend before its length is forecast
+_DOUBT = 4  # the factor by which a forecast may be too long
+
+Node = tuple[float, np.ndarray, np.ndarray, Floats]  # see Explorer
+
+
+def price_bound(weights: Floats, prices: Floats, k: int, ceiling: float) -> float:
+    """The bound, less its own rounding, given that no cluster gains more than `ceiling`."""
+    total, gains = float((weights * prices).sum()), k * max(ceiling, 0.0)
+    return total - gains - EPS * (len(prices) + 4) * total - 4 * EPS * gains
+
+
+class Pricing:
+    """One search over all clusters, under prices that are not negative.
+
+    Without a `leeway` it finds the greatest gain to within `slack`, starting from a gain believed to be reachable.
+    Given that no cluster gains more than `gain`, a `leeway` up to `gain` makes it list those that come that close.
+    """
+
+    def __init__(self, points: Floats, weights: Floats, prices: Floats, gain: float, *, slack: float = 0.0,
+                 leeway: float = 0.0) -> None:
+        self._problem = points, weights, prices
+        self._settings = slack, max(gain, 0.0), leeway
+        self._threshold = max(gain, 0.0) + slack - leeway * (1 - 1e-9)
+        self._serial = itertools.count()
+        low, high = points.min(axis=0), points.max(axis=0)
+        root = (float((weights * prices).sum()) * (1 + EPS * (len(prices) + 4)), np.arange(len(prices), dtype=np.intc),
+                np.empty(0, np.intc), np.array([low, high, np.zeros_like(low)]))
+        self._frontier: list[tuple[float, int, Node]] = [(-root[0], next(self._serial), root)]
+        self.centers = points[:0]  # of some clusters that gain more than `gain`
+        self.clusters: list[np.ndarray] = []
+        self.spent = 0.0  # nominal seconds
+        self.forecast = 0.0  # of the whole search, if it was long enough to need one
+
+    @property
+    def ceiling(self) -> float:
+        """No cluster gains more than this, apart from those listed."""
+        return max(self._threshold, -self._frontier[0][0]) if self._frontier else self._threshold
+
+    @property
+    def complete(self) -> bool:
+        return self.ceiling == self._threshold
+
+    def run(self, run: Run, effort: float, most: int = 0) -> Self:
+        """Stop when complete, past `most` listed clusters, or once `effort` is spent or is forecast to fall short."""
+        task_work = int(min(max(_TASK_WORK, 50 * self._problem[0].size), effort / SECONDS_PER_WORK))
+        task_effort = max(task_work, 1) * SECONDS_PER_WORK
+        next_forecast = max(_UNFORECAST, 10 * task_effort)
+        while not self.complete and max(self.spent, self.forecast / _DOUBT) < effort and len(self.clusters) <= most:
+            if run.stopped:
+                break
+            if self.spent > next_forecast:
+                self.forecast = self.spent + self._sampled_effort(run, min(10 * _DOUBT * effort, 1e9))
+                next_forecast = 8 * self.spent
+                continue
+            size = math.ceil(min(_BATCH, len(self._frontier), (effort - self.spent) / task_effort,
+                                 1 + self.spent / task_effort / 2))
+            for explorer in self._explore([heapq.heappop(self._frontier)[2] for _ in range(size)], task_work, run):
+                self._threshold = max(self._threshold, explorer.threshold)
+                self.centers = np.concatenate([self.centers[-2000:], explorer.centers])
+                self.clusters += explorer.clusters
+                for node in explorer.open:
+                    heapq.heappush(self._frontier, (-node[0], next(self._serial), node))
+        return self
+
+    def _explore(self, nodes: list[Node], work: int, run: Run) -> list[Explorer]:
+        def explore(node: Node) -> Explorer:
+            explorer = Explorer(self._threshold, *self._settings, work, run.stop)
+            explorer.search(*self._problem, node)
+            return explorer
+
+        explorers = run.map(explore, nodes)
+        self.spent += SECONDS_PER_WORK * sum(explorer.work for explorer in explorers)
+        return explorers
+
+    def _sampled_effort(self, run: Run, enough: float) -> float:
+        """Estimate the effort left by following a random few of the open nodes, each standing for `scale` of them.
+
+        Priority sampling, which favours nodes with high bounds since their subtrees are the largest, keeps it unbiased.
+        """
+        rng, nodes = np.random.default_rng(0), [entry[2] for entry in self._frontier]
+        total, scales, tiny = 0.0, np.ones(len(nodes)), 1e-12 * self.ceiling
+        while nodes and total < enough and not run.stopped:
+            importance = scales * (np.maximum([node[0] - self._threshold for node in nodes], tiny) / tiny) ** 2
+            priority = importance / (1 - rng.random(len(nodes)))
+            picks, rest = np.split(np.argsort(-priority), [2 * _BATCH])
+            scales = scales[picks] * np.maximum(priority[rest].max(initial=0.0) / importance[picks], 1)
+            explorers = self._explore([nodes[j] for j in picks], _PROBE_WORK, run.part(serial=True))
+            total += SECONDS_PER_WORK * float((scales * [one.work - one.setup_work for one in explorers]).sum())
+            nodes = [node for explorer in explorers for node in explorer.open]
+            scales = np.repeat(scales, [len(explorer.open) for explorer in explorers])
+        return total

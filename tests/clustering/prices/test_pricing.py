@@ -1,0 +1,105 @@
+"""The search over clusters against every subset, in exact fractions, under arbitrary prices."""
+
+import itertools
+import math
+import os
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from small_instances import ROWS, WEIGHTS
+
+from exactfit._core.run import Run
+from exactfit.clustering.prices import _pricing
+from exactfit.clustering.prices._pricing import Pricing, price_bound
+
+
+def exact_gains(points, weights, prices):
+    """Each subset's gain, by its members, from its pairwise distances."""
+    x, w, p = ([[Fraction(v) for v in row] for row in points], *([Fraction(v) for v in a] for a in (weights, prices)))
+    pairs = [[w[i] * w[j] * sum((a - b) ** 2 for a, b in zip(x[i], x[j], strict=True)) for j in range(i)]
+             for i in range(len(x))]
+    sums = {(): (0, 0, 0)}
+    for i in range(len(x)):
+        for members, (mass, price, spread) in list(sums.items()):
+            sums[(*members, i)] = mass + w[i], price + w[i] * p[i], spread + sum(pairs[i][j] for j in members)
+    return {members: price - spread / mass for members, (mass, price, spread) in sums.items() if members}
+
+
+def instances(rows, count, n=8):
+    rng = np.random.default_rng(sorted(ROWS).index(rows))
+    for weighting in itertools.islice(itertools.cycle(["equal", "smooth", "wild"]), count):
+        points = ROWS[rows](rng, (1, n, int(rng.integers(1, 6))))[0]
+        weights = WEIGHTS[weighting](rng, (1, n))
+        weights = np.full(n, 1 / n) if weights is None else weights[0] / weights.sum()
+        distances = ((points[:, None] - points) ** 2).sum(axis=2)
+        typical = np.quantile(distances[distances > 0], rng.random(), method="lower") if distances.any() else 1.0
+        tied = distances[np.arange(n), rng.permutation(n)]
+        prices = tied if rng.random() < 0.3 else typical * rng.exponential(size=n)
+        yield points, weights, prices, exact_gains(points, weights, prices)
+
+
+@pytest.mark.parametrize("rows", ROWS)
+def test_the_greatest_gain_is_bounded_tightly_and_the_listing_is_whole(rows):
+    for points, weights, prices, gains in instances(rows, 9):
+        best, total = max(gains.values()), weights @ prices
+        pricing = Pricing(points, weights, prices, 0.0).run(Run(n_jobs=1), math.inf)
+        assert pricing.complete
+        assert best <= pricing.ceiling <= float(best) + 1e-4 * total
+        for leeway in pricing.ceiling * np.array([1e-3, 0.3, 1.0]) if best > 0 else ():
+            listing = Pricing(points, weights, prices, pricing.ceiling, leeway=leeway).run(Run(n_jobs=1), 60, 10**6)
+            assert listing.complete
+            listed = {tuple(sorted(members)) for members in listing.clusters}
+            assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
+            assert all(gains[members] > listing.ceiling - 1e-4 * total for members in listed)
+
+
+@pytest.mark.parametrize("rows", ["normal", "lattice", "far clusters"])
+def test_a_search_cut_short_or_into_tiny_tasks_still_bounds_every_gain(rows, monkeypatch):
+    monkeypatch.setattr(_pricing, "_TASK_WORK", 1)
+    unfinished = 0
+    for points, weights, prices, gains in instances(rows, 6, n=10):
+        best = max(gains.values())
+        for effort in (0, 1e-5, 1e-4, 1e-3, math.inf):
+            pricing = Pricing(points, weights, prices, 0.0).run(Run(n_jobs=1), effort)
+            assert pricing.ceiling >= best
+            unfinished += not pricing.complete
+        assert Pricing(points, weights, prices, 0.0).run(Run(time_limit=0), math.inf).ceiling >= best
+        listing = Pricing(points, weights, prices, pricing.ceiling, leeway=pricing.ceiling / 3)
+        listed = {tuple(sorted(members)) for members in listing.run(Run(n_jobs=1), math.inf, 10**6).clusters}
+        assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
+    assert unfinished > 10
+
+
+def test_long_lists_agree_with_every_interval_of_a_line(rng):
+    """With one price for all, the best cluster on a line is an interval, however the line lies in space."""
+    values, weights = np.sort(rng.normal(size=700)), rng.uniform(0.5, 1, 700) / 700
+    mass, first, second = (np.append(0, (weights * values**power).cumsum()) for power in range(3))
+    i, j = np.triu_indices(701, 1)
+    mass, first, second = (sums[j] - sums[i] for sums in (mass, first, second))
+    best = (0.3 * mass - second + first**2 / mass).max()
+    points = values[:, None] * np.array([2, -1, 2]) / 3
+    assert Pricing(points, weights, np.full(700, 0.3), 0.0).run(Run(), math.inf).ceiling == pytest.approx(best, 1e-9)
+
+
+def test_the_bound_is_rounded_down(rng):
+    for _ in range(100):
+        weights, prices, ceiling = rng.random(50), rng.random(50), rng.random()
+        exact = sum(Fraction(w) * Fraction(p) for w, p in zip(weights, prices, strict=True)) - 7 * Fraction(ceiling)
+        assert exact - Fraction(1e-12) < price_bound(weights, prices, 7, ceiling) <= exact
+
+
+def test_a_hopeless_search_is_dropped_early(rng):
+    points = rng.normal(size=(200, 30))
+    pricing = Pricing(points, np.full(200, 1 / 200), np.full(200, 31.0), 0.0).run(Run(), 30)
+    assert not pricing.complete
+    assert pricing.spent < 1
+
+
+@pytest.mark.parametrize("isa", ["baseline", "avx2"])
+def test_the_other_instruction_sets(isa):
+    chosen = "(listing_is_whole and (normal or lattice)) or long_lists"
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen],
+                   env={**os.environ, "EXACTFIT_ISA": isa}, check=True)
