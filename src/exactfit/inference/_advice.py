@@ -1,5 +1,7 @@
 """What could settle an undecided test."""
 
+import math
+
 from ..families import Curves, Points
 from ._confidence import Shares
 from ._lower import Lower
@@ -15,6 +17,8 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
     """The remedies, most likely first, and the reason for them."""
     if upper is not None and len(upper.losses) < planner.n:
         return (TIME,), "the time ran out before the witness was scored on every held-out row"
+    if upper is not None and upper.bound == math.inf:
+        return (ROWS,), "so few rows cannot show that the ball holds most of the population"
     if upper is not None and upper.mean < max_loss:
         factor = next((factor for factor in _FACTORS if upper.forecast(factor, shares.upper) <= max_loss), 0)
         guess = f", and about {factor:,} times as many rows should close it" if factor else ""
@@ -32,5 +36,6 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
                 "the best loss seems to be above max_loss, but showing it takes larger blocks")
     if upper is None:
         return (WITNESS,), "no built-in shape belongs to this family, and covering it by balls cannot prove enough"
+    reach = f"can prove only about {planner.potential:.2g}" if planner.potential else "proves nothing"
     return (WITNESS, ROWS), ("the witness is too far from the rows, and with this many rows covering the family by "
-                             f"balls can prove only about {planner.potential:.2g}")
+                             f"balls {reach}")

@@ -52,7 +52,7 @@ class Planner:
 
         Unless `insist`, there is no plan where even a perfect solver would fall short.
         """
-        candidates, seed = list(self._candidates(run)), int(self.rng.integers(1 << 63))
+        candidates, seed = list(self._candidates(goal, run)), int(self.rng.integers(1 << 63))
         best: tuple[float, Plan | None] = (0.0, None)
         for allowance in _allowances(budget):
             for candidate in candidates:
@@ -71,10 +71,10 @@ class Planner:
                     return replace(plan, count=self._plan(candidate, budget).count)
         return best[1]
 
-    def _candidates(self, run: Run) -> Iterator[_Candidate]:
+    def _candidates(self, goal: float, run: Run) -> Iterator[_Candidate]:
         """For each block size, the family itself if it can be solved, and the two most promising coverings."""
         direct = isinstance(self.family, Points | Curves)
-        routes = [] if isinstance(self.family, Points) else self._coverings(run)
+        routes = [] if isinstance(self.family, Points) else self._coverings(goal, run)
         if isinstance(self.family, Points | Curves):
             routes.insert(0, (Route(self.family, self.family), self._level(self.family, run)))
         self.potential = max((route.family_bound(level) for route, level in routes), default=0.0)
@@ -90,21 +90,21 @@ class Planner:
         wanted = [size for size in (6, *(12 * 3**j for j in range(16))) if size < largest / 1.5] + [largest]
         return sorted({min(self.n // (self.n // size), largest) for size in wanted})
 
-    def _coverings(self, run: Run) -> list[tuple[Route, float]]:
-        """Ever finer coverings with their k-means losses, until they are past their best."""
+    def _coverings(self, goal: float, run: Run) -> list[tuple[Route, float]]:
+        """Ever finer coverings with their k-means losses, until they are past their best or far past the goal."""
         found: list[tuple[Route, float]] = []
         spread, k, best, worse = math.sqrt(self._level(Points(1), run)), 0, 0.0, 0
         for r in (spread * 0.85 ** np.arange(1, 60)).tolist() if spread else []:
             balls = self.family.covering_number(r)
-            if balls > min(_MAX_BALLS, len(self.training) // 2) or worse == 3 or run.stopped:
+            if balls > min(_MAX_BALLS, len(self.training) // 2) or worse == 2 or run.stopped:
                 break
-            if balls >= 1.25 * k:
+            if balls >= 1.4 * k:
                 k = balls
                 route = Route(self.family, Points(k), min(r, self.family.covering_radius(k)))
                 found.append((route, level := self._level(route.solved, run)))
                 bound = route.family_bound(level)
-                best, worse = max(best, bound), (worse + 1 if bound < best else 0)
-                if level <= best:
+                best, worse = max(best, bound), (worse + 1 if bound < 1.02 * best else 0)
+                if level <= best or best > 4 * goal + spread**2 / 100:
                     break
         return found
 
@@ -119,13 +119,16 @@ class Planner:
     def _plan(self, candidate: _Candidate, allowance: float) -> Plan:
         """As many blocks as the rows allow, and the allowance at the least that a block costs; not needlessly many."""
         size, width = candidate.size, self.training.width
-        least_effort = 1e-3 + size * (1e-5 + 3e-9 * width * (_freedom(candidate.route.solved) + min(size, width) / 30))
-        count = min(self.n // size, max(int(allowance / least_effort), 1), max(64, (1 << 16) // size))
-        return Plan(candidate.route, size, count, allowance / count)
+        row_effort = 1e-5 + min(size, width) * (2e-8 * _freedom(candidate.route.solved) + 1e-10 * width)
+        least_effort = 1e-3 + size * row_effort
+        count = min(self.n // size, int(allowance / least_effort), max(64, (1 << 16) // size))
+        return Plan(candidate.route, size, count, allowance / max(count, 1))
 
     def _forecast(self, candidate: _Candidate, values: Floats, allowance: float) -> tuple[float, Plan]:
         """The bound from blocks like these, and the plan with the better of the two confidence bounds."""
         betting = self._plan(candidate, allowance)
+        if not betting.count:
+            return 0.0, betting
         tilt = best_tilt(float(values.mean()), betting.count * betting.size, self.ball.diameter**2, self.delta)
         return max(((plan.bound(values, self.ball, self.delta, plan.count), plan)
                     for plan in (replace(betting, tilt=tilt), betting)), key=lambda entry: entry[0])

@@ -23,6 +23,7 @@ from ._rows import Rows
 from .witnesses import PointSet, Polyline, Shape
 
 _CHUNK_ENTRIES, _KERNEL_ROWS = 1 << 20, 512
+_MOST_OUTSIDE = 0.5  # a ball that may miss this share of the population supports no upper bound
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,14 @@ def score(scorer: Scorer, rows: Rows, shares: Shares, run: Run) -> Upper:
     results = run.map(score_part, parts) if ours else list(map(score_part, parts))  # others may not be thread-safe
     scored = [result for result in results[: [*results, None].index(None)] if result]
     if not scored:
-        return Upper(worst, math.nan, float(scorer.ball.is_fitted), np.zeros(0), worst, 0.0)
+        return Upper(math.inf if scorer.ball.is_fitted else worst, math.nan, float(scorer.ball.is_fitted),
+                     np.zeros(0), worst, 0.0)
     losses, raw = (np.concatenate([result[i] for result in scored]) for i in (0, 1))
     if losses.max() > worst * (1 + 1e-6) and not ours:
         raise ValueError("the witness's squared_distance is not a squared distance to a set: it grows faster, between "
                          "the centre and a row, than the distance between them allows")
     hidden = max(float((raw - losses).mean()), 0.0)
     outside = sum(result[2] for result in scored)
-    return Upper(mean_at_most(losses, worst, shares.upper) + hidden, float(raw.mean()),
-                 share_at_most(outside, len(losses), shares.outside) if scorer.ball.is_fitted else 0.0,
-                 losses, worst, hidden)
+    share = share_at_most(outside, len(losses), shares.outside) if scorer.ball.is_fitted else 0.0
+    bound = mean_at_most(losses, worst, shares.upper) + hidden if share < _MOST_OUTSIDE else math.inf
+    return Upper(bound, float(raw.mean()), share, losses, worst, hidden)

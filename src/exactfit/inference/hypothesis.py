@@ -53,7 +53,8 @@ class ManifoldTest(Result):
     verdict : Verdict
         ``"near"`` if ``upper <= max_loss``, ``"far"`` if ``lower > max_loss``, and otherwise ``"undecided"``.
     lower, upper : float
-        Mean squared distances. `upper` is infinite if there is no witness.
+        Mean squared distances. `upper` is infinite if there is no witness, or if no radius was given and
+        `outside_share` is a half or more.
     witness : Shape or None
         The member whose loss `upper` bounds.
     witness_loss : float

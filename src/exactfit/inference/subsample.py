@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _FIRST_ROWS, _MAX_ROWS, _MAX_ENTRIES = 256, 1 << 20, 1 << 26
 _MAX_FIT_ROWS, _MAX_KERNEL_FIT_ROWS = 50_000, 1500
-_FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 3  # nominal seconds, and rounds that may spend the second
+_FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 4  # nominal seconds, and rounds that may spend the second
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -193,13 +193,14 @@ def _grow(job: _Job, max_samples: int | None, run: Run) -> SubsampleFit:
     size, upper, best = min(2 * first, most - job.drawn), None, None
     for look in itertools.count():
         shares = Shares.of(job.delta, ball_is_fitted=job.radius is None, look=look)
-        fresh = job.draw(size)
+        fresh, attempts = job.draw(size), job.attempts
         result, upper = _round(job, training, fresh, upper, shares, job.drawn >= most, run)
         best = _better(best, result, job, run)
         run.report(done=job.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
         if best.excess_bound <= job.eps or job.drawn >= most or run.stopped:
             break
-        size = min(size * _growth(upper, job.eps, shares), most - job.drawn)
+        growth = max(_growth(upper, job.eps, shares), 4 if job.attempts > attempts else 2)  # attempts are dear
+        size = min(size * growth, most - job.drawn)
         if job.source.n_rows <= min(job.drawn + size, whole_rows):
             return _better(best, _fit_whole(job, run), job, run)
         if job.attempts >= _ATTEMPTS and not run.timed:

@@ -4,7 +4,6 @@ The search is a heuristic on the training rows' leading principal components. No
 member that it returns is checked against the family, and then scored on other rows.
 """
 
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -40,20 +39,25 @@ def fit_manifolds(X: Any, family: Manifolds | IntrinsicManifolds, enough: float,
     least = min(kind.least_log_volume(limits, points.shape[1]) for kind in _KINDS)
     if least > _volumes.padded(limits.log_volume):
         return None
-    most_parts = min(_volumes.floor_exp(_volumes.padded(limits.log_volume - least)), _MAX_PARTS,
-                     len(points) // (2 * family.dim + 4))
+    most_parts = min(_volumes.floor_exp(_volumes.padded(limits.log_volume) - least), _MAX_PARTS,
+                     len(points) // (2 * family.dim + 4) + 1)
     best: Round | Union | None = None
-    best_loss, seed = math.inf, int(rng.integers(1 << 63))
-    for groupings in _groupings(points, most_parts, rng, run):
-        task = functools.partial(_fit_union, points, limits, least, seed)
-        for parts, loss in run.map(functools.partial(task, run=run), groupings):
+    best_loss = math.inf
+    for groupings in ([np.zeros(len(points), np.intp)], _connected_groups(points, most_parts),
+                      _clusters(points, most_parts, rng, run)):
+        losses: list[float] = []
+        for labels in groupings:
+            parts, loss = _fit_union(points, labels, limits, least, rng, run)
+            losses.append(loss)
             if loss < best_loss * 0.99:
                 placed = [part.moved(origin, basis, scale) for part in parts]
                 shape = placed[0] if len(placed) == 1 else Union(tuple(placed))
                 if shape.belongs_to(family):
                     best, best_loss = shape, loss
-        if run.stopped or (best_loss + lost) * scale * scale <= enough:
-            break
+            if run.stopped or (best_loss + lost) * scale * scale <= enough:
+                return best
+            if len(losses) > 2 and min(losses[-2:]) > min(losses[:-2]):
+                break
     return best
 
 
@@ -75,18 +79,19 @@ def _principal_components(X: Any, most: int, rng: np.random.Generator) -> tuple[
     return points, origin, basis.T, scale, max(variance - float(squares(points).mean()), 0.0)
 
 
-def _groupings(points: Floats, most: int, rng: np.random.Generator, run: Run) -> Iterator[list[Indices]]:
-    """Ways to divide the rows among the parts, the simplest first. A label of -1 leaves a row out."""
-    yield [np.zeros(len(points), np.intp)]
-    if most > 1:
-        yield _connected_groups(points, most)
-        sizes = np.unique(np.geomspace(2, most, min(most - 1, 7)).round().astype(int)).tolist()
-        yield [solve_kmeans(points, None, k, tol=0.0, prove=False, rng=rng, run=run, effort=0.0).labels
-               for k in sizes]
+def _clusters(points: Floats, most: int, rng: np.random.Generator, run: Run) -> Iterator[Indices]:
+    """k-means labels for a few k, the least first."""
+    for k in np.unique(np.geomspace(2, most, min(most - 1, 7)).round().astype(int)).tolist():
+        yield solve_kmeans(points, None, k, tol=0.0, prove=False, rng=rng, run=run, effort=0.0).labels
 
 
-def _connected_groups(points: Floats, most: int) -> list[Indices]:
-    """The large components of single linkage, at the counts that last longest. They part nested and linked shapes."""
+def _connected_groups(points: Floats, most: int) -> Iterator[Indices]:
+    """The large components of single linkage, at the counts that last longest. They part nested and linked shapes.
+
+    A label of -1 leaves a row out.
+    """
+    if most < 2:
+        return
     from scipy.cluster.hierarchy import fcluster, linkage
 
     n = min(len(points), 1500)
@@ -98,13 +103,13 @@ def _connected_groups(points: Floats, most: int) -> list[Indices]:
         if 1 < large.sum() <= most:
             labels = np.where(large, large.cumsum() - 1, -1)[labels]
             found.setdefault(int(large.sum()), []).append(np.append(labels, np.full(len(points) - n, -1)))
-    return [found[count][-1] for count in sorted(found, key=lambda count: -len(found[count]))[:3]]
+    for count in sorted(found, key=lambda count: -len(found[count]))[:3]:
+        yield found[count][-1]
 
 
-def _fit_union(points: Floats, limits: Limits, log_least: float, seed: int, labels: Indices,
+def _fit_union(points: Floats, labels: Indices, limits: Limits, log_least: float, rng: np.random.Generator,
                run: Run) -> tuple[list[Round], float]:
     """Parts that share the volume and keep their distance, and their mean loss."""
-    rng = np.random.default_rng(seed)
     best: tuple[list[Round], float] = ([], math.inf)
     for _ in range(_ROUNDS if labels.any() else 1):
         groups = sorted((points[labels == label] for label in np.unique(labels[labels >= 0])), key=len, reverse=True)
