@@ -19,69 +19,75 @@ import numpy as np
 from ..._core.parallel import chunks
 from ..._core.results import EPS
 from ..._core.run import Run
-from ..._core.types import Floats
+from ..._core.types import Floats, Indices
+from .. import _moments
 from .._search import Search
 from ._gram import product_effort, products, squared_norms
 from ._loops import water_levels
 
 _ENOUGH_PER_CLUSTER = 200  # larger blocks would add at most half a per cent
-_PILOT_ROWS = 128
+_MIN_ROWS, _MAX_ROWS = 256, 1 << 15
+_PILOT_ROWS = 96
 _CHUNK_ENTRIES = 1 << 21
-_MAX_ROWS = 1 << 16
 
 
 def tighten(search: Search, run: Run, effort: float) -> bool:
-    """Returns whether larger blocks could help. The first block shows whether the others are worth their work."""
+    """Returns whether larger blocks could help. A few pilot rows set v, and show whether the rest are worth the work."""
     n, k = len(search.weights), search.k
-    largest = min(_ENOUGH_PER_CLUSTER * k, _MAX_ROWS, n)
-    size = min(effort, 0.7 * run.remaining) / n / (product_effort(search.points) + 2e-9)
-    count = math.ceil(n / max(min(size, largest), 1))
-    if n // count <= max(2 * k, search.memory.get("neighbours", 0)) and count > 1:
-        return size < largest
-    search.memory["neighbours"] = n // count
+    largest = min(max(_ENOUGH_PER_CLUSTER * k, _MIN_ROWS), _MAX_ROWS, n)
+    entries = min(effort, 0.6 * run.remaining * run.threads) / (product_effort(search.points) + 1.5e-9)
+    count = math.ceil(n / max(min(entries / n, largest), 1))
+    size, more = n // count, count > math.ceil(n / largest)
+    if size < min(max(2 * k, _MIN_ROWS, 1.3 * search.memory.get("neighbours", 0)), largest) and more:
+        return True
+    search.memory["neighbours"] = size
     run.hold_blas()
-    order, total = search.rng.permutation(n), 0.0
-    for first in range(count):
-        rows = order[first::count]
-        rival = search.lower_bound * search.weights[rows].sum()
-        total += bound(search.points[rows], search.weights[rows], k, run, rival if first == 0 else 0.0)
-        if first == 0 and total < 0.95 * rival:
-            return size < largest and n // count < 20 * k
-        if run.stopped:
-            break
-    search.prove(total)
-    return size < largest
+    order = search.rng.permutation(n)
+    volume, share = _pilot(search, order[:size])
+    if share * search.loss < search.lower_bound:
+        return more and _pilot(search, order[:largest])[1] * search.loss > search.lower_bound
+
+    def block_bound(rows: Indices, inner: Run) -> float:
+        weights = search.weights[rows]
+        return 0.0 if run.stopped else bound(search.points[rows], weights, k, volume * weights.sum(), inner)
+
+    blocks = np.array_split(order, count)
+    if size * size > 8 * _CHUNK_ENTRIES:
+        search.prove(math.fsum(block_bound(rows, run) for rows in blocks))
+    else:
+        search.prove(math.fsum(run.map(functools.partial(block_bound, inner=run.part(serial=True)), blocks)))
+    return more
 
 
-def bound(points: Any, weights: Floats, k: int, run: Run, rival: float = 0.0) -> float:
-    """A lower bound on the least weighted sum of squares of shuffled points, or 0 if it is clearly below `rival`."""
+def bound(points: Any, weights: Floats, k: int, volume: float, run: Run) -> float:
+    """A lower bound on the least weighted sum of squares, for any positive volume."""
     n, r = points.shape
-    halves = squared_norms(points) / 2
-    pilot = products(points[:_PILOT_ROWS], points)
-    volume, estimate = _best_volume(pilot, halves, weights, k)
-    if estimate < 0.85 * rival:
-        return 0.0
-    parts = chunks(n, max(_CHUNK_ENTRIES // n, 32))
-    total = math.fsum(run.map(functools.partial(_level_sum, points, halves, weights, volume, run), parts))
-    return max(total - volume * k - 8 * (n + r + 8) * EPS * (total + volume * k + float(weights @ halves)), 0.0)
+    rounding = 8 * (n + r + 8) * EPS
+    halves = squared_norms(points) / 2 * (1 - rounding)  # rounding moves D_ij by a share of |x_i|^2 + |x_j|^2
+
+    def level_sum(rows: slice) -> float:
+        if run.stopped:
+            return 0.0
+        levels = water_levels(products(points[rows], points), halves, weights, volume)[0] + halves[rows]
+        return float(weights[rows] @ levels)
+
+    total = math.fsum(run.map(level_sum, chunks(n, max(_CHUNK_ENTRIES // n, 32))))
+    return max(total - volume * k - rounding * (total + volume * k + float(weights @ halves)), 0.0)
 
 
-def _level_sum(points: Any, halves: Floats, weights: Floats, volume: float, run: Run, rows: slice) -> float:
-    """The sum of w_i t_i over some rows. Rounding moves D_ij by a share of |x_i|^2 + |x_j|^2, which is taken off."""
-    if run.stopped:
-        return 0.0
-    shrunk = halves * (1 - 8 * (sum(points.shape) + 8) * EPS)
-    levels = water_levels(products(points[rows], points), shrunk, weights, volume)[0] + shrunk[rows]
-    return float(weights[rows] @ levels)
+def _pilot(search: Search, block: Indices) -> tuple[float, float]:
+    """From a block's first rows: the best v for each unit of its mass, and the bound as a share of the loss.
 
-
-def _best_volume(pilot: Floats, halves: Floats, weights: Floats, k: int) -> tuple[float, float]:
-    """The v at which the first rows' clusters would number k, and the bound that those rows suggest."""
-    shares = weights[: len(pilot)] * weights.sum() / weights[: len(pilot)].sum()
-    high = max(2 * float(weights @ halves) / k, np.finfo(float).tiny)
-    low = 1e-9 * high
-    for _ in range(11):
+    At the best v, the rows' shares w_i / (mass of S) add up to k.
+    """
+    points, weights = search.points[block], search.weights[block] / search.weights[block].sum()
+    pilot, halves = products(points[:_PILOT_ROWS], points), squared_norms(points) / 2
+    shares = weights[: len(pilot)] / weights[: len(pilot)].sum()
+    low, high = 1e-4 * search.loss / search.k, 1e2 * search.loss / search.k
+    for _ in range(10):
         volume = math.sqrt(low) * math.sqrt(high)
         levels, masses = water_levels(pilot, halves, weights, volume)
-        low, high = (volume, high) if shares @ (1 / masses) > k else (low, volume)
-    return volume, float(shares @ (levels + halves[: len(pilot)])) - volume * k
+        low, high = (volume, high) if shares @ (1 / masses) > search.k else (low, volume)
+    estimate = shares @ (levels + halves[: len(pilot)] - volume / masses)
+    cost = shares @ _moments.distances(points[: len(pilot)], search.centers_of(search.labels), search.labels[block[: len(pilot)]])
+    return volume, float(estimate / cost) if cost > 0 else 1.0

@@ -30,7 +30,7 @@ class Sampler:
     """An engine that remembers what it has spent of `delta`, and the best bound that it has given."""
 
     def __init__(self, delta: float) -> None:
-        self.delta, self.bound, self._deals, self._last_effort = delta, 0.0, 0, 0.0
+        self.delta, self.bound, self._deals, self._last_loss = delta, 0.0, 0, math.inf
 
     def tighten(self, search: Search, run: Run, effort: float) -> bool:
         """Sample the blocks, or bound them all if that costs little more. Returns whether more effort could help."""
@@ -41,8 +41,8 @@ class Sampler:
         chance = self.delta / ((self._deals + 1) * (self._deals + 2))
         plans = (self._plan(search, count, effort, math.log(2 / chance)) for count in counts)
         loss, count, draws, with_floors = min(plans)
-        if effort > 1.5 * self._last_effort and loss < relative_gap(search.loss, search.lower_bound):
-            self._deals, self._last_effort = self._deals + 1, effort
+        if loss < 0.85 * self._last_loss and loss < 4 * relative_gap(search.loss, search.lower_bound):
+            self._deals, self._last_loss = self._deals + 1, loss
             deal = blocks.Deal(search, count, run.part(0.3), tries=3)
             floors = np.zeros(count)
             if with_floors:

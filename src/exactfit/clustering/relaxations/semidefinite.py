@@ -41,7 +41,7 @@ class Block(NamedTuple):
 
 
 def nominal_effort(size: int, k: int, steps: int) -> float:
-    """The seconds that `bound` takes, apart from forming the Gram matrix. A solution of high rank may take twice that."""
+    """The seconds that `bound` takes, apart from forming the Gram matrix. High rank may double them."""
     check = 2e-4 + 3e-8 * size**2 + 0.6 * size**3 / OPERATIONS_PER_SECOND
     return steps * _step_effort(size, _usual_vectors(size, k)) + (2 + math.log2(steps / _FIRST_CHECK)) * check
 

@@ -1,21 +1,22 @@
 """The separation bound, which proves clear clusters optimal in time linear in n, in any dimension.
 
 Take k clusters with means c_a, masses m_a and scatter matrices of norm s_a^2. Write h = |c_a - c_b|^2, and for a point
-of cluster a let g_b = |x - c_b|^2 - |x - c_a|^2 be its margin against b. Suppose that for some t, with
-z = t (1/m_a + 1/m_b),
+of cluster a let g_b = |x - c_b|^2 - |x - c_a|^2 be its margin against b. Suppose that for some t, and
+some z >= t (1/m_a + 1/m_b) for each pair,
 
     (1) z < h and every margin g_b >= z, for all a != b;
-    (2) t >= s_a^2 + the sum over b != a of s_b^2 (h + z) / (h - z), for all a.
+    (2) t is at least the largest eigenvalue of the matrix K whose block (a, b) is s_a s_b (I - 2dd' / (h - z)), with
+        d = c_a - c_b.
 
 Then no clustering costs less. Proof, for unit weights: let Z0 be this clustering's projection, Z another's, and R the
 residuals. The other costs more by
 
     sum of Z_ij (g_ib + g_ja - h) / 2 over pairs in different clusters  -  <Z, RR'>,
 
-and t <Z, I - Z0> is the sum of Z_ij z / 2 over the same pairs. With p = g_ib - h and q = g_ja - h,
+and t <Z, I - Z0> is at most the sum of Z_ij z / 2 over the same pairs. With p = g_ib - h and q = g_ja - h,
 g_ib + g_ja - h - z = ((g_ib - z)(g_ja - z) - pq) / (h - z), and the first product is non-negative by (1). The terms pq
 form a matrix that, like RR', lives on the range of I - Z0. Block (a, b) of their sum is
-R_a (I - 2dd' / (h - z)) R_b' with d = c_a - c_b, so by (2) and Schur's test the sum is at most t (I - Z0), and the
+R_a (I - 2dd' / (h - z)) R_b', so by (2) the sum is at most t (I - Z0), and the
 excess is not negative. This is a variant of the proximity condition of Li, Li, Ling, Strohmer and Wei.
 
 Points that break (1) are set aside until the rest satisfy it. The two parts' optima add up to at most the whole's, so
@@ -36,7 +37,8 @@ from .._search import Search
 from . import spectral
 from ._gram import OPERATIONS_PER_SECOND, eigenvalue_bounds
 
-_ROUNDS = 8
+_ROUNDS = 10
+_LARGEST_COUPLING = 400  # past this many rows in K, Schur's test stands in for its eigenvalues
 _LARGEST_MATRIX = 1500
 _CHUNK_ENTRIES = 1 << 17
 _HEADROOM = 1.2  # dropping points moves the means, so drop a few more than the present ones ask for
@@ -72,8 +74,10 @@ def tighten(search: Search, run: Run, effort: float) -> None:
         separations = np.array([((centers - center) ** 2).sum(axis=1) for center in centers]) + np.diag(
             np.full(k, np.inf)
         )
-        least = _least_margins(separations * (1 - _SLACK), mass * (1 - 2 * n * EPS), spreads)
-        if least is None or errors.max() ** 2 > _MEAN_ERROR**2 * separations.min():
+        if (errors.max() + 8 * k * r * EPS) ** 2 > _MEAN_ERROR**2 * separations.min():
+            return
+        least = _least_margins(centers, separations * (1 - _SLACK), mass * (1 - 2 * n * EPS), spreads)
+        if least is None:
             return
         ratios = each(functools.partial(_margin_ratios, points, members, centers, least, run), range(k))
         if all(ratio.min() >= 1 for ratio in ratios):
@@ -104,19 +108,33 @@ def _scatter(points: Floats, weights: Floats, members: list[Indices], centers: F
             2 * np.linalg.norm(moment) / mass + rounding * math.sqrt(cost / mass))
 
 
-def _least_margins(separations: Floats, mass: Floats, spreads: Floats) -> Floats | None:
+def _least_margins(centers: Floats, separations: Floats, mass: Floats, spreads: Floats) -> Floats | None:
     """z for each pair, from nearly the least t that satisfies (2); None if there is none. h is infinite for a = b."""
     inverse_masses = 1 / mass + 1 / mass[:, None]
-    t = spreads.sum() + np.finfo(float).tiny
-    for _ in range(30):
-        shares = t * inverse_masses / np.maximum(separations, np.finfo(float).eps ** 4)
-        if shares.max() >= 0.99:
+    t = 1.001 * spreads.sum() + np.finfo(float).tiny
+    for _ in range(20):
+        shares = t * inverse_masses / separations  # z / h
+        if shares.max() >= 0.9:
             break
-        needed = ((1 + shares) / (1 - shares) @ spreads).max() * (1 + _SLACK)
+        by_schur = ((1 + shares) / (1 - shares) @ spreads).max()
+        needed = min(by_schur, _largest_eigenvalue(centers, shares, spreads)) + _SLACK * by_schur
         if t >= needed:
-            return t * inverse_masses
-        t = 1.01 * needed
+            return t * inverse_masses * (1 + 4 * _SLACK)
+        t = 1.02 * needed
     return None
+
+
+def _largest_eigenvalue(centers: Floats, shares: Floats, spreads: Floats) -> float:
+    """K's, or infinity if K is too large. Outside the span of the centres it is the sum of the s_a^2."""
+    k = len(centers)
+    if k * min(centers.shape) > _LARGEST_COUPLING:
+        return math.inf
+    places = np.linalg.qr((centers - centers[0]).T, mode="r").T
+    axes = places[:, None] - places
+    axes /= np.linalg.norm(axes, axis=2, keepdims=True) + np.eye(k)[:, :, None]
+    blocks = np.eye(axes.shape[2])[:, None] - 2 * np.einsum("abi,abj,ab->aibj", axes, axes, 1 / (1 - shares))
+    roots = np.repeat(np.sqrt(spreads), axes.shape[2])
+    return max(eigenvalue_bounds(blocks.reshape(len(roots), -1) * roots * roots[:, None])[-1], spreads.sum())
 
 
 def _margin_ratios(points: Floats, members: list[Indices], centers: Floats, least: Floats, run: Run, a: int) -> Floats:
