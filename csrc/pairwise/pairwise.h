@@ -13,9 +13,10 @@
 typedef struct {
     int n, stride;
     const double *weight, *price;
-    const double *after;  /* after[j][l] = Q_jl for l > j */
-    const double *before; /* before[l][j] = Q_jl for l > j, and a huge value elsewhere */
-    const double *least;  /* least[j] <= f(B) for every non-empty B of points after j */
+    const double *least; /* least[j] <= f(B) for every non-empty B of points after j; it never falls as j grows */
+    double *after;       /* after[j][l] = Q_jl for l > j */
+    double *before;      /* before[l][j] = Q_jl for l > j, and a huge value elsewhere */
+    double *strongest;   /* strongest[l] = the least Q_jl over j < l */
 } QuadraticForm;
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
 
     /* link[label[i]] += weight[i] * distance[i], row by row, for every i < n */
     void (*add_links)(const double *distance, const double *weight, const int *label, int n, int stride, double *link);
+
+    /* Fill `after`, `before` and `strongest` from the weights and prices. */
+    void (*set_form)(const QuadraticForm *q, const double *distance);
 
     /* The set A has just gained `last`, and has this mass and q(A) = form. From the pull h of A without `last`, write
      * that of A, and return the points j > last for which a set that continues A with j may have f below `threshold`. */

@@ -4,12 +4,13 @@
 
 #define AT(pointer) (*(doubles *)(pointer))
 
+#define where(test, yes, no) ((doubles)choose((ints)(test), (ints)(yes), (ints)(no)))
+
 HELPER doubles smaller(doubles a, doubles b) {
 #if ISA_X86
     return X86(min_pd)(a, b);
 #else
-    register_bits first = (register_bits)(a < b);
-    return (doubles)((first & (register_bits)a) | (~first & (register_bits)b));
+    return where(a < b, a, b);
 #endif
 }
 
@@ -42,22 +43,61 @@ TILE void add_links(const double *distance, const double *weight, const int *lab
         for (int j = 0; j < n; j += HALF) AT(link + label[i] * stride + j) += weight[i] * AT(distance + i * stride + j);
 }
 
-/* One lane for each candidate j. */
+TILE void set_form(const QuadraticForm *q, const double *distance) {
+    const doubles huge = 1e100 + (doubles){0};
+    doubles lane;
+    UNROLL for (int i = 0; i < HALF; i++) lane[i] = i;
+    for (int l = 0; l < q->n; l += HALF) {
+        doubles weight = AT(q->weight + l), price = AT(q->price + l), strongest = huge;
+        for (int j = 0; j < q->n; j++) {
+            doubles pair = weight * (q->weight[j] * AT(distance + j * q->stride + l) - q->price[j]) - q->weight[j] * price;
+            AT(q->after + j * q->stride + l) = pair;
+            AT(q->before + j * q->stride + l) = where(lane + (double)l < (double)j, pair, huge);
+            strongest = smaller(strongest, where(lane + (double)l > (double)j, pair, huge));
+        }
+        AT(q->strongest + l) = strongest;
+    }
+}
+
+/* The bounds of `vectors` * HALF candidates from j on, one a lane. Only the `attracted` points can lower them. */
+HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, uint64_t attracted, const double *pull,
+                               double base, double threshold) {
+    doubles room[4], bound[4];
+    uint64_t found = 0;
+    UNROLL for (int v = 0; v < vectors; v++) {
+        int at = j + v * HALF;
+        room[v] = AT(q->least + at) - threshold;
+        bound[v] = base + AT(pull + at) - AT(q->weight + at) * (AT(q->price + at) + threshold);
+    }
+    for (attracted &= ~(uint64_t)1 << j; attracted; attracted &= attracted - 1) {
+        int l = __builtin_ctzll(attracted);
+        const double *pairs = q->before + l * q->stride + j;
+        UNROLL for (int v = 0; v < vectors; v++)
+            bound[v] += smaller(q->weight[l] * room[v] + (pull[l] + AT(pairs + v * HALF)), (doubles){0});
+    }
+    UNROLL for (int v = 0; v < vectors; v++) found |= negative_lanes(bound[v]) << v * HALF;
+    return found << j;
+}
+
 TILE uint64_t promising(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
                         double mass, double threshold) {
-    const int n = q->n, stride = q->stride, start = (last + 1) & -HALF;
-    const double *weight = q->weight;
-    const doubles zero = {0};
-    uint64_t found = 0;
-    for (int j = start; j < n; j += HALF) AT(pull + j) = AT(old_pull + j) + AT(q->after + last * stride + j);
+    const int n = q->n, start = (last + 1) & -HALF;
+    const uint64_t later = (~(uint64_t)1 << last) & (~(uint64_t)0 >> (64 - n));
+    const double least_room = q->least[last + 1] - threshold, base = form - mass * threshold;
+    uint64_t attracted = 0, found = 0;
     for (int j = start; j < n; j += HALF) {
-        doubles room = AT(q->least + j) - threshold;
-        doubles bound = (form - mass * threshold) + AT(pull + j) - AT(weight + j) * (AT(q->price + j) + threshold);
-        for (int l = (j > last ? j : last + 1) + 1; l < n; l++)
-            bound += smaller(weight[l] * room + (pull[l] + AT(q->before + l * stride + j)), zero);
-        found |= negative_lanes(bound) << j;
+        doubles sum = AT(old_pull + j) + AT(q->after + last * q->stride + j);
+        AT(pull + j) = sum;
+        attracted |= negative_lanes(AT(q->weight + j) * least_room + (sum + AT(q->strongest + j))) << j;
     }
-    return found & (~(uint64_t)1 << last) & (~(uint64_t)0 >> (64 - n));
+    attracted &= later << 1 & later;
+    for (int j = start; j < n; j += 4 * HALF) switch ((n - j - 1) / HALF) {
+        case 0: found |= promising_from(q, j, 1, attracted, pull, base, threshold); break;
+        case 1: found |= promising_from(q, j, 2, attracted, pull, base, threshold); break;
+        case 2: found |= promising_from(q, j, 3, attracted, pull, base, threshold); break;
+        default: found |= promising_from(q, j, 4, attracted, pull, base, threshold);
+    }
+    return found & later;
 }
 
 /* sums[S] = base + the sum of terms[i] over i in S, for every subset S of `count` >= 3 points. */
@@ -105,4 +145,4 @@ TILE uint64_t best_split(const double *distance, const double *weight, int n, in
     return 1;
 }
 
-const PairwiseTiles ISA_NAMED(pairwise) = {add_distances, add_links, promising, best_split};
+const PairwiseTiles ISA_NAMED(pairwise) = {add_distances, add_links, set_form, promising, best_split};

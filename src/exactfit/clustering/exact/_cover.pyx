@@ -13,11 +13,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ._problem cimport MAX_MEMBERS, Members, cost_of, everyone, exhausted, first_member, paint, single, sum_over
-
-
-cdef extern from * nogil:
-    int member_count "__builtin_popcountll"(Members)
+from ._problem cimport (MAX_MEMBERS, Members, cost_of, everyone, exhausted, first_member, member_count, paint, single,
+                        sum_over)
 
 
 cdef enum:

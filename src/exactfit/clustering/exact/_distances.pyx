@@ -115,20 +115,21 @@ cdef int merge_duplicates(Sample *sample, int *row_of, double *weight) noexcept 
     return n
 
 
-cdef void farthest_first(const Sample *sample, const int *row_of, int n, int *order) noexcept nogil:
-    """Each point is the farthest from those before it. Early decisions then cost the most, which prunes best."""
+cdef void farthest_first(const Sample *sample, const int *row_of, const double *weight, int n,
+                         int *order) noexcept nogil:
+    """Each point is the farthest, by weight, from those before it. Then early decisions cost the most."""
     cdef double apart[MAX_POINTS]
     cdef const double *row = sample.distance + row_of[0] * sample.stride
     cdef int i, place, farthest = 0
     cdef double largest
     for i in range(n):
         order[i], apart[i] = i, INFINITY
-        farthest = i if row[row_of[i]] > row[row_of[farthest]] else farthest
+        farthest = i if weight[i] * row[row_of[i]] > weight[farthest] * row[row_of[farthest]] else farthest
     for place in range(n - 1):
         order[place], order[farthest], apart[farthest] = order[farthest], order[place], apart[place]
         row, largest = sample.distance + row_of[order[place]] * sample.stride, -1
         for i in range(place + 1, n):
-            apart[i] = min(apart[i], row[row_of[order[i]]])
+            apart[i] = min(apart[i], weight[order[i]] * row[row_of[order[i]]])
             farthest = i if apart[i] > largest else farthest
             largest = max(largest, apart[i])
 
@@ -143,7 +144,7 @@ cdef double pose(Sample *sample, Problem *problem, bint spread) noexcept nogil:
     cdef double unit = max(radius_squared(sample), 1e-300), scale = 1 / unit
     cdef const double *row
     if spread:
-        farthest_first(sample, row_of, n, order)
+        farthest_first(sample, row_of, weight, n, order)
     for i in range(n):
         j = order[i] if spread else i
         place[j], order[i], problem.weight[i] = i, row_of[j], weight[j]

@@ -3,7 +3,7 @@ from ._problem cimport MAX_MEMBERS, Column, Members, Problem
 
 cdef enum:
     MAX_ROWS = MAX_MEMBERS + 1
-    POOL = 2048
+    POOL = 16 * MAX_MEMBERS
 
 
 cdef struct Basic:
@@ -16,6 +16,7 @@ cdef struct Master:
     int rows            # one a point, and one that counts clusters
     int count
     double center[MAX_ROWS]
+    double reach[MAX_ROWS]  # each side of the box, for a radius of 1
     double dual[MAX_ROWS + 3]
     Basic basis[MAX_ROWS]
     double inverse[MAX_ROWS * MAX_ROWS]     # transposed: row r is the basis's solution for unit vector r
@@ -24,4 +25,6 @@ cdef struct Master:
 
 cdef void start_master(Master *master, const Problem *problem) noexcept nogil
 cdef void trim_pool(Master *master, int size) noexcept nogil
+cdef bint round_master(const Master *master, const Problem *problem, int *label) noexcept nogil
+cdef double slack_in_use(const Master *master) noexcept nogil
 cdef double solve_master(Master *master, Problem *problem, double radius) noexcept nogil

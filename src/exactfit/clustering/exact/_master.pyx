@@ -7,10 +7,10 @@ growing the pool keeps the basis feasible, so each call takes a few pivots of we
 a call to a general solver would cost. Any prices give a valid bound, so its rounding can cost time and nothing else.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from ._problem cimport exhausted, first_member, sum_over
+from ._problem cimport everyone, exhausted, first_member, member_count, paint, single, sum_over
 
 
 cdef enum:
@@ -20,7 +20,14 @@ cdef enum:
 cdef void start_master(Master *master, const Problem *problem) noexcept nogil:
     """A basis of slacks. The right-hand side is perturbed, since partitions are extremely degenerate."""
     cdef int rows = problem.n + 1, r
+    cdef double total = 0
     master.rows = rows
+    for r in range(problem.n):
+        master.reach[r] = sqrt(problem.weight[r])
+        total += master.reach[r]
+    for r in range(problem.n):
+        master.reach[r] *= problem.n / total
+    master.reach[problem.n] = rows  # t may follow the prices of a whole cluster
     memset(master.inverse, 0, rows * rows * sizeof(double))
     for r in range(rows):
         master.inverse[r * rows + r] = 1
@@ -56,7 +63,8 @@ cdef void set_duals(Master *master, double radius) noexcept nogil:
     cdef Basic *basic
     for b in range(master.rows):
         basic = &master.basis[b]
-        cost[b] = basic.sign * master.center[basic.row] + radius if basic.sign else basic.column.cost
+        cost[b] = (basic.sign * master.center[basic.row] + radius * master.reach[basic.row] if basic.sign
+                   else basic.column.cost)
     for r in range(master.rows):
         master.dual[r] = 0
         for b in range(master.rows):
@@ -101,8 +109,9 @@ cdef double choose_entering(const Master *master, const Column *columns, int cou
             least, entering[0] = reduced, Basic(columns[i], 0, 0, 0)
     for i in range(master.rows):
         offset = master.dual[i] - master.center[i]
-        if radius - abs(offset) < least:
-            least, entering[0] = radius - abs(offset), Basic(Column(0, 0), i, 1 if offset > 0 else -1, 0)
+        reduced = radius * master.reach[i] - abs(offset)
+        if reduced < least:
+            least, entering[0] = reduced, Basic(Column(0, 0), i, 1 if offset > 0 else -1, 0)
     return least
 
 
@@ -144,7 +153,7 @@ cdef double solve_master(Master *master, Problem *problem, double radius) noexce
     cdef Column candidates[SHORTLIST]
     cdef Basic entering
     cdef int rows = master.rows, count = 0, r, _
-    cdef double tolerance = 1e-4 * radius, reduced, value
+    cdef double tolerance = 1e-4 * radius, reduced, value, side
     set_duals(master, radius)
     for _ in range(30 * rows):
         reduced = choose_entering(master, candidates, count, radius, &entering)
@@ -155,11 +164,48 @@ cdef double solve_master(Master *master, Problem *problem, double radius) noexce
         if (reduced >= -tolerance or exhausted(&problem.budget, 100 + rows * (4 + 0.12 * rows))
                 or not pivot(master, entering, reduced)):
             break
-    for r in range(rows):
+    for r in range(rows - 1):
         # Also turns a NaN, should the basis have become singular, into a price in the box.
-        value = master.dual[r] - master.center[r]
-        master.dual[r] = master.center[r] + (value if abs(value) <= radius else radius if value > 0 else -radius)
+        value, side = master.dual[r] - master.center[r], radius * master.reach[r]
+        master.dual[r] = master.center[r] + (value if abs(value) <= side else side if value > 0 else -side)
     value = problem.k * master.dual[rows - 1]
     for r in range(rows - 1):
         value += master.dual[r]
     return value
+
+
+cdef double slack_in_use(const Master *master) noexcept nogil:
+    """How fast the prediction would rise with the radius."""
+    cdef double total = 0
+    cdef int b
+    for b in range(master.rows):
+        total += master.basis[b].amount * master.reach[master.basis[b].row] if master.basis[b].sign else 0
+    return total
+
+
+cdef bint round_master(const Master *master, const Problem *problem, int *label) noexcept nogil:
+    """Turn the fractional partition into labels, if it has k subsets that each add a point."""
+    cdef Members uncovered = everyone(problem.n), members, chosen
+    cdef double best, share
+    cdef const double *row
+    cdef int c, b, i, j, nearest
+    for c in range(problem.k):
+        best, chosen = 0, 0
+        for b in range(master.rows):
+            members = master.basis[b].column.members
+            if members & uncovered:
+                share = member_count(members & uncovered) / <double> member_count(members)
+                share *= share * (master.basis[b].amount + 0.01)
+                if share > best:
+                    best, chosen = share, members & uncovered
+        if not chosen:
+            return False
+        paint(label, chosen, c)
+        uncovered ^= chosen
+    for i in range(problem.n):
+        if uncovered & single(i):
+            row, nearest = problem.distance + i * problem.stride, first_member(~uncovered)
+            for j in range(problem.n):
+                nearest = j if row[j] < row[nearest] and not uncovered & single(j) else nearest
+            label[i] = label[nearest]
+    return True

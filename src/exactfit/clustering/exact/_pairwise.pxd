@@ -6,13 +6,15 @@ cdef extern from "pairwise/pairwise.h" nogil:
         int n, stride
         const double *weight
         const double *price
-        const double *after
-        const double *before
         const double *least
+        double *after
+        double *before
+        double *strongest
 
     ctypedef struct PairwiseTiles:
         void add_distances(const double *, int, int, int, double *) noexcept nogil
         void add_links(const double *, const double *, const int *, int, int, double *) noexcept nogil
+        void set_form(const QuadraticForm *, const double *) noexcept nogil
         uint64_t promising(const QuadraticForm *, int, const double *, double *, double, double, double) noexcept nogil
         uint64_t best_split(const double *, const double *, int, int, double *) noexcept nogil
 

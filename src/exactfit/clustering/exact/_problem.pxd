@@ -52,6 +52,13 @@ cdef inline bint exhausted(Budget *budget, double work) noexcept nogil:
     return budget.stopped or budget.spent > budget.limit
 
 
+cdef inline int member_count(Members members) noexcept nogil:
+    """Without the instruction, which not every x86-64 has."""
+    members -= members >> 1 & 0x5555555555555555ULL
+    members = (members & 0x3333333333333333ULL) + (members >> 2 & 0x3333333333333333ULL)
+    return ((members + (members >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56
+
+
 cdef inline Members single(int i) noexcept nogil:
     return (<Members> 1) << i
 

@@ -7,6 +7,7 @@ cdef struct Subsets:
     QuadraticForm form
     double price[MAX_MEMBERS]
     double least[MAX_MEMBERS]
+    double strongest[MAX_MEMBERS]
     double after[MAX_MEMBERS * MAX_MEMBERS]
     double before[MAX_MEMBERS * MAX_MEMBERS]
     double pull[(MAX_MEMBERS + 1) * MAX_MEMBERS]    # a row for each depth
@@ -15,7 +16,7 @@ cdef struct Subsets:
     double wanted       # subsets with f below this are written to `found`, with their costs
     Column *found
     int count, capacity
-    bint minimising, abandoned
+    bint minimising, abandoned, full
     double limit        # on the budget's `spent`, for this pass
 
 

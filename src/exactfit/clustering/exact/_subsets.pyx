@@ -16,44 +16,40 @@ large common part of distances in high dimension, which is what defeats the sear
 """
 
 from libc.math cimport INFINITY
+from libc.string cimport memset
 
 from ._pairwise cimport tiles
-from ._problem cimport Members, exhausted, first_member, single
-
-
-cdef double HUGE = 1e100
+from ._problem cimport MAX_MEMBERS, Members, exhausted, first_member, single, sum_over
 
 
 cdef void set_prices(Subsets *subsets, Problem *problem, const double *price) noexcept nogil:
-    cdef int n = problem.n, stride = problem.stride, j, later
-    cdef const double *weight = problem.weight
-    cdef double *row
+    cdef int n = problem.n, j
     subsets.problem = problem
-    subsets.form = QuadraticForm(n, stride, weight, &subsets.price[0], &subsets.after[0], &subsets.before[0],
-                                 &subsets.least[0])
-    for j in range(stride):
+    subsets.form = QuadraticForm(n, problem.stride, &problem.weight[0], &subsets.price[0], &subsets.least[0],
+                                 &subsets.after[0], &subsets.before[0], &subsets.strongest[0])
+    for j in range(problem.stride):
         subsets.price[j] = price[j] if j < n else 0
         subsets.least[j] = subsets.pull[j] = 0
-    for j in range(n):
-        row = subsets.after + j * stride
-        for later in range(stride):
-            row[later] = (weight[later] * (weight[j] * problem.distance[j * stride + later] - price[j])
-                          - weight[j] * subsets.price[later])
-        for later in range(stride):
-            subsets.before[j * stride + later] = row[later] if later < j else HUGE
-    problem.budget.spent += 0.4 * n * stride
+    tiles.set_form(&subsets.form, problem.distance)
+    problem.budget.spent += 0.2 * n * n
+
+
+cdef inline double threshold_of(const Subsets *subsets) noexcept nogil:
+    return subsets.minimum if subsets.full else max(subsets.wanted, subsets.minimum)
 
 
 cdef inline void record(Subsets *subsets, Members members, double f, double price) noexcept nogil:
     if subsets.minimising and f < subsets.minimum:
         subsets.minimum = f - subsets.tie
+    if f >= subsets.wanted:
+        return
     if subsets.count < subsets.capacity:
         subsets.found[subsets.count] = Column(members, f + price)
         subsets.count += 1
     elif subsets.minimising:
-        # Keep the latest, which are the lowest, and stop looking for more.
+        # Keep the latest, which are the lowest, and from now on look only for a new minimum.
         subsets.found[(members * 0x9E3779B97F4A7C15ULL >> 32) % subsets.capacity] = Column(members, f + price)
-        subsets.wanted = -INFINITY
+        subsets.full = True
     else:
         subsets.abandoned = True
 
@@ -67,24 +63,47 @@ cdef void visit(Subsets *subsets, Members members, int last, double *pull, doubl
     mass += problem.weight[last]
     price += subsets.price[last]
     members |= single(last)
-    if form < mass * max(subsets.wanted, subsets.minimum):
+    if form < mass * threshold_of(subsets):
         record(subsets, members, form / mass, price)
     if not left:
         return
-    if exhausted(&problem.budget, 12 + 0.5 * left + 0.03 * left * left) or problem.budget.spent > subsets.limit:
+    if exhausted(&problem.budget, 25 + 0.7 * left + 0.01 * left * left) or problem.budget.spent > subsets.limit:
         subsets.abandoned = True
-    cdef Members rest = tiles.promising(&subsets.form, last, pull, pull + problem.stride, form, mass,
-                                        max(subsets.wanted, subsets.minimum))
+    cdef double threshold = threshold_of(subsets)
+    cdef Members rest = tiles.promising(&subsets.form, last, pull, pull + problem.stride, form, mass, threshold)
     while rest and not subsets.abandoned:
         visit(subsets, members, first_member(rest), pull + problem.stride, form, mass, price)
         rest &= rest - 1
+        if rest and threshold_of(subsets) < threshold:
+            threshold = threshold_of(subsets)
+            rest &= tiles.promising(&subsets.form, last, pull, pull + problem.stride, form, mass, threshold)
+
+
+cdef struct Tail:  # the members of one of the incumbent's clusters that the scan has reached
+    Members members
+    double form, mass, price
+
+
+cdef inline void extend_tail(Subsets *subsets, Tail *tail, int first) noexcept nogil:
+    """The tail is often the suffix's minimum, and knowing that from the start prunes its rivals."""
+    cdef double weight = subsets.problem.weight[first]
+    tail.form += sum_over(tail.members, subsets.after + first * subsets.problem.stride) - weight * subsets.price[first]
+    tail.mass += weight
+    tail.members |= single(first)
+    tail.price += subsets.price[first]
+    if tail.form < tail.mass * subsets.minimum:
+        record(subsets, tail.members, tail.form / tail.mass, tail.price)
 
 
 cdef bint scan(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
+    cdef Tail tails[MAX_MEMBERS]
     cdef int first
+    memset(tails, 0, subsets.problem.k * sizeof(Tail))
     subsets.wanted, subsets.found, subsets.capacity, subsets.count = wanted, found, capacity, 0
-    subsets.abandoned = False
+    subsets.abandoned = subsets.full = False
     for first in range(subsets.problem.n - 1, -1, -1):
+        if subsets.minimising:
+            extend_tail(subsets, &tails[subsets.problem.label[first]], first)
         visit(subsets, 0, first, subsets.pull, 0, 0, 0)
         if subsets.abandoned:
             return False

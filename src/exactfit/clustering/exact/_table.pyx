@@ -12,39 +12,16 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ._cover cimport cover, listing_share
-from ._master cimport solve_master, start_master, trim_pool
-from ._moves cimport cost_to_join, gain_to_leave, restart, tally
+from ._guess cimport guess_prices
+from ._master cimport round_master, slack_in_use, solve_master, start_master, trim_pool
+from ._moves cimport descend, restart
 from ._problem cimport MAX_MEMBERS, Members, cost_of, everyone, exhausted, single, sum_over
 from ._subsets cimport list_below, minimise, set_prices
 
 
-cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil:
-    """Prices that give the incumbent's clusters equal f, each between a point's gain to leave and cost to join."""
-    cdef double spread[MAX_MEMBERS]
-    cdef double total_spread[MAX_MEMBERS]
-    cdef double surplus[MAX_MEMBERS]    # -f of each cluster at the lowest prices
-    cdef double dearest = 0, level = INFINITY, join
-    cdef int i, c
-    memcpy(clustering.label, problem.label, problem.n * sizeof(int))
-    tally(problem, clustering)
-    for c in range(problem.k):
-        surplus[c], total_spread[c] = -clustering.cost[c], 0
-        dearest = max(dearest, clustering.cost[c])
-    for i in range(problem.n):
-        price[i] = min(max(gain_to_leave(problem, clustering, i), 0), dearest)
-        join = price[i] + 2 * dearest
-        for c in range(problem.k):
-            join = join if c == clustering.label[i] else min(join, cost_to_join(problem, clustering, i, c))
-        spread[i] = max(join - price[i], 1e-3 * price[i] + 1e-9 * dearest)
-        surplus[clustering.label[i]] += price[i]
-        total_spread[clustering.label[i]] += spread[i]
-    for c in range(problem.k):
-        level = min(level, surplus[c] + (0.5 if clustering.size[c] > 1 else 1) * total_spread[c])
-    level = min(level, dearest)
-    for i in range(problem.n):
-        c = clustering.label[i]
-        price[i] += spread[i] * (level - surplus[c]) / total_spread[c]
-    problem.budget.spent += problem.n * (10 + problem.k + 0.1 * problem.n)
+cdef enum:  # for each point; with k more, they must fit in the pool
+    NEW_COLUMNS = 4
+    KEPT_COLUMNS = 8
 
 
 cdef inline double needed(const Problem *problem) noexcept nogil:
@@ -67,7 +44,8 @@ cdef double evaluate(Problem *problem, Table *table, const double *price) noexce
     cdef double total = sum_over(everyone(problem.n), price), value
     set_prices(subsets, problem, price)
     subsets.tie = problem.best * min(problem.slack, 1e-9) / (4 * problem.k)
-    if not minimise(subsets, (needed(problem) - total) / problem.k, master.pool + master.count, 2 * problem.n):
+    if not minimise(subsets, (needed(problem) - total) / problem.k, master.pool + master.count,
+                    NEW_COLUMNS * problem.n):
         return -INFINITY
     master.count += subsets.count
     value = total + problem.k * subsets.minimum
@@ -80,7 +58,7 @@ cdef bint close_gap(Problem *problem, Table *table, double value, double share, 
     cdef Subsets *subsets = &table.subsets
     cdef double allowance = share * (needed(problem) - value), limit = problem.budget.spent + work
     if not (list_below(subsets, subsets.minimum + listing_share(problem.k) * allowance, table.listed,
-                        <int> min(work / 80, LIST_ROOM // 2), work)
+                       <int> min(work / 80, LIST_ROOM // 2), work)
             and cover(problem, table.listed, subsets.count, LIST_ROOM, subsets.price, subsets.minimum, allowance,
                       limit - problem.budget.spent)):
         return False
@@ -111,55 +89,71 @@ cdef void pool_incumbent(Problem *problem, Master *master) noexcept nogil:
     master.count += problem.k
 
 
-cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering) noexcept nogil:
-    """Improve the incumbent and the bound until they meet, and return whether they did within the budget."""
+cdef bint try_guess(Problem *problem, Table *table, Clustering *clustering, double *value) noexcept nogil:
+    """Centre the master on guessed prices, set `value` to their bound, and return whether a little work closed it."""
+    cdef double start = problem.budget.spent
+    guess_prices(problem, clustering, table.master.center)
+    value[0] = evaluate(problem, table, table.master.center)
+    if value[0] == -INFINITY or value[0] >= needed(problem):
+        return value[0] > -INFINITY
+    return close_gap(problem, table, value[0], 1, 12e3 + 1.5 * (problem.budget.spent - start))
+
+
+cdef bint improve_prices(Problem *problem, Table *table, Clustering *clustering, double value,
+                         uint64_t *random_state) noexcept nogil:
+    """Column generation in a trust region about the master's centre, where the bound is `value`."""
     cdef Master *master = &table.master
-    cdef int n = problem.n, rounds = 0, _
-    cdef uint64_t random_state = 0
-    cdef double start = problem.budget.spent, closing = 0, before, value, trial, predicted, radius, work
-    cdef bint settled
-    guess_prices(problem, clustering, master.center)
-    master.count = 0
-    value = evaluate(problem, table, master.center)
-    if value == -INFINITY:
-        return False
-    if value >= needed(problem):
-        return True
-    work = 1 * n * n * n
-    if close_gap(problem, table, value, 1, work):
-        return True
+    cdef int n = problem.n
+    cdef double radius = 0.7 * (problem.best - value) / n, pricing = 0, tried = 0, start, scan, trial, predicted
+    cdef double gap, promise, work
     master.center[n] = table.subsets.minimum
     start_master(master, problem)
-    radius = 1 * (problem.best - value) / n
     while not exhausted(&problem.budget, 0):
-        rounds += 1
-        for _ in range(2):
-            restart(problem, clustering, &random_state)
+        start = problem.budget.spent
         pool_incumbent(problem, master)
         predicted = solve_master(master, problem, radius)
-        trim_pool(master, 8 * n)
+        trim_pool(master, KEPT_COLUMNS * n)
+        if round_master(master, problem, clustering.label):
+            descend(problem, clustering)
+        restart(problem, clustering, random_state)
+        gap, scan = problem.best - value, problem.budget.spent
+        promise = (predicted - value) / gap + slack_in_use(master) / n  # the share of the gap that prices may yet close
         trial = evaluate(problem, table, master.dual)
-        settled = predicted - max(value, trial) < 0.02 * (problem.best - value)
+        scan, pricing = problem.budget.spent - scan, pricing + problem.budget.spent - start
+        radius *= 0.6 if trial <= value else 1.5 if trial - value > 0.7 * (predicted - value) else 1
         if trial > value:
-            if trial - value > 0.5 * (predicted - value):
-                radius *= 2
             value = trial
             memcpy(master.center, master.dual, n * sizeof(double))
             master.center[n] = table.subsets.minimum
-        else:
-            radius *= 0.7
-        if max(value, trial) >= needed(problem):
+        if value >= needed(problem):
             return True
-        if trial == value or settled:
-            before = problem.budget.spent
-            work = (before - start - closing) * 2 * 0.25 - closing
-            if settled:
-                if trial < value and evaluate(problem, table, master.center) == -INFINITY:
-                    return False
-                if close_in_stages(problem, table, value, 2 * (before - start)):
-                    return True
-                radius = max(radius, (problem.best - value) / n)
-            elif work > n * n * n * 1 and close_gap(problem, table, value, 1, work):
-                return True
-            closing += problem.budget.spent - before
+        radius = max(min(radius, problem.best), 0.05 * (problem.best - value) / n)
+        work = 3 * max(pricing, tried) if promise < 1e-3 else pricing * (2 if promise < 0.1 else 0.75)
+        if work < 1.5 * max(scan, tried if trial == value else 2 * tried) and promise >= 1e-3:
+            continue
+        if trial < value and evaluate(problem, table, master.center) == -INFINITY:
+            return False
+        tried = work
+        if close_in_stages(problem, table, value, work) if promise < 0.1 else close_gap(problem, table, value, 1, work):
+            return True
+        if promise < 1e-3 and table.subsets.count == LIST_ROOM // 2:
+            return False
     return False
+
+
+cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering) noexcept nogil:
+    """Improve the incumbent and the bound until they meet, and return whether they did within the budget."""
+    cdef uint64_t random_state = 0
+    cdef double value, guessed_from
+    cdef int _
+    table.master.count = 0
+    for _ in range(problem.n // 10):
+        restart(problem, clustering, &random_state)
+    if try_guess(problem, table, clustering, &value):
+        return True
+    guessed_from = problem.best
+    for _ in range(problem.n // 6):
+        restart(problem, clustering, &random_state)
+    if problem.best < guessed_from and try_guess(problem, table, clustering, &value):
+        return True
+    return value > -INFINITY and improve_prices(problem, table, clustering, value, &random_state)

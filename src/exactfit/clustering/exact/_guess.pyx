@@ -1,0 +1,46 @@
+"""First prices, read off the incumbent. On most small samples they are the only ones needed.
+
+Prices that prove an incumbent give all its clusters the same f = cost - price, and put each point's price between what
+its cluster would gain by losing it and what another would pay to take it. That leaves one level, -f, to choose. Too low
+a level makes parts of clusters look cheap, and too high a one their unions. The shares below were tuned for speed on
+Gaussian and real data, and affect nothing else.
+"""
+
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from ._moves cimport cost_to_join, gain_to_leave, tally
+from ._problem cimport MAX_MEMBERS
+
+
+cdef double USUAL_SHARE = 0.45, HIGHEST_SHARE = 0.7     # of the way from the gain to leave to the cost to join
+cdef double WIDEST_SPREAD = 0.9, HIGHEST_LEVEL = 1.2    # of the dearest cluster's cost, which no split can save
+
+
+cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil:
+    cdef double spread[MAX_MEMBERS]
+    cdef double total_spread[MAX_MEMBERS]
+    cdef double lowest_level[MAX_MEMBERS]
+    cdef double dearest = 0, usual = 0, level, join
+    cdef int i, c
+    memcpy(clustering.label, problem.label, problem.n * sizeof(int))
+    tally(problem, clustering)
+    for c in range(problem.k):
+        lowest_level[c], total_spread[c] = -clustering.cost[c], 0
+        dearest = max(dearest, clustering.cost[c])
+    for i in range(problem.n):
+        price[i], join = min(max(gain_to_leave(problem, clustering, i), 0), dearest), INFINITY
+        for c in range(problem.k):
+            join = join if c == clustering.label[i] else min(join, cost_to_join(problem, clustering, i, c))
+        spread[i] = max(min(join - price[i], WIDEST_SPREAD * dearest), 1e-3 * price[i] + 1e-9 * dearest)
+        lowest_level[clustering.label[i]] += price[i]
+        total_spread[clustering.label[i]] += spread[i]
+    level = HIGHEST_LEVEL * dearest
+    for c in range(problem.k):
+        usual += (lowest_level[c] + USUAL_SHARE * total_spread[c]) / problem.k
+        level = min(level, lowest_level[c] + (HIGHEST_SHARE if clustering.size[c] > 1 else 1) * total_spread[c])
+    level = min(level, usual)
+    for i in range(problem.n):
+        c = clustering.label[i]
+        price[i] += spread[i] / total_spread[c] * (level - lowest_level[c])
+    problem.budget.spent += problem.n * (10 + problem.k + 0.1 * problem.n)
