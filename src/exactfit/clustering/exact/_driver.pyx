@@ -125,7 +125,7 @@ cdef class Driver:
                       problem.bound * certain * unit * sample.unit * sample.unit - noise, 4 * noise)
 
     cdef Py_ssize_t number_clusters(self) noexcept nogil:
-        """Renumber the clusters in order of their first weighted row, their anchor. Return how many have one."""
+        """Renumber the clusters in order of their first weighted row, and return how many have one."""
         cdef Py_ssize_t i, c, used = 0
         for c in range(self.k):
             self.rank[c], self.mass[c] = -1, 0
@@ -135,13 +135,15 @@ cdef class Driver:
                 if self.rank[c] < 0:
                     self.rank[c], self.anchor[used] = used, i
                     used += 1
+                elif self.weights and self.weights[i] > self.weights[self.anchor[self.rank[c]]]:
+                    self.anchor[self.rank[c]] = i
                 self.mass[self.rank[c]] += self.weight(i)
         for i in range(self.s):
             self.labels[i] = self.rank[self.labels[i]]
         return used
 
     cdef void write_centers(self, double *centers, Py_ssize_t used) noexcept nogil:
-        """Means are measured from the anchor, so that an offset costs no accuracy."""
+        """Means are measured from the cluster's heaviest row, its anchor, so that an offset costs no accuracy."""
         cdef Py_ssize_t m = self.m, i, c, a
         cdef const double *anchor
         cdef double weight

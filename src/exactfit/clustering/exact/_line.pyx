@@ -57,18 +57,21 @@ cdef inline double mean_of(const Line *line, Py_ssize_t start, Py_ssize_t end) n
     for i in range(start, end):
         mass += line.weight[i]
         moment += line.weight[i] * (line.value[i] - line.value[start])
-    return moment / mass
+    return line.value[start] + moment / mass
 
 
 cdef double loss_of(const Line *line, const Path *path) noexcept nogil:
-    cdef double total = 0, mean, residual
-    cdef Py_ssize_t c, i, start
+    """Residuals are taken from a rounded mean, and what that rounding adds is taken off again."""
+    cdef double total = 0, mean, residual, mass, moment, squares
+    cdef Py_ssize_t c, i
     for c in range(path.clusters):
-        start = path.cut[c]
-        mean = mean_of(line, start, path.cut[c + 1])
-        for i in range(start, path.cut[c + 1]):
-            residual = (line.value[i] - line.value[start]) - mean
-            total += line.weight[i] * residual * residual
+        mean, mass, moment, squares = mean_of(line, path.cut[c], path.cut[c + 1]), 0, 0, 0
+        for i in range(path.cut[c], path.cut[c + 1]):
+            residual = line.value[i] - mean
+            mass += line.weight[i]
+            moment += line.weight[i] * residual
+            squares += line.weight[i] * residual * residual
+        total += max(squares - moment * (moment / mass), 0)
     return total
 
 
@@ -117,7 +120,7 @@ cdef void splice(Hull *hull, Py_ssize_t k) noexcept nogil:
 
 cdef void start_hull(Hull *hull) noexcept nogil:
     cdef Line *line = &hull.line
-    hull.origin, hull.bound = line.value[0] + mean_of(line, 0, line.n), 0
+    hull.origin, hull.bound = mean_of(line, 0, line.n), 0
     sum_prefixes(line, hull.origin)
     cut_evenly(&hull.fewer, line.n, 1)
     hull.total = hull.fewer.loss = loss_of(line, &hull.fewer)
@@ -178,7 +181,7 @@ cdef double guess_penalty(const Hull *hull, Py_ssize_t k, double *room, Budget *
                 break
             mass += line.weight[end]
             end += 1
-        coarse.line.value[count], coarse.line.weight[count] = line.value[start] + mean_of(line, start, end), mass
+        coarse.line.value[count], coarse.line.weight[count] = mean_of(line, start, end), mass
         start, count = end, count + 1
     if count < 2 * k:
         return penalty
@@ -232,8 +235,7 @@ cdef LineFit fit_line(const double *values, const double *weights, double heavie
     for c in range(path.clusters - 1):
         # Halfway between the centres, which gives a row of weight zero its nearest.
         last, first = line.value[path.cut[c + 1] - 1], line.value[path.cut[c + 1]]
-        middle = (line.value[path.cut[c]] + mean_of(line, path.cut[c], path.cut[c + 1])
-                  + first + mean_of(line, path.cut[c + 1], path.cut[c + 2])) / 2
+        middle = (mean_of(line, path.cut[c], path.cut[c + 1]) + mean_of(line, path.cut[c + 1], path.cut[c + 2])) / 2
         fit.edge[c] = (middle if last < middle <= first else first) / scale
     fit.best, fit.bound = path.loss / scale / scale, hull.bound / scale / scale
     fit.floor = (64 * DBL_EPSILON) ** 2 * hull.total / scale / scale

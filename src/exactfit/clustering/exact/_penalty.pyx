@@ -62,16 +62,21 @@ cdef inline void follow(const Prefix *prefix, Py_ssize_t previous_cut, Candidate
     candidate.mean = moment_of(prefix + previous_cut, prefix + candidate.cut) / candidate.mass
 
 
-cdef inline Py_ssize_t takeover(const Prefix *prefix, const Candidate *candidate, Py_ssize_t loses,
+cdef inline Py_ssize_t takeover(const Prefix *prefix, const Candidate *candidate, Py_ssize_t loses, Py_ssize_t hint,
                                 Py_ssize_t n) noexcept nogil:
-    """The first end after `loses` at which the candidate wins, or n + 1. It is usually near, so gallop."""
-    cdef Py_ssize_t step = 4, won, middle
-    if not wins(prefix, candidate, n):
-        return n + 1
-    while loses + step < n and not wins(prefix, candidate, loses + step):
-        loses += step
-        step *= 2
-    won = min(loses + step, n)
+    """The first end after `loses` at which the candidate wins, or n + 1. It is usually near `hint`, so gallop."""
+    cdef Py_ssize_t step = 4, won = min(hint, n), middle
+    if won > loses and wins(prefix, candidate, won):
+        while won - step > loses and wins(prefix, candidate, won - step):
+            won -= step
+            step *= 2
+        loses = max(loses, won - step)
+    else:
+        loses = max(loses, won)
+        while loses + step <= n and not wins(prefix, candidate, loses + step):
+            loses += step
+            step *= 2
+        won = min(loses + step, n + 1)
     while won - loses > 1:
         middle = (loses + won) >> 1
         if wins(prefix, candidate, middle):
@@ -85,13 +90,14 @@ cdef inline Candidate *enqueue(const Line *line, Candidate *front, Candidate *ba
                                double handicap) noexcept nogil:
     """Add the cut that follows the last one, dropping those that it beats before they take over; return the back."""
     cdef Candidate new
+    cdef Py_ssize_t hint = back.takeover
     new.cut, new.handicap = cut, handicap
     follow(line.prefix, back.cut, &new)
     while back > front and (back.takeover > line.n or wins(line.prefix, &new, back.takeover)):
         new.handicap += back.handicap - gain(line.prefix, back.cut, cut, back.mass, back.mean)
         back -= 1
         follow(line.prefix, back.cut, &new)
-    new.takeover = takeover(line.prefix, &new, back.takeover if back > front else cut, line.n)
+    new.takeover = takeover(line.prefix, &new, back.takeover if back > front else cut, hint, line.n)
     back[1] = new
     return back + 1
 
@@ -104,7 +110,7 @@ cdef bint cut_with_penalty(Line *line, double penalty, Budget *budget) noexcept 
     cdef Candidate newest
     cdef double rise = penalty  # F(i) - F(i - 1)
     cdef Py_ssize_t i
-    front.cut = line.last_cut[1] = 0
+    front.takeover = front.cut = line.last_cut[1] = 0
     for i in range(1, line.n):
         back = enqueue(line, front, back, i, rise)
         rise = 0
