@@ -4,8 +4,9 @@ Let M be the population's best set of k points, or its best curve. It lies in th
 mean loss on that block, and the solver's bound is at most the optimum, however early the solver stopped. That leaves
 two ways to a bound on M's population loss, and in neither does the size of the family enter.
 
-- **Betting.** M's losses on the blocks are independent, not negative, and have that mean. This is tight when there are
-  many blocks whose optima vary little.
+- **Betting.** Shift M by a block's mean residual. That is another member, and its loss on a block of s rows has a mean
+  of at most (s - 1)/s times M's population loss. These losses are independent and not negative. This is tight when
+  there are many blocks whose optima vary little.
 - **Chernoff.** M's losses on the rows are independent and at most (2 radius)^2. This needs only one block.
 
 Other families are covered by k balls of radius r, which turns a bound on the k-means loss into one for them.
@@ -57,8 +58,9 @@ class Plan:
         """The family's bound from the first blocks' values, or a forecast of it from `count` blocks like them."""
         count = count or len(values)
         if self.tilt is None:
-            return self.route.family_bound(mean_at_least(values, delta, repeat=count / len(values)))
-        bound = chernoff_at_least(float(values.mean()), count * self.size, ball.diameter**2, delta, self.tilt)
+            bound = mean_at_least(values, delta, repeat=count / len(values)) * self.size / max(self.size - 1, 1)
+        else:
+            bound = chernoff_at_least(float(values.mean()), count * self.size, ball.diameter**2, delta, self.tilt)
         return self.route.family_bound(bound)
 
 
