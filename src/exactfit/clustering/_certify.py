@@ -119,7 +119,8 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
 
         search = problem.search(k, tol, np.random.default_rng(rng))
         search.target = loss / problem.span.scale / problem.span.scale
-        _engines.solve(search, run, None, start=given[problem.row_of], sampler=sampler)
+        search_run = problem.search_run(run)
+        _engines.solve(search, search_run, None, start=given[problem.row_of], sampler=sampler)
 
         best_labels, best_used = problem.labels_of(search.labels, min(k, len(given)))
         centers, best_loss = problem.evaluate(best_labels, best_used)
@@ -129,7 +130,7 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
         lower_bound = min(problem.lower_bound(search), best_loss)
         gap = relative_gap(loss, lower_bound, problem.span.floor)
         chance = sampler.delta if sampler is not None and sampler.bound >= search.lower_bound > 0 else None
-        status = run.status(gap, tol)
+        status = search_run.status(gap, tol)
         if status == Status.OPTIMAL and chance is not None:
             status = Status.CONFIDENT
         elif status != Status.OPTIMAL and relative_gap(best_loss, lower_bound, problem.span.floor) <= tol \

@@ -118,6 +118,7 @@ def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: b
     """
     problem = Problem(X, weights, run, kernel)
     search = problem.search(k, tol, np.random.default_rng(rng))
+    run = problem.search_run(run)
     _engines.solve(search, run, effort, prove=prove)
     labels, used = problem.labels_of(search.labels, min(k, len(search.labels)))
     centers, loss = problem.evaluate(labels, used)

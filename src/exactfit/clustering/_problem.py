@@ -5,6 +5,7 @@ therefore sees the same problem however the rows were ordered, repeated or weigh
 """
 
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +44,7 @@ class Problem:
     """`X` has passed `checked_rows`, and `weights` has passed `checks.weights`."""
 
     def __init__(self, X: Any, weights: Floats | None, run: Run, kernel: Kernel = None) -> None:
+        started = time.monotonic()
         self.X, self.kernel = X, kernel
         given = np.ones(X.shape[0]) if weights is None else weights
         self.total = float(given.sum())
@@ -58,6 +60,7 @@ class Problem:
             self.row_of, self.point_of = _distinct_rows(X, self.counted)
             self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
         self.span = self._span(run)
+        self._seconds_to_finish = min(time.monotonic() - started, 4e-9 * (X.size + 10 * X.shape[0]))
 
     def _span(self, run: Run) -> Span:
         if self.kernel == "precomputed":
@@ -75,6 +78,12 @@ class Problem:
         """A search that aims a little inside `tol`, which leaves room for the rounding that `lower_bound` charges."""
         return Search(self.span.coordinates, self.masses, k, max(tol - 1e-7, tol / 2), rng,
                       floor=self.span.floor / self.span.scale / self.span.scale)
+
+    def search_run(self, run: Run) -> Run:
+        """A run that ends early enough for the last passes over the rows to meet the time limit."""
+        if not run.timed:
+            return run
+        return run.part(max(1 - self._seconds_to_finish / max(run.remaining, 1e-9), 0.5))
 
     def lower_bound(self, search: Search) -> float:
         """The search's bound, in the input's units. Each mass may be off by the rounding of a sum of weights."""

@@ -17,17 +17,21 @@ def means(const real[:, ::1] points, const double[::1] weights, const Py_ssize_t
     cdef double[::1] mass = mass_array
     cdef double[:, ::1] anchors = anchor_array, sums = sum_array
     cdef double weight
+    cdef const real *row
+    cdef double *anchor
+    cdef double *total
     with nogil:
         for i in range(points.shape[0]):
             c, weight = labels[i], weights[i]
             if weight == 0:
                 continue
+            row, anchor, total = &points[i, 0], &anchors[c, 0], &sums[c, 0]
             if mass[c] == 0:
                 for j in range(r):
-                    anchors[c, j] = points[i, j]
+                    anchor[j] = row[j]
             mass[c] += weight
             for j in range(r):
-                sums[c, j] += weight * (points[i, j] - anchors[c, j])
+                total[j] += weight * (row[j] - anchor[j])
         for c in range(k):
             if mass[c] > 0:
                 for j in range(r):

@@ -197,7 +197,7 @@ cdef inline void relocate(Clusters *clusters, Py_ssize_t source, Py_ssize_t targ
 
 
 def merged(centers, mass, Py_ssize_t k, StopFlag stop):
-    """Merge the cheapest pair until k clusters remain; return each cluster's group. Once stopped, merge any pairs."""
+    """Merge the cheapest pair until k remain; return each cluster's group. A long job, if stopped, merges any."""
     cdef Clusters clusters
     _memory = lay_out(&clusters, centers, mass)
     cdef Py_ssize_t total = clusters.count, c, gone, kept, last
@@ -208,7 +208,7 @@ def merged(centers, mass, Py_ssize_t k, StopFlag stop):
     with nogil:
         for c in range(total):
             partners[c] = Partner(0, -INFINITY, True)
-        while clusters.count > k and not stop.poll():
+        while clusters.count > k and not (total * total * clusters.width > 64 * POLL_WORK and stop.poll()):
             gone = 0
             for c in range(clusters.count):
                 if partners[c].cost < partners[gone].cost:

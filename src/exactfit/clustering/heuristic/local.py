@@ -40,12 +40,18 @@ class LocalSearch:
         self.work, self.passes = 0.0, 0
 
     def seed(self) -> Solution:
-        """Draw 2k points in growing batches, by squared distance to those drawn so far, and merge their clusters."""
+        """Draw 2k points in growing batches, by squared distance to those drawn so far, and merge their clusters.
+
+        A run that has stopped draws all that it lacks of k at once.
+        """
         centers = self._rows(self._draw(self.weights, 1))
         labels, distances = self.assign(centers)
         count, wanted = 1, min(2 * self.k + 2, len(self.weights))
-        while count < wanted and not self.run.stopped and distances.any():
-            drawn = np.unique(self._draw(self.weights * distances, min(1 + count // 2, wanted - count)))
+        while count < wanted and distances.any():
+            batch = self.k - count if self.run.stopped else min(1 + count // 2, wanted - count)
+            if batch <= 0:
+                break
+            drawn = np.unique(self._draw(self.weights * distances, batch))
             index, new = self.assign(self._rows(drawn))
             np.copyto(labels, index + count, where=new < distances)
             np.minimum(distances, new, out=distances)
@@ -122,6 +128,8 @@ class LocalSearch:
             self.work += 2 * count * count * (1e-9 + 6e-11 * centers.shape[1])
             labels = merged(centers, mass, self.k, self.run.stop)[labels]
         start = self.evaluate(labels)
+        if self.run.stopped:
+            return start
         self._hartigan(labels, self.k, self.precision * start.loss / self.k, _MAX_PASSES, start)
         return self.evaluate(labels)
 

@@ -108,7 +108,8 @@ def _breed_quickly(population: Population, centers: list[Floats], search: Search
         population.starts = min(len(centers), population.capacity)
     while not run.stopped and population.members[0].loss > search.floor:
         left = affordable() - population.trials
-        settled = population.repeats >= 4 + 2 * len(population.members)
+        clear = population.passes <= 2 * population.trials and len(population.members) == 1
+        settled = population.repeats >= (3 if clear else 4 + 2 * len(population.members))
         if left < 1 or settled or population.trials - population.last_gain > 40 + 3 * search.k:
             return
         population.breed(4 if left > 16 else 2, run, greedy=True)

@@ -149,7 +149,7 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
     if needed < 1.3 * memory.effort or (needed > effort and (memory.effort or not last_turn)):
         return True
     started, before = time.monotonic(), search.lower_bound
-    bound = _bound_blocks(search, run, count, steps)
+    bound = bound_blocks(search, run, count, steps)
     memory.pace, memory.effort = max((time.monotonic() - started) / needed, memory.pace / 2), needed
     search.prove(bound)
     if count == counts[0] and steps > STEPS:
@@ -157,7 +157,7 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
     return search.loss - bound < 8 * (search.loss - before) or n < 40 * search.k * count
 
 
-def _bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
+def bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
     deal = Deal(search, count, run.part(0.3))
     timely = run.part(0.93 if count > 1 else 1.0)
 

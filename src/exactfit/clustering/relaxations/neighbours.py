@@ -89,5 +89,7 @@ def _pilot(search: Search, block: Indices) -> tuple[float, float]:
         levels, masses = water_levels(pilot, halves, weights, volume)
         low, high = (volume, high) if shares @ (1 / masses) > search.k else (low, volume)
     estimate = shares @ (levels + halves[: len(pilot)] - volume / masses)
-    cost = shares @ _moments.distances(points[: len(pilot)], search.centers_of(search.labels), search.labels[block[: len(pilot)]])
+    cost = shares @ _moments.distances(
+        points[: len(pilot)], search.centers_of(search.labels), search.labels[block[: len(pilot)]]
+    )
     return volume, float(estimate / cost) if cost > 0 else 1.0
