@@ -32,7 +32,7 @@ _CHUNK_ENTRIES = 1 << 21
 
 
 def tighten(search: Search, run: Run, effort: float) -> bool:
-    """Returns whether larger blocks could help. A few pilot rows set v, and show whether the rest are worth the work."""
+    """Returns whether larger blocks could help. Pilot rows set v, and show whether the rest are worth the work."""
     n, k = len(search.weights), search.k
     largest = min(max(_ENOUGH_PER_CLUSTER * k, _MIN_ROWS), _MAX_ROWS, n)
     entries = min(effort, 0.6 * run.remaining * run.threads) / (product_effort(search.points) + 1.5e-9)

@@ -129,7 +129,7 @@ def _largest_eigenvalue(centers: Floats, shares: Floats, spreads: Floats) -> flo
     k = len(centers)
     if k * min(centers.shape) > _LARGEST_COUPLING:
         return math.inf
-    places = np.linalg.qr((centers - centers[0]).T, mode="r").T
+    places = np.linalg.qr((centers - centers[0]).T)[1].T
     axes = places[:, None] - places
     axes /= np.linalg.norm(axes, axis=2, keepdims=True) + np.eye(k)[:, :, None]
     blocks = np.eye(axes.shape[2])[:, None] - 2 * np.einsum("abi,abj,ab->aibj", axes, axes, 1 / (1 - shares))
