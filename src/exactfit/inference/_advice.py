@@ -29,8 +29,8 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
                 f"the blocks' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way")
     if lower.ceiling > max_loss:
         return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
-    if timed_out and lower.plan is None:
-        return (TIME,), "the time ran out before any lower bound was proven"
+    if timed_out or planner.timed_out:
+        return (TIME,), "the time ran out before the lower bound had been taken as far as it goes"
     if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
         return ((ROWS, TIME) if used_all or lower.plan is None else (TIME, ROWS),
                 "the best loss seems to be above max_loss, but showing it takes larger blocks")

@@ -46,6 +46,7 @@ class Planner:
     delta: float
     rng: np.random.Generator
     potential: float = 0.0  # about the most that any amount of rows and time could prove
+    timed_out: bool = False
 
     def choose(self, goal: float, budget: float, run: Run, *, insist: bool = True) -> Plan | None:
         """The first plan that looks sure to pass `goal`, or else the best that `budget` can carry out.
@@ -69,6 +70,10 @@ class Planner:
                 best = max(best, (candidate.forecast, plan), key=lambda entry: entry[0])
                 if plan.bound(_cautious(candidate), self.ball, self.delta, plan.count) > goal:
                     return replace(plan, count=self._plan(candidate, budget).count)
+        self.timed_out = run.stopped
+        if best[1] is None and self.timed_out and candidates:  # an untried plan is still a valid one
+            chosen = max(candidates, key=lambda candidate: candidate.hope / candidate.size**0.1)
+            return self._forecast(chosen, np.array([chosen.level]), budget)[1]
         return best[1]
 
     def _candidates(self, goal: float, run: Run) -> Iterator[_Candidate]:
@@ -110,7 +115,7 @@ class Planner:
 
     def _level(self, solved: Points | Curves, run: Run) -> float:
         """An estimate of the population's best loss."""
-        size = min(max(1000, 6 * _freedom(solved)), len(self.training))
+        size = min(max(min(1000, 500_000 // self.training.width), 300, 6 * _freedom(solved)), len(self.training))
         data = self.ball.for_solver(self.training[: size if self.ball.kernel is None else min(size, 500)])
         fit = solve(data, solved, self.ball.solver_kernel, tol=TOL, prove=False, rng=self.rng,
                     run=run.part(quiet=True), effort=0.0)
