@@ -47,9 +47,9 @@ def improve(search: Search, run: Run, effort: float) -> bool:
     return bool(search.memory["heuristic"].confirmations < 8 + search.k)
 
 
-def polish(search: Search, run: Run, labels: Indices) -> None:
-    """Offer the local optimum that these labels lead to."""
-    loss = search.loss if search.loss < math.inf else search.loss_of(labels)
+def polish(search: Search, run: Run, labels: Indices, loss: float | None = None) -> None:
+    """Offer the local optimum that these labels lead to. `loss` is roughly theirs; by default, the search's."""
+    loss = search.loss if loss is None else loss
     search.offer(_whole(search, run).settled(labels.copy(), loss))
 
 
