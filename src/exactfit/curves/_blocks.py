@@ -1,12 +1,13 @@
 """The bound from blocks: the best curve for all the points does no better on each block than that block's own best.
 
-So for any partition, the optimal loss is at least the sum of the blocks' optimal losses, each with the whole length. A
-block that is not solved counts as zero. Blocks are dealt along the incumbent, so that each is spread over all of it.
+So for any partition, the optimal loss is at least the sum of lower bounds on the blocks' losses, each with the whole
+length. A block that is not reached counts as zero. Small blocks are solved exactly, which suits short curves; large ones
+are bounded by spanning trees, which suits long ones. Blocks are dealt along the incumbent, so that each covers all of it.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,51 +16,78 @@ from .._core.results import EPS
 from .._core.run import Run
 from .._core.span import span_of
 from .._core.types import Floats, Indices
-from . import _exact
+from ._exact import Tree
 from ._search import Search, Shape
+from ._spanning import spanning_bound
 
-_PROBES = 4  # blocks solved to judge a size
+_PROBES = 4  # blocks bounded to judge a size
 _TASK_EFFORT = 0.02
-_TOL = 1e-2
+_LARGEST_EXACT, _LARGEST_SPANNING = 40, 1500
+
+Method = Callable[[Floats, Floats, Shape, Run, float], tuple[float, float]]  # gives a block's bound, and the work spent
 
 
 class Task(NamedTuple):
+    method: Method
     blocks: list[tuple[Any, Floats]]
     shape: Shape
     effort: float  # for each block
 
 
+class Plan(NamedTuple):
+    promise: float  # the bound expected
+    method: Method
+    count: int  # blocks in the partition
+    affordable: int
+    cost: float  # of one block
+
+
 def tighten(search: Search, run: Run, effort: float) -> None:
-    """Probe ever larger blocks, and solve a partition into those that promise the highest bound for the effort."""
+    """Probe both methods on ever larger blocks, and bound the partition that promises most for the effort."""
     order = search.position.argsort(kind="stable")
-    promise, plan, size = 0.0, None, 4
-    while size < min(search.size, _exact.MAX_POINTS) and not run.stopped:
-        count = math.ceil(search.size / size)
-        blocks = list(itertools.islice(_dealt(order, count, search.rng), _PROBES))
-        bound, work = _solve(_task(search, blocks, effort / max(count / 4, 8)), run.part(serial=True))
-        effort -= work
-        search.prove(bound)
-        cost = work / len(blocks)
-        affordable = min(count, int(effort / cost))
-        if bound / len(blocks) * affordable > promise:
-            promise, plan = bound / len(blocks) * affordable, (count, affordable, cost)
-        if 2 * cost * count > effort and (bound > 0 or cost > 1e-3):
-            break
-        size = max(size + 1, math.ceil(search.size / max(count - 1, 1))) if bound > 0 else size + size // 2
-    if plan is None or promise < 0.9 * search.lower_bound:
+    plans = [*_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
+             *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1))]
+    plan = max(plans, key=lambda plan: plan.promise, default=None)
+    if plan is None or plan.count <= _PROBES or plan.promise <= 0.9 * search.lower_bound:
         return
-    count, affordable, cost = plan
-    dealt = itertools.islice(_dealt(order, count, search.rng), count if run.timed else affordable)
-    batch = max(min(int(_TASK_EFFORT / cost), count // 8), 1)
+    dealt = itertools.islice(_dealt(order, plan.count, search.rng), plan.count if run.timed else plan.affordable)
+    batch = max(min(int(_TASK_EFFORT / plan.cost), plan.count // 8), 1)
+    allowance = _allowance(plan.method, effort, plan.count)
 
     def tasks() -> Iterator[Task]:
-        for done in range(0, count, batch):
+        for done in range(0, plan.count, batch):
             if run.stopped or not (blocks := list(itertools.islice(dealt, batch))):
                 return
-            run.report(search.gap, done=done, total=affordable, note="blocks")
-            yield _task(search, blocks, max(10 * cost, 3 * effort / count))
+            run.report(search.gap, done=done, total=plan.affordable, note="blocks")
+            yield _task(search, plan.method, blocks, allowance)
 
-    search.prove(math.fsum(bound for bound, _ in run.spread(_solve, tasks())) * (1 - 4 * EPS))
+    search.prove(math.fsum(bound for bound, _ in run.spread(_bound, tasks())) * (1 - 4 * EPS))
+
+
+def _plans(search: Search, run: Run, effort: float, order: Indices, method: Method, size: int,
+           largest: int) -> Iterator[Plan]:
+    """One for each size, until blocks cost too much or their bounds have passed their peak."""
+    best = total = 0.0
+    while size <= largest and not run.stopped:
+        count = math.ceil(search.size / size)
+        blocks = list(itertools.islice(_dealt(order, count, search.rng), _PROBES))
+        allowance = _allowance(method, effort, count)
+        bound, work = _bound(_task(search, method, blocks, allowance), run.part(serial=True))
+        search.prove(bound)
+        cost = work / len(blocks)
+        affordable = min(count, max(int(effort / cost), 1))
+        rising = method is _exactly and cost < allowance / 2  # a larger exact block can only look worse by chance
+        total = max(bound / len(blocks) * count, 1.001 * total * rising)
+        yield (plan := Plan(total * affordable / count, method, count, affordable, cost))
+        best = max(best, plan.promise)
+        if count == 1 or plan.promise < 0.7 * best or work > effort / 8 or (rising and bound and affordable < count):
+            return
+        size = max(size + (1 if bound > 0 and method is _exactly else size // 2), math.ceil(search.size / (count - 1)))
+
+
+def _allowance(method: Method, effort: float, count: int) -> float:
+    """The effort for one block. Exact searches vary widely in cost, and one that is cut short is wasted."""
+    return min(effort / count * (8 if method is _exactly else 1) + 1e-4, effort / 16)
 
 
 def _dealt(order: Indices, count: int, rng: np.random.Generator) -> Iterator[Indices]:
@@ -71,23 +99,38 @@ def _dealt(order: Indices, count: int, rng: np.random.Generator) -> Iterator[Ind
         yield order[places[places < len(order)]]
 
 
-def _task(search: Search, blocks: list[Indices], effort: float) -> Task:
-    return Task([(search.points[rows], search.weights[rows]) for rows in blocks], search.shape, effort)
+def _task(search: Search, method: Method, blocks: list[Indices], effort: float) -> Task:
+    return Task(method, [(search.points[rows], search.weights[rows]) for rows in blocks], search.shape, effort)
 
 
-def _solve(task: Task, run: Run) -> tuple[float, float]:
+def _bound(task: Task, run: Run) -> tuple[float, float]:
     """The sum of the blocks' bounds, and the work spent."""
     total, work = 0.0, 1e-9
     for points, weights in task.blocks:
         if run.stopped:
             break
         shape, mass, span = task.shape, weights.sum(), None
-        if not isinstance(points, np.ndarray) or points.shape[1] > 2 * len(weights) + 8:
+        dense = isinstance(points, np.ndarray)
+        if not dense or (task.method is _exactly and points.shape[1] > 2 * len(weights) + 8):
             span = span_of(shape.with_pins_below(points), run)
-            work += 1.5e-4 + 1e-8 * points.size + (0 if isinstance(points, np.ndarray) else 5e-4)
+            work += 1.5e-4 + 1e-8 * points.size + (0 if dense else 5e-4 + 2e-10 * len(weights) ** 3)
             points, shape = span.coordinates[: len(weights)], shape.in_span(span)
-        tree = _exact.Tree(points, weights / mass, shape, run)
-        bound = tree.solve(_TOL, 0.0, task.effort)[1]
+        bound, spent = task.method(points, weights / mass, shape, run, task.effort)
         total += mass * (bound if span is None else span.lower_bound(bound))
-        work += 6e-5 + tree.chain.effort
-    return total * (1 - (len(task.blocks) + _exact.MAX_POINTS) * EPS), work
+        work += spent
+    return total * (1 - (len(task.blocks) + _LARGEST_SPANNING) * EPS), work
+
+
+def _exactly(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
+    tree = Tree(points, weights, shape, run)
+    return tree.solve(1e-2, 0.0, effort)[1], tree.chain.effort + 6e-5
+
+
+def _by_trees(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
+    from scipy.spatial.distance import pdist, squareform
+
+    pairs, width = len(points) ** 2 / 2, points.shape[1]
+    measuring, tree = 4e-5 + pairs * (4e-9 + 2e-10 * width), 2e-9 * pairs + 2e-8 * len(points)
+    rounds = int(min(max((effort - measuring) / tree, 1), 24))
+    distance = squareform(pdist(points) * (1 - (width + 4) * EPS), checks=False)
+    return spanning_bound(distance, weights, shape.length, rounds), measuring + rounds * tree

@@ -13,7 +13,7 @@ from ._summary import Summary
 
 DEFAULT_EFFORT = 4.0
 _QUICK_POINTS = 20  # the exact search alone often settles so few
-_PROVABLE_POINTS = 30
+_PROVABLE_POINTS = 26
 
 
 class Engines:
@@ -55,14 +55,15 @@ class Engines:
 
         _reach.tighten(search, run)
         _spectral.tighten(search, run)
+        share = 0.15 if small else 1.0  # for the bounds that cannot close the gap
         if small and not search.done:
-            provable = search.size <= _PROVABLE_POINTS
-            _exact.raise_bound(search, run.part(0.9), effort * (0.9 if provable else 0.15))
-            effort *= 0.15
+            _exact.raise_bound(search, *phase(0.1))
         if not (search.done or run.stopped):
-            _blocks.tighten(search, *phase(0.6, run.threads))
+            _blocks.tighten(search, *phase(0.6 * share, run.threads))
         if not (search.done or run.stopped):
-            _covering.tighten(search, run, phase(0.4)[1], self.summary(search))
+            _covering.tighten(search, *phase(share if run.timed else 0.4 * share), self.summary(search))
+        if small and not search.done:
+            _exact.raise_bound(search, run, effort * (0.7 if search.size <= _PROVABLE_POINTS else 0.1))
 
 
 def _solve_directly(search: Search, run: Run) -> bool:

@@ -17,7 +17,7 @@ from ._search import Search, edge_lengths
 from ._summary import Summary, sample
 
 _CHAIN_POINTS = 300  # Newton's method takes cubic time
-_VERTEX_ENTRIES = 1 << 23  # caps the vertices of a curve in very many dimensions
+_VERTEX_ENTRIES = 1 << 20  # a curve in very many dimensions gets no extra vertices
 _SAMPLE_GROWTH = 8
 
 
@@ -39,8 +39,9 @@ def improve(search: Search, run: Run, effort: float, summary: Summary, warm: Flo
     if warm is not None and 1 < len(warm) <= MAX_POINTS:
         starts.append(summary.lower(warm))
     best, count = _race(descent, starts)
-    best = _kicked(descent, best, count, effort, search.floor)
-    count = min(max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16), _most_vertices(search.size))
+    best = _kicked(descent, summary, best, count, effort, search.floor)
+    finer = max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16)
+    count = min(finer, _most_vertices(search.size), max(_VERTEX_ENTRIES // search.points.shape[1], count))
     best = descent.improve(best, count, 40, rounds=5, tolerance=5e-4)
     vertices = search.shape.through(summary.shape.inner(summary.lift(best.vertices)))
     search.offer(vertices if summary.complete else _refined(search, run, vertices, count), run.threads)
@@ -80,12 +81,18 @@ def _race(descent: Descent, starts: list[Floats]) -> tuple[Fit, int]:
     return field[0]
 
 
-def _kicked(descent: Descent, best: Fit, count: int, effort: float, floor: float) -> Fit:
-    """Kick until the effort is spent, or until nothing has been gained for long."""
+def _kicked(descent: Descent, summary: Summary, best: Fit, count: int, effort: float, floor: float) -> Fit:
+    """Kick, and now and then start afresh, until the effort is spent or nothing has been gained for long."""
     limit, kicks, last_gain = descent.work + effort, 0, 0
-    patience = min(len(descent.weights) // 2, 40)
+    patience = min(2 * len(descent.weights), 60) * (10 if descent.run.timed and effort > 1 else 1)
     while descent.work < limit and kicks < 2 * last_gain + patience and best.loss > floor and not descent.run.stopped:
-        trial, kicks = descent.kick(best, count), kicks + 1
+        kicks += 1
+        if kicks % 4:
+            trial = descent.kick(best, count)
+        else:
+            k = summary.nearest_count(descent.shape.length * descent.rng.uniform(0.8, 1.5))
+            descent.work += 1e-3 + 2e-10 * k * descent.points.size + 1e-5 * k
+            trial = descent.improve(descent.enter(summary.skeleton(k, fresh=True), count), count, 15, rounds=2)
         if trial.loss < (1 - 1e-3) * best.loss:
             last_gain = kicks
         best = min(best, trial, key=loss_of)
@@ -94,7 +101,6 @@ def _kicked(descent: Descent, best: Fit, count: int, effort: float, floor: float
 
 def _refined(search: Search, run: Run, vertices: Floats, count: int) -> Floats:
     """Descend on growing samples of the points themselves, and at last on all of them."""
-    count = max(min(count, _VERTEX_ENTRIES // vertices.shape[1]), 4)
     size, last = 4096, False
     while not (last or run.stopped):
         size *= _SAMPLE_GROWTH
@@ -103,7 +109,7 @@ def _refined(search: Search, run: Run, vertices: Floats, count: int) -> Floats:
         descent = Descent(points, weights, search.shape, search.rng, run)
         fit = descent.measure(search.shape.shortened(vertices))
         steps = int(np.clip(2e7 / points.size, 4, 30))
-        for _ in range(8 if not search.dense else 2 if steps > 10 else 1):
+        for _ in range(6 if not search.dense else 2 if steps > 10 else 1):
             if not run.stopped:
                 fit = min(fit, descent.relax(fit, count, steps), key=loss_of)
         vertices = fit.vertices

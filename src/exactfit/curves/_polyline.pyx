@@ -15,12 +15,9 @@ from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-cdef double STRIDE = 1.0
-cdef double MOMENTUM = 0.85
-cdef int REWEIGHTS = 2
-def tune(a, b, c):
-    global STRIDE, MOMENTUM, REWEIGHTS
-    STRIDE, MOMENTUM, REWEIGHTS = a, b, c
+cdef double STRIDE = 1.5        # any multiple of the step below 2 still lowers the loss
+cdef double MOMENTUM = 0.8
+cdef int REWEIGHTS = 3
 
 
 @cython.final

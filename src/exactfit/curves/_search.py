@@ -71,7 +71,8 @@ class Shape:
 
     def in_span(self, span: Span) -> "Shape":
         """The shape in a span whose last rows are the pins. More length makes up for the pins' rounding."""
-        shape = self.with_pins(span.coordinates[len(span.coordinates) - len(self.pins) :], span.scale)
+        pins = span.coordinates[span.coordinates.shape[0] - len(self.pins) :]
+        shape = self.with_pins(pins if isinstance(pins, np.ndarray) else pins.toarray(), span.scale)
         return replace(shape, length=max(min(shape.length, 1e30) + len(self.pins) * span.error, shape.chord))
 
     def through(self, points: Floats) -> Floats:

@@ -13,7 +13,7 @@ from .._core.run import Run
 from .._core.types import Floats
 from ..clustering.heuristic.local import LocalSearch
 from ._ordering import MAX_POINTS, short_order
-from ._search import Search
+from ._search import Search, edge_lengths
 
 _ROWS = 4096
 _WIDEST = 64  # wider points are projected onto their main axes
@@ -70,9 +70,13 @@ class Summary:
         most = min(most, len(self.weights))
         return sorted({min(math.ceil(1.99 * 1.5**power), most) for power in range(20)})
 
-    def skeleton(self, k: int) -> Floats:
-        """A curve through k centres."""
-        if k not in self._skeletons:
+    def nearest_count(self, length: float) -> int:
+        """Of the skeletons made so far, the number of centres of the one nearest to this length."""
+        return min(self._skeletons, key=lambda k: abs(edge_lengths(self._skeletons[k]).sum() - length))
+
+    def skeleton(self, k: int, *, fresh: bool = False) -> Floats:
+        """A curve through k centres. A `fresh` one comes from a new random start."""
+        if fresh or k not in self._skeletons:
             centers = self.points
             if k < len(self.weights):
                 clusters = LocalSearch(self.points, self.weights, k, self.rng, self.run, 1e-2).seed()
