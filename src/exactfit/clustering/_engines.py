@@ -81,7 +81,7 @@ def _contenders(search: Search, effort: float, small: bool, sampler: Sampler | N
     flat = search.points.shape[1] <= 3
     least = min(blocks.least_effort(search), 2.0 if sampler else math.inf)
     patience = 4 * least if least < effort / 2 else 0.0
-    contenders = [_Contender(prices.tighten, 1.0, patience=1.5),
+    contenders = [_Contender(prices.tighten, 1.0, patience=2.5),
                   _Contender(sampler.tighten if sampler else blocks.tighten, 0.1 if flat else 0.5, patience),
                   _Contender(neighbours.tighten, 0.1 if flat else 0.5)]
     if small:

@@ -29,6 +29,7 @@ _MAX_STEPS = 2560
 _SKETCH_WIDTH = 128  # wider points are balanced through a random projection
 _DEALT_TOGETHER = 1 << 15
 _LEAST_PER_CLUSTER = 6
+_PILOT_GAP = 0.05  # once another engine has come this close, a pilot block decides whether to compete
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
 
 
@@ -126,6 +127,7 @@ def deal_effort(search: Search, count: int, steps: int = STEPS) -> float:
 class _Memory:
     pace: float  # seconds on the clock for each nominal second; read only under a time limit
     effort: float = 0.0  # of the last turn that did anything
+    best_gap: float | None = None  # a hopeful guess at what the relaxation can reach
 
 
 def tighten(search: Search, run: Run, effort: float) -> bool:
@@ -138,6 +140,10 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
     if not counts:
         return False
     memory = search.memory.setdefault("blocks", _Memory(1 / run.threads))
+    if memory.best_gap is None and gap < _PILOT_GAP and len(counts) > 4:
+        memory.best_gap = _pilot(search, run)
+    if memory.best_gap is not None and memory.best_gap > gap:
+        return False
     in_time = 0.8 * run.remaining / memory.pace
     last_turn = effort > in_time / 3
     effort = in_time if last_turn else effort
@@ -152,9 +158,19 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
     bound = bound_blocks(search, run, count, steps)
     memory.pace, memory.effort = max((time.monotonic() - started) / needed, memory.pace / 2), needed
     search.prove(bound)
+    memory.best_gap = (relative_gap(search.loss, bound) - search.k * count / n) / 2
     if count == counts[0] and steps > STEPS:
         return steps < _MAX_STEPS and bound - before > 0.03 * (search.loss - before)
-    return search.loss - bound < 8 * (search.loss - before) or n < 40 * search.k * count
+    return True
+
+
+def _pilot(search: Search, run: Run) -> float:
+    """Half the gap of one random block, less what its small size explains. It keeps hopeless work from starting."""
+    n, k = len(search.weights), search.k
+    rows = search.rng.choice(n, min(n, 40 * k, 400), replace=False)
+    block = Block(search.points[rows], search.weights[rows], search.labels[rows], k, 1e-3, 2 * STEPS, 0)
+    cost = _moments.cost(*block[:3], _moments.means(*block[:4])[1])
+    return (relative_gap(cost, semidefinite.bound(block, run)) - k / len(rows)) / 2 if len(rows) > 10 * k else 0.0
 
 
 def bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
