@@ -46,6 +46,30 @@ def optimal_losses(samples, k, weights=None):
     return np.min([costs[part].sum(axis=1).min(axis=0) for part in parts if len(part)], axis=0) / weights.sum(axis=1)
 
 
+@functools.cache
+def _splits(s):
+    """Every subset's ways to give up a part that holds its lowest point: the parts, the rests and where each starts."""
+    parts, rests = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    for i in range(s):
+        started = parts > 0
+        parts, rests = np.r_[parts, parts | 1 << i, parts[started]], np.r_[rests, rests, rests[started] | 1 << i]
+    order = (parts | rests).argsort()
+    return parts[order], rests[order], np.searchsorted((parts | rests)[order], np.arange(1 << s))
+
+
+def optimal_losses_by_subsets(samples, k, weights=None):
+    """As `optimal_losses`, in 3^s steps a cluster rather than k^s in all, which reaches 15 rows for any k."""
+    samples, weights = _as_floats(samples, weights)
+    parts, rests, starts = _splits(samples.shape[1])
+    optima = []
+    for costs in np.ascontiguousarray(_subset_costs(samples, weights).T):
+        best, part_costs = costs, costs[parts]
+        for _ in range(k - 1):
+            best = np.minimum.reduceat(part_costs + best[rests], starts)
+        optima.append(best[-1])
+    return np.array(optima) / weights.sum(axis=1)
+
+
 def optimal_loss(X, k, weights=None):
     return float(optimal_losses([X], k, weights)[0])
 

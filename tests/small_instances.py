@@ -1,7 +1,7 @@
 """Random and degenerate small samples, and the comparison of every exact engine with the oracle on them."""
 
 import numpy as np
-from labelings import losses_of, optimal_losses
+from labelings import losses_of, optimal_losses, optimal_losses_by_subsets
 
 from exactfit._core.stop import StopFlag
 from exactfit.clustering.exact._choice import Engine
@@ -52,14 +52,23 @@ def engines_for(s, m, k):
     return [Engine.AUTO, Engine.SEARCH, Engine.TABLE] + [Engine.SPLIT] * (k == 2 and s >= 5) + [Engine.LINE] * (m == 1)
 
 
-def soak_round(rng, count):
-    """Draw one kind of instance, and yield a description and the faults for each engine."""
-    s = int(rng.integers(2, 12))
-    k = int(rng.integers(1, {11: 4, 10: 5, 9: 5, 8: 6}.get(s, s + 2)))
+def draw(rng, count, s):
+    """Samples and weights of one random kind, and its description."""
     m = int(rng.choice([1, 2, 3, 5, 12, 35]))
     rows, weighting = str(rng.choice(list(ROWS))), str(rng.choice(list(WEIGHTS)))
-    samples, weights = ROWS[rows](rng, (count, s, m)), WEIGHTS[weighting](rng, (count, s))
-    optimum = optimal_losses(samples, k, weights)
-    for engine in engines_for(s, m, k):
-        yield (engine.name, f"{rows} rows, {weighting} weights, s={s} m={m} k={k}",
-               faults(solve(samples, k, weights, engine=engine), samples, weights, optimum))
+    kind = f"{rows} rows, {weighting} weights, {m=}"
+    return ROWS[rows](rng, (count, s, m)), WEIGHTS[weighting](rng, (count, s)), kind
+
+
+def soak_round(rng, count, *, larger=False):
+    """Draw one kind of instance, and yield each engine's name, a description and the faults.
+
+    The `larger` ones are past literal enumeration, and often need better prices than the first.
+    """
+    s = int(rng.integers(11, 15) if larger else rng.integers(2, 12))
+    k = int(rng.integers(2, 9) if larger else rng.integers(1, {11: 4, 10: 5, 9: 5, 8: 6}.get(s, s + 2)))
+    samples, weights, kind = draw(rng, count, s)
+    optimum = (optimal_losses_by_subsets if larger else optimal_losses)(samples, k, weights)
+    for engine in engines_for(*samples.shape[1:], k):
+        fits = solve(samples, k, weights, engine=engine)
+        yield engine.name, f"{kind} {s=} {k=}", faults(fits, samples, weights, optimum)

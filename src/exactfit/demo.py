@@ -102,5 +102,5 @@ def _misses(batch: Floats, k: int, optima: Floats, n_init: int | str) -> int:
 def _summary(trials: list[Trial]) -> str:
     solved, proven, seconds, compared, missed, missed_with_restarts = map(sum, list(zip(*trials, strict=True))[3:])
     return (f"\n{proven:,} of {solved:,} subsamples solved to proven optimality, at {solved / seconds:,.0f} solves "
-            f"per second.\nscikit-learn's KMeans missed the optimum on {missed / compared:.0%} of the {compared:,} that "
-            f"it was given, and on {missed_with_restarts / compared:.0%} with n_init={_RESTARTS}.")
+            f"per second.\nscikit-learn's KMeans missed the optimum on {missed / compared:.0%} of the {compared:,} "
+            f"that it was given, and on {missed_with_restarts / compared:.0%} with n_init={_RESTARTS}.")

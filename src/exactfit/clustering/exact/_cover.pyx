@@ -4,9 +4,9 @@ Call f(S) - min f the excess of a subset. A partition costs exactly
 
     (the sum of the prices) + k min f + (the sum of its clusters' excesses),
 
-so one that beats the incumbent has a total excess below the gap. For small k its clusters are chosen in order of excess:
-all but the last are below half of the gap, and the last is whatever remains. For large k that would try too many
-combinations of the cheapest, so the search branches on the point that the fewest subsets can cover.
+so one that beats the incumbent has a total excess below the gap. For small k its clusters are chosen in order of
+excess: all but the last are below half of the gap, and the last is whatever remains. For large k that would try too
+many combinations of the cheapest, so the search branches on the point that the fewest subsets can cover.
 """
 
 from libc.math cimport INFINITY

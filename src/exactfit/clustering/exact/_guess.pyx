@@ -23,6 +23,7 @@ cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) 
     cdef double lowest_level[MAX_MEMBERS]
     cdef double dearest = 0, usual = 0, level, join
     cdef int i, c
+    cdef bint alone
     memcpy(clustering.label, problem.label, problem.n * sizeof(int))
     tally(problem, clustering)
     for c in range(problem.k):
@@ -37,8 +38,9 @@ cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) 
         total_spread[clustering.label[i]] += spread[i]
     level = HIGHEST_LEVEL * dearest
     for c in range(problem.k):
-        usual += (lowest_level[c] + USUAL_SHARE * total_spread[c]) / problem.k
-        level = min(level, lowest_level[c] + (HIGHEST_SHARE if clustering.size[c] > 1 else 1) * total_spread[c])
+        alone = clustering.size[c] == 1  # then its price is the level, and only the cost to join limits it
+        usual += (lowest_level[c] + (1 if alone else USUAL_SHARE) * total_spread[c]) / problem.k
+        level = min(level, lowest_level[c] + (1 if alone else HIGHEST_SHARE) * total_spread[c])
     level = min(level, usual)
     for i in range(problem.n):
         c = clustering.label[i]

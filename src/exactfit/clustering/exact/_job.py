@@ -56,7 +56,7 @@ class Settings:
             samples = self._stacked(chunk, run)
             solve_stack(samples, chunk.stacked_weights(), fits, gram=gram, tol=self.tol, effort=self.effort,
                         stop=run.stop)
-            for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)):
+            for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)).tolist():
                 _naming_sample(chunk.positions[i], span_of, samples[i], run, "precomputed")
 
     def _stacked(self, chunk: Group, run: Run) -> Floats:

@@ -34,16 +34,21 @@ class Group:
         return max(CHUNK_ENTRIES // (self.shape[0] * self.shape[1]), 1)
 
     def stacked(self) -> Floats:
-        return np.require([X.toarray() for X in self.samples] if self.sparse else self.samples, np.float64, "CAE")
+        return _as_float64([X.toarray() for X in self.samples] if self.sparse else self.samples)
 
     def stacked_weights(self) -> Floats | None:
-        return None if self.weights is None else np.require(self.weights, np.float64, "CAE")
+        return None if self.weights is None else _as_float64(self.weights)
 
     def sample(self, i: int) -> tuple[Any, Floats | None]:
         """One sample and its weights, checked, as float64."""
         name = f"sample {self.positions[i]}"
         weights = None if self.weights is None else self.weights[i]
         return checks.points(self.samples[i], name), checks.weights(weights, self.shape[0], f"sample_weight of {name}")
+
+
+def _as_float64(values: Any) -> Floats:
+    array = np.ascontiguousarray(values, np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 def groups_of(samples: Any, sample_weight: Any, kernel: Kernel) -> list[Group]:
@@ -126,7 +131,7 @@ def _check_values(group: Group) -> None:
     values = np.concatenate([[0], *(X.data for X in group.samples)]) if group.sparse else np.asarray(group.samples)
     clean = float(values.min()) >= -checks.LARGEST and float(values.max()) <= checks.LARGEST
     if (weights := group.stacked_weights()) is not None:
-        clean = clean and weights.min() >= 0 and weights.max() <= checks.LARGEST and weights.any(axis=1).all()
+        clean = clean and bool(weights.min() >= 0 and weights.max() <= checks.LARGEST and weights.any(axis=1).all())
     if not clean:
         for i in range(len(group)):
             group.sample(i)

@@ -31,6 +31,7 @@ class Fits(NamedTuple):
         return Fits._make(array[part] for array in self)
 
     def assign(self, where: int | slice, values: Any) -> None:
+        array: Any
         for array, value in zip(self, values, strict=True):
             array[where] = value
 

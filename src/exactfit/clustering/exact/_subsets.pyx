@@ -10,8 +10,8 @@ h_l = sum over i in A of Q_il, and any threshold T,
     W(A + B) (f(A + B) - T) = q(A) - T W(A) + sum over B of h_l + W(B) (f(B) - T)
                             >= q(A) - T W(A) + sum over l > j of min(0, h_l + w_l (m - T)).
 
-If that is not negative, no subset that starts with A is below T. Taking the first member from last to first makes each m
-known by the time that it is needed. The identity is algebra, so it holds for any symmetric D. The prices cancel the
+If that is not negative, no subset that starts with A is below T. Taking the first member from last to first makes each
+m known by the time that it is needed. The identity is algebra, so it holds for any symmetric D. The prices cancel the
 large common part of distances in high dimension, which is what defeats the search.
 """
 

@@ -1,0 +1,110 @@
+"""Each exact engine alone, against enumeration."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from labelings import losses_of, optimal_losses, optimal_losses_by_subsets
+from small_instances import ROWS, WEIGHTS, faults, soak_round, solve
+
+from exactfit.clustering.exact._choice import Engine
+
+
+def assert_sound(fits, samples, weights, optimum):
+    found = faults(fits, samples, weights, optimum)
+    assert not any(found.values()), found
+
+
+def test_the_oracles_agree_with_a_plain_loop(rng):
+    X, weights = rng.normal(size=(6, 2)), rng.uniform(0.5, 2, 6)
+
+    def loss(labels):
+        means = {c: np.average(X[labels == c], 0, weights[labels == c]) for c in set(labels)}
+        return np.average([((x - means[c]) ** 2).sum() for x, c in zip(X, labels, strict=True)], weights=weights)
+
+    least = min(loss(np.array(labels)) for labels in itertools.product(range(3), repeat=6))
+    assert optimal_losses([X], 3, weights) == pytest.approx([least], rel=1e-12)
+    assert optimal_losses_by_subsets([X], 3, weights) == pytest.approx([least], rel=1e-12)
+
+
+@pytest.mark.parametrize(("engine", "m", "k"), [(Engine.SEARCH, 4, 3), (Engine.TABLE, 4, 3), (Engine.TABLE, 12, 5),
+                                                (Engine.SPLIT, 4, 2), (Engine.LINE, 1, 3)])
+@pytest.mark.parametrize("rows", ROWS)
+def test_every_kind_of_sample(rng, engine, m, k, rows):
+    for weighting in WEIGHTS.values():
+        samples, weights = ROWS[rows](rng, (20, 8, m)), weighting(rng, (20, 8))
+        assert_sound(solve(samples, k, weights, engine=engine), samples, weights, optimal_losses(samples, k, weights))
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 5, 7])
+def test_table_where_first_prices_are_not_enough(rng, k):
+    samples = np.r_[rng.normal(size=(25, 12, 60)), rng.integers(2, size=(15, 12, 60))]
+    assert_sound(solve(samples, k, engine=Engine.TABLE), samples, None, optimal_losses_by_subsets(samples, k))
+
+
+@pytest.mark.parametrize(("s", "m", "k"), [(16, 30, 3), (16, 8, 6), (20, 5, 4), (22, 3, 9), (33, 2, 3), (40, 2, 2)])
+def test_table_and_search_agree_past_enumeration(rng, s, m, k):
+    samples, weights = rng.normal(size=(8, s, m)), rng.uniform(0.7, 1, (8, s))
+    searched = solve(samples, k, weights, engine=Engine.SEARCH)
+    assert not searched.outcome.any()
+    assert_sound(solve(samples, k, weights, engine=Engine.TABLE), samples, weights, searched.loss)
+
+
+@pytest.mark.parametrize("k", [2, 3, 5, 12, 23])
+def test_ties_everywhere(k):
+    """Every partition of a regular simplex costs n - k, as does any of a cross-polytope that parts opposite corners."""
+    for X in np.eye(24), np.r_[np.eye(12), -np.eye(12)]:
+        fits = solve(X[None], k)
+        assert fits.inertia[0] == pytest.approx(24 - k)
+        assert fits.gap[0] < 1e-8
+
+
+@pytest.mark.parametrize("s", [63, 64, 65, 128])
+def test_clear_clusters_at_the_size_limits(rng, s):
+    truth = np.arange(s) % 4
+    samples = rng.normal(size=(3, s, 6)) + 30 * np.eye(6)[truth]
+    fits = solve(samples, 4)
+    assert (fits.labels == truth).all()
+    assert_sound(fits, samples, None, losses_of(samples, [truth] * 3))
+
+
+@pytest.mark.parametrize("engine", [Engine.SEARCH, Engine.TABLE])
+@pytest.mark.parametrize("k", [3, 5])
+def test_cut_short_anywhere_the_answer_is_valid(rng, engine, k):
+    samples = rng.normal(size=(30, 12, 80))
+    optimum, unfinished = optimal_losses_by_subsets(samples, k), 0
+    for effort in [0, *np.geomspace(1e-6, 1e-3, 25)]:
+        fits = solve(samples, k, engine=engine, effort=effort)
+        found = faults(fits, samples, None, optimum)
+        assert found["bound too high"] == found["wrong loss"] == 0
+        assert (fits.gap[fits.outcome == 0] < 1e-8).all()
+        unfinished += found["unproven"]
+    assert unfinished > len(samples)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 0.03, 0.5, 1.0])
+def test_a_loose_tolerance_keeps_the_bound_valid(rng, tol):
+    samples = rng.normal(size=(100, 10, 20))
+    fits = solve(samples, 4, tol=tol)
+    assert (fits.lower_bound <= optimal_losses(samples, 4)).all()
+    assert (fits.gap <= tol).all()
+
+
+def test_a_slice_of_the_soak(rng):
+    for turn in range(60):
+        for engine, kind, found in soak_round(rng, 3 if turn < 5 else 30, larger=turn < 5):
+            assert not any(found.values()), (engine, kind, found)
+
+
+@pytest.mark.parametrize("isa", ["baseline", "avx2"])
+def test_other_instruction_sets(rng, tmp_path, isa):
+    shapes = [(5, 2, 2), (12, 33, 2), (9, 3, 3), (19, 70, 4), (64, 2, 9)]
+    cases = [(rng.normal(size=(20, s, m)), k) for s, m, k in shapes]
+    np.savez(tmp_path / "cases.npz", *[samples for samples, _ in cases])
+    script = ("import numpy as np, exactfit as ef; cases = np.load('cases.npz').values();"
+              f"np.save('losses', [ef.kmeans_batch(x, k).loss for x, k in zip(cases, {[k for _, k in cases]})])")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env={**os.environ, "EXACTFIT_ISA": isa}, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "losses.npy"), [solve(*case).loss for case in cases], rtol=1e-9)
