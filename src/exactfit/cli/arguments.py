@@ -1,0 +1,118 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from . import commands
+
+_EXIT_CODES = """exit codes:
+    0  done; for test, the verdict is near
+    2  bad arguments or input
+    3  the answer is no: far, or under --require-proof a better clustering exists
+    4  undecided, or under --require-proof the gap is still above --tol
+  130  interrupted, after printing the best result so far"""
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="exactfit", epilog=_EXIT_CODES, formatter_class=argparse.RawTextHelpFormatter,
+                                  description="Fit k points or a curve to a table, and prove how good the fit is.")
+    top.add_argument("--version", action="version", version=f"exactfit {__version__}")
+    subparsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, epilog=_EXIT_CODES,
+                                    formatter_class=argparse.RawDescriptionHelpFormatter)
+        sub.set_defaults(run=run)
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        return sub
+
+    kmeans = command(commands.kmeans)
+    kmeans.add_argument("-k", "--k", type=int, required=True, help="the number of clusters")
+    _add_fit(kmeans, "each row's cluster", can_skip_proof=True)
+
+    certify = command(commands.certify)
+    certify.add_argument("--labels", required=True, help="a column of FILE, or a file with one label a row")
+    certify.add_argument("-k", "--k", type=int, help="compare with this many clusters (default: as in the labels)")
+    certify.add_argument("--delta", type=float, help="allow a bound that is wrong with this probability")
+    _add_fit(certify, "the best clustering met", can_skip_proof=False)
+
+    curve = command(commands.curve)
+    curve.add_argument("-L", "--length", type=float, help="the greatest length (default: chosen from the data)")
+    curve.add_argument("--closed", action="store_true", help="fit a loop")
+    for pin in ("start", "end"):
+        curve.add_argument(f"--{pin}", type=point, metavar="X,Y,...", help=f"pin the {pin}, as in --{pin}=-1,2.5")
+    _add_fit(curve, "each row's position along the curve", can_skip_proof=True)
+
+    test = command(commands.test)
+    _add_family(test, "the radius of a ball that holds the population (default: drawn around some of the rows)")
+    test.add_argument("--max-loss", type=float, required=True, help="the mean squared distance that counts as near")
+    test.add_argument("--center", type=point, metavar="X,Y,...", help="the ball's centre (default: the origin)")
+    _add_table(test)
+
+    bounds = command(commands.bounds)
+    _add_family(bounds, "the radius of a ball that holds the population (default: 1)")
+    question = bounds.add_mutually_exclusive_group(required=True)
+    question.add_argument("--eps", type=float, help="find the rows that guarantee this excess over the best loss")
+    question.add_argument("-n", "--n-samples", type=int, help="find the excess that this many rows guarantee")
+
+    demo = command(commands.demo)
+    demo.add_argument("--samples", type=int, default=10_000, help="how many to solve of each data set")
+    _add_threads(demo)
+    return top
+
+
+def point(text: str) -> list[float]:
+    return [float(value) for value in text.split(",")]
+
+
+def separator(text: str) -> str:
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or not character.isascii():
+        raise ValueError(text)
+    return character
+
+
+def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
+    family = sub.add_mutually_exclusive_group(required=True)
+    family.add_argument("-k", "--points", type=int, metavar="K", help="the family of K points")
+    family.add_argument("-L", "--length", type=float, help="the family of curves of at most this length")
+    family.add_argument("--manifolds", type=float, nargs=3, metavar=("DIM", "VOLUME", "REACH"))
+    family.add_argument("--intrinsic", type=float, nargs=4, metavar=("DIM", "VOLUME", "CURVATURE", "INJECTIVITY"))
+    sub.add_argument("--delta", type=float, default=0.05, help="the chance of a wrong answer (default: 0.05)")
+    sub.add_argument("--radius", type=float, help=radius_help)
+
+
+def _add_threads(group: Any) -> None:
+    group.add_argument("-j", "--jobs", type=int, metavar="N", help="threads (default: every core)")
+
+
+def _add_table(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, Parquet or .npy file, one point a row")
+    sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
+    table = sub.add_argument_group("reading FILE")
+    table.add_argument("-c", "--columns", metavar="LIST",
+                       help="names, or numbers from 1, or ranges, as in x,y or 2-5 (default: the numeric columns)")
+    table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    table.add_argument("--skip", type=int, default=0, metavar="N", help="pass over the first N lines")
+    table.add_argument("--delimiter", type=separator, help="one character, tab or space")
+    table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    table.add_argument("--encoding", default="utf-8-sig", help="the text's encoding (default: UTF-8)")
+    search = sub.add_argument_group("the search")
+    search.add_argument("-t", "--time-limit", type=float, metavar="SECONDS", help="default: a fixed amount of work")
+    search.add_argument("--seed", type=int, default=0)
+    search.add_argument("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
+    _add_threads(search)
+
+
+def _add_fit(sub: argparse.ArgumentParser, written: str, *, can_skip_proof: bool) -> None:
+    _add_table(sub)
+    sub.add_argument("-o", "--output", type=Path, metavar="FILE", help=f"write {written} to a text or .npy file")
+    sub.add_argument("-w", "--weights", metavar="COLUMN", help="a column of weights")
+    sub.add_argument("--tol", type=float, default=1e-6, help="stop at this relative gap (default: 1e-6)")
+    proof = sub.add_mutually_exclusive_group()
+    proof.add_argument("--require-proof", action="store_true", help="exit with 0 only if the gap is within --tol")
+    if can_skip_proof:
+        proof.add_argument("--no-prove", dest="prove", action="store_false", help="skip the lower bound")

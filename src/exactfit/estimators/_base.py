@@ -1,0 +1,38 @@
+"""What the two estimators share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core import checks
+from .._core.types import Floats, Matrix
+
+
+class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A transformer whose fit comes with a lower bound. Subclasses set the search's parameters as attributes."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _rows(self, X: Matrix, *, fitting: bool = False) -> Any:
+        """Values are left to the solvers and kernels, which name the row of a bad one."""
+        if not fitting:
+            check_is_fitted(self)
+        return validate_data(self, X, reset=fitting, accept_sparse="csr", dtype=[np.float64, np.float32],
+                             ensure_all_finite=False)
+
+    def _search_options(self) -> dict[str, Any]:
+        return {"prove": self.prove, "tol": self.tol, "time_limit": self.time_limit, "n_jobs": self.n_jobs,
+                "rng": self.random_state, "progress": self.progress}
+
+    def _keep_proof(self, fit: Any) -> None:
+        self.loss_, self.lower_bound_, self.gap_, self.status_ = fit.loss, fit.lower_bound, fit.gap, fit.status
+
+
+def weights_of(sample_weight: Any, n: int) -> Floats:
+    weights = checks.weights(sample_weight, n)
+    return np.ones(n) if weights is None else weights

@@ -1,0 +1,106 @@
+"""k-means with a proof, in the place of `sklearn.cluster.KMeans`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.metrics.pairwise import euclidean_distances
+
+from .._core import checks
+from .._core.types import Floats, Indices, Matrix, Seed
+from ..clustering import kmeans
+from ..kernels import nearest_center
+from ._base import ProvenFit, weights_of
+
+
+class ExactKMeans(ClusterMixin, ProvenFit):
+    """k-means that also proves how close to the optimum it is.
+
+    Parameters
+    ----------
+    n_clusters : int, default 8
+    prove, tol, time_limit, n_jobs, progress
+        As in `exactfit.kmeans`.
+    random_state : int, Generator, RandomState or None, default 0
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        In lexicographic order, so that the labels do not depend on the order of the rows.
+    labels_ : ndarray of shape (n_samples,)
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    loss_, lower_bound_ : float
+        The weighted *mean* of those distances, and a mean that no `n_clusters` centres can beat.
+    inertia_lower_bound_ : float
+        The same bound as a sum, to set beside `inertia_`.
+    gap_ : float
+        ``1 - lower_bound_ / loss_``.
+    status_ : Status
+        ``"optimal"`` if ``gap_ <= tol`` is proven, otherwise the reason for stopping.
+
+    Examples
+    --------
+    >>> import exactfit as ef
+    >>> model = ef.ExactKMeans(2).fit([[9, 0], [9, 2], [0, 0], [0, 2]])
+    >>> model.labels_.tolist(), model.inertia_, model.status_
+    ([1, 1, 0, 0], 4.0, 'optimal')
+    """
+
+    def __init__(self, n_clusters: int = 8, *, prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
+                 n_jobs: int | None = None, random_state: Seed = 0, progress: bool | None = None) -> None:
+        self.n_clusters = n_clusters
+        self.prove = prove
+        self.tol = tol
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        X = self._rows(X, fitting=True)
+        fit = kmeans(X, checks.count(self.n_clusters, "n_clusters"), sample_weight=sample_weight,
+                     **self._search_options())
+        self.cluster_centers_ = _sorted(np.asarray(fit.centers))
+        self.labels_ = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)[0].copy()
+        self.inertia_ = fit.inertia
+        self.inertia_lower_bound_ = fit.inertia * (fit.lower_bound / fit.loss) if fit.loss else 0.0
+        self._keep_proof(fit)
+        self._n_features_out = len(self.cluster_centers_)
+        return self
+
+    def predict(self, X: Matrix) -> Indices:
+        """The index of each row's nearest centre."""
+        return nearest_center(self._rows(X), self.cluster_centers_, n_jobs=self.n_jobs)[0]
+
+    def transform(self, X: Matrix) -> np.ndarray:
+        """The distance from each row to each centre."""
+        X, centers = self._rows(X), self.cluster_centers_
+        index, squared = nearest_center(X, centers, n_jobs=self.n_jobs)
+        if checks.is_sparse(X):
+            distances = euclidean_distances(X.astype(np.float64), centers)
+        else:
+            distances = euclidean_distances(X - centers[0], centers - centers[0])
+        nearest = np.sqrt(squared)  # the expanded formula is least accurate for the shortest distance
+        np.maximum(distances, nearest[:, None], out=distances)
+        distances[np.arange(len(index)), index] = nearest
+        return distances.astype(X.dtype, copy=False)
+
+    def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances to the nearest centre, as for `KMeans`."""
+        squared = nearest_center(self._rows(X), self.cluster_centers_, n_jobs=self.n_jobs)[1]
+        return -float(weights_of(sample_weight, len(squared)) @ squared)
+
+
+def _sorted(centers: Floats) -> Floats:
+    """Coordinates that differ only by rounding count as equal. Repeats of a centre go last, so that labels stay dense."""
+    low, spread = centers.min(axis=0), np.ptp(centers, axis=0)
+    keys = np.round((centers - low) / (spread + 1e-5 * np.abs(low) + 1e-300) * 2**30)
+    repeat = np.r_[False, (centers[1:] == centers[:-1]).all(axis=1)]
+    return centers[sorted(range(len(centers)), key=lambda j: (repeat[j], keys[j].astype(">u4").tobytes()))]

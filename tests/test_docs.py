@@ -1,0 +1,51 @@
+"""Every Python block in the docs and every example in a docstring runs; every link leads somewhere."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import exactfit as ef
+from exactfit.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_and_links(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text(), {"__name__": "__main__"}
+    for language, block in re.findall(r"^```(python|console)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(compile(block, str(page), "exec"), namespace)
+        for command in re.findall(r"^\$ exactfit (.*)", block, re.MULTILINE):
+            assert main(shlex.split(command, comments=True)) == 0, command
+    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_docstrings_examples():
+    names = [module.name for module in pkgutil.walk_packages(ef.__path__, "exactfit.") if "__main__" not in module.name]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in dir(ef) if not re.search(rf"\b{name}\b", reference)] == []
+
+
+def test_importing_loads_no_heavy_library():
+    script = "import sys, exactfit; exactfit.nearest_center; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"scipy", "sklearn", "cvxpy", "tqdm", "matplotlib", "dask", "pyarrow"} & set(loaded)

@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import sparse
+
+import exactfit as ef
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def test_clusters_are_drawn_where_they_lie(ax, rng):
+    frame = pd.DataFrame(rng.standard_normal((12, 2)), columns=["cost in $^$", "y"])
+    fit = ef.kmeans(frame, 3)
+    assert ef.plot.clusters(frame, fit, ax=ax) is ax
+    ax.figure.draw_without_rendering()
+    assert sorted(ax.collections[0].get_offsets().tolist()) == sorted(frame.to_numpy().tolist())
+    np.testing.assert_array_equal(ax.collections[1].get_offsets(), fit.centers)
+    assert "proven optimal" in ax.get_title()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_principal_axes_keep_a_flat_curves_length(ax, form, rng):
+    X = form(ef.datasets.embed(rng.standard_normal((10, 2)), 30))
+    model = ef.PrincipalCurve(4.0).fit(X)
+    path = ef.plot.curve(X, model, ax=ax).lines[-1].get_xydata()
+    assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() == pytest.approx(model.length_)
+
+
+@pytest.mark.parametrize("X", [[[1.0]], [[1.0], [2], [5]], [[0.0, 1, 2], [3, 4, 5]], np.ones((5, 4))])
+def test_degenerate_tables(ax, X):
+    ef.plot.clusters(X, ef.kmeans(X, 2), ax=ax)
+    ef.plot.curve(X, ef.fit_curve(X, 1.0), ax=ax)
+    assert len(ax.collections[0].get_offsets()) == len(X)
+
+
+def test_loss_paths(ax):
+    X = [[0, 0], [4, 0]]
+    ef.plot.loss_path([ef.kmeans(X, k) for k in (2, 1)], ax=ax)
+    ef.plot.loss_path(ef.curve_path(X, [0, 2]), ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[1, 4], [2, 0]])
+    np.testing.assert_allclose(ax.lines[3].get_xydata(), [[0, 4], [2, 1]], rtol=1e-5)
+
+
+def test_the_interval_and_its_threshold(ax, rng):
+    test = ef.manifold_test(rng.choice([-0.9, 0.9], (2000, 1)), ef.Points(1), max_loss=0.2, radius=1)
+    bar, limit = ef.plot.interval(test, ax=ax).lines
+    assert list(bar.get_xdata()) == [test.lower, test.upper]
+    assert set(limit.get_xdata()) == {0.2}
