@@ -50,7 +50,7 @@ JOBS = {
     "kmeans_batch": lambda rng, **on: ef.kmeans_batch(rng.standard_normal((3000, 14, 5)), 3, **on),
     "fit_curve_batch": lambda rng, **on: ef.fit_curve_batch(rng.standard_normal((100, 7, 2)), 2.0, **on),
     "blocks": lambda rng, **on: ef.kmeans(ef.datasets.blobs(3000, 4, ambient_dim=30, noise=0.2)[0], 4, tol=0.02, **on),
-    "manifold_test": lambda rng, **on: ef.manifold_test(ef.datasets.sphere(3000, 9), ef.Points(3), max_loss=0.7,
+    "manifold_test": lambda rng, **on: ef.manifold_test(ef.datasets.sphere(3000, 9), ef.Points(3), max_loss=0.55,
                                                         radius=1.001, **on),
 }
 

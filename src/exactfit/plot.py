@@ -35,7 +35,8 @@ def clusters(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Ax
     view.scatter(c=palette(colours[view.rows] % palette.N))
     centers = _field(fit, "centers", _field(fit, "cluster_centers", None))
     if centers is not None:
-        view.ax.scatter(*view.place(centers).T, marker="X", s=90, c="black", edgecolors="white", zorder=3)
+        x, y = view.place(centers).T
+        view.ax.scatter(x, y, marker="X", s=90, c="black", edgecolors="white", zorder=3)
     view.ax.set_title(f"k = {len(distinct)}{_proof(fit)}")
     return view.ax
 
@@ -136,7 +137,7 @@ class _View:
         points = self.place(self.shown)
         if self._flat:
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
-        self.ax.scatter(*points.T, s=np.clip(12_000 / len(points), 2, 28), linewidths=0, alpha=0.8,
+        self.ax.scatter(points[:, 0], points[:, 1], s=np.clip(12_000 / len(points), 2, 28), linewidths=0, alpha=0.8,
                         rasterized=len(points) > 2000, **colours)
 
 

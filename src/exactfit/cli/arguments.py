@@ -95,7 +95,7 @@ def _add_table(sub: argparse.ArgumentParser) -> None:
     table = sub.add_argument_group("reading FILE")
     table.add_argument("-c", "--columns", metavar="LIST",
                        help="names, or numbers from 1, or ranges, as in x,y or 2-5 (default: the numeric columns)")
-    table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     table.add_argument("--skip", type=int, default=0, metavar="N", help="pass over the first N lines")
     table.add_argument("--delimiter", type=separator, help="one character, tab or space")
     table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")

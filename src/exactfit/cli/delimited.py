@@ -7,21 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pa_csv
 
-from .._core.extras import require
 from . import spelling
 from .layout import Record, find_layout, records
 from .tables import Table
-
-pa = require("pyarrow", "tables", "reading CSV and TSV")
-pc = require("pyarrow.compute", "tables", "reading CSV and TSV")
-pa_csv = require("pyarrow.csv", "tables", "reading CSV and TSV")
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
 def _text_of(path: Path, encoding: str) -> str:
-    """A byte that the encoding lacks stays visible as an escape, so it can pass as part of a name but not of a number."""
+    """A byte that the encoding lacks becomes an escape, so it can pass as part of a name but not of a number."""
     try:
         text = path.read_text(encoding, errors="backslashreplace")
     except LookupError:
@@ -77,7 +75,8 @@ class TextTable(Table):
 
         try:
             table = pa_csv.read_csv(
-                io.BytesIO(body.encode()), pa_csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
+                io.BytesIO(body.encode()),
+                pa_csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
                 pa_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
                 pa_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())))
         except pa.ArrowInvalid as error:
@@ -96,16 +95,16 @@ class TextTable(Table):
         """A stray quote turns the following rows into one cell, without changing the number of fields."""
         mark = re.escape(self._layout.delimiter).replace("\\\t", "\t")
         swallowed = _matches(cells, rf"\n(?:[^\n{mark}]*{mark}){{{min(self._layout.width - 1, 50)}}}")
-        for row in np.flatnonzero(swallowed):
-            lines = cells[row].as_py().split("\n")[1:]
-            if any(spelling.looks_numeric(cell.strip()) for line in lines for cell in line.split(self._layout.delimiter)):
+        for row in np.flatnonzero(swallowed).tolist():
+            lost = re.split(rf"[\n{mark}]", cells[row].as_py().partition("\n")[2])
+            if any(spelling.looks_numeric(cell.strip()) for cell in lost):
                 self.refuse(row, column, "a quote is not closed, so the next rows would be lost in this cell")
 
     def _refuse_summary_row(self) -> None:
         for j, cells in enumerate(self._columns):
             last = cells[-1].as_py()
             if len(cells) > 2 and _SUMMARY.fullmatch(last) and pc.sum(pc.equal(cells, last)).as_py() == 1:
-                self.refuse(len(cells) - 1, j, f"{last!r} looks like a row of totals; delete it, or rename it if it is data")
+                self.refuse(len(cells) - 1, j, f"{last!r} looks like a row of totals; delete or rename it")
 
     def place(self, row: int) -> str:
         return f"line {next(itertools.islice(self._records(), int(row), None)).line}"
@@ -154,7 +153,8 @@ class TextTable(Table):
             self.refuse(row, column, f"the value is missing ({cell!r})" if spelling.looks_missing(cell) else
                         f"{cell[:40]!r} is not a plain number with the decimal mark {decimal!r}{hint}")
         plain = pc.replace_substring_regex(cells, spelling.GROUPING[decimal], "")
-        return pc.replace_substring(pc.replace_substring(plain, decimal, "."), "\u2212", "-").cast(pa.float64()).to_numpy()
+        plain = pc.replace_substring(pc.replace_substring(plain, decimal, "."), "\u2212", "-")
+        return plain.cast(pa.float64()).to_numpy()
 
     def labels(self, column: int) -> np.ndarray:
         cells = self._columns[column].to_pylist()

@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._core import checks
-from .._core.extras import require
 from .._core.types import Floats
 
 _MOST_NAMES = 24  # in a message
@@ -125,10 +124,11 @@ class NumpyTable(Table):
 
 class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
-        self._arrow = require("pyarrow", "tables", "reading Parquet")
+        from pyarrow import ArrowInvalid, parquet
+
         try:
-            self._table = require("pyarrow.parquet", "tables", "reading Parquet").ParquetFile(path).read()
-        except self._arrow.ArrowInvalid as error:
+            self._table = parquet.ParquetFile(path).read()
+        except ArrowInvalid as error:
             raise ValueError(f"{path} is not a Parquet file: {error}") from None
         if not self._table.num_rows:
             raise ValueError(f"{path} has no rows")
@@ -136,7 +136,9 @@ class ParquetTable(Table):
         super().__init__(path, self._table.column_names)
 
     def _is_numeric(self, column: int) -> bool:
-        kind, types = self._table[column].type, self._arrow.types
+        from pyarrow import types
+
+        kind = self._table[column].type
         return types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
 
     def is_coordinate(self, column: int) -> bool:
@@ -145,7 +147,7 @@ class ParquetTable(Table):
     def numbers(self, column: int) -> np.ndarray:
         if not self._is_numeric(column):
             self.refuse(0, column, f"it holds {self._table[column].type}, not numbers")
-        return self._table[column].cast(self._arrow.float64(), safe=False).to_numpy()
+        return self._table[column].cast("float64", safe=False).to_numpy()
 
     def labels(self, column: int) -> np.ndarray:
         labels = self._table[column].to_pylist()
@@ -155,16 +157,20 @@ class ParquetTable(Table):
 
 
 def _binary_table(path: Path) -> Table | None:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".npz", ".gz", ".zip"):
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".json", ".npz", ".gz", ".zip"):
         raise ValueError(f"{path}: {path.suffix} files are not read; save the table as CSV, TSV, Parquet or .npy")
-    kind = {".npy": NumpyTable, ".parquet": ParquetTable, ".pq": ParquetTable}.get(path.suffix.lower())
-    return kind(path) if kind else None
+    if suffix == ".npy":
+        return NumpyTable(path)
+    return ParquetTable(path) if suffix in (".parquet", ".pq") else None
 
 
 def read_table(path: Path, **text_options: Any) -> Table:
+    if table := _binary_table(path):
+        return table
     from .delimited import TextTable
 
-    return _binary_table(path) or TextTable(path, **text_options)
+    return TextTable(path, **text_options)
 
 
 def read_labels(path: Path, n: int, encoding: str) -> np.ndarray:

@@ -99,7 +99,7 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
 
 def _sorted(centers: Floats) -> Floats:
-    """Coordinates that differ only by rounding count as equal. Repeats of a centre go last, so that labels stay dense."""
+    """Coordinates that differ only by rounding count as equal. Repeats of a centre, which get no rows, go last."""
     low, spread = centers.min(axis=0), np.ptp(centers, axis=0)
     keys = np.round((centers - low) / (spread + 1e-5 * np.abs(low) + 1e-300) * 2**30)
     repeat = np.r_[False, (centers[1:] == centers[:-1]).all(axis=1)]
