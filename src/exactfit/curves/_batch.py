@@ -28,10 +28,11 @@ class Sample(NamedTuple):
     length: float
 
 
-def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, kernel: Kernel = None, closed: bool = False,
-                    start: Any = None, end: Any = None, method: Method = "auto", prove: bool = True, tol: float = 1e-6,
-                    time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
-                    rng: Seed = 0, progress: bool | None = None) -> CurveBatchResult:
+def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, kernel: Kernel = None,
+                    closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto",
+                    prove: bool = True, tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+                    executor: "Executor | None" = None, rng: Seed = 0,
+                    progress: bool | None = None) -> CurveBatchResult:
     """Fit a curve to each sample, as `fit_curve` does, in parallel.
 
     Parameters
@@ -64,13 +65,14 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
                    "closed": closed, "start": start, "end": end, "prove": prove, "rng": seed}
         checked = _checked_samples(samples, length, sample_weight)
         fits = _fit_all(checked, options, run, finished=0)
-        again = [i for i, fit in enumerate(fits) if fit.status == Status.WORK_LIMIT]
-        if run.timed and 0 < len(again) < len(fits) and not run.stopped:
+        again = [i for i, fit in enumerate(fits) if fit.status == Status.TIME_LIMIT]
+        if 0 < len(again) < len(fits) and not run.stopped:
             for i, fit in zip(again, _fit_all([checked[i] for i in again], options, run, len(fits) - len(again)),
                               strict=True):
                 best, bound = min(fit, fits[i], key=lambda fit: fit.loss), max(fit.lower_bound, fits[i].lower_bound)
                 gap = min(fit.gap, relative_gap(best.loss, bound))
-                fits[i] = replace(best, lower_bound=min(bound, best.loss), gap=gap, status=run.status(gap, tol))
+                fits[i] = replace(best, lower_bound=min(bound, best.loss), gap=gap,
+                                  status=Status.OPTIMAL if gap <= tol else fit.status)
         return run.finish(CurveBatchResult.of(fits))
 
 
@@ -85,7 +87,8 @@ def _checked_samples(samples: Any, length: Any, sample_weight: Any) -> list[Samp
     for name, values in (("length", lengths), ("sample_weight", weights)):
         if not hasattr(values, "__len__") or len(values) != len(tables):
             raise ValueError(f"{name} must have one entry for each of the {len(tables)} samples")
-    return [Sample(X, checks.weights(w, X.shape[0], f"sample_weight of sample {i}"), checks.number(size, "length", low=0))
+    return [Sample(X, checks.weights(w, X.shape[0], f"sample_weight of sample {i}"),
+                   checks.number(size, "length", low=0))
             for i, (X, w, size) in enumerate(zip(tables, weights, lengths, strict=True))]
 
 
@@ -95,13 +98,20 @@ def _fit_all(samples: list[Sample], options: dict[str, Any], run: Run, finished:
             run.report(done=finished + part.start, total=finished + len(samples))
             yield samples[part]
 
-    effort = run.remaining * min(run.threads / len(samples), 1) if run.timed else math.inf
-    return list(itertools.chain.from_iterable(run.spread(functools.partial(_fit_group, options, effort), groups())))
+    seconds = run.remaining * min(run.threads / len(samples), 1)
+    return list(itertools.chain.from_iterable(run.spread(functools.partial(_fit_group, options, seconds), groups())))
 
 
-def _fit_group(options: dict[str, Any], effort: float, samples: list[Sample], run: Run) -> list[CurveResult]:
-    return [_unsearched(sample, options, run) if run.stopped and options["kernel"] is None
-            else solve_curve(*sample, run=run, effort=effort, **options) for sample in samples]
+def _fit_group(options: dict[str, Any], seconds: float, samples: list[Sample], run: Run) -> list[CurveResult]:
+    """`seconds` is each sample's share of the time."""
+    fits = []
+    for sample in samples:
+        if run.stopped and options["kernel"] is None:
+            fits.append(_unsearched(sample, options, run))
+        else:
+            share = seconds / max(run.remaining, seconds, 1e-9) if seconds < math.inf else 1.0
+            fits.append(solve_curve(*sample, run=run.part(share), **options))
+    return fits
 
 
 def _unsearched(sample: Sample, options: dict[str, Any], run: Run) -> CurveResult:

@@ -1,8 +1,9 @@
 """The bound from blocks: the best curve for all the points does no better on each block than that block's own best.
 
 So for any partition, the optimal loss is at least the sum of lower bounds on the blocks' losses, each with the whole
-length. A block that is not reached counts as zero. Small blocks are solved exactly, which suits short curves; large ones
-are bounded by spanning trees, which suits long ones. Blocks are dealt along the incumbent, so that each covers all of it.
+length. A block that is not reached counts as zero. Small blocks are solved exactly, which suits short curves; large
+ones are bounded by spanning trees, which suits long ones. Blocks are dealt along the incumbent, so that each covers
+all of it.
 """
 
 import itertools
@@ -37,7 +38,7 @@ class Task(NamedTuple):
 class Plan(NamedTuple):
     promise: float  # the bound expected
     method: Method
-    count: int  # blocks in the partition
+    blocks: int  # in the partition
     affordable: int
     cost: float  # of one block
 
@@ -48,14 +49,14 @@ def tighten(search: Search, run: Run, effort: float) -> None:
     plans = [*_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
              *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1))]
     plan = max(plans, key=lambda plan: plan.promise, default=None)
-    if plan is None or plan.count <= _PROBES or plan.promise <= 0.9 * search.lower_bound:
+    if plan is None or plan.blocks <= _PROBES or plan.promise <= 0.9 * search.lower_bound:
         return
-    dealt = itertools.islice(_dealt(order, plan.count, search.rng), plan.count if run.timed else plan.affordable)
-    batch = max(min(int(_TASK_EFFORT / plan.cost), plan.count // 8), 1)
-    allowance = _allowance(plan.method, effort, plan.count)
+    dealt = itertools.islice(_dealt(order, plan.blocks, search.rng), plan.blocks if run.timed else plan.affordable)
+    batch = max(min(int(_TASK_EFFORT / plan.cost), plan.blocks // 8), 1)
+    allowance = _allowance(plan.method, effort, plan.blocks)
 
     def tasks() -> Iterator[Task]:
-        for done in range(0, plan.count, batch):
+        for done in range(0, plan.blocks, batch):
             if run.stopped or not (blocks := list(itertools.islice(dealt, batch))):
                 return
             run.report(search.gap, done=done, total=plan.affordable, note="blocks")

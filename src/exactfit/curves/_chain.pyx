@@ -21,6 +21,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
+from ._cholesky cimport cholesky_solve
 from ._vectors cimport dot, squared_distance
 
 import numpy as np
@@ -116,7 +117,7 @@ cdef class Chain:
                 self.stretch[e] *= self.strength[e] / self.tension
 
     cdef bint start_warm(self) noexcept nogil:
-        """Scale a guessed `stretch` so that its edges, at the tension, add up to the limit. Returns whether it could."""
+        """Scale a guessed `stretch` so that its edges add up to about the limit. Returns whether it could."""
         cdef Py_ssize_t e
         cdef double total = 0
         for e in range(first_edge(self), last_edge(self) + 1):
@@ -264,7 +265,7 @@ cdef class Chain:
         return False
 
     cdef bint newton_direction(self, bint taut) noexcept nogil:
-        """Set `step`, and move the tension so that the length would meet the limit. Returns whether it could.
+        """Set `step` for the tension at which the length would meet the limit. Returns whether it could.
 
         Linearising 1 / |u_e| = 1 / tension, which is exact for one edge, makes the step linear in 1 / tension. An edge
         whose stretch would turn negative is sent to zero, and the rest are solved again.
@@ -315,7 +316,8 @@ cdef class Chain:
             kept = 0
             for i in range(count):
                 e = self.moving[i]
-                self.step[e] = max((ratio * self.rhs_square[i] - self.rhs_plain[i]) / self.strength[e], -self.stretch[e])
+                self.step[e] = max((ratio * self.rhs_square[i] - self.rhs_plain[i]) / self.strength[e],
+                                   -self.stretch[e])
                 if self.step[e] > -self.stretch[e]:
                     self.moving[kept] = e
                     kept += 1
@@ -340,6 +342,7 @@ cdef class Chain:
         """Go along `step` as far as lowers the merit, or stay and return False."""
         cdef Py_ssize_t e, last = last_edge(self)
         cdef double share = 1, tension = self.tension, merit = self.merit(tension, taut)
+        cdef bint collapsed
         memcpy(&self.previous[0], &self.stretch[0], (last + 1) * sizeof(double))
         while share > 1e-3:
             for e in range(first_edge(self), last + 1):
@@ -348,7 +351,8 @@ cdef class Chain:
                 self.reweight(TAUT)
             else:
                 self.evaluate()
-            if self.merit(tension, taut) <= merit * (1 + 64 * DBL_EPSILON) and not (taut and self.length < self.limit / 2):
+            collapsed = taut and self.length < self.limit / 2
+            if self.merit(tension, taut) <= merit * (1 + 64 * DBL_EPSILON) and not collapsed:
                 return True
             share *= 0.3
         memcpy(&self.stretch[0], &self.previous[0], (last + 1) * sizeof(double))
@@ -404,28 +408,3 @@ cdef inline bint holds(const Py_ssize_t *values, Py_ssize_t count, Py_ssize_t va
         if values[i] == value:
             return True
     return False
-
-
-cdef bint cholesky_solve(double *matrix, Py_ssize_t stride, Py_ssize_t size, double *a, double *b) noexcept nogil:
-    """Solve for two right-hand sides in place, from the lower triangle. At these sizes LAPACK's overhead dominates."""
-    cdef Py_ssize_t i, j
-    cdef double *row
-    cdef double pivot
-    for i in range(size):
-        row = matrix + i * stride
-        for j in range(i):
-            row[j] = (row[j] - dot(row, matrix + j * stride, j)) * matrix[j * stride + j]
-        pivot = row[i] * (1 + 1e-13) - dot(row, row, i)
-        if not pivot > 0:
-            return False
-        row[i] = 1 / sqrt(pivot)
-        a[i] = (a[i] - dot(row, a, i)) * row[i]
-        b[i] = (b[i] - dot(row, b, i)) * row[i]
-    for i in range(size - 1, -1, -1):
-        row = matrix + i * stride
-        a[i] *= row[i]
-        b[i] *= row[i]
-        for j in range(i):
-            a[j] -= row[j] * a[i]
-            b[j] -= row[j] * b[i]
-    return True

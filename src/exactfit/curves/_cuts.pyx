@@ -137,7 +137,8 @@ cdef class CutSearch:
         elif self.chain.solve(path, INFINITY, NODE_ACCURACY) + spread < self.upper * (1 + 4 * NODE_ACCURACY):
             self.chain.solve(path, INFINITY, LEAF_ACCURACY)
         if self.chain.estimate + spread < self.upper:
-            self.upper, self.curve_size = self.chain.estimate + spread, groups + self.chain.start_held + self.chain.end_held
+            self.upper = self.chain.estimate + spread
+            self.curve_size = groups + self.chain.start_held + self.chain.end_held
             self.cutoff = self.upper * (1 - self.tol) if self.upper > self.floor else 0
             self.chain.write_curve(&self.curve[0, 0])
         self.chain.work += 200 + self.points.shape[0] * (20 + 4 * self.chain.dim)

@@ -26,7 +26,6 @@ _STRAY = 0.2  # a centre with less than this share of the average weight serves 
 
 
 class _Trial(NamedTuple):
-    length: float
     extent: float  # the length, with the noise at both ends
     distance: float  # the mean distance, corrected for the centres fitted; outliers sway it less than the loss
     dimension: float  # of the noise: the loss over the variance along the main normal
@@ -41,8 +40,8 @@ def default_length(search: Search, run: Run, summary: Summary) -> float:
         length, noise = float(edge_lengths(fit.vertices).sum()), _noise(summary, fit)
         if noise <= search.floor or k >= size:
             return length
-        trial = _Trial(length, length + 2 * math.sqrt(noise), summary.weights @ np.sqrt(fit.squares) / (1 - k / size),
-                       fit.loss / noise)
+        distance = float(summary.weights @ np.sqrt(fit.squares)) / (1 - k / size)
+        trial = _Trial(length + 2 * math.sqrt(noise), distance, fit.loss / noise)
         if last is not None:
             fit_cost += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
         cost = fit_cost + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)

@@ -12,6 +12,7 @@ from ._search import Search
 from ._summary import Summary
 
 DEFAULT_EFFORT = 4.0
+_LONGEST_PHASE = 1e4  # plans need a finite effort, even under an infinite time limit
 _QUICK_POINTS = 20  # the exact search alone often settles so few
 _PROVABLE_POINTS = 26
 
@@ -51,7 +52,7 @@ class Engines:
 
     def _prove(self, search: Search, run: Run, effort: float, small: bool) -> None:
         def phase(share: float, threads: int = 1) -> tuple[Run, float]:
-            return run.part(share), min(effort * share, run.remaining * share * threads)
+            return run.part(share), share * min(effort, run.remaining * threads, _LONGEST_PHASE)
 
         _reach.tighten(search, run)
         _spectral.tighten(search, run)

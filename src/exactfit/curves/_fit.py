@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Method = Literal["auto", "cvxpy"]
 
+_FINISHING_SECONDS = 2e-8  # for each entry of X: the time kept back to measure the final curve
+
 
 def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = None, kernel: Kernel = None,
               closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto", prove: bool = True,
@@ -91,8 +93,9 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
         length = None if length is None else checks.number(length, "length", low=0)
         tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
         X = checked_rows(X, kernel)
-        return run.finish(solve_curve(X, checks.weights(sample_weight, X.shape[0]), length, tol=tol, prove=prove, rng=rng,
-                                      run=run, kernel=kernel, closed=closed, start=start, end=end, method=method))
+        weights = checks.weights(sample_weight, X.shape[0])
+        return run.finish(solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
+                                      closed=closed, start=start, end=end, method=method))
 
 
 def checked_method(method: Any) -> Method:
@@ -110,6 +113,8 @@ def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: fl
     time of a timed run, and otherwise the default budget.
     """
     problem = Problem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end)
+    if run.timed and (finishing := _FINISHING_SECONDS * X.size) > 1e-3:
+        run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
     generator, engines = np.random.default_rng(rng), Engines(run)
     if effort is None or effort == math.inf:
         effort = math.inf if run.timed else DEFAULT_EFFORT / (16 if length is None else 1)

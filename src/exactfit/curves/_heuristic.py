@@ -70,7 +70,7 @@ def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
 
 def _race(descent: Descent, starts: list[Floats]) -> tuple[Fit, int]:
     """The best of the starts, and a number of vertices that suits it. Half of them drop out after each round."""
-    field = []
+    field: list[tuple[Fit, int]] = []
     for start in starts:
         count = min(max(int(1.5 * len(start)), 24), max(len(start), 128), _most_vertices(len(descent.weights)))
         if not (field and descent.run.stopped):

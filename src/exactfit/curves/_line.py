@@ -1,9 +1,9 @@
 """Points on or near a line, at any size.
 
-Projecting onto a line shortens curves and distances alike, so the best loss of the projected points is a lower bound. On
-a line a curve is an interval [a, b] that holds the pins, and its length is linear in a and b once the end that it visits
-first is fixed. Using all the length makes b rise with a, and the loss convex in a, so bisection brackets the best a. The
-points below the bracket's lowest a, and those above its highest b, bound the loss.
+Projecting onto a line shortens curves and distances alike, so the best loss of the projected points is a lower bound.
+On a line a curve is an interval [a, b] that holds the pins, and its length is linear in a and b once the end that it
+visits first is fixed. Using all the length makes b rise with a, and the loss convex in a, so bisection brackets the
+best a. The points below the bracket's lowest a, and those above its highest b, bound the loss.
 """
 
 import math
@@ -17,7 +17,7 @@ from ._search import Search, Shape
 
 
 def axis_of(search: Search) -> Floats | None:
-    """The direction of the line through the origin on which all points and pins lie, to rounding, if there is one."""
+    """The direction of the line on which all points and pins lie, to rounding, if there is one."""
     if not search.dense:
         return None
     for points in (search.points[:4], search.points):
@@ -49,12 +49,12 @@ def solve(search: Search, run: Run, axis: Floats) -> None:
 
 
 def _on_line(search: Search, axis: Floats) -> tuple[Floats, list[float]]:
-    origin = search.points[0]
-    return ((search.points - origin) * axis).sum(axis=1), [float(((pin - origin) * axis).sum()) for pin in search.shape.pins]
+    along = ((search.shape.with_pins_below(search.points) - search.points[0]) * axis).sum(axis=1)
+    return along[: search.size], along[search.size :].tolist()
 
 
 def _routes(shape: Shape, pins: list[float]) -> list[tuple[float, float, float, bool]]:
-    """Each way to cover [a, b], as (low, high, offset, whether a comes first): its length is high b - low a - offset."""
+    """Each way to cover [a, b], as (low, high, offset, whether a is first). Its length is high b - low a - offset."""
     if shape.closed:
         return [(2, 2, 0, True)]
     if len(pins) == 2:
@@ -64,7 +64,8 @@ def _routes(shape: Shape, pins: list[float]) -> list[tuple[float, float, float, 
     return [(1, 1, 0, True)]
 
 
-def _interval(x: Floats, weights: Floats, pins: list[float], slope: float, intercept: float) -> tuple[float, float, float]:
+def _interval(x: Floats, weights: Floats, pins: list[float], slope: float,
+              intercept: float) -> tuple[float, float, float]:
     """The best a and b = slope a + intercept, cut back to the points, and a lower bound on their loss."""
     first, last = min(x.min(), *pins, math.inf), max(x.max(), *pins, -math.inf)
     lowest = ((max(pins) if pins else first) - intercept) / slope

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 _DEFAULT_SHARES = np.arange(1, 13) / 8  # of the default length
 
 
-def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, kernel: Kernel = None, closed: bool = False,
-               start: Any = None, end: Any = None, prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
-               n_jobs: int | None = None, executor: "Executor | None" = None, rng: Seed = 0,
-               progress: bool | None = None) -> CurvePath:
+def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, kernel: Kernel = None,
+               closed: bool = False, start: Any = None, end: Any = None, prove: bool = True, tol: float = 1e-6,
+               time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
+               rng: Seed = 0, progress: bool | None = None) -> CurvePath:
     """Fit a curve for each of several lengths. Look for the length at which the loss stops falling steeply.
 
     The fits share their clusterings and routes, and each also starts from the curve before it.

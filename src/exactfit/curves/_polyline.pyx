@@ -1,8 +1,8 @@
 """Move a polyline of bounded length towards many points: project them, move the vertices, and repeat.
 
-A point that projects to the share t of a segment moves, with the vertices, by (1 - t) da + t db, and the square of that
-is at most (1 - t) |da|^2 + t |db|^2. So the loss is at most that of one weighted target for each vertex, and the step is
-`Chain`'s problem.
+A point that projects to the share t of a segment moves, with the vertices, by (1 - t) da + t db, and the square of
+that is at most (1 - t) |da|^2 + t |db|^2. So the loss is at most that of one weighted target for each vertex, and the
+step is `Chain`'s problem.
 """
 
 cimport cython

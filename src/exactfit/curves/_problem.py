@@ -112,9 +112,9 @@ class Problem:
             vertices = shape.through(np.asarray(rows.toarray() if checks.is_sparse(rows) else rows, np.float64))
             vertices = vertices[index := _direction(search, vertices)]
             if edge_lengths(vertices).sum() <= shape.length and isinstance(self.counted, slice):
-                place = np.empty(self.size, np.intp)
-                place[search.visits[shape.inner(index) - (shape.start is not None)]] = shape.inner(np.arange(len(index)))
-                return vertices, arc_positions(vertices)[place[self.point_of]], 0.0
+                visits, position = search.visits[shape.inner(index) - (shape.start is not None)], np.empty(self.size)
+                position[visits] = shape.inner(arc_positions(vertices))
+                return vertices, position[self.point_of], 0.0
         vertices = shape.shortened(vertices)
         position, squares = project_to_curve(self.X, vertices, n_jobs=run.threads)
         return vertices, position, float((squares[self.row_of] * self.masses).sum())

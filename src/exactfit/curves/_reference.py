@@ -37,11 +37,13 @@ def solve(search: Search, run: Run) -> None:
         if done and run.stopped:
             return
         order = [*range(fixed), *rest]
+        if search.offer_visits(np.array(order)):
+            return
         roots.value = np.sqrt(search.weights[order])[:, None]
         ordered.value = roots.value * search.points[order]
-        problem.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
-        if problem.value < search.loss:
-            search.offer(shape.through(inner.value))
+        loss = problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+        if loss < search.loss:
+            search.offer(shape.through(np.asarray(inner.value, float)))
         chain, points, weights = shape.chain(search.points[order], search.weights[order], newton=False)
         bound = min(bound, chain.bound(points, weights, np.ascontiguousarray(-linked.dual_value)))
         run.report(done=done + 1, total=total)

@@ -52,7 +52,7 @@ class Shape:
 
     @property
     def loops(self) -> bool:
-        return self.closed or (len(self.pins) == 2 and np.array_equal(*self.pins))
+        return self.closed or (len(self.pins) == 2 and np.array_equal(self.pins[0], self.pins[1]))
 
     def with_pins(self, pins: Floats, scale: float = 1.0) -> "Shape":
         """The same shape in other coordinates, whose unit is `scale` and in which `self.pins` are the rows `pins`."""
@@ -80,7 +80,7 @@ class Shape:
         head = [] if self.start is None else [self.start]
         return np.vstack([*head, points, *(points[:1] if self.closed else [] if self.end is None else [self.end])])
 
-    def inner(self, vertices: Floats) -> Floats:
+    def inner(self, vertices: np.ndarray) -> np.ndarray:
         """The inverse of `through`."""
         return vertices[int(self.start is not None) : len(vertices) - (self.closed or self.end is not None)]
 

@@ -5,8 +5,9 @@ to them give T <= L + 2 sum d_i. By Cauchy-Schwarz,
 
     loss = sum w_i d_i^2 >= (T - L)^2 / (4 sum 1 / w_i).
 
-A path is a spanning tree with no degree above 2. So for any tolls p_i >= 0, T is at least the least spanning tree under
-the distances D_ij + p_i + p_j, less 2 sum p_i (Held and Karp). Subgradient steps raise the tolls where the tree branches.
+A path is a spanning tree with no degree above 2. So for any tolls p_i >= 0, T is at least the least spanning tree
+under the distances D_ij + p_i + p_j, less 2 sum p_i (Held and Karp). Subgradient steps raise the tolls where the tree
+branches.
 """
 
 from libc.float cimport DBL_EPSILON

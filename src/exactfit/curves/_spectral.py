@@ -1,8 +1,8 @@
 """The bound from the singular values s_j of the weighted, centred points.
 
-A short curve cannot spread far in many directions. In `Chain`'s inequality, take the pulls to be the running sums of the
-weighted points, after shrinking each principal component to a deviation of min(s_j, t). Whatever the order, a running
-sum has norm at most t / 2, which gives
+A short curve cannot spread far in many directions. In `Chain`'s inequality, take the pulls to be the running sums of
+the weighted points, after shrinking each principal component to a deviation of min(s_j, t). Whatever the order, a
+running sum has norm at most t / 2, which gives
 
     loss >= sum_j min(s_j, t)^2,   where t solves   sum_j max(s_j - t, 0) = L / 2.
 

@@ -1,4 +1,4 @@
-"""A short cycle through the nodes of a distance matrix: 2-opt and Or-opt moves over near neighbours, with random kicks."""
+"""A short cycle for a distance matrix: 2-opt and Or-opt moves over near neighbours, with random kicks."""
 
 cimport cython
 from libc.string cimport memcpy

@@ -1,0 +1,80 @@
+"""Slow, plain ways to measure and to fit curves, which share no code with the library."""
+
+import itertools
+
+import cvxpy as cp
+import numpy as np
+
+SHAPES = ["open", "closed", "start", "end", "both", "loop through a pin"]
+
+
+def options_for(shape, m, rng):
+    """The keywords of one of `SHAPES`, with pins less than 1 apart."""
+    a, b = rng.uniform(-0.5, 0.5, (2, m)) / np.sqrt(m)
+    return {"open": {}, "closed": {"closed": True}, "start": {"start": a}, "end": {"end": b},
+            "both": {"start": a, "end": b}, "loop through a pin": {"closed": True, "start": a}}[shape]
+
+
+def project(X, vertices):
+    """Each row's arc position and squared distance, one segment at a time."""
+    position, best, travelled = np.zeros(len(X)), ((X - vertices[0]) ** 2).sum(axis=1), 0.0
+    for corner, edge in zip(vertices, np.diff(vertices, axis=0), strict=False):
+        if length := np.linalg.norm(edge):
+            along = np.clip((X - corner) @ (edge / length), 0, length)
+            squares = ((X - corner - np.outer(along, edge / length)) ** 2).sum(axis=1)
+            position, best = np.where(squares < best, travelled + along, position), np.minimum(squares, best)
+        travelled += length
+    return position, best
+
+
+def assert_honest(fit, X, length, sample_weight=None, closed=False, start=None, end=None):
+    """The curve is allowed, and the result describes it."""
+    X, vertices = np.asarray(X, float), fit.vertices
+    arcs = np.r_[0, np.linalg.norm(np.diff(vertices, axis=0), axis=1).cumsum()]
+    assert arcs[-1] <= length * (1 + 1e-13)
+    assert np.isclose(fit.length, arcs[-1], rtol=1e-12, atol=0)
+    assert not closed or np.array_equal(vertices[0], vertices[-1])
+    assert start is None or np.array_equal(vertices[0], start)
+    assert end is None or np.array_equal(vertices[-1], end)
+    squares, tiny = project(X, vertices)[1], 1e-24 * X.var(axis=0).sum()
+    assert np.isclose(fit.loss, np.average(squares, weights=sample_weight), rtol=1e-9, atol=tiny)
+    feet = np.column_stack([np.interp(fit.position, arcs, column) for column in vertices.T])
+    assert np.allclose(((X - feet) ** 2).sum(axis=1), squares, rtol=1e-6, atol=1e6 * tiny)
+    assert 0 <= fit.lower_bound <= fit.loss
+
+
+def best_loss(X, length, sample_weight=None, closed=False, start=None, end=None, orders=None):
+    """The least loss over all orders, or those given, by cvxpy."""
+    weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+    Y, target, root = cp.Variable(X.shape), cp.Parameter(X.shape), cp.Parameter((len(X), 1))
+    stops = [*([] if start is None else [start]), *(Y[i] for i in range(len(X))), *([] if end is None else [end])]
+    stops += stops[:1] if closed else []
+    fits = sum(cp.norm(b - a) for a, b in itertools.pairwise(stops)) <= length
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(cp.multiply(root, Y) - target)), [fits])
+    best = np.inf
+    for order in map(list, orders or itertools.permutations(range(len(X)))):
+        root.value = np.sqrt(weights[order] / weights.sum())[:, None]
+        target.value = root.value * X[order]
+        best = min(best, problem.solve(solver="CLARABEL"))
+    return best
+
+
+def noisy_arc(s, m, rng):
+    angle = 4.5 * rng.random(s)
+    X = 0.17 / np.sqrt(m) * rng.standard_normal((s, m))
+    X[:, :2] += 0.7 * np.c_[np.cos(angle), np.sin(angle)]
+    return X
+
+
+def awkward_instance(rng, most):
+    """Points, weights, a length and keywords: often tied, collinear, nearly repeated or badly scaled."""
+    s, m = rng.integers(1, most + 1), rng.choice([1, 2, 2, 3, 8, 30])
+    X = rng.standard_normal((s, m))
+    X = [X, X, X.round(), X * 10 ** rng.uniform(-4, 0, m), X[rng.integers(s, size=s)] + rng.choice([0, 1e-6]) * X,
+         np.outer(X[:, 0], X[0]) + rng.choice([0, 1e-9, 1e-2]) * X][rng.integers(6)]
+    weights = [None, rng.random(s) + 0.01, 10 ** rng.uniform(-6, 0, s)][rng.integers(3)]
+    options = options_for(rng.choice(SHAPES), m, rng)
+    length = np.linalg.norm(np.diff(X, axis=0), axis=1).sum() * rng.choice([0, 1e-5, 1e-2, 0.1, 0.3, 0.5, 0.8, 1, 2])
+    if "end" in options and "start" in options:
+        length += 1.001 * np.linalg.norm(options["end"] - options["start"])
+    return X, weights, length, options
