@@ -15,9 +15,17 @@ DATA = {
     "heavy": lambda rng, n, m, k: rng.standard_t(3, (n, m)) * rng.lognormal(size=m),
     "sparse": lambda rng, n, m, k: sparse.csr_matrix(sparse.random_array((n, m), density=30 / m, rng=rng)),
 }
-CASES = [("clear", 1000, 8, 6), ("overlapping", 1000, 30, 25), ("heavy", 10_000, 4, 12), ("overlapping", 10_000, 300, 10),
-         ("sparse", 20_000, 5000, 12), ("overlapping", 100_000, 3, 40), ("heavy", 100_000, 20, 6),
-         ("clear", 10**6, 16, 8), ("overlapping", 10**6, 4, 5)]
+CASES = [
+    ("clear", 1000, 8, 6),
+    ("overlapping", 1000, 30, 25),
+    ("heavy", 10_000, 4, 12),
+    ("overlapping", 10_000, 300, 10),
+    ("sparse", 20_000, 5000, 12),
+    ("overlapping", 100_000, 3, 40),
+    ("heavy", 100_000, 20, 6),
+    ("clear", 10**6, 16, 8),
+    ("overlapping", 10**6, 4, 5),
+]
 
 
 @pytest.mark.parametrize("caller", ["exactfit", "scikit-learn"])

@@ -14,6 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from small_instances import ROWS, WEIGHTS
 
 import exactfit as ef
+from exactfit.clustering import _kernel
 
 
 def same(first, second):
@@ -95,12 +96,13 @@ def test_layouts_and_types_give_the_same_bits(rng):
         assert np.array_equal(ef.kmeans(form(X), 3, prove=False).labels, expected.labels)
 
 
-@pytest.mark.parametrize(("n", "m"), [(40, 3000), (700, 900)])
+@pytest.mark.parametrize(("n", "m"), [(40, 3000), (300, 3000), (700, 900)])
 def test_wide_input(n, m, rng):
     X = blobs(rng, n, m, 3, 1) + 100
     fit = ef.kmeans(X, 3)
     assert fit.status == "optimal"
     check_fields(fit, X)
+    assert fit.lower_bound < fit.loss
 
 
 def test_sparse_input_matches_dense(rng):
@@ -141,6 +143,41 @@ def test_a_gaussian_kernel(rng):
     residuals = np.eye(120) - fit.coefficients[fit.labels]
     assert fit.loss == pytest.approx(np.trace(residuals @ gram @ residuals.T) / 120)
     assert fit.status == "optimal"
+
+
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_landmarks_never_raise_the_bound_above_the_optimum(precomputed, rng, monkeypatch):
+    """With three landmarks for nine rows, much of the loss lies in the complement."""
+    monkeypatch.setattr(_kernel, "FACTORED_ROWS", 0)
+    monkeypatch.setattr(_kernel, "_COORDINATES", 27)
+    shares = []
+    for m in [1, 2, 4, 30] * 8:
+        X, weights = blobs(rng, 9, m, 2, rng.uniform(0, 4)) + 100, rng.integers(4, size=9) + (np.arange(9) < 3)
+        data, kernel = (X @ X.T, "precomputed") if precomputed else (X, lambda A, B: A @ B.T)
+        fit = ef.kmeans(data, 2, sample_weight=weights, kernel=kernel)
+        assert fit.loss == pytest.approx(losses_of([X], [fit.labels], weights)[0])
+        nearest = ((X[:, None] - fit.coefficients @ X) ** 2).sum(axis=2).argmin(axis=1)
+        assert np.array_equal(fit.labels[weights == 0], nearest[weights == 0])
+        shares.append(fit.lower_bound / optimal_loss(X, 2, weights))
+    assert 0.1 < min(shares) <= max(shares) <= 1
+
+
+def test_a_kernel_on_many_rows_forms_no_large_matrix(rng):
+    X, sizes = blobs(rng, 5000, 3, 3, 8), []
+
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return rbf_kernel(A, B, 0.02)
+
+    fit = ef.kmeans(X, 3, kernel=kernel, tol=0.02)
+    assert fit.status == "optimal"
+    assert max(sizes) <= 1 << 20
+    certificate = ef.certify(X, fit, kernel=kernel, tol=0.02)
+    assert (certificate.status, certificate.loss) == ("optimal", fit.loss)
+    with pytest.raises(ValueError, match="semidefinite"):
+        ef.kmeans(X, 3, kernel=lambda A, B: np.tanh(A @ B.T))
+    with pytest.raises(ValueError, match="limit of 100,000"):
+        ef.kmeans(np.zeros((100_001, 1)), 3, kernel=kernel)
 
 
 def test_digits_within_four_per_cent():

@@ -167,6 +167,17 @@ def _of_wide(X: Floats) -> Span:
                 max(centred.floor, (error * centred.scale * unit) ** 2), X, centred.origin, basis.T)
 
 
+def narrowed(span: Span) -> Span:
+    """A `centred_span` of wide rows in at most n coordinates, through their Gram matrix; it cannot be lifted.
+
+    This is several times quicker than QR. The span comes back unchanged if it would be much less accurate.
+    """
+    narrow = _of_gram(span.coordinates @ span.coordinates.T, terms=span.coordinates.shape[1])
+    if narrow.error > 1e-9:
+        return span
+    return Span(narrow.coordinates, span.scale * narrow.scale, narrow.error + span.error / narrow.scale, span.floor, None)
+
+
 def _of_sparse(X: Any) -> Span:
     """Columns that are mostly filled are centred first. In the others the mean is below the spread, so none cancels."""
     from scipy import sparse

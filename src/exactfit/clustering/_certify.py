@@ -11,7 +11,9 @@ from .._core.results import Result, Status, relative_gap
 from .._core.run import Run
 from .._core.types import Indices, Kernel, Matrix, Seed
 from . import _engines, _rows
+from ._kernel import problem_of
 from ._problem import Problem, checked_rows
+from ._search import Search
 from .relaxations.sampling import Sampler
 
 if TYPE_CHECKING:
@@ -69,7 +71,7 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     sample_weight : array-like of shape (n,), optional
         An integer weight equals repeated rows, and a zero weight equals removal.
     kernel : "precomputed" or callable, optional
-        Measure in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 10,000 rows.
+        Measure in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 100,000 rows.
     delta : float, optional
         Allow a bound that is wrong with at most this probability, which on large data is much tighter for its cost.
         The chance is over `rng`, and the bound is on the optimum for these rows, not for a population.
@@ -112,31 +114,32 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
         rows = checked_rows(X, kernel)
         weights = checks.weights(sample_weight, rows.shape[0])
         names = _names(labels, X, rows.shape[0])
-        problem = Problem(rows, weights, run, kernel)
+        problem = problem_of(rows, weights, run, kernel)
         given, used = _numbered(names, problem)
-        k = _cluster_count(k, used, labels)
-        loss = problem.evaluate(given, used)[1]
+        search = problem.search(_cluster_count(k, used, labels), tol, np.random.default_rng(rng))
+        return run.finish(_certificate(problem, search, given, used, tol, sampler, run))
 
-        search = problem.search(k, tol, np.random.default_rng(rng))
-        search.target = loss / problem.span.scale / problem.span.scale
-        search_run = problem.search_run(run)
-        _engines.solve(search, search_run, None, start=given[problem.row_of], sampler=sampler)
 
-        best_labels, best_used = problem.labels_of(search.labels, min(k, len(given)))
-        centers, best_loss = problem.evaluate(best_labels, best_used)
-        if not best_loss < loss:
-            best_labels, centers, best_loss = given, problem.evaluate(given, used)[0], loss
-        problem.label_weightless(best_labels, centers, run)
-        lower_bound = min(problem.lower_bound(search), best_loss)
-        gap = relative_gap(loss, lower_bound, problem.span.floor)
-        chance = sampler.delta if sampler is not None and sampler.bound >= search.lower_bound > 0 else None
-        status = search_run.status(gap, tol)
-        if status == Status.OPTIMAL and chance is not None:
-            status = Status.CONFIDENT
-        elif status != Status.OPTIMAL and relative_gap(best_loss, lower_bound, problem.span.floor) <= tol \
-                and best_loss < (1 - tol) * loss:
-            status = Status.SUBOPTIMAL
-        return run.finish(Certificate(status, k, loss, lower_bound, gap, chance, best_loss, best_labels))
+def _certificate(problem: Problem, search: Search, given: Indices, used: int, tol: float, sampler: Sampler | None,
+                 run: Run) -> Certificate:
+    best_labels, loss = given, problem.fit(given, used, run)[1]
+    search.target, best_loss, run = problem.target(given, used, loss), loss, problem.search_run(run)
+    problem.bound_the_rest(search.k, run.part(0.4))
+    _engines.solve(search, run, None, start=given[problem.row_of], sampler=sampler)
+    if search.loss < (1 - 1e-12) * search.target:
+        found, count = problem.labels_of(search.labels, min(search.k, len(given)))
+        found_loss = problem.fit(found, count, run)[1]
+        best_labels, best_loss = (found, found_loss) if found_loss < loss else (given, loss)
+
+    lower_bound = min(problem.lower_bound(search), best_loss)
+    gap, best_gap = (relative_gap(value, lower_bound, problem.span.floor) for value in (loss, best_loss))
+    delta = sampler.delta if sampler is not None and sampler.bound >= search.lower_bound > 0 else None
+    status = run.status(gap, tol)
+    if status == Status.OPTIMAL and delta is not None:
+        status = Status.CONFIDENT
+    elif status != Status.OPTIMAL and best_gap <= tol and best_loss < (1 - tol) * loss:
+        status = Status.SUBOPTIMAL
+    return Certificate(status, search.k, loss, lower_bound, gap, delta, best_loss, best_labels)
 
 
 def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:

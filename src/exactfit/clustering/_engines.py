@@ -45,7 +45,7 @@ def solve(search: Search, run: Run, effort: float | None, *, prove: bool = True,
     small = isinstance(search.points, np.ndarray) and exact.suits(n, r, search.k)
     if small:
         exact.solve(search, run, math.inf if r == 1 else min(effort, 0.02 if prove else 3e-4))
-        if search.done:
+        if search.done or r == 1:
             return
     if start is not None and search.offer(start):
         _cheap_bounds(search, run.part(0.5), effort)
@@ -71,9 +71,9 @@ def _solve_trivial(search: Search) -> None:
 
 def _cheap_bounds(search: Search, run: Run, effort: float) -> None:
     """Each keeps a note of its last turn, and repeats no work."""
-    for tighten in (separation.tighten, spectral.tighten):
+    for tighten in (spectral.tighten, separation.tighten):
         if not (search.done or run.stopped):
-            tighten(search, run.part(0.5), min(effort / 3, 5.0))
+            tighten(search, run.part(0.7), min(effort / 3, 5.0))
     run.report(search.gap)
 
 
@@ -95,27 +95,24 @@ def _exact_turn(search: Search, run: Run, effort: float) -> bool:
 
 
 def _take_turns(search: Search, run: Run, effort: float, contenders: list[_Contender]) -> None:
-    turn, spent = min(max(0.05, 1e-4 * len(search.weights)), 3.0), 0.0
-    leader, searching = None, True
+    turn, spent = min(max(0.05, 1e-4 * len(search.weights)), 3.0, run.remaining / 3 + 1e-3), 0.0
+    leader, searching, prove = None, True, bool(contenders)
     while spent < 0.9 * effort and not _settled(search, run) and (contenders or searching):
         turn = min(turn, (effort - spent) / (1 + _HEURISTIC_SHARE), 1e6)
-        gap, loss = relative_gap(search.loss, search.lower_bound), search.loss
+        gap = relative_gap(search.loss, search.lower_bound)
         for contender in list(contenders):
             if _settled(search, run):
                 return
-            bound, share = (
-                search.lower_bound,
-                1.0 if leader in (None, contender) or len(contenders) == 1 else contender.share,
-            )
-            if not contender.tighten(search, run, share * turn):
+            bound, leads = search.lower_bound, leader in (None, contender) or len(contenders) == 1
+            if not contender.tighten(search, run, turn if leads else contender.share * turn):
                 contenders.remove(contender)
             if search.lower_bound > bound:
                 leader = contender
             run.report(search.gap)
         if run.timed or searching:
             searching = heuristic.improve(search, run, turn * (_HEURISTIC_SHARE if contenders else 1.0))
-        if search.loss < loss:
-            _cheap_bounds(search, run, turn)
+        if prove:
+            _cheap_bounds(search, run, effort)
         spent += turn * (1 + _HEURISTIC_SHARE)
         stalled = relative_gap(search.loss, search.lower_bound) > _STALL * gap
         if stalled and not run.timed and all(spent > contender.patience for contender in contenders):

@@ -10,7 +10,8 @@ from .._core.results import Result, Status, relative_gap
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from . import _engines
-from ._problem import Problem, checked_rows
+from ._kernel import problem_of
+from ._problem import checked_rows
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -64,7 +65,7 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
     sample_weight : array-like of shape (n,), optional
         An integer weight equals repeated rows, and a zero weight equals removal.
     kernel : "precomputed" or callable, optional
-        Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 10,000 rows.
+        Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 100,000 rows.
     prove : bool, default True
         If false, skip the lower bound and return a good clustering quickly; with `time_limit`, keep improving it.
     tol : float, default 1e-6
@@ -116,18 +117,19 @@ def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: b
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
     otherwise the default budget.
     """
-    problem = Problem(X, weights, run, kernel)
+    problem = problem_of(X, weights, run, kernel)
     search = problem.search(k, tol, np.random.default_rng(rng))
     run = problem.search_run(run)
+    if prove:
+        problem.bound_the_rest(k, run.part(0.4))
     _engines.solve(search, run, effort, prove=prove)
     labels, used = problem.labels_of(search.labels, min(k, len(search.labels)))
-    centers, loss = problem.evaluate(labels, used)
-    problem.label_weightless(labels, centers, run)
+    model, loss = problem.fit(labels, used, run)
     lower_bound = min(problem.lower_bound(search), loss) if prove else 0.0
     gap = relative_gap(loss, lower_bound, problem.span.floor)
     status = run.status(gap, tol)
     if not prove and status in (Status.WORK_LIMIT, Status.TIME_LIMIT):
         status = Status.UNPROVEN
-    padded = np.minimum(np.arange(k), used - 1)
-    model = (centers[padded], None) if kernel is None else (None, problem.coefficients(labels, used)[padded])
-    return KMeansResult(status, loss, lower_bound, gap, loss * problem.total, labels, *model)
+    model = model if used == k else model[np.minimum(np.arange(k), used - 1)]
+    centers, coefficients = (model, None) if kernel is None else (None, model)
+    return KMeansResult(status, loss, lower_bound, gap, loss * problem.total, labels, centers, coefficients)

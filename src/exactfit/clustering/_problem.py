@@ -15,13 +15,15 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.results import EPS, rounding_floor
 from .._core.run import Run
-from .._core.span import Span, centred_span, gram_matrix, span_of
+from .._core.span import Span, centred_span, narrowed, span_of
 from .._core.types import Floats, Indices, Kernel, Matrix
 from ..kernels import nearest_center
 from . import _moments, _rows
 from ._search import Search
 
-_SPAN_ROWS = 600  # up to here, factoring wide input costs less than searching it at full width
+# Wide input is reduced to its span where that costs less than searching it at full width, and takes under a second.
+_SPAN_ROWS, _QR_OPERATIONS = 600, 2e8
+_GRAM_ROWS, _GRAM_OPERATIONS_PER_SECOND = 1500, 1e10
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
 _CHUNK_ENTRIES = 1 << 18
 
@@ -43,36 +45,38 @@ def checked_rows(X: Matrix, kernel: Kernel) -> Any:
 class Problem:
     """`X` has passed `checked_rows`, and `weights` has passed `checks.weights`."""
 
-    def __init__(self, X: Any, weights: Floats | None, run: Run, kernel: Kernel = None) -> None:
+    def __init__(self, X: Any, weights: Floats | None, run: Run) -> None:
         started = time.monotonic()
-        self.X, self.kernel = X, kernel
         given = np.ones(X.shape[0]) if weights is None else weights
-        self.total = float(given.sum())
+        self.X, self.total = X, float(given.sum())
         self.weights = given / self.total
         self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
         self.point_of: Any  # for each counted row, its point
         self.row_of: Any  # for each point, one of its rows
-        if kernel == "precomputed" or (kernel is None and X.shape[1] == 1 and X.shape[0] > _SORTED_BY_ENGINE
-                                       and not checks.is_sparse(X)):
-            self.row_of, self.point_of = self.counted, slice(None)
-            self.masses = self.weights[self.counted]
-        else:
+        if self._merges_rows():
             self.row_of, self.point_of = _distinct_rows(X, self.counted)
             self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
+        else:
+            self.row_of, self.point_of = self.counted, slice(None)
+            self.masses = self.weights[self.counted]
         self.span = self._span(run)
         self._seconds_to_finish = min(time.monotonic() - started, 4e-9 * (X.size + 10 * X.shape[0]))
 
+    def _merges_rows(self) -> bool:
+        return self.X.shape[1] > 1 or self.X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(self.X)
+
     def _span(self, run: Run) -> Span:
-        if self.kernel == "precomputed":
-            self._gram = gram_matrix(self.X, self.kernel)
-            return span_of(self._gram[self.row_of][:, self.row_of], run, self.kernel)
-        if self.kernel is not None:
-            return span_of(self.X[self.row_of], run, self.kernel)
         rows = _used_columns(self.X[self.row_of]) if checks.is_sparse(self.X) else _gathered(self.X, self.row_of)
         n, m = rows.shape
-        if n < m and n <= _SPAN_ROWS:
+        if n < m and n <= _SPAN_ROWS and (checks.is_sparse(rows) or n * n * m <= _QR_OPERATIONS):
             return replace(span_of(rows, run), rows=None, basis=None)
-        return _sparse_span(rows) if checks.is_sparse(rows) else centred_span(rows, overwrite=True)
+        if checks.is_sparse(rows):
+            return _sparse_span(rows)
+        span = centred_span(rows, overwrite=True)
+        if 2 * n <= m and n <= _GRAM_ROWS and n * n * m <= min(run.remaining, 3.0) * _GRAM_OPERATIONS_PER_SECOND:
+            run.hold_blas()
+            return narrowed(span)
+        return span
 
     def search(self, k: int, tol: float, rng: np.random.Generator) -> Search:
         """A search that aims a little inside `tol`, which leaves room for the rounding that `lower_bound` charges."""
@@ -98,33 +102,24 @@ class Problem:
         labels[self.counted] = counted_labels
         return labels, used
 
-    def evaluate(self, labels: Indices, k: int) -> tuple[Floats, float]:
-        """The centres and mean loss of a clustering of the rows. Under a kernel the centres are in the span."""
-        rows, weights, unit = self.X, self.weights, 1.0
-        if self.kernel is not None:
-            rows, weights, labels = self.span.coordinates[self.point_of], weights[self.counted], labels[self.counted]
-            unit = self.span.scale
-        centers = _moments.means(rows, weights, labels, k)[1]
-        return centers, _moments.cost(rows, weights, labels, centers) * unit * unit
+    def loss_of(self, labels: Indices, k: int) -> float:
+        """The mean loss of a clustering of the rows, measured on the rows themselves."""
+        return _moments.cost(self.X, self.weights, labels, _moments.means(self.X, self.weights, labels, k)[1])
 
-    def coefficients(self, labels: Indices, k: int) -> Floats:
-        """Each cluster's mean as a combination of the rows."""
-        result = np.zeros((k, len(labels)))
-        result[labels, np.arange(len(labels))] = self.weights
-        return result / result.sum(axis=1, keepdims=True)
-
-    def label_weightless(self, labels: Indices, centers: Floats, run: Run) -> None:
-        """Give each row of weight zero the label of its nearest centre, in place."""
-        if isinstance(self.counted, slice):
-            return
-        rest = np.flatnonzero(self.weights == 0)
-        if self.kernel is None:
+    def fit(self, labels: Indices, k: int, run: Run) -> tuple[Floats, float]:
+        """A clustering's centres and mean loss. Rows of weight zero get their nearest centre's label, in place."""
+        centers = _moments.means(self.X, self.weights, labels, k)[1]
+        if not isinstance(self.counted, slice):
+            rest = np.flatnonzero(self.weights == 0)
             labels[rest] = nearest_center(self.X[rest], centers, n_jobs=run.threads)[0]
-            return
-        gram = gram_matrix(self.X, self.kernel) if callable(self.kernel) else self._gram
-        coefficients = self.coefficients(labels, len(centers))
-        products = gram @ coefficients.T
-        labels[rest] = (np.einsum("ji,ij->j", coefficients, products) - 2 * products[rest]).argmin(axis=1)
+        return centers, _moments.cost(self.X, self.weights, labels, centers)
+
+    def target(self, labels: Indices, k: int, loss: float) -> float:
+        """The loss of a clustering of the rows, as the search would measure it."""
+        return loss / self.span.scale / self.span.scale
+
+    def bound_the_rest(self, k: int, run: Run) -> None:
+        """Bound the part of the loss that lies outside the span, if there is one."""
 
 
 def _distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
@@ -159,9 +154,8 @@ def _gathered(X: Any, rows: Any) -> Floats:
 
 def _used_columns(X: Any) -> Any:
     """CSR rows without their empty columns, and dense if they are few or mostly filled."""
-    used = np.unique(X.indices)
-    X = type(X)((X.data, np.searchsorted(used, X.indices), X.indptr), shape=(X.shape[0], max(len(used), 1)))
-    return X.toarray() if X.shape[0] * X.shape[1] <= max(_CHUNK_ENTRIES, 4 * X.nnz) or len(used) <= 4 else X
+    X = _moments.narrow(X)
+    return X.toarray() if X.shape[0] * X.shape[1] <= max(_CHUNK_ENTRIES, 4 * X.nnz) or X.shape[1] <= 4 else X
 
 
 def _sparse_span(X: Any) -> Span:

@@ -50,7 +50,7 @@ def test_small_optima_are_found(rng):
         with Run(n_jobs=1) as run:
             heuristic.improve(search, run, 0.02)
         assert (
-            problem.evaluate(*problem.labels_of(search.labels, search.k))[1]
+            problem.loss_of(*problem.labels_of(search.labels, search.k))
             <= optimum * (1 + 1e-5) + problem.span.floor
         )
 

@@ -47,9 +47,14 @@ _SLACK = 32 * _MEAN_ERROR  # covers what that, and rounding, can do to a separat
 
 
 def tighten(search: Search, run: Run, effort: float) -> None:
-    if search.memory.get("separation") == search.loss:
-        return
-    search.memory["separation"] = search.loss
+    """Runs once for each clustering, unless it is cut short."""
+    if search.loss < (1 - 1e-9) * search.memory.get("separation", math.inf):
+        _prove(search, run, effort)
+        if not run.stopped:
+            search.memory["separation"] = search.loss
+
+
+def _prove(search: Search, run: Run, effort: float) -> None:
     points, labels, k = search.points, search.labels, search.k
     n, r = points.shape
     sizes = np.bincount(labels, minlength=k)

@@ -15,6 +15,7 @@ from ..._core.parallel import chunks
 from ..._core.results import EPS
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
+from .. import _moments
 from .._search import Search
 from ._gram import OPERATIONS_PER_SECOND, eigenvalue_bounds, product_effort, products
 
@@ -23,9 +24,11 @@ _CHUNK_ENTRIES = 1 << 20
 
 
 def tighten(search: Search, run: Run, effort: float) -> None:
+    """Runs once, unless it is cut short."""
     if "spectral" not in search.memory:
-        search.memory["spectral"] = True
-        search.prove(bound(search.points, search.weights, search.k, run, effort))
+        search.prove(bound(search.points, search.weights, search.k, run, min(effort, 0.6 * run.remaining)))
+        if not run.stopped:
+            search.memory["spectral"] = True
 
 
 def bound(points: Any, weights: Floats, k: int, run: Run, effort: float) -> float:
@@ -70,6 +73,11 @@ def _from_gram(points: Any, weights: Floats, k: int, run: Run, rows: Indices) ->
     return max(_tail(gram, k, rounding), 0.0)
 
 
+def bound_from_gram(gram: Floats, weights: Floats, k: int) -> float:
+    """The bound for points with this Gram matrix, which is overwritten."""
+    return _tail(gram, k, _centre(gram, weights, 0))
+
+
 def _tail(matrix: Floats, k: int, rounding: float) -> float:
     return float(np.trace(matrix) - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - 8 * rounding)
 
@@ -80,15 +88,19 @@ def centred_gram(points: Any, weights: Floats) -> tuple[Floats, float]:
     The second value bounds the effect of rounding on the matrix's trace, and on its inner product with any entrywise
     non-negative projection.
     """
-    roots = np.sqrt(weights)
-    if isinstance(points, np.ndarray):
-        points = points - weights @ points / weights.sum()
+    points = points - weights @ points / weights.sum() if isinstance(points, np.ndarray) else _moments.narrow(points)
     gram = products(points, points)
+    return gram, _centre(gram, weights, points.shape[1])
+
+
+def _centre(gram: Floats, weights: Floats, terms: int) -> float:
+    """Scale and centre, in place, a Gram matrix whose entries were sums of so many terms; return the rounding."""
+    roots = np.sqrt(weights)
     gram *= roots
     gram *= roots[:, None]
-    rounding = 4 * (sum(points.shape) + 8) * EPS * float(np.trace(gram))
+    rounding = 4 * (len(gram) + terms + 8) * EPS * float(np.abs(gram.diagonal()).sum())
     project_off(gram, roots / np.linalg.norm(roots))
-    return gram, rounding
+    return rounding
 
 
 def project_off(matrix: Floats, direction: Floats) -> float:
