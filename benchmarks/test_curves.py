@@ -78,7 +78,7 @@ def test_against_elpigraph(benchmark, name):
     loss = np.min([ef.project_to_curve(X, edge)[1] for edge in edges], axis=0).mean()
     fit = benchmark.pedantic(ef.fit_curve, (X, length), {"prove": False, "n_jobs": 1}, rounds=5, warmup_rounds=1)
     ours = benchmark.stats["median"]
-    print(f"\n{name}, length {length:.4g}: loss {fit.loss:.5g} in {ours:.3f} s; elpigraph {loss:.5g} in {seconds:.2f} s")
+    print(f"\n{name}, length {length:.4g}: {fit.loss:.5g} in {ours:.3f} s; elpigraph {loss:.5g} in {seconds:.2f} s")
     assert fit.loss <= loss
 
 

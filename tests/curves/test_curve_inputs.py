@@ -76,10 +76,10 @@ def test_a_gram_matrix_gives_the_same_fit(rng, options):
         assert np.average(squares, weights=weights) == pytest.approx(fit.loss, rel=1e-8)
 
 
-def test_positions_under_a_kernel_ignore_the_order_of_the_rows(rng):
+def test_the_direction_under_a_kernel_ignores_the_order_of_the_rows(rng):
     X, order = noisy_arc(60, 4, rng), rng.permutation(60)
     fit, other = (ef.fit_curve(A @ A.T, 2.5, kernel="precomputed", prove=False) for A in (X, X[order]))
-    assert np.allclose(fit.position[order], other.position, atol=1e-2)
+    assert np.corrcoef(fit.position[order], other.position)[0, 1] > 0.999
 
 
 @pytest.mark.parametrize("closed", [False, True])

@@ -70,7 +70,7 @@ cdef class OrderSearch:
         """
         self.upper, self.cutoff, self.tol, self.floor = upper, upper * (1 - tol), tol, floor
         self.least_closed, self.found, self.halted = INFINITY, False, False
-        self.work_limit = self.chain.work + effort * 1e9
+        self.nodes, self.work_limit = 0, self.chain.work + effort * 1e9
         with nogil:
             self.chain.tension = 0
             self.explore(0, 0)
@@ -80,7 +80,8 @@ cdef class OrderSearch:
         """Close the node `order[1 : depth + 1]`, given a bound on it and a warm start in the chain."""
         cdef bint leaf = depth == self.points.shape[0]
         self.nodes += 1
-        if self.upper < INFINITY and (self.chain.work > self.work_limit or (self.nodes % 8 == 0 and self.stop.poll())):
+        cdef bint diving = self.upper == INFINITY and self.nodes <= self.points.shape[0] + 1  # to the first curve
+        if not diving and (self.chain.work > self.work_limit or (self.nodes % 8 == 0 and self.stop.poll())):
             self.halted = True
         else:
             bound = max(bound, self.solve_node(depth, LEAF_ACCURACY if leaf else NODE_ACCURACY))

@@ -22,6 +22,7 @@ from ._search import Search, Shape, arc_positions, edge_lengths
 
 _SPAN_ROWS = 600  # up to here, factoring wide input costs less than searching it at full width
 _DENSE_ENTRIES = 1 << 20
+_NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
 
 class Problem:
@@ -31,6 +32,8 @@ class Problem:
                  start: Any = None, end: Any = None) -> None:
         self.X, self.kernel, self.closed = X, kernel, bool(closed)
         self.ends = checked_ends(X, kernel, closed, start, end)
+        if weights is not None:
+            weights = np.where(weights > _NEGLIGIBLE * weights.max(), weights, 0.0)
         self.counted: Any = slice(None) if weights is None or kernel or weights.all() else np.flatnonzero(weights)
         self.row_of, self.point_of = _distinct_rows(X, self.counted)
         masses = np.bincount(self.point_of, None if weights is None else weights[self.counted])

@@ -41,7 +41,7 @@ def solve(search: Search, run: Run) -> None:
             return
         roots.value = np.sqrt(search.weights[order])[:, None]
         ordered.value = roots.value * search.points[order]
-        loss = problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+        loss = problem.solve(solver="CLARABEL", tol_gap_abs=1e-12)
         if loss < search.loss:
             search.offer(shape.through(np.asarray(inner.value, float)))
         chain, points, weights = shape.chain(search.points[order], search.weights[order], newton=False)
