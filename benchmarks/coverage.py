@@ -23,7 +23,8 @@ def main(repeats: int) -> None:
     print("| population | family | best loss | rows | runs | too high | too low | lower | upper | width |")
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for population in POPULATIONS:
-        for n, runs in (500, repeats), (20_000, max(repeats // 5, 1)):
+        for n, share in (500, 1), (20_000, 5):
+            runs = max(repeats // share // (5 if population.is_slow else 1), 1)
             lower, truth, upper = intervals(population, n, DELTA, runs)
             print(f"| {name_of(population)} | {np.median(truth):.4f} | {n:,} | {runs} | {(lower > truth).sum()} | "
                   f"{(upper < truth).sum()} | {np.median(lower):.4f} | {np.median(upper):.4f} | "

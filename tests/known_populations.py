@@ -18,6 +18,7 @@ class Population:
     best_loss: Callable  # result -> the best loss of the population in the result's ball
     radius: float | None = 1.0
     loss_of: Callable | None = None  # fit -> its population loss
+    is_slow: bool = False  # its blocks have no quick exact solver
 
 
 def _interval(n, rng):
@@ -49,10 +50,10 @@ POPULATIONS = [
                _clipped_gaussian_variance, radius=None),
     # Three equal arcs are best, each served by its mean.
     Population("circle", lambda n, rng: ef.datasets.sphere(n, 1, rng=rng), ef.Points(3),
-               lambda _: 1 - (math.sin(math.pi / 3) / (math.pi / 3)) ** 2),
+               lambda _: 1 - (math.sin(math.pi / 3) / (math.pi / 3)) ** 2, is_slow=True),
     # The only members are circles of radius 1/4, and the concentric one is best.
     Population("circle", lambda n, rng: ef.datasets.sphere(n, 1, rng=rng), ef.Manifolds(1, math.pi / 2, 0.25),
-               lambda _: 0.75**2),
+               lambda _: 0.75**2, is_slow=True),
 ]
 
 

@@ -12,7 +12,7 @@ def name(population):
 
 @pytest.mark.parametrize("population", POPULATIONS, ids=name)
 def test_intervals_hold_the_best_loss(population):
-    repeats = 3 if population.name == "circle" else 25
+    repeats = 3 if population.is_slow else 25
     lower, truth, upper = intervals(population, 300, DELTA, repeats)
     assert ((lower > truth) | (upper < truth)).sum() <= binom.isf(0.01, repeats, DELTA / 2)
     assert np.median(lower) > 0
