@@ -14,6 +14,8 @@ _MOST_CENTERS = 128
 
 def tighten(search: Search, run: Run, effort: float, summary: Summary) -> None:
     """Bound k-means for the k that looks best on the summary, if even that could beat the present bound."""
+    if search.size < 3:
+        return
     family = Curves(search.shape.length)
     unseen = max(search.variance - summary.variance, 0.0) if summary.origin is not None else 0.0
     promise, best = 1.1 * search.lower_bound, None
