@@ -37,5 +37,5 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
     if upper is None:
         return (WITNESS,), "no built-in shape belongs to this family, and covering it by balls cannot prove enough"
     reach = f"can prove only about {planner.potential:.2g}" if planner.potential else "proves nothing"
-    return (WITNESS, ROWS), ("the witness is too far from the rows, and with this many rows covering the family by "
-                             f"balls {reach}")
+    more = TIME if planner.could_refine else ROWS
+    return (WITNESS, more), f"the witness is too far from the rows, and without {more} covering by balls {reach}"

@@ -47,13 +47,14 @@ class Planner:
     rng: np.random.Generator
     potential: float = 0.0  # about the most that any amount of rows and time could prove
     timed_out: bool = False
+    could_refine: bool = False  # whether finer coverings were left untried for want of time
 
     def choose(self, goal: float, budget: float, run: Run, *, insist: bool = True) -> Plan | None:
         """The first plan that looks sure to pass `goal`, or else the best that `budget` can carry out.
 
         Unless `insist`, there is no plan where even a perfect solver would fall short.
         """
-        candidates, seed = list(self._candidates(goal, run)), int(self.rng.integers(1 << 63))
+        candidates, seed = list(self._candidates(goal, budget, run)), int(self.rng.integers(1 << 63))
         best: tuple[float, Plan | None] = (0.0, None)
         for allowance in _allowances(budget):
             for candidate in candidates:
@@ -76,10 +77,10 @@ class Planner:
             return self._forecast(chosen, np.array([chosen.level]), budget)[1]
         return best[1]
 
-    def _candidates(self, goal: float, run: Run) -> Iterator[_Candidate]:
+    def _candidates(self, goal: float, budget: float, run: Run) -> Iterator[_Candidate]:
         """For each block size, the family itself if it can be solved, and the two most promising coverings."""
         direct = isinstance(self.family, Points | Curves)
-        routes = [] if isinstance(self.family, Points) else self._coverings(goal, run)
+        routes = [] if isinstance(self.family, Points) else self._coverings(goal, budget, run)
         if isinstance(self.family, Points | Curves):
             routes.insert(0, (Route(self.family, self.family), self._level(self.family, run)))
         self.potential = max((route.family_bound(level) for route, level in routes), default=0.0)
@@ -95,8 +96,8 @@ class Planner:
         wanted = [size for size in (6, *(12 * 3**j for j in range(16))) if size < largest / 1.5] + [largest]
         return sorted({min(self.n // (self.n // size), largest) for size in wanted})
 
-    def _coverings(self, goal: float, run: Run) -> list[tuple[Route, float]]:
-        """Ever finer coverings with their k-means losses, until they are past their best or far past the goal."""
+    def _coverings(self, goal: float, budget: float, run: Run) -> list[tuple[Route, float]]:
+        """Ever finer coverings with their k-means losses, until they are past their best, the goal or the budget."""
         found: list[tuple[Route, float]] = []
         spread, k, best, worse = math.sqrt(self._level(Points(1), run)), 0, 0.0, 0
         for r in (spread * 0.85 ** np.arange(1, 60)).tolist() if spread else []:
@@ -104,7 +105,10 @@ class Planner:
             if balls > min(_MAX_BALLS, len(self.training) // 2) or worse == 2 or run.stopped:
                 break
             if balls >= 1.4 * k:
-                k = balls
+                k, budget = balls, budget - self._least_effort(Points(balls), self._level_rows(Points(balls)))
+                if budget < 0 and found:
+                    self.could_refine = True
+                    break
                 route = Route(self.family, Points(k), min(r, self.family.covering_radius(k)))
                 found.append((route, level := self._level(route.solved, run)))
                 bound = route.family_bound(level)
@@ -115,17 +119,26 @@ class Planner:
 
     def _level(self, solved: Points | Curves, run: Run) -> float:
         """An estimate of the population's best loss."""
-        size = min(max(min(1000, 500_000 // self.training.width), 300, 6 * _freedom(solved)), len(self.training))
-        data = self.ball.for_solver(self.training[: size if self.ball.kernel is None else min(size, 500)])
+        data = self.ball.for_solver(self.training[: self._level_rows(solved)])
         fit = solve(data, solved, self.ball.solver_kernel, tol=TOL, prove=False, rng=self.rng,
                     run=run.part(quiet=True), effort=0.0)
         return fit.loss / max(1 - _freedom(solved) / data.shape[0], 0.5)
 
+    def _level_rows(self, solved: Points | Curves) -> int:
+        return min(max(min(1000, 500_000 // self._dimension(1000)), 4 * _freedom(solved)), len(self.training))
+
+    def _dimension(self, size: int) -> int:
+        """Of the span of a block, which is where a solver works."""
+        return size if self.ball.kernel is not None else min(size, self.training.table.shape[1])
+
+    def _least_effort(self, solved: Points | Curves, size: int) -> float:
+        """Roughly what a block costs before any proof: reducing it to its span, and a first fit."""
+        for_entry = 2e-8 * _freedom(solved) + 1e-10 * self.training.width
+        return 1e-3 + size * (1e-5 + self._dimension(size) * for_entry)
+
     def _plan(self, candidate: _Candidate, allowance: float) -> Plan:
         """As many blocks as the rows allow, and the allowance at the least that a block costs; not needlessly many."""
-        size, width = candidate.size, self.training.width
-        row_effort = 1e-5 + min(size, width) * (2e-8 * _freedom(candidate.route.solved) + 1e-10 * width)
-        least_effort = 1e-3 + size * row_effort
+        size, least_effort = candidate.size, self._least_effort(candidate.route.solved, candidate.size)
         count = min(self.n // size, int(allowance / least_effort), max(64, (1 << 16) // size))
         return Plan(candidate.route, size, count, allowance / max(count, 1))
 
