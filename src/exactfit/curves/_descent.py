@@ -40,7 +40,7 @@ class Descent:
         length = edge_lengths(vertices).sum()
         for _ in range(4):
             length /= _SHRINK
-            if length > self.shape.length:
+            if length > self.shape.length and not self.run.stopped:
                 fit = self.relax(fit, count, 4, replace(self.shape, length=length))
         return self.relax(fit, count, 12)
 

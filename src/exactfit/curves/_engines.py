@@ -13,6 +13,7 @@ from ._summary import Summary
 
 DEFAULT_EFFORT = 4.0
 _LONGEST_PHASE = 1e4  # plans need a finite effort, even under an infinite time limit
+_QUICK_KICKING = 0.004
 _QUICK_POINTS = 20  # the exact search alone often settles so few
 _PROVABLE_POINTS = 26
 
@@ -45,7 +46,7 @@ class Engines:
         if small:
             _heuristic.visit_all(search, run)
         if not (search.done or (run.stopped and search.loss < math.inf)):
-            kicking = min(effort / 8, run.remaining / (8 if prove else 2)) if prove or run.timed else min(effort, 0.01)
+            kicking = min(effort / 8, run.remaining / (8 if prove else 2) if prove or run.timed else _QUICK_KICKING)
             _heuristic.improve(search, run.part(0.7) if prove else run, kicking, self.summary(search), warm)
         if prove and not search.done:
             self._prove(search, run, effort, small)

@@ -144,4 +144,6 @@ def _use_spare_length(search: Search, run: Run, skeleton: Floats) -> None:
     descent = Descent(search.points, search.weights, search.shape, search.rng, run)
     vertices = search.shape.through(search.points[route[::stride]])
     if not run.stopped:
-        search.offer(descent.enter(vertices, len(vertices)).vertices, run.threads)
+        vertices = descent.enter(vertices, len(vertices)).vertices
+    if not run.stopped:  # measuring so many vertices takes long
+        search.offer(vertices, run.threads)
