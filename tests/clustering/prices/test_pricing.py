@@ -16,6 +16,14 @@ from exactfit.clustering.prices import _pricing
 from exactfit.clustering.prices._pricing import Pricing, price_bound
 
 
+def anywhere(points):
+    return np.array([[[-np.inf], [np.inf]]]).repeat(points.shape[1], axis=2)
+
+
+def search(points, weights, prices, gain=0.0, boxes=None, **options):
+    return Pricing(points, weights, prices, anywhere(points) if boxes is None else boxes, gain, **options)
+
+
 def exact_gains(points, weights, prices):
     """Each subset's gain, by its members, from its pairwise distances."""
     x, w, p = ([[Fraction(v) for v in row] for row in points], *([Fraction(v) for v in a] for a in (weights, prices)))
@@ -45,11 +53,11 @@ def instances(rows, count, n=8):
 def test_the_greatest_gain_is_bounded_tightly_and_the_listing_is_whole(rows):
     for points, weights, prices, gains in instances(rows, 9):
         best, total = max(gains.values()), weights @ prices
-        pricing = Pricing(points, weights, prices, 0.0).run(Run(n_jobs=1), math.inf)
+        pricing = search(points, weights, prices).run(Run(n_jobs=1), math.inf)
         assert pricing.complete
         assert best <= pricing.ceiling <= float(best) + 1e-4 * total
         for leeway in pricing.ceiling * np.array([1e-3, 0.3, 1.0]) if best > 0 else ():
-            listing = Pricing(points, weights, prices, pricing.ceiling, leeway=leeway).run(Run(n_jobs=1), 60, 10**6)
+            listing = search(points, weights, prices, pricing.ceiling, leeway=leeway).run(Run(n_jobs=1), 60, 10**6)
             assert listing.complete
             listed = {tuple(sorted(members)) for members in listing.clusters}
             assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
@@ -63,14 +71,36 @@ def test_a_search_cut_short_or_into_tiny_tasks_still_bounds_every_gain(rows, mon
     for points, weights, prices, gains in instances(rows, 6, n=10):
         best = max(gains.values())
         for effort in (0, 1e-5, 1e-4, 1e-3, math.inf):
-            pricing = Pricing(points, weights, prices, 0.0).run(Run(n_jobs=1), effort)
+            pricing = search(points, weights, prices).run(Run(n_jobs=1), effort)
             assert pricing.ceiling >= best
             unfinished += not pricing.complete
-        assert Pricing(points, weights, prices, 0.0).run(Run(time_limit=0), math.inf).ceiling >= best
-        listing = Pricing(points, weights, prices, pricing.ceiling, leeway=pricing.ceiling / 3)
+        assert search(points, weights, prices).run(Run(time_limit=0), math.inf).ceiling >= best
+        listing = search(points, weights, prices, pricing.ceiling, leeway=pricing.ceiling / 3)
         listed = {tuple(sorted(members)) for members in listing.run(Run(n_jobs=1), math.inf, 10**6).clusters}
         assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
     assert unfinished > 10
+
+
+@pytest.mark.parametrize("rows", ["normal", "lattice", "circle", "unscaled columns"])
+def test_centres_confined_to_boxes(rows, rng):
+    """A cluster's best centre in a box is its mean moved into the box. Some boxes are flat, open or out of range."""
+    for points, weights, prices, gains in instances(rows, 30, n=7):
+        boxes = points[rng.integers(7, size=(2, 2))]
+        boxes += rng.choice([0, 0.5]) * points.std(axis=0) * rng.normal(size=(2, 2, 1))
+        boxes = np.where(rng.random((2, 2, points.shape[1])) < 0.3, anywhere(points), np.sort(boxes, axis=1))
+        reachable = boxes[((boxes[:, 0] <= points.max(axis=0)) & (boxes[:, 1] >= points.min(axis=0))).all(axis=1)]
+        best, within, rounding = 0.0, {}, 1e-12 * (weights @ prices)
+        for members, gain in gains.items():
+            mean = np.average(points[list(members)], axis=0, weights=weights[list(members)])
+            distance = min((((mean - mean.clip(*box)) ** 2).sum() for box in reachable), default=np.inf)
+            best = max(best, gain - weights[list(members)].sum() * distance)
+            within |= {members: gain} if distance == 0 else {}
+        pricing = search(points, weights, prices, boxes=boxes).run(Run(n_jobs=1), 60)
+        assert best - rounding <= pricing.ceiling <= best + 1e6 * rounding
+        if best > 0:
+            listing = search(points, weights, prices, pricing.ceiling, boxes, leeway=best / 2).run(Run(), 60, 10**6)
+            listed = {tuple(sorted(members)) for members in listing.clusters}
+            assert {members for members, gain in within.items() if gain > listing.ceiling} <= listed
 
 
 def test_long_lists_agree_with_every_interval_of_a_line(rng):
@@ -81,19 +111,19 @@ def test_long_lists_agree_with_every_interval_of_a_line(rng):
     mass, first, second = (sums[j] - sums[i] for sums in (mass, first, second))
     best = (0.3 * mass - second + first**2 / mass).max()
     points = values[:, None] * np.array([2, -1, 2]) / 3
-    assert Pricing(points, weights, np.full(700, 0.3), 0.0).run(Run(), math.inf).ceiling == pytest.approx(best, 1e-9)
+    assert search(points, weights, np.full(700, 0.3)).run(Run(), math.inf).ceiling == pytest.approx(best, 1e-9)
 
 
 def test_the_bound_is_rounded_down(rng):
     for _ in range(100):
         weights, prices, ceiling = rng.random(50), rng.random(50), rng.random()
         exact = sum(Fraction(w) * Fraction(p) for w, p in zip(weights, prices, strict=True)) - 7 * Fraction(ceiling)
-        assert exact - Fraction(1e-12) < price_bound(weights, prices, 7, ceiling) <= exact
+        assert exact - Fraction(1e-12) < price_bound(weights, prices, np.array([7.0]), np.array([ceiling])) <= exact
 
 
 def test_a_hopeless_search_is_dropped_early(rng):
     points = rng.normal(size=(200, 30))
-    pricing = Pricing(points, np.full(200, 1 / 200), np.full(200, 31.0), 0.0).run(Run(), 30)
+    pricing = search(points, np.full(200, 1 / 200), np.full(200, 31.0)).run(Run(), 30)
     assert not pricing.complete
     assert pricing.spent < 1
 

@@ -14,6 +14,10 @@ Two rules decide points. Defying a surplus lowers the node's bound by that much,
 a member is farther from the mean than its price, or a non-member nearer, moving it raises the gain by the difference:
 impossible for the best cluster, and for a listed one by more than the `leeway` between the threshold and the best.
 
+The centre may be confined within limits. The best centre is then its members' mean moved inside them, so in a box that
+touches a limit the mean may lie beyond that face. The inequality still holds there if the tilt is at least h towards
+it. A listing wants only clusters whose mean is within the limits, and has no such cases.
+
 Rounding: offsets are taken from the middle of the box or from an inside point, so they are exact to a relative eps at
 any scale. Each bound adds `roundoff` times the sum of its terms' magnitudes.
 """
@@ -90,9 +94,9 @@ cdef struct Relaxed:
 cdef class Explorer:
     """Searches one node depth first, up to a limit on work; the nodes that it leaves are in `open`.
 
-    A node is a tuple of its bound, its undecided and its inside points and its first three vectors. With a `leeway`,
-    every cluster that gains more than the threshold goes to `clusters`. Otherwise the threshold rises to `slack` above
-    the best gain seen, and `centers` keeps the last few means of clusters that gain more than `notable`.
+    A node is a tuple of its bound, its undecided and its inside points and its first three vectors followed by the
+    low and high limits. With a `leeway`, every cluster that gains more than the threshold goes to `clusters`. Otherwise
+    the threshold rises to `slack` above the best gain seen, and `centers` keeps the last few that beat `notable`.
     """
     cdef readonly double threshold
     cdef readonly Py_ssize_t work, setup_work
@@ -100,6 +104,8 @@ cdef class Explorer:
     cdef double slack, notable, leeway, roundoff, total_mass
     cdef Py_ssize_t r, work_limit, next_poll, noted
     cdef double[:, ::1] notable_centers
+    cdef const double[:, ::1] limits
+    cdef bint confined
     cdef int[::1] inside, kept
     cdef BoxScratch scratch
     cdef double *arena_end
@@ -125,7 +131,8 @@ cdef class Explorer:
         cdef double[:, ::1] scratch = np.empty((5, room))
         cdef double[::1] arena = np.empty((r + 3) * (5 * room + MAX_DEPTH * (min(count, SHORT_LIST) + BOX_PADDING)))
         vectors_array = np.zeros((MAX_DEPTH + 2, VECTORS, r))
-        vectors_array[0, :ANCHOR] = node[3]
+        vectors_array[0, :ANCHOR], self.limits = node[3][:ANCHOR], node[3][ANCHOR:]
+        self.confined = self.leeway == 0 and np.isfinite(self.limits).any()
         cdef double[:, :, ::1] vectors = vectors_array
         cdef Node root
         root.vectors, root.arena, root.bound = &vectors[0, 0, 0], &arena[0], node[0]
@@ -219,17 +226,33 @@ cdef class Explorer:
             for axis in range(self.r):
                 self.mean[axis] /= mass
                 gain += mass * self.mean[axis] * self.mean[axis]
-            self.note(gain, &self.middle[0], &self.mean[0])
+            self.note(gain, mass, &self.middle[0])
         return Relaxed(bound, margin, mass)
 
-    cdef inline void note(self, double gain, const double *origin, const double *offset) noexcept nogil:
+    cdef inline void note(self, double gain, double mass, const double *origin) noexcept nogil:
+        """Take account of a cluster with this gain, whose mean is `mean` away from the origin."""
+        cdef double *center = &self.notable_centers[self.noted % KEPT_CENTERS, 0]
+        cdef double beyond
         cdef Py_ssize_t axis
         if self.leeway > 0 or gain <= self.notable:
             return
-        for axis in range(self.r):
-            self.notable_centers[self.noted % KEPT_CENTERS, axis] = origin[axis] + offset[axis]
-        self.noted += 1
-        self.threshold = max(self.threshold, gain + self.slack)
+        for axis in range(self.r if self.confined else 0):
+            beyond = max((self.limits[LOW, axis] - origin[axis]) - self.mean[axis],
+                         self.mean[axis] - (self.limits[HIGH, axis] - origin[axis]), 0.0)
+            gain -= (1 - self.roundoff) * mass * beyond * beyond
+        if gain > self.notable:
+            for axis in range(self.r):
+                center[axis] = origin[axis] + self.mean[axis]
+            self.noted += 1
+            self.threshold = max(self.threshold, gain + self.slack)
+
+    cdef inline bint touches(self, const Node *node, Py_ssize_t side, Py_ssize_t axis) noexcept nogil:
+        return self.confined and self.vector(node, side)[axis] == self.limits[side, axis]
+
+    cdef inline double allowed_tilt(self, const Node *node, Py_ssize_t axis, double tilt) noexcept nogil:
+        if self.touches(node, HIGH, axis):
+            return max(tilt, self.half[axis])
+        return min(tilt, -self.half[axis]) if self.touches(node, LOW, axis) else tilt
 
     cdef bint lean(self, Node *node, Relaxed relaxed) noexcept nogil:
         """One subgradient step on the tilts, against the active points' mean. Returns whether there was one to take."""
@@ -242,13 +265,15 @@ cdef class Explorer:
                 self.slope[axis] = mean - min(max(mean, -self.half[axis]), self.half[axis])
             else:
                 self.slope[axis] = mean + (self.half[axis] if tilt[axis] > 0 else -self.half[axis])
+            if self.allowed_tilt(node, axis, tilt[axis] - self.slope[axis]) == tilt[axis]:
+                self.slope[axis] = 0
             length += self.slope[axis] * self.slope[axis]
         if length == 0:
             return False
         step = min(LONGEST_STEP, OVERSHOOT * (relaxed.bound - self.threshold) / (2 * relaxed.mass * length))
         for axis in range(self.r):
             moved = tilt[axis] - step * self.slope[axis]
-            tilt[axis] = moved if moved * tilt[axis] >= 0 else 0
+            tilt[axis] = self.allowed_tilt(node, axis, moved if moved * tilt[axis] >= 0 else 0)
         return True
 
     cdef void keep(self, Node *node, Py_ssize_t count) noexcept nogil:
@@ -302,6 +327,8 @@ cdef class Explorer:
         size += tiles.screen(&node.undecided, &self.middle[0], &self.half[0], self.leeway, 1 - self.roundoff,
                              &self.scratch)
         self.work += (node.undecided.count + 100) * (self.r + 3) // 2
+        for axis in range(self.r if self.confined else 0):
+            self.vector(node, TILT)[axis] = self.allowed_tilt(node, axis, self.vector(node, TILT)[axis])
         for step in range(TILT_STEPS + 1):
             relaxed = self.relax(node, size)
             node.bound = min(node.bound, relaxed.bound)
@@ -318,6 +345,11 @@ cdef class Explorer:
             return self.finish(node)
         if self.must_hand_back(node):
             return self.hand_back(node)
+        cdef Py_ssize_t axis, widest = 0
+        for axis in range(self.r if self.confined else 0):
+            if self.touches(node, LOW, axis) and self.touches(node, HIGH, axis):  # no tilt suits both faces
+                self.center_box(node)
+                return self.split_box(node, axis, True)
         cdef Relaxed relaxed = self.tighten(node)
         if node.bound <= self.threshold:
             return 0
@@ -325,7 +357,6 @@ cdef class Explorer:
         self.settle(node, room + relaxed.margin)
         if node.undecided.count == 0:
             return self.finish(node)
-        cdef Py_ssize_t axis, widest = 0
         for axis in range(self.r):
             box_error += relaxed.mass * self.half[axis] * self.half[axis]
             if self.half[axis] > self.half[widest]:
@@ -333,7 +364,7 @@ cdef class Explorer:
         if (node.undecided.count <= 2 or box_error <= relaxed.margin + (BOX_SHARE * room if self.leeway > 0 else 0)
                 or self.half[widest] <= 4 * DBL_EPSILON * fabs(self.middle[widest])):
             return self.decide_point(node)
-        return self.split_box(node, widest)
+        return self.split_box(node, widest, self.mean[widest] > 0)
 
     cdef inline void copy(self, Node *child, const Node *node) noexcept nogil:
         child[0] = node[0]
@@ -341,12 +372,13 @@ cdef class Explorer:
         child.depth += 1
         memcpy(child.vectors, node.vectors, VECTORS * self.r * sizeof(double))
 
-    cdef int split_box(self, Node *node, Py_ssize_t axis) except -1 nogil:
-        """The half with the active points' mean goes first, since it may raise the threshold."""
+    cdef int split_box(self, Node *node, Py_ssize_t axis, bint upper_first) except -1 nogil:
+        """The half with the active points' mean should go first, since it may raise the threshold."""
         cdef Node child
         cdef double middle = self.middle[axis]
-        cdef bint upper_first = self.mean[axis] > 0
         cdef int turn
+        if self.touches(node, LOW, axis) or self.touches(node, HIGH, axis):
+            self.vector(node, TILT)[axis] = 0
         for turn in range(2):
             self.copy(&child, node)
             self.vector(&child, LOW if turn != upper_first else HIGH)[axis] = middle
@@ -375,14 +407,14 @@ cdef class Explorer:
             return 0
         cdef double blur, spread = sqrt(node.inside_second / node.inside_mass)
         cdef double gain = node.inside_price - node.inside_second
-        gain += self.roundoff * (node.inside_price + node.inside_second)
+        gain += 2 * self.roundoff * (node.inside_price + node.inside_second)
         for axis in range(self.r):
             self.mean[axis] = self.vector(node, FIRST)[axis] / node.inside_mass
             gain += node.inside_mass * self.mean[axis] * self.mean[axis]
             blur = self.roundoff * (fabs(anchor[axis]) + spread)
             in_box &= (self.vector(node, LOW)[axis] - blur <= anchor[axis] + self.mean[axis]
                        <= self.vector(node, HIGH)[axis] + blur)
-        self.note(gain, anchor, &self.mean[0])
+        self.note(gain, node.inside_mass, anchor)
         if self.leeway > 0 and in_box and gain > self.threshold:
             self.work += 2000 + 2 * node.inside_count
             with gil:
@@ -391,6 +423,6 @@ cdef class Explorer:
 
     cdef int hand_back(self, const Node *node) except -1 with gil:
         undecided = np.array(<double[:node.undecided.count]> node.undecided.identity, np.intc)
-        vectors = np.array(<double[:ANCHOR, :self.r]> node.vectors)
+        vectors = np.concatenate([<double[:ANCHOR, :self.r]> node.vectors, self.limits])
         self.open.append((node.bound, undecided, np.array(self.inside[:node.inside_count]), vectors))
         return 0

@@ -1,5 +1,6 @@
 from ..._core.stop import StopFlag
-from ..._core.types import Floats
+from ..._core.types import Floats, Indices
+from ._regions import Regions
 
 class Cloud:
     n: int
@@ -7,7 +8,7 @@ class Cloud:
     def __init__(self, points: Floats, weights: Floats) -> None: ...
     def reach_of_blocks(self, reach: Floats) -> Floats: ...
 
-def climb(cloud: Cloud, prices: Floats, temperatures: Floats, starts: Floats, precision: float, steps: int,
-          stop: StopFlag) -> tuple[Floats, Floats, int]: ...
+def climb(cloud: Cloud, prices: Floats, temperatures: Floats, regions: Regions, starts: Floats, groups: Indices,
+          precision: float, steps: int, stop: StopFlag) -> tuple[Floats, Floats, int]: ...
 def rim_centers(cloud: Cloud, prices: Floats, widths: Floats, centers: Floats, shares: Floats,
                 stop: StopFlag) -> Floats: ...

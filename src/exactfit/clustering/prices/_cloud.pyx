@@ -4,6 +4,7 @@ Nothing here is part of a proof: it only proposes centres.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 
 import numpy as np
 
@@ -88,9 +89,28 @@ cdef inline Peak weigh(Cloud cloud, const Neighbours *found, const double *price
     return peak
 
 
-def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures, starts, double precision,
-          Py_ssize_t steps, StopFlag stop):
-    """Move each start to the mean of the points that it serves, until that gains less than `precision`.
+cdef inline void project(double *point, const double *boxes, Py_ssize_t count, Py_ssize_t r) noexcept nogil:
+    """Move the point to the nearest of these boxes."""
+    cdef const double *box
+    cdef const double *nearest = boxes
+    cdef double offset, distance, least = INFINITY
+    cdef Py_ssize_t j, axis
+    for j in range(count):
+        box, distance = boxes + 2 * r * j, 0
+        for axis in range(r):
+            offset = point[axis] - min(max(point[axis], box[axis]), box[r + axis])
+            distance += offset * offset
+        if distance == 0:
+            return
+        if distance < least:
+            least, nearest = distance, box
+    for axis in range(r):
+        point[axis] = min(max(point[axis], nearest[axis]), nearest[r + axis])
+
+
+def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures, regions, starts,
+          const Py_ssize_t[::1] groups, double precision, Py_ssize_t steps, StopFlag stop):
+    """Move each start, within its group's region, to the mean of the points it serves, while that gains `precision`.
 
     Returns the centres; their smooth gains, gains and masses as three columns; and the work done.
     """
@@ -102,7 +122,10 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
     cdef double[::1] move = np.empty(cloud.r), last_move = np.empty(cloud.r)
     cdef Py_ssize_t[::1] index = np.empty(cloud.n, np.intp)
     cdef Neighbours found = Neighbours(0, &index[0], &distance[0], 0)
-    cdef Py_ssize_t c, step, axis
+    cdef const double[:, :, ::1] boxes = regions.boxes
+    cdef const Py_ssize_t[::1] box_starts = regions.starts
+    cdef const double *region
+    cdef Py_ssize_t c, step, axis, pieces
     cdef double length, agreement
     cdef Peak peak
     with nogil:
@@ -110,16 +133,21 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
             if stop.poll():
                 break
             last_move[:] = 0
+            region, pieces = &boxes[box_starts[groups[c]], 0, 0], box_starts[groups[c] + 1] - box_starts[groups[c]]
             for step in range(steps + 1):
+                project(&centers[c, 0], region, pieces, cloud.r)
                 cloud.find(&centers[c, 0], &reach[0], &block_reach[0], &scratch[0], &found)
                 peak = weigh(cloud, &found, &prices[0], &temperatures[0], &move[0])
-                found.work += found.count * (2 * cloud.r + 8) + 100
+                found.work += found.count * (2 * cloud.r + 8) + 2 * pieces * cloud.r + 100
                 peaks[c, 0], peaks[c, 1], peaks[c, 2] = peak.smooth_gain, peak.gain, peak.mass
                 if peak.mass == 0 or step == steps:
                     break
                 length = agreement = 0
                 for axis in range(cloud.r):
-                    move[axis] = move[axis] / peak.mass - centers[c, axis]
+                    move[axis] /= peak.mass
+                project(&move[0], region, pieces, cloud.r)
+                for axis in range(cloud.r):
+                    move[axis] -= centers[c, axis]
                     length += move[axis] * move[axis]
                     agreement += move[axis] * last_move[axis]
                 if peak.mass * length <= precision:

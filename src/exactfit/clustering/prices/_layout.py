@@ -21,8 +21,8 @@ _MAX_COLUMNS = 1024
 _SAMPLE_ENTRIES = 1 << 19
 
 
-def principal_axes(search: Search) -> tuple[Floats, float] | None:
-    """The axes worth keeping, as columns, and about how much loss the others hold. None if boxes are hopeless."""
+def principal_axes(search: Search) -> Floats | None:
+    """The axes worth keeping, as columns; or None if too many matter for pricing to finish, or to beat the bound."""
     n, r = search.points.shape
     if r > _MAX_COLUMNS:
         return None
@@ -35,7 +35,7 @@ def principal_axes(search: Search) -> tuple[Floats, float] | None:
     axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
     tails = np.append(np.einsum("ij,ij->j", axes, within @ axes)[::-1].cumsum()[::-1], 0)
     kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), MAX_AXES)
-    return np.ascontiguousarray(axes[:, :kept]), float(tails[kept])
+    return np.ascontiguousarray(axes[:, :kept]) if tails[kept] < 0.5 * (search.loss - search.lower_bound) else None
 
 
 @dataclass
@@ -64,13 +64,29 @@ class Layout:
         self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
         edges = np.append(0, np.bincount(search.labels).cumsum())
         self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
+        self._summaries: dict[int, Summary] = {}
 
     def original_bound(self, bound: float) -> float:
         """The axes are not quite orthonormal, and rounding moved the points by `blur` in root mean square."""
         return max(math.sqrt(max(bound, 0.0)) - self._blur, 0.0) ** 2 * (1 - self._stretch - 8 * EPS)
 
+    def needed_for(self, bound: float) -> float:
+        """The inverse of `original_bound`, rounded up."""
+        return (math.sqrt(bound / (1 - self._stretch - 32 * EPS)) + self._blur) ** 2
+
+    def loss_of(self, search: Search) -> float:
+        """The loss of the search's clustering on these axes."""
+        labels = search.labels[self.order]
+        centers = _moments.means(self.points, self.weights, labels, search.k)[1]
+        return _moments.cost(self.points, self.weights, labels, centers)
+
     def summary(self, size: int) -> Summary:
         """So many cells, or every point as its own if that is not many more."""
+        if size not in self._summaries:
+            self._summaries[size] = self._summarised(size)
+        return self._summaries[size]
+
+    def _summarised(self, size: int) -> Summary:
         n = len(self.weights)
         if 2 * size > n:
             return Summary(self.points, self.weights, np.arange(n), np.zeros(n))

@@ -30,25 +30,28 @@ cdef struct Point:
 @cython.final
 cdef class Model(Objective):
     """The variables are the changes of price, scaled so that each has a curvature of about one."""
-    cdef readonly object gains, shares
+    cdef readonly object best_gains, shares
     cdef readonly double rise
     cdef readonly Py_ssize_t work
-    cdef double k, softness, trust
-    cdef const double[::1] anchor, scale
+    cdef double softness
+    cdef const double[::1] trust, anchor, scale, counts
+    cdef const Py_ssize_t[::1] group
+    cdef double[::1] best, total  # of each group
     cdef Point[::1] points
     cdef double[::1] gain, share, inner_cost, rim_distance, prefix
     cdef Py_ssize_t[::1] rim_start, run_start
     cdef int[::1] rim_point, run_edge
 
-    def __init__(self, Cloud cloud, const double[:, ::1] centers, prices, temperatures, double trust, double softness,
-                 double k, StopFlag stop):
-        """Prices may move by `trust` temperatures. `softness` is the temperature of the pool."""
-        self.k, self.softness, self.trust, self.anchor = k, softness, trust, prices
+    def __init__(self, Cloud cloud, const double[:, ::1] centers, groups, counts, prices, temperatures,
+                 trust, double softness, StopFlag stop):
+        """Group g shares out counts[g] centres, at the temperature `softness`. Prices may move by `trust` of theirs."""
+        self.group, self.counts, self.softness, self.trust, self.anchor = groups, counts, softness, trust, prices
+        self.best_gains, self.total = np.empty((2, len(counts)))
         self.scale = np.sqrt(temperatures / cloud.weights)
         table = np.stack([prices, cloud.weights, temperatures, prices], axis=1)
         self.points = table.view([(name, float) for name in ("price", "weight", "temperature", "coverage")])[:, 0]
-        self.gains, self.shares, self.inner_cost = np.zeros((3, centers.shape[0]))
-        self.gain, self.share, self.prefix = self.gains, self.shares, np.empty(cloud.n + 1)
+        self.gain, self.shares, self.inner_cost = np.zeros((3, centers.shape[0]))
+        self.best, self.share, self.prefix = self.best_gains, self.shares, np.empty(cloud.n + 1)
         self.rim_start, self.run_start = np.zeros((2, centers.shape[0] + 1), np.intp)
         self.rim_point, self.rim_distance, self.run_edge = np.empty(0, np.intc), np.empty(0), np.empty(0, np.intc)
         self.tabulate(cloud, centers, prices + (trust + 1) * temperatures, stop)
@@ -75,7 +78,7 @@ cdef class Model(Objective):
         cdef Py_ssize_t i, j, rim = self.rim_start[c], edge = self.run_start[c]
         for j in range(found.count):
             i = found.index[j]
-            if self.anchor[i] - found.distance[j] < (self.trust + 1) * self.points[i].temperature:
+            if self.anchor[i] - found.distance[j] < (self.trust[i] + 1) * self.points[i].temperature:
                 self.rim_point[rim], self.rim_distance[rim] = i, found.distance[j]
                 rim += 1
                 continue
@@ -114,21 +117,25 @@ cdef class Model(Objective):
     cdef inline Py_ssize_t cost_of(self, Py_ssize_t c) noexcept nogil:
         return 4 * (self.rim_start[c + 1] - self.rim_start[c]) + self.run_start[c + 1] - self.run_start[c] + 30
 
-    cdef double soft_best_gain(self) noexcept nogil:
-        """Also shares the k centres out over the pool."""
-        cdef Py_ssize_t c
-        cdef double lag, best = -INFINITY, total = 0
+    cdef double soft_gains(self) noexcept nogil:
+        """The sum over the k centres of their group's soft best gain. Also shares them out over the pool."""
+        cdef Py_ssize_t c, g
+        cdef double lag, value = 0
+        self.best[:] = -INFINITY
+        self.total[:] = 0
         for c in range(self.gain.shape[0]):
             self.gain[c] = self.gain_of(c)
-            best = max(best, self.gain[c])
+            self.best[self.group[c]] = max(self.best[self.group[c]], self.gain[c])
             self.work += self.cost_of(c)
         for c in range(self.gain.shape[0]):
-            lag = (best - self.gain[c]) / self.softness
+            lag = (self.best[self.group[c]] - self.gain[c]) / self.softness
             self.share[c] = exp(-lag) if lag < NEGLIGIBLE else 0
-            total += self.share[c]
+            self.total[self.group[c]] += self.share[c]
         for c in range(self.gain.shape[0]):
-            self.share[c] *= self.k / total
-        return best + self.softness * log(total)
+            self.share[c] *= self.counts[self.group[c]] / self.total[self.group[c]]
+        for g in range(self.counts.shape[0]):
+            value += self.counts[g] * (self.best[g] + self.softness * log(self.total[g]))
+        return value
 
     cdef double evaluate(self, const double *x, double *gradient) noexcept nogil:
         """Minus the smooth bound, plus a penalty on prices beyond the trust radius."""
@@ -140,7 +147,7 @@ cdef class Model(Objective):
             point = &self.points[i]
             point.price, point.coverage = self.anchor[i] + self.scale[i] * x[i], 0
             self.prefix[i + 1] = self.prefix[i] + point.weight * point.price
-        value = self.k * self.soft_best_gain() - self.prefix[n]
+        value = self.soft_gains() - self.prefix[n]
         self.prefix[:] = 0
         for c in range(self.gain.shape[0]):
             if self.share[c] > 0:
@@ -149,7 +156,7 @@ cdef class Model(Objective):
         for i in range(n):
             point = &self.points[i]
             inner_coverage += self.prefix[i]
-            change, radius = self.scale[i] * x[i] / point.temperature, self.trust
+            change, radius = self.scale[i] * x[i] / point.temperature, self.trust[i]
             excess = change - min(max(change, -radius), radius)
             value += 0.5 * point.weight * point.temperature * excess * excess
             gradient[i] = self.scale[i] * point.weight * (point.coverage + inner_coverage - 1 + excess)
@@ -157,7 +164,7 @@ cdef class Model(Objective):
         return value
 
     def ascend(self, Py_ssize_t evaluations, StopFlag stop):
-        """Return better prices, and leave there `gains`, `shares` and the `rise` of the smooth bound."""
+        """Return better prices, and leave there `best_gains`, `shares` and the `rise` of the smooth bound."""
         x = np.zeros(self.points.shape[0])
         self.rise = minimize(self, x, evaluations, stop)
         return self.anchor + x * self.scale

@@ -1,13 +1,8 @@
-"""Close a duality gap: choose k of the listed clusters that partition the points, by branch and bound.
-
-A clustering's loss is the price bound plus its clusters' shortfalls, each being the ceiling less the cluster's gain. So
-once every cluster with a shortfall below some leeway is listed,
-
-    loss >= price bound + min(leeway, the least total shortfall of a partition into k listed clusters).
+"""Choose k of some listed clusters that partition the points, with the least total shortfall, by branch and bound.
 
 HiGHS solves the linear relaxations, but only to propose multipliers. For any multipliers y on the constraints A x = b,
-the total is at least y . b plus the k most negative entries of shortfalls - y A; that sum is computed here, with a
-rounding margin, so no bound rests on the solver's tolerances. Branches keep a pair of points together or apart.
+the total is at least y . b plus the k most negative entries of shortfalls - y A. That sum is computed here, with a
+margin for its rounding, so no bound rests on the solver's tolerances. Branches keep a pair of points together or apart.
 """
 
 import heapq
@@ -27,30 +22,6 @@ _ENTERING = 400  # columns that join the relaxation at a time
 _FRACTIONAL = 1e-6
 
 
-def incidence(clusters: list[np.ndarray], n: int) -> Any:
-    """A CSC array with one row a point and one column for each distinct cluster."""
-    from scipy import sparse
-
-    distinct = list({members.tobytes(): members for members in map(np.sort, clusters)}.values())
-    starts = np.cumsum([0, *map(len, distinct)])
-    members = np.concatenate([np.empty(0, np.intc), *distinct])
-    return sparse.csc_array((np.ones(len(members)), members, starts), shape=(n, len(distinct)))
-
-
-def gains_of(columns: Any, points: Floats, weights: Floats, prices: Floats) -> Floats:
-    """An upper bound on each column's gain. Any centre overstates a cost, by its mass times its squared error."""
-    sizes = np.diff(columns.indptr)
-    starts, members = columns.indptr[:-1], columns.indices
-    member_weights, masses = weights[members], weights @ columns
-    totals, costs, magnitudes = (weights * prices) @ columns, np.zeros(len(sizes)), np.zeros(len(sizes))
-    for axis in points.T:
-        offsets = axis[members] - np.repeat(axis[members[starts]], sizes)
-        first, second = (np.add.reduceat(member_weights * power, starts) for power in (offsets, offsets * offsets))
-        costs += second - first * first / masses
-        magnitudes += second
-    return totals - costs + 4 * EPS * (sizes + points.shape[1] + 4) * (totals + magnitudes)
-
-
 @dataclass
 class _Node:
     bound: float
@@ -59,16 +30,16 @@ class _Node:
 
 
 class Partitioning:
-    """Shortfalls are in units of the leeway, so only totals below 1 matter."""
+    """Choose counts[g] columns of each group g. Shortfalls are in leeways, so only totals below 1 matter."""
 
-    def __init__(self, columns: Any, shortfalls: Floats, k: int) -> None:
+    def __init__(self, columns: Any, shortfalls: Floats, groups: Indices, counts: Floats) -> None:
         from scipy import sparse
 
         # Points that lie in the same clusters need one constraint. A chance match only drops one, which is safe.
         rows = np.unique(columns @ np.random.default_rng(0).random(len(shortfalls)), return_index=True)[1]
-        self._matrix = sparse.vstack([columns[rows], sparse.csc_array(np.ones((1, len(shortfalls))))], format="csc")
-        self._totals = np.append(np.ones(len(rows)), k)
-        self._shortfalls, self._k = shortfalls, k
+        self._matrix = sparse.vstack([columns[rows], sparse.eye_array(len(counts), format="csc")[:, groups]], "csc")
+        self._totals = np.append(np.ones(len(rows)), counts)
+        self._shortfalls, self._k, self._points = shortfalls, int(counts.sum()), len(rows)
         self._serial = itertools.count()
         self._open: list[tuple[float, int, _Node]] = []
         self._push(
@@ -140,8 +111,8 @@ class Partitioning:
         if run.stopped:
             return None
         slack = sparse.eye_array(len(self._totals), format="csc")
-        matrix = sparse.hstack([self._matrix[:, columns], slack, -slack[:, -1:]], format="csc")
-        costs = np.append(self._shortfalls[columns], np.full(len(self._totals) + 1, _PENALTY))
+        matrix = sparse.hstack([self._matrix[:, columns], slack], format="csc")
+        costs = np.append(self._shortfalls[columns], np.full(len(self._totals), _PENALTY))
         result = optimize.linprog(
             costs,
             A_eq=matrix,
@@ -155,7 +126,7 @@ class Partitioning:
     def _split_pair(self, used: Indices, amounts: Floats) -> tuple[int, int] | None:
         """The two points that are nearest to being together half of the time, if any two are undecided."""
         partial = amounts < 1 - _FRACTIONAL
-        columns = self._matrix[:-1, used[partial]].tocsr()
+        columns = self._matrix[: self._points, used[partial]].tocsr()
         together = (columns.multiply(amounts[partial]) @ columns.T).tocoo()
         covered = together.diagonal()
         doubt = np.minimum(together.data, np.maximum(covered[together.row], covered[together.col]) - together.data)

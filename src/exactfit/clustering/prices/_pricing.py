@@ -1,9 +1,9 @@
 """The price bound, with its global minimum found by branch and bound.
 
-For any prices p and weights w, call sum(w p over S) - cost(S) the gain of a cluster S. Every clustering into at most k
-clusters costs sum(w p) less its clusters' gains, so
+For any prices p and weights w, call the sum over S of w (p - |x - c|^2) the gain of a cluster S with centre c. Every
+clustering costs sum(w p) less its k clusters' gains, so
 
-    loss >= sum(w p) - k * max(the greatest gain of any cluster, 0).
+    loss >= sum(w p) - the sum over the k centres of the greatest gain of any cluster centred in that centre's region.
 
 The greatest gain is bounded from above over all clusters, never taken from a pool. A search that is cut short counts
 with the bounds of the nodes that it left open.
@@ -31,29 +31,37 @@ _DOUBT = 4  # the factor by which a forecast may be too long
 Node = tuple[float, np.ndarray, np.ndarray, Floats]  # see Explorer
 
 
-def price_bound(weights: Floats, prices: Floats, k: int, ceiling: float) -> float:
-    """The bound, less its own rounding, given that no cluster gains more than `ceiling`."""
-    total, gains = float((weights * prices).sum()), k * max(ceiling, 0.0)
-    return total - gains - EPS * (len(prices) + 4) * total - 4 * EPS * gains
+def price_bound(weights: Floats, prices: Floats, counts: Floats, ceilings: Floats) -> float:
+    """The bound, less its own rounding, given that counts[g] of the clusters gain at most ceilings[g] >= 0."""
+    total, gains = float((weights * prices).sum()), float((counts * ceilings).sum())
+    return total - gains - EPS * ((len(prices) + 4) * total + (len(counts) + 4) * gains)
+
+
+def _roots(points: Floats, weights: Floats, prices: Floats, boxes: Floats) -> list[Node]:
+    """Means lie within the points' range, so a face beyond it is no limit. Widening lets every box be split."""
+    low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
+    boxes = boxes + [[-1], [1]] * (64 * EPS * np.abs(boxes.clip(low, high)) + 1e-300)
+    limits = np.where(np.stack([boxes[:, 0] > low, boxes[:, 1] < high], axis=1), boxes, [[-np.inf], [np.inf]])
+    bound = float((weights * prices).sum()) * (1 + EPS * (len(prices) + 4))
+    everyone, nobody = np.arange(len(prices), dtype=np.intc), np.empty(0, np.intc)
+    return [(bound, everyone, nobody, np.vstack([limit.clip(low, high), np.zeros_like(low), limit]))
+            for limit in limits if (limit[0] <= high).all() and (limit[1] >= low).all()]
 
 
 class Pricing:
-    """One search over all clusters, under prices that are not negative.
+    """One search over all clusters centred in some boxes, under prices that are not negative.
 
     Without a `leeway` it finds the greatest gain to within `slack`, starting from a gain believed to be reachable.
     Given that no cluster gains more than `gain`, a `leeway` up to `gain` makes it list those that come that close.
     """
 
-    def __init__(self, points: Floats, weights: Floats, prices: Floats, gain: float, *, slack: float = 0.0,
-                 leeway: float = 0.0) -> None:
+    def __init__(self, points: Floats, weights: Floats, prices: Floats, boxes: Floats, gain: float, *,
+                 slack: float = 0.0, leeway: float = 0.0) -> None:
         self._problem = points, weights, prices
         self._settings = slack, max(gain, 0.0), leeway
         self._threshold = max(gain, 0.0) + slack - leeway * (1 - 1e-9)
         self._serial = itertools.count()
-        low, high = points.min(axis=0), points.max(axis=0)
-        root = (float((weights * prices).sum()) * (1 + EPS * (len(prices) + 4)), np.arange(len(prices), dtype=np.intc),
-                np.empty(0, np.intc), np.array([low, high, np.zeros_like(low)]))
-        self._frontier: list[tuple[float, int, Node]] = [(-root[0], next(self._serial), root)]
+        self._frontier = [(-node[0], next(self._serial), node) for node in _roots(points, weights, prices, boxes)]
         self.centers = points[:0]  # of some clusters that gain more than `gain`
         self.clusters: list[np.ndarray] = []
         self.spent = 0.0  # nominal seconds
