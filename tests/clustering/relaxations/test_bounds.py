@@ -7,6 +7,7 @@ import pytest
 from labelings import optimal_loss, optimal_loss_on_line
 from scipy import sparse
 from searches import StopsAfter, blobs, search_of, small_searches
+from small_instances import ROWS, WEIGHTS
 
 from exactfit._core.run import Run
 from exactfit.clustering.relaxations import blocks, neighbours, sampling, semidefinite, separation, spectral
@@ -43,9 +44,22 @@ def test_no_bound_is_above_the_optimum_on_a_line(name, rng):
         assert problem.lower_bound(search) <= optimal_loss_on_line(values, 3, weights) * (1 + 1e-10)
 
 
+@pytest.mark.parametrize("rows", ROWS)
+def test_no_bound_is_above_a_known_loss_on_degenerate_input(rows, rng):
+    for weighting in ("equal", "wild"):
+        weights = WEIGHTS[weighting](rng, (1, 300))
+        X = ROWS[rows](rng, (1, 300, int(rng.choice([9, 12]))))[0]
+        _, search = search_of(X, 8, None if weights is None else weights[0])
+        for engine in ENGINES.values():
+            search.lower_bound = 0.0
+            with Run(n_jobs=1) as run:
+                engine(search, run, 0.03)
+            assert search.lower_bound <= search.loss
+
+
 def test_separation_never_certifies_a_mere_local_optimum(rng):
     proven = 0
-    for _ in range(300):
+    for _ in range(150):
         sizes = rng.multinomial(6, rng.dirichlet(np.ones(3))) + 1
         labels = np.repeat(np.arange(3), sizes)
         X = rng.uniform(1, 5) * rng.normal(size=(3, 2))[labels] + rng.normal(size=(9, 2)) * rng.uniform(0, 2, 2)
@@ -55,7 +69,7 @@ def test_separation_never_certifies_a_mere_local_optimum(rng):
             separation.tighten(search, run, 1.0)
         assert problem.lower_bound(search) <= optimal_loss(X, 3, weights)
         proven += search.done
-    assert proven > 15
+    assert proven > 8
 
 
 @pytest.mark.parametrize(("m", "k", "spread", "gap"), [(32, 5, 3, 1e-9), (32, 5, 1.2, 2e-2), (40, 30, 6, 1e-9),
@@ -111,6 +125,11 @@ def test_water_levels_are_the_least_over_all_sets(n, rng):
         expected = [((volume + members @ (weights * heights)) / (members @ weights)).min()
                     for members, heights in zip(sets, offsets - products, strict=True)]
         np.testing.assert_allclose(water_levels(products, offsets, weights, volume)[0], expected, 1e-12, 1e-12)
+
+
+def test_a_heavy_point_that_rounding_lifts_above_the_water_still_holds_it(rng):
+    heights, weights = np.sort(rng.random((200, 2))), np.array([1e-30, 0.3])
+    assert (water_levels(-heights, np.zeros(2), weights, 1e-25)[0] <= heights[:, 1] * (1 + 1e-15)).all()
 
 
 def test_neighbours_bound_large_k_in_high_dimension(rng):

@@ -29,6 +29,7 @@ def water_levels(const double[:, ::1] products, const double[::1] offsets, const
     """For each row of heights h = offsets - products, the level t with sum w (t - h)+ = volume, and the mass below.
 
     The level that any subset of the heights would give is too high, so heights above it can be discarded for good.
+    The level never rises again: if rounding discards a height that belonged under water, the answer stays below it.
     """
     cdef Py_ssize_t i, j, count, kept, n = products.shape[1]
     level_array, mass_array = np.empty(products.shape[0]), np.empty(products.shape[0])
@@ -45,8 +46,8 @@ def water_levels(const double[:, ::1] products, const double[::1] offsets, const
                     mass += weights[j]
                     total += weights[j] * height
                     if count % 16 == 0:
-                        level = total / mass
-            level = total / mass
+                        level = min(level, total / mass)
+            level = min(level, total / mass)
             while True:
                 levels[i], masses[i], kept, mass, total = level, mass, 0, 0, volume
                 for j in range(count):
@@ -57,7 +58,7 @@ def water_levels(const double[:, ::1] products, const double[::1] offsets, const
                 for j in range(kept):
                     mass += low_weights[j]
                     total += low_weights[j] * low[j]
-                count, level = kept, total / mass
+                count, level = kept, min(level, total / mass)
     return level_array, mass_array
 
 
