@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "isa.h"
+#include "members.h"
 
 /* The quadratic form of clustering/exact/_subsets.pyx, which derives the bound that `promising` evaluates. */
 typedef struct {
@@ -31,8 +32,8 @@ typedef struct {
 
     /* The set A has just gained `last`, and has this mass and q(A) = form. From the pull h of A without `last`, write
      * that of A, and return the points j > last for which a set that continues A with j may have f below `threshold`. */
-    uint64_t (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
-                          double mass, double threshold);
+    Members (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
+                         double mass, double threshold);
 
     /* The side without point n - 1 of the best split in two, for n >= 5. `table` has room for 5 * 2^(n-1) values. */
     uint64_t (*best_split)(const double *distance, const double *weight, int n, int stride, double *table);

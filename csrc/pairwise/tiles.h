@@ -59,8 +59,19 @@ TILE void set_form(const QuadraticForm *q, const double *distance) {
     }
 }
 
-/* The bounds of `vectors` * HALF candidates from j on, one a lane. Only the `attracted` points can lower them. */
-HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, uint64_t attracted, const double *pull,
+/* Lower the bounds of `vectors` * HALF candidates from j on, by the terms of `points`, whose bit 0 is point `first`. */
+HELPER void add_terms(const QuadraticForm *q, int j, int vectors, uint64_t points, int first, const double *pull,
+                      const doubles *room, doubles *bound) {
+    for (; points; points &= points - 1) {
+        int l = first + __builtin_ctzll(points);
+        const double *pairs = q->before + l * q->stride + j;
+        UNROLL for (int v = 0; v < vectors; v++)
+            bound[v] += smaller(q->weight[l] * room[v] + (pull[l] + AT(pairs + v * HALF)), (doubles){0});
+    }
+}
+
+/* Which of `vectors` * HALF candidates from j on are promising. Only the `attracted` points can lower a bound. */
+HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, Members attracted, const double *pull,
                                double base, double threshold) {
     doubles room[4], bound[4];
     uint64_t found = 0;
@@ -69,35 +80,42 @@ HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, uint6
         room[v] = AT(q->least + at) - threshold;
         bound[v] = base + AT(pull + at) - AT(q->weight + at) * (AT(q->price + at) + threshold);
     }
-    for (attracted &= ~(uint64_t)1 << j; attracted; attracted &= attracted - 1) {
-        int l = __builtin_ctzll(attracted);
-        const double *pairs = q->before + l * q->stride + j;
-        UNROLL for (int v = 0; v < vectors; v++)
-            bound[v] += smaller(q->weight[l] * room[v] + (pull[l] + AT(pairs + v * HALF)), (doubles){0});
-    }
+    add_terms(q, j, vectors, low_word(attracted), 0, pull, room, bound);
+    add_terms(q, j, vectors, high_word(attracted), 64, pull, room, bound);
     UNROLL for (int v = 0; v < vectors; v++) found |= negative_lanes(bound[v]) << v * HALF;
-    return found << j;
+    return found;
 }
 
-TILE uint64_t promising(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
-                        double mass, double threshold) {
+/* `wide` is a constant at each call, so that samples of up to 64 points pay for one word. */
+HELPER Members shifted(uint64_t bits, int by, int wide) { return wide ? (Members)bits << by : bits << by; }
+HELPER Members above(Members members, int j, int wide) { return members & (wide ? ~(Members)1 << j : ~(uint64_t)1 << j); }
+
+HELPER Members promising_in(const QuadraticForm *q, int last, const double *old_pull, double *pull, double base,
+                            double threshold, int wide) {
     const int n = q->n, start = (last + 1) & -HALF;
-    const uint64_t later = (~(uint64_t)1 << last) & (~(uint64_t)0 >> (64 - n));
-    const double least_room = q->least[last + 1] - threshold, base = form - mass * threshold;
-    uint64_t attracted = 0, found = 0;
+    const Members later = above(wide ? everyone(n) : ~(uint64_t)0 >> (64 - n), last, wide);
+    const double least_room = q->least[last + 1] - threshold;
+    Members attracted = 0, found = 0;
     for (int j = start; j < n; j += HALF) {
         doubles sum = AT(old_pull + j) + AT(q->after + last * q->stride + j);
         AT(pull + j) = sum;
-        attracted |= negative_lanes(AT(q->weight + j) * least_room + (sum + AT(q->strongest + j))) << j;
+        attracted |= shifted(negative_lanes(AT(q->weight + j) * least_room + (sum + AT(q->strongest + j))), j, wide);
     }
     attracted &= later << 1 & later;
-    for (int j = start; j < n; j += 4 * HALF) switch ((n - j - 1) / HALF) {
-        case 0: found |= promising_from(q, j, 1, attracted, pull, base, threshold); break;
-        case 1: found |= promising_from(q, j, 2, attracted, pull, base, threshold); break;
-        case 2: found |= promising_from(q, j, 3, attracted, pull, base, threshold); break;
-        default: found |= promising_from(q, j, 4, attracted, pull, base, threshold);
+    for (int j = start; j < n; j += 4 * HALF) {
+        attracted = above(attracted, j, wide);
+        found |= shifted(n - j <= HALF       ? promising_from(q, j, 1, attracted, pull, base, threshold)
+                         : n - j <= 2 * HALF ? promising_from(q, j, 2, attracted, pull, base, threshold)
+                         : n - j <= 3 * HALF ? promising_from(q, j, 3, attracted, pull, base, threshold)
+                                             : promising_from(q, j, 4, attracted, pull, base, threshold), j, wide);
     }
     return found & later;
+}
+
+TILE Members promising(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form, double mass,
+                       double threshold) {
+    return q->n > 64 ? promising_in(q, last, old_pull, pull, form - mass * threshold, threshold, 1)
+                     : promising_in(q, last, old_pull, pull, form - mass * threshold, threshold, 0);
 }
 
 /* sums[S] = base + the sum of terms[i] over i in S, for every subset S of `count` >= 3 points. */

@@ -53,6 +53,14 @@ def test_table_and_search_agree_past_enumeration(rng, s, m, k):
     assert_sound(solve(samples, k, weights, engine=Engine.TABLE), samples, weights, searched.loss)
 
 
+@pytest.mark.parametrize(("s", "k"), [(50, 3), (70, 4), (70, 12), (100, 20), (128, 45)])
+def test_table_and_line_agree_on_many_points(rng, s, k):
+    values, weights = rng.normal(size=(3, s, 1)), rng.uniform(0.5, 1, (3, s))
+    for engine in Engine.TABLE, Engine.AUTO:
+        samples = values * [0.6, 0.8]
+        assert_sound(solve(samples, k, weights, engine=engine), samples, weights, solve(values, k, weights).loss)
+
+
 @pytest.mark.parametrize("k", [2, 3, 5, 12, 23])
 def test_ties_everywhere(k):
     """Every partition of a regular simplex costs n - k, as does any of a cross-polytope that parts opposite corners."""
@@ -62,11 +70,12 @@ def test_ties_everywhere(k):
         assert fits.gap[0] < 1e-8
 
 
+@pytest.mark.parametrize("engine", [Engine.AUTO, Engine.SEARCH, Engine.TABLE])
 @pytest.mark.parametrize("s", [63, 64, 65, 128])
-def test_clear_clusters_at_the_size_limits(rng, s):
+def test_clear_clusters_at_the_size_limits(rng, s, engine):
     truth = np.arange(s) % 4
     samples = rng.normal(size=(3, s, 6)) + 30 * np.eye(6)[truth]
-    fits = solve(samples, 4)
+    fits = solve(samples, 4, engine=engine)
     assert (fits.labels == truth).all()
     assert_sound(fits, samples, None, losses_of(samples, [truth] * 3))
 
@@ -101,7 +110,7 @@ def test_a_slice_of_the_soak(rng):
 
 @pytest.mark.parametrize("isa", ["baseline", "avx2"])
 def test_other_instruction_sets(rng, tmp_path, isa):
-    shapes = [(5, 2, 2), (12, 33, 2), (9, 3, 3), (19, 70, 4), (64, 2, 9)]
+    shapes = [(5, 2, 2), (12, 33, 2), (9, 3, 3), (19, 70, 4), (75, 2, 20)]
     cases = [(rng.normal(size=(20, s, m)), k) for s, m, k in shapes]
     np.savez(tmp_path / "cases.npz", *[samples for samples, _ in cases])
     script = ("import numpy as np, exactfit as ef; cases = np.load('cases.npz').values();"

@@ -59,7 +59,7 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
                  rng: Seed = 0, progress: bool | None = None) -> KMeansBatchResult:
     """Solve k-means on each of many samples, to proven optimality.
 
-    Samples of up to 64 distinct rows in any dimension, and of any size in one dimension, go to compiled exact engines.
+    Samples of up to 128 rows in any dimension, and of any size in one dimension, go to compiled exact engines.
     The others, and any that those engines fail to prove, go on to the solver of `kmeans`.
 
     Parameters

@@ -18,4 +18,4 @@ cdef struct Workspace:
 
 
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil
-cdef bint solve(Problem *problem, Workspace *workspace, Engine engine, bint euclidean) noexcept nogil
+cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept nogil

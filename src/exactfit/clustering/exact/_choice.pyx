@@ -1,30 +1,36 @@
 """The one place that chooses among the exact engines."""
 
 from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from ._moves cimport seed, tally
 from ._pairwise cimport tiles
-from ._problem cimport MAX_MEMBERS, MAX_POINTS, Members, exhausted
+from ._problem cimport MAX_POINTS, exhausted
 from ._suffixes cimport search
 from ._table cimport price_and_cover
 
 MAX_ROWS = MAX_POINTS
 
-cdef double CLEAR_CLUSTERS = 10e6  # nanoseconds: on many points the search ends quickly or not at all
+cdef int MANY_POINTS = 48
+cdef double CLEAR_CLUSTERS = 3  # the search's pace on them, in nanoseconds for each point cubed
 
 
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
-    """The engine for n distinct points. Tests and benchmarks may want one, and get it wherever it applies."""
-    if k == 2 and 5 <= n <= (MAX_SPLIT if wanted == SPLIT else 12 if wanted == AUTO else 0):
+    """The engine for n distinct points. Tests and benchmarks may want one, and get it wherever it applies.
+
+    AUTO means the search for as long as it keeps the pace that it has on clear clusters, and then the table.
+    """
+    if k == 2 and 5 <= n <= (MAX_SPLIT if wanted == SPLIT else 13 if wanted == AUTO else 0):
         return SPLIT
-    if n > MAX_MEMBERS or (euclidean and (wanted == SEARCH or (wanted == AUTO and n <= 7))):
+    if euclidean and (wanted == SEARCH or (wanted == AUTO and n <= 5)):
         return SEARCH
-    return TABLE
+    return AUTO if euclidean and wanted == AUTO and n >= max(MANY_POINTS, 8 * k) else TABLE
 
 
 cdef void split(Problem *problem, Workspace *workspace) noexcept nogil:
     """For two clusters of a few points, the whole table is cheaper than any pruning."""
-    cdef Members side = tiles.best_split(problem.distance, problem.weight, problem.n, problem.stride,
+    cdef uint64_t side = tiles.best_split(problem.distance, problem.weight, problem.n, problem.stride,
                                          workspace.split_table)
     cdef int i
     for i in range(problem.n):
@@ -34,7 +40,7 @@ cdef void split(Problem *problem, Workspace *workspace) noexcept nogil:
     problem.budget.spent += 0.2 * (1 << problem.n)
 
 
-cdef bint solve(Problem *problem, Workspace *workspace, Engine engine, bint euclidean) noexcept nogil:
+cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept nogil:
     """Leave an incumbent and a bound in `problem`, and return whether they met."""
     problem.bound = 0
     if engine == SPLIT:
@@ -47,7 +53,7 @@ cdef bint solve(Problem *problem, Workspace *workspace, Engine engine, bint eucl
     if exhausted(&problem.budget, 0):
         return False
     if engine == SEARCH:
-        if problem.n > MAX_MEMBERS:
-            problem.budget.limit = min(problem.budget.limit, CLEAR_CLUSTERS)
-        return euclidean and search(problem)
+        return search(problem, INFINITY)
+    if engine == AUTO and search(problem, CLEAR_CLUSTERS):
+        return True
     return price_and_cover(problem, &workspace.table, &workspace.clustering)

@@ -10,16 +10,15 @@ many combinations of the cheapest, so the search branches on the point that the 
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ._problem cimport (MAX_MEMBERS, Members, cost_of, everyone, exhausted, first_member, member_count, paint, single,
-                        sum_over)
+from ._problem cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, first_member, hash_of, list_members,
+                        member_count, paint, single, sum_over)
 
 
 cdef enum:
     SMALL_K = 4
-    MEMO_BITS = 10
+    MEMO = 1024
 
 
 cdef struct Visit:
@@ -37,8 +36,8 @@ cdef struct Cover:
     double limit
     bint abandoned
     Column *end         # of the room for lists. In a list, `cost` holds the excess, in rising order.
-    Members chosen[MAX_MEMBERS]
-    Visit memo[1 << MEMO_BITS]
+    Members chosen[MAX_POINTS]
+    Visit memo[MEMO]
 
 
 cdef double listing_share(int k) noexcept nogil:
@@ -116,8 +115,7 @@ cdef void pack(Cover *state, Column *columns, int count, Members uncovered, int 
 
 
 cdef inline bint seen_before(Cover *state, Members uncovered, int left, double excess) noexcept nogil:
-    cdef uint64_t mixed = (uncovered + left) * 0x9E3779B97F4A7C15ULL
-    cdef Visit *visit = &state.memo[mixed >> (64 - MEMO_BITS)]
+    cdef Visit *visit = &state.memo[(hash_of(uncovered) + left) % MEMO]
     if visit.uncovered == uncovered and visit.left == left and visit.excess <= excess:
         return True
     visit[0] = Visit(uncovered, left, excess)
@@ -127,21 +125,18 @@ cdef inline bint seen_before(Cover *state, Members uncovered, int left, double e
 cdef int scarcest_point(Cover *state, const Column *columns, int count, Members uncovered,
                         double room) noexcept nogil:
     """The point in the fewest subsets, or -1 if the points' least shares of a subset's excess add up to `room`."""
-    cdef int options[MAX_MEMBERS]
-    cdef double share[MAX_MEMBERS]
+    cdef int options[MAX_POINTS]
+    cdef double share[MAX_POINTS]
     cdef int i, point, size, work = 0, scarcest = first_member(uncovered)
-    cdef Members members
+    cdef int members[MAX_POINTS]
     cdef double each
     for point in range(state.problem.n):
         options[point], share[point] = 0, INFINITY
     for i in range(count):
-        members = columns[i].members
-        size = member_count(members)
+        size = list_members(columns[i].members, members)
         each = columns[i].cost / size
         work += 5 + size
-        while members:
-            point = first_member(members)
-            members &= members - 1
+        for point in members[:size]:
             options[point] += 1
             share[point] = min(share[point], each)
     if out_of_work(state, work + 2 * state.problem.n) or sum_over(uncovered, share) >= room:

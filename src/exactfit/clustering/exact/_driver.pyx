@@ -111,7 +111,7 @@ cdef class Driver:
         problem.k, problem.budget = k, self.fresh
         problem.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
         if k < problem.n:
-            finished = solve(problem, &self.pairwise.workspace, choose(self.engine, problem.n, k, euclidean), euclidean)
+            finished = solve(problem, &self.pairwise.workspace, choose(self.engine, problem.n, k, euclidean))
         else:
             problem.best = problem.bound = 0
             for i in range(problem.n):
@@ -222,7 +222,7 @@ cdef class Driver:
                 if on_line:
                     answer = self.on_line(&sorted_values[b, 0], &sorted_weights[b, 0] if weighted else NULL)
                     # Pairs keep more digits when the loss is a tiny share of the variance.
-                    on_line = answer.bound >= answer.best * (1 - 1e-9) or not self.pairwise or self.s > 64
+                    on_line = answer.bound >= answer.best * (1 - 1e-9) or not self.pairwise
                 if not on_line and self.pairwise:
                     answer = self.on_pairs()
                 outcome[b] = answer.outcome

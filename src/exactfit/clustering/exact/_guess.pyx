@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ._moves cimport cost_to_join, gain_to_leave, tally
-from ._problem cimport MAX_MEMBERS
+from ._problem cimport MAX_POINTS
 
 
 cdef double USUAL_SHARE = 0.45, HIGHEST_SHARE = 0.7     # of the way from the gain to leave to the cost to join
@@ -18,9 +18,9 @@ cdef double WIDEST_SPREAD = 0.9, HIGHEST_LEVEL = 1.2    # of the dearest cluster
 
 
 cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil:
-    cdef double spread[MAX_MEMBERS]
-    cdef double total_spread[MAX_MEMBERS]
-    cdef double lowest_level[MAX_MEMBERS]
+    cdef double spread[MAX_POINTS]
+    cdef double total_spread[MAX_POINTS]
+    cdef double lowest_level[MAX_POINTS]
     cdef double dearest = 0, usual = 0, level, join
     cdef int i, c
     cdef bint alone

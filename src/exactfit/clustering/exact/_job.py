@@ -18,7 +18,8 @@ from ._driver import Outcome
 from ._samples import Group
 from ._stack import Fits, lump_stack, solve_stack, within_reach
 
-_EXACT_EFFORT, _GENERAL_EFFORT = 1.0, 4.0  # nominal seconds a sample
+_BRIEF_EFFORT, _EXACT_EFFORT, _GENERAL_EFFORT = 0.03, 1.0, 4.0  # nominal seconds a sample
+_MANY_ROWS = 64
 _CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05
 _WAVE = 1024  # results that wait to be copied into place
 _GRACE = 0.25  # seconds after a stop during which samples still get a heuristic fit
@@ -54,10 +55,14 @@ class Settings:
             lump_stack(self._stacked(chunk, run), chunk.stacked_weights(), fits, gram=gram)
         else:
             samples = self._stacked(chunk, run)
-            solve_stack(samples, chunk.stacked_weights(), fits, gram=gram, tol=self.tol, effort=self.effort,
+            solve_stack(samples, chunk.stacked_weights(), fits, gram=gram, tol=self.tol, effort=self._effort(s),
                         stop=run.stop)
             for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)).tolist():
                 _naming_sample(chunk.positions[i], span_of, samples[i], run, "precomputed")
+
+    def _effort(self, s: int) -> float:
+        """On many rows, what the exact engines do not solve at once the general solver often solves sooner."""
+        return self.effort if s <= _MANY_ROWS else min(self.effort, _BRIEF_EFFORT)
 
     def _stacked(self, chunk: Group, run: Run) -> Floats:
         if not callable(self.kernel):
@@ -73,7 +78,7 @@ class Settings:
         dense = np.zeros((1, s, max(len(used), 1)))
         dense[0, np.repeat(np.arange(s), np.diff(X.indptr)), columns] = X.data
         narrow = fits._replace(model=np.empty((1, self.k, dense.shape[2])))
-        solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self.effort, stop=run.stop)
+        solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self._effort(s), stop=run.stop)
         fits.model[0] = 0
         fits.model[0][:, used] = narrow.model[0, :, : len(used)]
 

@@ -1,9 +1,9 @@
-from ._problem cimport MAX_MEMBERS, Column, Members, Problem
+from ._problem cimport MAX_POINTS, Column, Members, Problem
 
 
 cdef enum:
-    MAX_ROWS = MAX_MEMBERS + 1
-    POOL = 16 * MAX_MEMBERS
+    MAX_ROWS = MAX_POINTS + 1
+    POOL = 16 * MAX_POINTS
 
 
 cdef struct Basic:

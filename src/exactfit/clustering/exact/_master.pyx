@@ -31,7 +31,7 @@ cdef void start_master(Master *master, const Problem *problem) noexcept nogil:
     memset(master.inverse, 0, rows * rows * sizeof(double))
     for r in range(rows):
         master.inverse[r * rows + r] = 1
-        master.basis[r] = Basic(Column(0, 0), r, 1, 1 + 1e-7 * ((r * 37) % 67 - 33) if r < problem.n else problem.k)
+        master.basis[r] = Basic(Column(0, 0), r, 1, 1 + 1e-7 * ((r * 37) % 131 - 65) if r < problem.n else problem.k)
 
 
 cdef inline double reduced_cost(const Master *master, Column column) noexcept nogil:
@@ -73,7 +73,7 @@ cdef void set_duals(Master *master, double radius) noexcept nogil:
 
 cdef int shortlist(const Master *master, double tolerance, Column *chosen) noexcept nogil:
     """The most negative subset of each of a few interleaved parts of the pool. Prices are summed four at a time."""
-    cdef double sums[16][16]
+    cdef double sums[32][16]  # MAX_POINTS / 4 groups
     cdef int groups = (master.rows + 2) // 4, group, bit, i, part, best, count = 0
     cdef double reduced, least
     cdef Members members

@@ -1,5 +1,7 @@
 from libc.stdint cimport uint64_t
 
+from ._problem cimport Members
+
 
 cdef extern from "pairwise/pairwise.h" nogil:
     ctypedef struct QuadraticForm:
@@ -15,7 +17,7 @@ cdef extern from "pairwise/pairwise.h" nogil:
         void add_distances(const double *, int, int, int, double *) noexcept nogil
         void add_links(const double *, const double *, const int *, int, int, double *) noexcept nogil
         void set_form(const QuadraticForm *, const double *) noexcept nogil
-        uint64_t promising(const QuadraticForm *, int, const double *, double *, double, double, double) noexcept nogil
+        Members promising(const QuadraticForm *, int, const double *, double *, double, double, double) noexcept nogil
         uint64_t best_split(const double *, const double *, int, int, double *) noexcept nogil
 
 

@@ -7,16 +7,20 @@ from libc.stdint cimport uint64_t
 
 from exactfit._core.stop cimport StopFlag
 
-ctypedef uint64_t Members  # a subset, one bit a point
 
-
-cdef extern from * nogil:
-    int first_member "__builtin_ctzll"(Members)
+cdef extern from "pairwise/members.h" nogil:
+    ctypedef unsigned long long Members  # really 128 bits
+    Members single(int)
+    Members everyone(int)
+    int first_member(Members)
+    int list_members(Members, int *)
+    int member_count(Members)
+    double sum_over(Members, const double *)
+    uint64_t hash_of(Members)
 
 
 cdef enum:
     MAX_POINTS = 128
-    MAX_MEMBERS = 64
 
 
 cdef struct Budget:
@@ -52,44 +56,18 @@ cdef inline bint exhausted(Budget *budget, double work) noexcept nogil:
     return budget.stopped or budget.spent > budget.limit
 
 
-cdef inline int member_count(Members members) noexcept nogil:
-    """Without the instruction, which not every x86-64 has."""
-    members -= members >> 1 & 0x5555555555555555ULL
-    members = (members & 0x3333333333333333ULL) + (members >> 2 & 0x3333333333333333ULL)
-    return ((members + (members >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56
-
-
-cdef inline Members single(int i) noexcept nogil:
-    return (<Members> 1) << i
-
-
-cdef inline Members everyone(int n) noexcept nogil:
-    return (~<Members> 0) >> (64 - n)
-
-
-cdef inline double sum_over(Members members, const double *values) noexcept nogil:
-    cdef double total = 0
-    while members:
-        total += values[first_member(members)]
-        members &= members - 1
-    return total
-
-
 cdef inline double cost_of(const Problem *problem, Members members) noexcept nogil:
+    cdef int point[MAX_POINTS]
+    cdef int size = list_members(members, point), i, j
     cdef double pairs = 0, mass = 0, link
-    cdef Members others
-    cdef int i, j
-    while members:
-        i = first_member(members)
-        members &= members - 1
-        others, link = members, 0
-        while others:
-            j = first_member(others)
-            others &= others - 1
-            link += problem.weight[j] * problem.distance[i * problem.stride + j]
-        pairs += problem.weight[i] * link
-        mass += problem.weight[i]
-    return pairs / mass
+    cdef const double *row
+    for i in range(size):
+        row, link = problem.distance + point[i] * problem.stride, 0
+        for j in range(size):  # every pair twice, since loops of one length are predicted
+            link += problem.weight[point[j]] * row[point[j]]
+        pairs += problem.weight[point[i]] * link
+        mass += problem.weight[point[i]]
+    return pairs / (2 * mass)
 
 
 cdef inline void paint(int *label, Members members, int cluster) noexcept nogil:

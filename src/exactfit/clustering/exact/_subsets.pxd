@@ -1,16 +1,16 @@
 from ._pairwise cimport QuadraticForm
-from ._problem cimport MAX_MEMBERS, Column, Problem
+from ._problem cimport MAX_POINTS, Column, Problem
 
 
 cdef struct Subsets:
     Problem *problem
     QuadraticForm form
-    double price[MAX_MEMBERS]
-    double least[MAX_MEMBERS]
-    double strongest[MAX_MEMBERS]
-    double after[MAX_MEMBERS * MAX_MEMBERS]
-    double before[MAX_MEMBERS * MAX_MEMBERS]
-    double pull[(MAX_MEMBERS + 1) * MAX_MEMBERS]    # a row for each depth
+    double price[MAX_POINTS]
+    double least[MAX_POINTS]
+    double strongest[MAX_POINTS]
+    double after[MAX_POINTS * MAX_POINTS]
+    double before[MAX_POINTS * MAX_POINTS]
+    double pull[(MAX_POINTS + 1) * MAX_POINTS]    # a row for each depth
     double minimum      # of f, over the subsets seen so far
     double tie          # taken off each new minimum, so that equal subsets are not explored
     double wanted       # subsets with f below this are written to `found`, with their costs

@@ -19,7 +19,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ._pairwise cimport tiles
-from ._problem cimport MAX_MEMBERS, Members, exhausted, first_member, single, sum_over
+from ._problem cimport MAX_POINTS, Members, exhausted, first_member, hash_of, single, sum_over
 
 
 cdef void set_prices(Subsets *subsets, Problem *problem, const double *price) noexcept nogil:
@@ -48,7 +48,7 @@ cdef inline void record(Subsets *subsets, Members members, double f, double pric
         subsets.count += 1
     elif subsets.minimising:
         # Keep the latest, which are the lowest, and from now on look only for a new minimum.
-        subsets.found[(members * 0x9E3779B97F4A7C15ULL >> 32) % subsets.capacity] = Column(members, f + price)
+        subsets.found[hash_of(members) % subsets.capacity] = Column(members, f + price)
         subsets.full = True
     else:
         subsets.abandoned = True
@@ -96,7 +96,7 @@ cdef inline void extend_tail(Subsets *subsets, Tail *tail, int first) noexcept n
 
 
 cdef bint scan(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
-    cdef Tail tails[MAX_MEMBERS]
+    cdef Tail tails[MAX_POINTS]
     cdef int first
     memset(tails, 0, subsets.problem.k * sizeof(Tail))
     subsets.wanted, subsets.found, subsets.capacity, subsets.count = wanted, found, capacity, 0

@@ -1,4 +1,4 @@
 from ._problem cimport Problem
 
 
-cdef bint search(Problem *problem) noexcept nogil
+cdef bint search(Problem *problem, double pace) noexcept nogil

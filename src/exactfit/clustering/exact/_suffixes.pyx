@@ -4,8 +4,8 @@ Merging two groups of points never lowers their sum of squares. So once the poin
 
     every completion costs at least  cost(the labelled points) + optimum(the points after i).
 
-Solving ever longer suffixes of the order supplies the second term. It needs no prices and no limit on the size of a
-subset, so it serves tiny samples and large ones with clear clusters. The distances must be Euclidean.
+Solving ever longer suffixes of the order supplies the second term. It needs no prices, so it serves tiny samples and
+large ones with clear clusters. The distances must be Euclidean.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -22,6 +22,7 @@ cdef struct Tree:
     Problem *problem
     int first                       # of the suffix being solved
     double best
+    double limit                    # on the budget's `spent`, by the end of this suffix
     int best_label[MAX_POINTS]
     int label[MAX_POINTS]
     double mass[MAX_POINTS]
@@ -57,7 +58,7 @@ cdef void branch(Tree *tree, int i, int used, double cost, const double *link) n
             memcpy(tree.best_label, tree.label, problem.n * sizeof(int))
             continue
         if not linked:
-            if exhausted(&problem.budget, 20 + 2 * problem.k + i - tree.first):
+            if exhausted(&problem.budget, 20 + 2 * problem.k + i - tree.first) or problem.budget.spent > tree.limit:
                 return
             link_to_clusters(tree, i + 1, tree.first, i, next_link)
             linked = True
@@ -90,10 +91,13 @@ cdef void extend_incumbent(Tree *tree) noexcept nogil:
         tree.mass[c], tree.cost[c] = 0, 0
 
 
-cdef bint search(Problem *problem) noexcept nogil:
-    """Return whether the search finished. If not, the longest suffix that it solved gives the bound."""
+cdef bint search(Problem *problem, double pace) noexcept nogil:
+    """Return whether the search finished. If not, the longest suffix that it solved gives the bound.
+
+    It gives up once the suffixes up to any length have taken more work than `pace` times that length cubed.
+    """
     cdef Tree tree
-    cdef double no_link = 0
+    cdef double no_link = 0, start = problem.budget.spent
     cdef int n = problem.n, k = problem.k, i
     cdef double certain = 1 - n * (TIE + 8 * n * DBL_EPSILON)  # each suffix may lose a tie and its rounding
     tree.problem, tree.best = problem, INFINITY
@@ -101,10 +105,10 @@ cdef bint search(Problem *problem) noexcept nogil:
         tree.best_label[n - 1 - i], tree.optimum[n - 1 - i], tree.mass[i], tree.cost[i] = i, 0, 0, 0
     tree.optimum[n] = 0
     for i in range(n - k - 1, -1, -1):
-        tree.first = i
+        tree.first, tree.limit = i, start + pace * (n - i + 8) * (n - i + 8) * (n - i + 8)
         extend_incumbent(&tree)
         branch(&tree, i, 0, 0, &no_link)
-        if exhausted(&problem.budget, 0.4 * (n - i) * (n - i)):
+        if exhausted(&problem.budget, 0.4 * (n - i) * (n - i)) or problem.budget.spent > tree.limit:
             return False
         tree.optimum[i] = tree.best
         problem.bound = max(problem.bound, tree.best * certain)

@@ -15,7 +15,7 @@ from ._cover cimport cover, listing_share
 from ._guess cimport guess_prices
 from ._master cimport round_master, slack_in_use, solve_master, start_master, trim_pool
 from ._moves cimport descend, restart
-from ._problem cimport MAX_MEMBERS, Members, cost_of, everyone, exhausted, single, sum_over
+from ._problem cimport MAX_POINTS, Members, cost_of, everyone, exhausted, single, sum_over
 from ._subsets cimport list_below, minimise, set_prices
 
 
@@ -79,7 +79,7 @@ cdef bint close_in_stages(Problem *problem, Table *table, double value, double w
 
 
 cdef void pool_incumbent(Problem *problem, Master *master) noexcept nogil:
-    cdef Members members[MAX_MEMBERS]
+    cdef Members members[MAX_POINTS]
     cdef int i, c
     memset(members, 0, problem.k * sizeof(Members))
     for i in range(problem.n):
