@@ -44,6 +44,25 @@ def test_large_enough_for_a_coarse_copy(rng, draw, k):
     assert optimum * (1 - 1e-9) <= fits.lower_bound[0] <= optimum <= fits.loss[0] * (1 + 1e-12)
 
 
+@pytest.mark.parametrize("weighting", WEIGHTS)
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_narrowing_loses_no_optimum(rng, weighting, offset):
+    """The best single cut is found by trying all. Two far copies with twice the clusters have the same loss."""
+    values = np.sort(rng.normal(size=30_000)) + offset
+    weights = WEIGHTS[weighting](rng, (1, len(values)))
+    w = np.ones(len(values)) if weights is None else weights[0]
+    centred = values - offset - np.average(values - offset, weights=w)
+    mass, moment = np.cumsum(w)[:-1], np.cumsum(w * centred)[:-1]
+    cut = np.argmax(moment**2 / np.maximum(mass * (w.sum() - mass), 1)) + 1
+    optimum = losses_of(values[None, :, None], [np.arange(len(values)) >= cut], weights)[0]
+    fits = solve(values[None, :, None], 2, weights)
+    assert optimum * (1 - 1e-8) <= fits.lower_bound[0] <= optimum == pytest.approx(fits.loss[0], rel=1e-11)
+    for k in 3, 9:
+        twice = np.r_[values - offset, values - offset + 100][None, :, None]
+        whole = solve(twice, 2 * k, None if weights is None else np.tile(weights, 2))
+        assert solve(values[None, :, None], k, weights).loss == pytest.approx(whole.loss, rel=1e-10)
+
+
 @pytest.mark.parametrize("offset", [0, 2.0**40])
 def test_through_kmeans(rng, offset):
     n, k = 120_000, 8

@@ -6,18 +6,19 @@ For any penalty, if the best penalised clustering has j clusters and sum of squa
 
 On a line f is convex, so some penalty makes this an equality. Either it gives j = k, or it ties a clustering with fewer
 clusters and one with more, which splice into an optimum. A coarse copy of the points supplies the first guess, so that
-one pass over all of them is often enough.
+one pass is often enough, and for small k `_brackets` leaves few points to pass over.
 """
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 
-from ._penalty cimport Candidate, Line, Prefix, cut_with_penalty, sum_prefixes
+from ._brackets cimport Copy, coarsen, narrow
+from ._penalty cimport Candidate, Line, Prefix, cut_with_penalty, mean_of, sum_prefixes
 
 
 cdef enum:
     MAX_PASSES = 200
-    COARSENING = 8  # a coarse copy is used if it is at least this much shorter
+    SHORTENING = 4  # a copy is used if it is at least this much shorter
 
 
 cdef struct Path:
@@ -36,9 +37,13 @@ cdef Py_ssize_t hull_room(Py_ssize_t n) noexcept nogil:
     return (n + 1) * (6 + (sizeof(Prefix) + sizeof(Candidate)) // sizeof(double))
 
 
+cdef Py_ssize_t copy_room(Py_ssize_t n) noexcept nogil:
+    return hull_room(n // SHORTENING) + n // SHORTENING + 1
+
+
 cdef Py_ssize_t line_room(Py_ssize_t n) noexcept nogil:
     """The doubles of workspace for n points. Most are never touched."""
-    return hull_room(n) + hull_room(n // COARSENING)
+    return hull_room(n) + 2 * copy_room(n)
 
 
 cdef void lay_out(Hull *hull, Py_ssize_t n, double *room) noexcept nogil:
@@ -50,22 +55,12 @@ cdef void lay_out(Hull *hull, Py_ssize_t n, double *room) noexcept nogil:
     hull.line.queue = <Candidate *> (hull.line.prefix + n + 1)
 
 
-cdef inline double mean_of(const Line *line, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    """Measured from the first of these points, so that an offset costs no accuracy."""
-    cdef double mass = 0, moment = 0
-    cdef Py_ssize_t i
-    for i in range(start, end):
-        mass += line.weight[i]
-        moment += line.weight[i] * (line.value[i] - line.value[start])
-    return line.value[start] + moment / mass
-
-
 cdef double loss_of(const Line *line, const Path *path) noexcept nogil:
-    """Residuals are taken from a rounded mean, and what that rounding adds is taken off again."""
+    """Residuals are taken from a rounded mean, and what that adds is taken off again."""
     cdef double total = 0, mean, residual, mass, moment, squares
     cdef Py_ssize_t c, i
     for c in range(path.clusters):
-        mean, mass, moment, squares = mean_of(line, path.cut[c], path.cut[c + 1]), 0, 0, 0
+        mean, mass, moment, squares = mean_of(line, path.cut[c], path.cut[c + 1], 0), 0, 0, 0
         for i in range(path.cut[c], path.cut[c + 1]):
             residual = line.value[i] - mean
             mass += line.weight[i]
@@ -120,11 +115,9 @@ cdef void splice(Hull *hull, Py_ssize_t k) noexcept nogil:
 
 cdef void start_hull(Hull *hull) noexcept nogil:
     cdef Line *line = &hull.line
-    hull.origin, hull.bound = mean_of(line, 0, line.n), 0
-    sum_prefixes(line, hull.origin)
     cut_evenly(&hull.fewer, line.n, 1)
     hull.total = hull.fewer.loss = loss_of(line, &hull.fewer)
-    hull.fewer.penalty = INFINITY
+    hull.fewer.penalty, hull.bound = INFINITY, 0
     hull.more.clusters, hull.more.loss, hull.more.penalty = line.n, 0, 0  # its cuts are written only if needed
 
 
@@ -137,6 +130,7 @@ cdef bint walk_hull(Hull *hull, Py_ssize_t k, double penalty, Budget *budget) no
     cdef bint chord = False, progress
     cdef double ratio
     cdef int passes
+    sum_prefixes(&hull.line, hull.origin)
     for passes in range(MAX_PASSES):
         if chord or not hull.more.penalty < penalty < hull.fewer.penalty:
             chord, penalty = True, (hull.fewer.loss - hull.more.loss) / (hull.more.clusters - hull.fewer.clusters)
@@ -164,30 +158,49 @@ cdef bint walk_hull(Hull *hull, Py_ssize_t k, double penalty, Budget *budget) no
     return False
 
 
-cdef double guess_penalty(const Hull *hull, Py_ssize_t k, double *room, Budget *budget) noexcept nogil:
-    """Solve a copy in which runs of close points are merged, if that copy is much shorter."""
-    cdef const Line *line = &hull.line
-    cdef double penalty = 3 * hull.total / k / k / k, mass, width
-    cdef Py_ssize_t start = 0, end, count = 0
-    cdef Hull coarse
-    lay_out(&coarse, line.n // COARSENING, room)
-    while start < line.n:
-        if count == line.n // COARSENING:
-            return penalty
-        end, mass = start + 1, line.weight[start]
-        while end < min(line.n, start + 256):
-            width = line.value[end] - line.value[start]
-            if (mass + line.weight[end]) * width * width > 1e-4 * penalty:
-                break
-            mass += line.weight[end]
-            end += 1
-        coarse.line.value[count], coarse.line.weight[count] = mean_of(line, start, end), mass
-        start, count = end, count + 1
-    if count < 2 * k:
-        return penalty
-    coarse.line.n = count
-    start_hull(&coarse)
-    return coarse.latest.penalty if walk_hull(&coarse, k, penalty, budget) else penalty
+cdef bint solve_hull(Hull *hull, Py_ssize_t k, double penalty, Budget *budget) noexcept nogil:
+    cdef Path *path = &hull.latest
+    if not walk_hull(hull, k, penalty, budget):
+        return False
+    if 0 < path.loss < path.penalty and hull.bound < path.loss * (1 - 1e-10):
+        # The margin grows with the penalty, and one as low as the loss still gives k clusters.
+        try_penalty(hull, k, path.loss, &hull.more, budget)
+    return True
+
+
+cdef Copy lay_out_copy(const Hull *hull, Hull *copy, double *room) noexcept nogil:
+    cdef Py_ssize_t capacity = hull.line.n // SHORTENING
+    lay_out(copy, capacity, room + capacity + 1)
+    copy.origin = 0
+    return Copy(&hull.line, &copy.line, hull.origin, <Py_ssize_t *> room, capacity, 0)
+
+
+cdef bint solve_line(Hull *hull, Py_ssize_t k, double *room, Budget *budget) noexcept nogil:
+    """Solve the narrowed copy in place of the line if there is one; the runs' own scatter adds to every loss alike."""
+    cdef Hull coarse_hull, narrow_hull
+    cdef Copy coarse = lay_out_copy(hull, &coarse_hull, room)
+    cdef Copy narrowed = lay_out_copy(hull, &narrow_hull, room + copy_room(hull.line.n))
+    cdef double penalty = 3 * hull.total / k / k / k
+    cdef bint finished
+    cdef Py_ssize_t c
+    if not coarsen(&coarse, 1e-5 * penalty) or coarse.line.n < 2 * k:
+        return solve_hull(hull, k, penalty, budget)
+    start_hull(&coarse_hull)
+    if walk_hull(&coarse_hull, k, penalty, budget):
+        penalty = coarse_hull.latest.penalty
+    if not narrow(&coarse, k, &narrowed):
+        return solve_hull(hull, k, penalty, budget)
+    start_hull(&narrow_hull)
+    finished = solve_hull(&narrow_hull, k, penalty, budget)
+    hull.latest.clusters = k
+    for c in range(k + 1):
+        hull.latest.cut[c] = narrowed.start[narrow_hull.latest.cut[c]]
+    cdef double loss = loss_of(&hull.line, &hull.latest)
+    hull.latest.loss = loss
+    # The sums' own rounding, that of the shift to the origin, and that of the runs' means.
+    cdef double ulps = 8 * hull.line.n * loss + 8 * sqrt(loss * hull.total) + 512 * sqrt(loss * coarse.blur)
+    hull.bound = loss - (narrow_hull.latest.loss - narrow_hull.bound) - ulps * DBL_EPSILON
+    return finished
 
 
 cdef double load(Line *line, const double *values, const double *weights, double heaviest, Py_ssize_t n) noexcept nogil:
@@ -219,7 +232,7 @@ cdef LineFit fit_line(const double *values, const double *weights, double heavie
     cdef LineFit fit
     cdef Py_ssize_t c
     lay_out(&hull, n, room)
-    cdef double scale = load(line, values, weights, heaviest, n), middle, last, first
+    cdef double scale = load(line, values, weights, heaviest, n), left, right, middle, last, first
     fit.finished = True
     if k == 1 or k >= line.n:
         cut_evenly(path, line.n, min(k, line.n))
@@ -227,15 +240,15 @@ cdef LineFit fit_line(const double *values, const double *weights, double heavie
         hull.bound = path.loss * (1 - 4 * (line.n + 4) * DBL_EPSILON)
     else:
         start_hull(&hull)
-        fit.finished = walk_hull(&hull, k, guess_penalty(&hull, k, room + hull_room(n), budget), budget)
-        if fit.finished and 0 < path.loss < path.penalty and hull.bound < path.loss * (1 - 1e-10):
-            # The margin grows with the penalty, and one as low as the loss still gives k clusters.
-            try_penalty(&hull, k, path.loss, &hull.more, budget)
-    fit.clusters, fit.edge = path.clusters, <double *> line.prefix
+        hull.origin = mean_of(line, 0, line.n, 0)
+        fit.finished = solve_line(&hull, k, room + hull_room(n), budget)
+    fit.clusters, fit.edge = path.clusters, <double *> line.queue
+    right = mean_of(line, 0, path.cut[1], 0)
     for c in range(path.clusters - 1):
         # Halfway between the centres, which gives a row of weight zero its nearest.
         last, first = line.value[path.cut[c + 1] - 1], line.value[path.cut[c + 1]]
-        middle = (mean_of(line, path.cut[c], path.cut[c + 1]) + mean_of(line, path.cut[c + 1], path.cut[c + 2])) / 2
+        left, right = right, mean_of(line, path.cut[c + 1], path.cut[c + 2], 0)
+        middle = (left + right) / 2
         fit.edge[c] = (middle if last < middle <= first else first) / scale
     fit.best, fit.bound = path.loss / scale / scale, hull.bound / scale / scale
     fit.floor = (64 * DBL_EPSILON) ** 2 * hull.total / scale / scale

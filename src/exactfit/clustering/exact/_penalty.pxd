@@ -23,3 +23,21 @@ cdef struct Line:
 
 cdef void sum_prefixes(Line *line, double origin) noexcept nogil
 cdef bint cut_with_penalty(Line *line, double penalty, Budget *budget) noexcept nogil
+
+
+cdef inline double mass_of(const Prefix *start, const Prefix *end) noexcept nogil:
+    return max((end.mass - start.mass) + (end.mass_error - start.mass_error), 1e-150)  # never zero
+
+
+cdef inline double moment_of(const Prefix *start, const Prefix *end) noexcept nogil:
+    return (end.moment - start.moment) + (end.moment_error - start.moment_error)
+
+
+cdef inline double mean_of(const Line *line, Py_ssize_t start, Py_ssize_t end, double origin) noexcept nogil:
+    """The mean less `origin`. It is summed from the first of these points, so that an offset costs no accuracy."""
+    cdef double mass = 0, moment = 0
+    cdef Py_ssize_t i
+    for i in range(start, end):
+        mass += line.weight[i]
+        moment += line.weight[i] * (line.value[i] - line.value[start])
+    return (line.value[start] - origin) + moment / mass

@@ -14,9 +14,6 @@ from libc.string cimport memmove
 from ._problem cimport exhausted
 
 
-cdef double LEAST_MASS = 1e-150
-
-
 cdef inline void accumulate(double *total, double *error, double term) noexcept nogil:
     """Knuth's two-sum."""
     cdef double rounded = total[0] + term
@@ -33,14 +30,6 @@ cdef void sum_prefixes(Line *line, double origin) noexcept nogil:
         accumulate(&total.mass, &total.mass_error, line.weight[i])
         accumulate(&total.moment, &total.moment_error, line.weight[i] * (line.value[i] - origin))
         line.prefix[i + 1] = total
-
-
-cdef inline double mass_of(const Prefix *start, const Prefix *end) noexcept nogil:
-    return max((end.mass - start.mass) + (end.mass_error - start.mass_error), LEAST_MASS)
-
-
-cdef inline double moment_of(const Prefix *start, const Prefix *end) noexcept nogil:
-    return (end.moment - start.moment) + (end.moment_error - start.moment_error)
 
 
 cdef inline double gain(const Prefix *prefix, Py_ssize_t cut, Py_ssize_t end, double mass, double mean) noexcept nogil:
