@@ -73,6 +73,16 @@ def test_a_weightless_row_may_lie_anywhere(m):
     assert_proven(fit, [m * 1e-60])
 
 
+@pytest.mark.parametrize("m", [1, 4])
+def test_weights_down_to_the_smallest_floats(rng, m):
+    samples, weights = rng.normal(size=(200, 8, m)), 10.0 ** rng.uniform(-320, 0, (200, 8))
+    weights[:100, :5] = 1
+    fit, optimum = ef.kmeans_batch(samples, 3, sample_weight=weights), optimal_losses(samples, 3, weights)
+    assert (fit.lower_bound <= optimum * (1 + 1e-13)).all()
+    assert (fit.status == "optimal").all()
+    np.testing.assert_allclose(fit.loss[:100], optimum[:100], rtol=1e-9)
+
+
 @pytest.mark.parametrize("m", [1, 2])
 @pytest.mark.parametrize("k", [2, 3, 9])
 def test_no_more_distinct_rows_than_clusters(m, k):
@@ -169,16 +179,28 @@ def test_threads_executors_and_neighbours_change_nothing(rng):
     np.testing.assert_array_equal(ef.kmeans_batch(samples[::-1], 3).lower_bound[::-1], expected.lower_bound)
 
 
-@pytest.mark.parametrize("kernel", [None, linear])
+@pytest.mark.parametrize("kernel", [None, "precomputed", linear])
 @pytest.mark.parametrize("grace", [-1.0, 60.0])
 def test_out_of_time_every_sample_has_a_valid_fit(rng, monkeypatch, kernel, grace):
     monkeypatch.setattr(_job, "_GRACE", grace)
     samples, weights = rng.normal(size=(50, 14, 5)), rng.uniform(1, 2, (50, 14))
-    fit = ef.kmeans_batch(samples, 3, sample_weight=weights, kernel=kernel, time_limit=0)
+    given = grams_of(samples) if kernel == "precomputed" else samples
+    fit = ef.kmeans_batch(given, 3, sample_weight=weights, kernel=kernel, time_limit=0)
     assert (fit.status == "time_limit").all()
     assert fit.labels.max() == (2 if grace > 0 else 0)
-    np.testing.assert_allclose(fit.loss, losses_of(samples, fit.labels, weights))
+    unevaluated = callable(kernel) and grace < 0
+    np.testing.assert_allclose(fit.loss, np.inf if unevaluated else losses_of(samples, fit.labels, weights))
     assert (fit.lower_bound <= ef.kmeans_batch(samples, 3, sample_weight=weights).loss).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, "gram"])
+def test_out_of_time_with_large_samples(rng, monkeypatch, form):
+    monkeypatch.setattr(_job, "_GRACE", -1.0)
+    samples = rng.normal(size=(3, 150, 4))
+    given, kernel = (grams_of(samples), "precomputed") if form == "gram" else (map(form, samples), None)
+    fit = ef.kmeans_batch(given, 3, kernel=kernel, time_limit=0)
+    assert (fit.status == "time_limit").all()
+    np.testing.assert_allclose(fit.loss, losses_of(samples, fit.labels))
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -76,8 +76,8 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
         Stop once a sample's gap is at most this. At the default, the exact engines go on to a gap of about 1e-10.
     time_limit : float, optional
         Seconds for the whole call. Samples that it cuts off get a heuristic fit; those still not reached a quarter of a
-        second later get a single cluster. Without it each sample has a work budget of some seconds, and its fit depends
-        neither on the number of threads nor on the other samples.
+        second later get a single cluster, with an infinite loss if the kernel is a callable. Without a limit each
+        sample has a work budget of some seconds, and its fit depends neither on the threads nor on the other samples.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from libc.string cimport memcmp, memset
 
 from ._pairwise cimport tiles
+from ._problem cimport relative_weight
 
 from exactfit._core.span import PSD_SLACK
 
@@ -20,7 +21,7 @@ cdef void start_sample(Sample *sample, int rows, const double *weights, double h
     cdef int i
     sample.rows, sample.stride, sample.unit, sample.noise = rows, padded(rows), 1, 0
     for i in range(rows):
-        sample.weight[i] = weights[i] / heaviest if weights else 1
+        sample.weight[i] = relative_weight(weights, i, heaviest)
 
 
 cdef void add_up_distances(Sample *sample, const double *rows, Py_ssize_t m, double scale) noexcept nogil:

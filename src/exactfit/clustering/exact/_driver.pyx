@@ -11,7 +11,7 @@ from exactfit._core.stop cimport StopFlag
 from ._choice cimport Engine, Workspace, choose, solve
 from ._distances cimport Sample, from_gram, from_rows, pose, start_sample
 from ._line cimport LineFit, fit_line, line_room
-from ._problem cimport MAX_POINTS, Budget, Problem
+from ._problem cimport MAX_POINTS, Budget, Problem, relative_weight
 
 import numpy as np
 
@@ -20,9 +20,6 @@ cpdef enum Outcome:
     FINISHED    # nothing is left to search
     UNFINISHED  # the fit and the bound are valid
     SKIPPED     # no fit was written: the sample is too large, or its Gram matrix is suspect
-
-
-cdef double LIGHTEST = 1e-100  # relative to the heaviest weight: products of lighter ones could underflow
 
 
 cdef struct Answer:
@@ -52,7 +49,7 @@ cdef class Driver:
     cdef double[::1] mass
     cdef const double *rows
     cdef const double *weights      # NULL for equal ones
-    cdef double heaviest, lightest, total
+    cdef double heaviest, total
     cdef Py_ssize_t *labels
 
     def __cinit__(self, Py_ssize_t s, Py_ssize_t m, Py_ssize_t k, bint gram, double tol, double effort, StopFlag stop,
@@ -71,16 +68,15 @@ cdef class Driver:
         free(self.pairwise)
 
     cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
-        return self.weights[i] / self.heaviest if self.weights else 1
+        return relative_weight(self.weights, i, self.heaviest)
 
     cdef void weigh(self) noexcept nogil:
         cdef Py_ssize_t i
-        self.heaviest, self.lightest, self.total = 1, 1, self.s
+        self.heaviest, self.total = 1, self.s
         if self.weights:
-            self.heaviest, self.lightest, self.total = 0, INFINITY, 0
+            self.heaviest, self.total = 0, 0
             for i in range(self.s):
                 self.heaviest = max(self.heaviest, self.weights[i])
-                self.lightest = min(self.lightest, self.weights[i] if self.weights[i] else INFINITY)
                 self.total += self.weights[i]
 
     cdef Answer on_line(self, const double *values, const double *weights) noexcept nogil:
@@ -119,10 +115,10 @@ cdef class Driver:
         for i in range(self.s):
             self.labels[i] = problem.label[max(sample.point[i], 0)]
         cdef double noise = sample.noise * self.total / self.heaviest
+        cdef double negligible = 1e-60 * unit * sample.unit * sample.unit  # what rows that were left out may add
         cdef double certain = 1 - (self.m + self.s + 8) * DBL_EPSILON  # for the rounding of distances and weights
-        return Answer(FINISHED if finished and self.lightest >= LIGHTEST * self.heaviest else UNFINISHED,
-                      problem.best * unit * sample.unit * sample.unit,
-                      problem.bound * certain * unit * sample.unit * sample.unit - noise, 4 * noise)
+        return Answer(FINISHED if finished else UNFINISHED, problem.best * unit * sample.unit * sample.unit,
+                      problem.bound * certain * unit * sample.unit * sample.unit - noise, max(4 * noise, negligible))
 
     cdef Py_ssize_t number_clusters(self) noexcept nogil:
         """Renumber the clusters in order of their first weighted row, and return how many have one."""
@@ -164,8 +160,8 @@ cdef class Driver:
             coefficients[self.labels[i] * self.s + i] = self.weight(i) / self.mass[self.labels[i]]
 
     cdef double distance_to(self, Py_ssize_t i, const double *center) noexcept nogil:
-        """Row i's squared distance to a centre; under a kernel, less a term that is the same for every centre."""
-        cdef double total = 0, product
+        """Row i's squared distance to a centre, which under a kernel is a combination of the rows."""
+        cdef double total = self.rows[i * self.m + i] if self.gram else 0, product
         cdef Py_ssize_t m = self.m, a, b
         for a in range(m):
             if not self.gram:
@@ -177,19 +173,26 @@ cdef class Driver:
                 total += center[a] * (product - 2 * self.rows[i * m + a])
         return total
 
-    cdef void label_weightless_rows(self, const double *centers, Py_ssize_t used) noexcept nogil:
+    cdef double label_rows_left_out(self, const double *centers, Py_ssize_t used, bint on_line) noexcept nogil:
+        """Give them their nearest centres, and return what they add to the sum of squares."""
         cdef Py_ssize_t i, c
-        cdef double least, distance
+        cdef double least, distance, total = 0
         for i in range(self.s):
-            if not self.weight(i):
+            if self.weight(i):
+                continue
+            if on_line:
+                least = self.distance_to(i, centers + self.labels[i])
+            else:
                 least = INFINITY
                 for c in range(used):
                     distance = self.distance_to(i, centers + c * self.m)
                     if distance < least:
                         least, self.labels[i] = distance, c
+            total += self.weights[i] / self.heaviest * max(least, 0)
+        return total
 
-    cdef void write_model(self, double *model, bint on_line) noexcept nogil:
-        """Centres, or coefficients under a kernel. A cluster with no rows repeats the last that has."""
+    cdef Py_ssize_t write_model(self, double *model) noexcept nogil:
+        """Centres, or coefficients under a kernel. A cluster with no rows repeats the last that has some."""
         cdef Py_ssize_t used = self.number_clusters(), c
         if self.gram:
             self.write_coefficients(model, used)
@@ -197,8 +200,7 @@ cdef class Driver:
             self.write_centers(model, used)
         for c in range(used, self.k):
             memcpy(model + c * self.m, model + (used - 1) * self.m, self.m * sizeof(double))
-        if self.weights and not on_line:
-            self.label_weightless_rows(model, used)
+        return used
 
     def solve(self, const double[:, :, ::1] samples, const double[:, ::1] weights, const double[:, ::1] sorted_values,
               const double[:, ::1] sorted_weights, fits):
@@ -209,7 +211,7 @@ cdef class Driver:
         cdef unsigned char[::1] outcome = fits.outcome
         cdef bint weighted = weights is not None, on_line
         cdef bint is_sorted = sorted_values is not None and self.engine in (Engine.AUTO, Engine.LINE)
-        cdef Py_ssize_t b
+        cdef Py_ssize_t b, used
         cdef Answer answer
         with nogil:
             for b in range(samples.shape[0]):
@@ -222,14 +224,16 @@ cdef class Driver:
                 if on_line:
                     answer = self.on_line(&sorted_values[b, 0], &sorted_weights[b, 0] if weighted else NULL)
                     # Pairs keep more digits when the loss is a tiny share of the variance.
-                    on_line = answer.bound >= answer.best * (1 - 1e-9) or not self.pairwise
+                    on_line = answer.bound >= answer.best * (1 - max(self.tol / 100, 1e-9)) or not self.pairwise
                 if not on_line and self.pairwise:
                     answer = self.on_pairs()
                 outcome[b] = answer.outcome
                 if answer.outcome == SKIPPED:
                     continue
-                self.write_model(&model[b, 0, 0], on_line)
+                used = self.write_model(&model[b, 0, 0])
                 answer.bound = min(max(answer.bound, 0), answer.best)
+                if weighted:
+                    answer.best += self.label_rows_left_out(&model[b, 0, 0], used, on_line)
                 inertia[b] = answer.best * self.heaviest
                 loss[b] = answer.best / (self.total / self.heaviest)
                 lower_bound[b] = answer.bound / (self.total / self.heaviest)

@@ -37,6 +37,14 @@ class Settings:
         s, m = group.shape
         return Fits.empty(len(group), s, self.k, m if self.kernel is None else s)
 
+    def seconds(self, group: Group) -> float:
+        """A rough guess at one sample's time, to size the chunks."""
+        s, m = group.shape
+        overhead = 1e-4 if group.sparse or callable(self.kernel) else 0
+        if m == 1 and self.kernel is None:
+            return overhead + 1e-7 * s
+        return overhead + 1e-9 * s * (m + s * (m / 16 + 2 ** (min(s, 64) / 4)))
+
     def solve_remotely(self, chunk: Group, run: Run) -> Fits:
         fits = self.empty_fits(chunk)
         self.solve(chunk, fits, run)
@@ -46,7 +54,9 @@ class Settings:
         """The exact engines' turn. A chunk that comes too late for them, or is too large, gets one cluster for now."""
         s, m = chunk.shape
         gram = self.kernel is not None
-        if s > MAX_ROWS and (gram or (chunk.sparse and m > 1)):
+        if late and callable(self.kernel):
+            lump_stack(None, chunk.stacked_weights(), fits, gram=True)
+        elif s > MAX_ROWS and (not late if gram else chunk.sparse and m > 1):
             fits.outcome[:] = Outcome.SKIPPED
         elif chunk.sparse and not gram:
             for i in range(len(chunk)):
@@ -120,7 +130,7 @@ class Job:
                     fits.assign(slice(None), values)
                     self._report(len(chunk))
             self.run.map(self._solve_here, chunks)
-        elif sum(len(group) * _seconds(group) for group in self.groups) < _CHUNK_SECONDS / 3:
+        elif sum(len(group) * self.settings.seconds(group) for group in self.groups) < _CHUNK_SECONDS / 3:
             for item in self._chunks(_CHUNK_SECONDS):
                 self._solve_here(item)
         else:
@@ -138,11 +148,11 @@ class Job:
         self.run.report(done=self.done, total=self.total)
 
     def _chunks(self, seconds: float) -> Iterator[tuple[Group, Fits]]:
-        """No sample's fit depends on its chunk. After a stop there is no load to balance, so they grow."""
+        """No sample's fit depends on its chunk. Once it is late there is no load to balance, so they grow."""
         for group, fits in zip(self.groups, self.fits, strict=True):
-            start, size = 0, min(math.ceil(seconds / _seconds(group)), group.chunk_size)
+            start, size = 0, min(math.ceil(seconds / self.settings.seconds(group)), group.chunk_size)
             while start < len(group):
-                part = slice(start, start + (group.chunk_size if self.run.stopped else size))
+                part = slice(start, start + (group.chunk_size if self._late else size))
                 yield group[part], fits.view(part)
                 start = part.stop
 
@@ -158,16 +168,24 @@ class Job:
             start = 0
             while start < len(indices):
                 if self._late:
-                    indices, start = indices[start:][fits.outcome[indices[start:]] == int(Outcome.SKIPPED)], 0
-                workers = self.run.threads if self.run.executor is None else _WAVE
-                wave = indices[start : start + min(16 * workers, _WAVE)]
+                    self._give_up(group, fits, indices[start:])
+                    break
+                wave = indices[start : start + (16 * self.run.threads if self.run.executor is None else _WAVE)]
                 items = [(group[i : i + 1], min(self.run.threads / (left - turn), 1.0)) for turn, i in enumerate(wave)]
-                results = ([self.settings.solve_in_general(items[0], self.run)] if left == 1 and items else
+                results = ([self.settings.solve_in_general(items[0], self.run)] if left == 1 else
                            self.run.spread(self.settings.solve_in_general, items))
                 for i, result in zip(wave, results, strict=True):
                     self._merge(fits, i, result)
                 start, left = start + len(wave), left - len(wave)
                 self.run.report(done=self.total - left, total=self.total, note="general solver")
+
+    def _give_up(self, group: Group, fits: Fits, indices: Any) -> None:
+        """Give the quickest valid answer to those that have none."""
+        for i in indices[fits.outcome[indices] == int(Outcome.SKIPPED)]:
+            if self.settings.kernel is None:
+                self._merge(fits, i, self.settings.solve_in_general((group[i : i + 1], 0.0), self.run))
+            else:
+                self.settings.solve(group[i : i + 1], fits.view(slice(i, i + 1)), self.run, late=True)
 
     def _unproven(self, fits: Fits) -> Any:
         indices = np.flatnonzero(fits.outcome)
@@ -183,11 +201,3 @@ class Job:
         fits.lower_bound[i] = min(bound, fits.loss[i])
         fits.gap[i] = min(result.gap, relative_gap(float(fits.loss[i]), bound))
         self.out_of_time |= result.status == Status.TIME_LIMIT
-
-
-def _seconds(group: Group) -> float:
-    """A rough guess at one sample's time, to size the chunks."""
-    s, m = group.shape
-    if m == 1:
-        return 1e-7 * s
-    return 1e-9 * s * (m + s * (m / 16 + 2 ** (min(s, 64) / 4))) + (5e-5 if group.sparse else 0)

@@ -14,6 +14,7 @@ from libc.math cimport INFINITY, frexp, ldexp, sqrt
 
 from ._brackets cimport Copy, coarsen, narrow
 from ._penalty cimport Candidate, Line, Prefix, cut_with_penalty, mean_of, sum_prefixes
+from ._problem cimport relative_weight
 
 
 cdef enum:
@@ -209,7 +210,7 @@ cdef double load(Line *line, const double *values, const double *weights, double
     cdef double weight
     cdef int exponent
     for i in range(n):
-        weight = weights[i] / heaviest if weights else 1
+        weight = relative_weight(weights, i, heaviest)
         if count and values[i] == line.value[count - 1]:
             line.weight[count - 1] += weight
         elif weight > 0:

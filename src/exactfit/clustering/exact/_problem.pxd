@@ -56,6 +56,14 @@ cdef inline bint exhausted(Budget *budget, double work) noexcept nogil:
     return budget.stopped or budget.spent > budget.limit
 
 
+cdef inline double relative_weight(const double *weights, Py_ssize_t i, double heaviest) noexcept nogil:
+    """NULL means equal weights. A row so light that products could underflow is left out, which only lowers a bound."""
+    if not weights:
+        return 1
+    cdef double weight = weights[i] / heaviest
+    return weight if weight >= 1e-100 else 0
+
+
 cdef inline double cost_of(const Problem *problem, Members members) noexcept nogil:
     cdef int point[MAX_POINTS]
     cdef int size = list_members(members, point), i, j

@@ -54,12 +54,17 @@ def solve_stack(samples: Floats, weights: Floats | None, fits: Fits, *, gram: bo
                                                                              fits)
 
 
-def lump_stack(samples: Floats, weights: Floats | None, fits: Fits, *, gram: bool) -> None:
-    """Fill `fits` with one cluster and no bound: a valid answer that costs only a look at the input."""
-    given = np.ones(samples.shape[:2]) if weights is None else weights
+def lump_stack(samples: Floats | None, weights: Floats | None, fits: Fits, *, gram: bool) -> None:
+    """Fill `fits` with one cluster and no bound: a valid answer that costs only a look at the input.
+
+    With no samples, which stand for Gram matrices that there was no time to compute, the loss is infinite.
+    """
+    given = np.ones(fits.labels.shape) if weights is None else weights
     total = given.sum(axis=1)
     shares = given / total[:, None]
-    if gram:
+    if samples is None:
+        model, loss = shares, np.full(len(shares), np.inf)
+    elif gram:
         model = shares
         loss = np.einsum("bi,bii->b", shares, samples) - np.einsum("bi,bij,bj->b", shares, samples, shares)
     else:
