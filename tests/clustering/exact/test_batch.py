@@ -79,7 +79,7 @@ def test_weights_down_to_the_smallest_floats(rng, m):
     weights[:100, :5] = 1
     fit, optimum = ef.kmeans_batch(samples, 3, sample_weight=weights), optimal_losses(samples, 3, weights)
     assert (fit.lower_bound <= optimum * (1 + 1e-13)).all()
-    assert (fit.status == "optimal").all()
+    assert (fit.status[:100] == "optimal").all()
     np.testing.assert_allclose(fit.loss[:100], optimum[:100], rtol=1e-9)
 
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from labelings import losses_of, optimal_losses, optimal_losses_by_subsets
-from small_instances import ROWS, WEIGHTS, faults, soak_round, solve
+from small_instances import ROWS, WEIGHTS, engines_for, faults, soak_round, solve
 
 from exactfit.clustering.exact._choice import Engine
 
@@ -92,6 +92,16 @@ def test_cut_short_anywhere_the_answer_is_valid(rng, engine, k):
         assert (fits.gap[fits.outcome == 0] < 1e-8).all()
         unfinished += found["unproven"]
     assert unfinished > len(samples)
+
+
+@pytest.mark.parametrize("decades", [20, 45, 120, 300])
+@pytest.mark.parametrize(("m", "k"), [(1, 2), (1, 4), (3, 2), (3, 3), (3, 5)])
+def test_weights_too_far_apart_to_prove_keep_the_bound_valid(rng, decades, m, k):
+    samples, weights = rng.normal(size=(300, 8, m)), 10.0 ** rng.uniform(-decades, 0, (300, 8))
+    optimum = optimal_losses(samples, k, weights)
+    for engine in engines_for(8, m, k):
+        fits = solve(samples, k, weights, engine=engine, effort=1e-3)
+        assert faults(fits, samples, weights, optimum)["bound too high"] == 0, engine
 
 
 @pytest.mark.parametrize("tol", [1e-3, 0.03, 0.5, 1.0])

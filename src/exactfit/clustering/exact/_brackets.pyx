@@ -52,7 +52,7 @@ cdef inline double mean_bound(const Copy *coarse, Py_ssize_t start, Py_ssize_t e
     """Bound the mean of a cluster whose cuts are at least (or, if `above`, at most) these."""
     cdef const Line *line = coarse.line
     cdef double mass = mass_of(line.prefix + start, line.prefix + end)
-    if mass > ROUNDING * line.prefix[line.n].mass:
+    if mass > max(ROUNDING * line.prefix[line.n].mass, 10 * line.padding / ROUNDING):
         return moment_of(line.prefix + start, line.prefix + end) / mass
     return extreme(coarse, end - 1 if above else start, above)
 

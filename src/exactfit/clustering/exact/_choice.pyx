@@ -31,7 +31,7 @@ cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
 cdef void split(Problem *problem, Workspace *workspace) noexcept nogil:
     """For two clusters of a few points, the whole table is cheaper than any pruning."""
     cdef uint64_t side = tiles.best_split(problem.distance, problem.weight, problem.n, problem.stride,
-                                         workspace.split_table)
+                                          workspace.split_table)
     cdef int i
     for i in range(problem.n):
         workspace.clustering.label[i] = problem.label[i] = side >> i & 1

@@ -97,7 +97,7 @@ cdef bint try_penalty(Hull *hull, Py_ssize_t k, double penalty, Path *path, Budg
     cdef double size = path.loss + penalty * path.clusters
     cdef double margin = DBL_EPSILON * (8 * (line.n + 16) * size + 32 * sqrt(size * hull.total)
                                         + 16 * DBL_EPSILON * line.n * line.prefix[line.n].mass)
-    hull.bound = max(hull.bound, path.loss + penalty * (path.clusters - k) - margin)
+    hull.bound = max(hull.bound, path.loss + penalty * (path.clusters - k) - margin - line.padding)
     return True
 
 
@@ -238,7 +238,7 @@ cdef LineFit fit_line(const double *values, const double *weights, double heavie
     if k == 1 or k >= line.n:
         cut_evenly(path, line.n, min(k, line.n))
         hull.total = path.loss = loss_of(line, path)
-        hull.bound = path.loss * (1 - 4 * (line.n + 4) * DBL_EPSILON)
+        hull.bound = path.loss * (1 - 4 * (n + 4) * DBL_EPSILON) - (4 * DBL_EPSILON * n) ** 2
     else:
         start_hull(&hull)
         hull.origin = mean_of(line, 0, line.n, 0)

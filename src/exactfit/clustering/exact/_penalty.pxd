@@ -16,6 +16,7 @@ cdef struct Line:
     Py_ssize_t n
     double *value           # distinct and rising
     double *weight
+    double padding          # mass that the prefixes add to points too light for them to resolve
     Prefix *prefix          # n + 1
     Py_ssize_t *last_cut    # n + 1: of the best clustering of each prefix
     Candidate *queue        # n + 1
@@ -26,7 +27,7 @@ cdef bint cut_with_penalty(Line *line, double penalty, Budget *budget) noexcept 
 
 
 cdef inline double mass_of(const Prefix *start, const Prefix *end) noexcept nogil:
-    return max((end.mass - start.mass) + (end.mass_error - start.mass_error), 1e-150)  # never zero
+    return (end.mass - start.mass) + (end.mass_error - start.mass_error)
 
 
 cdef inline double moment_of(const Prefix *start, const Prefix *end) noexcept nogil:

@@ -14,21 +14,30 @@ from libc.string cimport memmove
 from ._problem cimport exhausted
 
 
+cdef double RESOLUTION = 1e-29  # of the whole mass: some hundred times what a step of a running sum can lose
+
+
 cdef inline void accumulate(double *total, double *error, double term) noexcept nogil:
-    """Knuth's two-sum."""
+    """Knuth's two-sum, then a carry that keeps the error within an ulp of the total."""
     cdef double rounded = total[0] + term
     cdef double part = rounded - total[0]
-    error[0] += (total[0] - (rounded - part)) + (term - part)
-    total[0] = rounded
+    cdef double lost = error[0] + ((total[0] - (rounded - part)) + (term - part))
+    total[0] = rounded + lost
+    error[0] = lost - (total[0] - rounded)
 
 
 cdef void sum_prefixes(Line *line, double origin) noexcept nogil:
     cdef Prefix total = Prefix(0, 0, 0, 0)
     cdef Py_ssize_t i
-    line.prefix[0] = total
+    cdef double least_weight = 0, weight
     for i in range(line.n):
-        accumulate(&total.mass, &total.mass_error, line.weight[i])
-        accumulate(&total.moment, &total.moment_error, line.weight[i] * (line.value[i] - origin))
+        least_weight += RESOLUTION * line.weight[i]
+    line.prefix[0], line.padding = total, 0
+    for i in range(line.n):
+        weight = max(line.weight[i], least_weight)
+        line.padding += weight - line.weight[i]
+        accumulate(&total.mass, &total.mass_error, weight)
+        accumulate(&total.moment, &total.moment_error, weight * (line.value[i] - origin))
         line.prefix[i + 1] = total
 
 
