@@ -169,7 +169,7 @@ def _first_multipliers(gram: Floats, direction: Floats, members: Floats) -> Floa
     margins = np.maximum(scores - scores[np.arange(len(labels)), labels, None], 0)
     separations = np.maximum(norms + norms[:, None] - 2 * between, 1e-12 * np.trace(gram))
     halves = (margins / np.sqrt(2 * separations[labels]))[:, labels]
-    return halves * halves.T
+    return np.minimum(halves * halves.T, 4 * np.trace(gram))
 
 
 def _capped_simplex(values: Floats, total: int) -> Floats:
