@@ -42,7 +42,7 @@ class Descent:
             length /= _SHRINK
             if length > self.shape.length and not self.run.stopped:
                 fit = self.relax(fit, count, 4, replace(self.shape, length=length))
-        return self.relax(fit, count, 12)
+        return self.relax(fit, count, 10)
 
     def improve(self, fit: Fit, count: int, steps: int, rounds: int = 1, tolerance: float = 1e-3) -> Fit:
         """Reroute and relax until a round gains less than `tolerance` of the loss."""
@@ -73,7 +73,7 @@ class Descent:
         chain = shape.chain(vertices, np.ones(1), newton=False)[0]
         line = Polyline(chain, vertices)
         if isinstance(self.points, np.ndarray):
-            vertices = line.relax(self.points, self.weights, segments, steps, 1e-6, self.run.stop)
+            vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
         else:
             vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
         self.work += 1e-4 + chain.effort

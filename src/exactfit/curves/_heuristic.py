@@ -42,11 +42,11 @@ def improve(search: Search, run: Run, effort: float, summary: Summary, warm: Flo
     best = _kicked(descent, summary, best, count, effort, search.floor)
     finer = max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16)
     count = min(finer, _most_vertices(search.size), max(_VERTEX_ENTRIES // search.points.shape[1], count))
-    best = descent.improve(best, count, 40, rounds=5, tolerance=5e-4)
+    best = descent.improve(best, count, 25, rounds=6, tolerance=2e-3)
     vertices = search.shape.through(summary.shape.inner(summary.lift(best.vertices)))
     search.offer(vertices if summary.complete else _refined(search, run, vertices, count), run.threads)
     if search.dense and search.size <= _CHAIN_POINTS:
-        _polish(search, run)
+        _polish(search, run, rounds=10 if effort > 0.1 or search.size <= _CHAIN_POINTS // 3 else 1)
 
 
 def _most_vertices(points: int) -> int:
@@ -69,15 +69,15 @@ def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
 
 
 def _race(descent: Descent, starts: list[Floats]) -> tuple[Fit, int]:
-    """The best of the starts, and a number of vertices that suits it. Half of them drop out after each round."""
+    """The best of the starts, and a number of vertices that suits it. Half of them drop out before each round."""
     field: list[tuple[Fit, int]] = []
     for start in starts:
         count = min(max(int(1.5 * len(start)), 24), max(len(start), 128), _most_vertices(len(descent.weights)))
         if not (field and descent.run.stopped):
             field.append((descent.enter(start, count), count))
     while len(field) > 1:
-        field = [(descent.improve(fit, count, 15), count) for fit, count in field]
-        field = sorted(field, key=lambda entry: entry[0].loss)[: len(field) // 2]
+        field = sorted(field, key=lambda entry: entry[0].loss)[: (len(field) + 1) // 2]
+        field = [(descent.improve(fit, count, 12), count) for fit, count in field]
     return field[0]
 
 
@@ -116,9 +116,9 @@ def _refined(search: Search, run: Run, vertices: Floats, count: int) -> Floats:
     return vertices
 
 
-def _polish(search: Search, run: Run) -> None:
+def _polish(search: Search, run: Run, rounds: int) -> None:
     """Solve exactly for the order in which the curve meets the points, until that order settles."""
-    for _ in range(10):
+    for _ in range(rounds):
         if run.stopped or search.done:
             return
         order, before = search.position.argsort(kind="stable"), search.loss
