@@ -152,7 +152,7 @@ class _Job:
     center: Any
     rng: np.random.Generator
     drawn: int = 0
-    attempts: int = 0  # at a lower bound
+    attempts: float = 0  # at a lower bound
 
     def ball_around(self, rows: Any) -> Ball:
         return Ball.around(rows, self.radius, self.center, self.source.kernel)
@@ -224,8 +224,10 @@ def _round(job: _Job, training: Any, fresh: Any, previous: Upper | None, shares:
         phase = run.part(1.0 if is_last else 0.5)
         plan = Planner(job.family, _in_order(training), ball, len(rows), shares.lower, job.rng).choose(
             expected - job.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last)
-        lower = prove(plan, rows, ball, shares.lower, upper.bound - job.eps, job.rng, phase).bound
-        job.attempts += plan is not None
+        proof = prove(plan, rows, ball, shares.lower, upper.bound - job.eps, job.rng, phase)
+        lower = proof.bound
+        if plan is not None:  # blocks that were solved to the end did not use all their effort
+            job.attempts += 1 if proof.estimate < (1 - 2 * TOL) * proof.ceiling else 0.5
     lower = min(lower, upper.bound - upper.hidden)
     return _result(upper.bound - lower, job.delta, fit, lower, upper.bound, ball, upper.outside_share, sample), upper
 

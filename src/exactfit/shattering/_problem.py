@@ -125,7 +125,7 @@ def tally(problem: Problem, run: Run, budget: float) -> Tally:
             total.clear, total.tied, total.work = total.clear + clear, total.tied + tied, total.work + work
             stack += reversed(waiting)
         total.unseen, quota = sum(1 << (u - depth) for depth, _ in stack), _QUOTA
-        run.report(done=(10_000 * ((1 << u) - total.unseen)) >> u, total=10_000, note=f"{total.clear:,} patterns")
+        run.report(done=(100 * ((1 << u) - total.unseen)) >> u, total=100, note=f"{total.clear:,} patterns")
     total.unseen = sum(1 << (u - depth) for depth, _ in stack)
     return total
 
