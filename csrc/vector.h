@@ -170,6 +170,18 @@ HELPER floats narrow(doubles low, doubles high) {
 #endif
 }
 
+/* Keeps a product from being fused into the sum that follows, so that the sum rounds as the textbook loop does. */
+HELPER doubles rounded(doubles a) {
+#if ISA_X86
+    __asm__("" : "+v"(a));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(a));
+#else
+    __asm__("" : "+m"(a));
+#endif
+    return a;
+}
+
 HELPER double sum_lanes(doubles a) {
 #if TILE_ISA == ISA_AVX512
     return _mm512_reduce_add_pd(a);

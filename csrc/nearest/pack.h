@@ -52,8 +52,15 @@ HELPER floats framed(const char *row, int single, ptrdiff_t column, int count, i
     doubles low = count == LANES ? *(const doubles *)x : first_doubles(x, count < HALF ? count : HALF);
     low = low * frame.scale - shift[0];
     if (room <= HALF) return narrow(low, (doubles){0});
-    doubles high = count == LANES ? *(const doubles *)(x + HALF) : first_doubles(x + HALF, count > HALF ? count - HALF : 0);
+    int rest = count > HALF ? count - HALF : 0;
+    doubles high = count == LANES ? *(const doubles *)(x + HALF) : first_doubles(x + HALF, rest);
     return narrow(low, high * frame.scale - shift[1]);
+}
+
+/* Where the next panel is not being fetched, fetch a little further along this row. */
+HELPER void prefetch_along(const char *place, int single) {
+    __builtin_prefetch(place + (single ? 512 : 1024));
+    if (!single && LANES == 16) __builtin_prefetch(place + 1024 + 64);
 }
 
 /* Pack `count` columns of a strip, write `room` of them, and return the sum of their squares. */
@@ -62,7 +69,8 @@ HELPER floats pack_square(const char *const row[LANES], int single, ptrdiff_t co
     floats v[LANES], even = {0}, odd = {0};
     UNROLL for (int i = 0; i < LANES; i++) {
         v[i] = framed(row[i], single, column, count, room, frame);
-        if (count == LANES) prefetch_step(ahead);
+        if (count == LANES && ahead->pace) prefetch_step(ahead);
+        else if (count == LANES) prefetch_along(row[i] + column * (single ? 4 : 8), single);
     }
     transpose(v);
     UNROLL for (int i = 0; i < room; i += 2) {

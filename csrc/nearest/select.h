@@ -5,7 +5,8 @@
  * to one, so their errors do not grow, however short the segment is. */
 TILE void segments(const float *half_squares, int count, Panel *panel, float *scores) {
     floats *score = (floats *)scores, corner[STRIPS], least[STRIPS];
-    UNROLL for (int s = 0; s < STRIPS; s++) corner[s] = ((floats *)panel->corner)[s], least[s] = splat(__builtin_inff());
+    memcpy(corner, panel->corner, sizeof corner);
+    UNROLL for (int s = 0; s < STRIPS; s++) least[s] = splat(__builtin_inff());
     for (int j = 0; j < count; j++, score += STRIPS) {
         float h = half_squares[j], reciprocal = 0.5f / (h + 1e-30f);
         UNROLL for (int s = 0; s < STRIPS; s++) {
@@ -16,7 +17,8 @@ TILE void segments(const float *half_squares, int count, Panel *panel, float *sc
             corner[s] = end;
         }
     }
-    UNROLL for (int s = 0; s < STRIPS; s++) ((floats *)panel->corner)[s] = corner[s], ((floats *)panel->least)[s] = least[s];
+    memcpy(panel->corner, corner, sizeof corner);
+    memcpy(panel->least, least, sizeof least);
 }
 
 /* Infinite or NaN for a row whose norm is, which makes every target a candidate. The constants cover underflow. */
@@ -45,7 +47,8 @@ TILE int select_winners(const float *all_scores, int count, ptrdiff_t first_targ
         limit[s] = lowest + margin_of(((floats *)panel->norms)[s], margin), tally[s] = (ints){0};
     }
     for (int j = 0; j < count; j++, step += 1)
-        UNROLL for (int s = 0; s < STRIPS; s++) tally[s] = add_unless_above(tally[s], step, scores[j * STRIPS + s], limit[s]);
+        UNROLL for (int s = 0; s < STRIPS; s++)
+            tally[s] = add_unless_above(tally[s], step, scores[j * STRIPS + s], limit[s]);
 
     int listed = 0;
     UNROLL for (int s = 0; s < STRIPS; s++) {

@@ -131,7 +131,8 @@ typedef struct {
     void (*measure)(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
                     double *values, double *back, Prefetch *ahead);
     /* In float64, each row's least value and its target; the winner is -1 for a tie or a value that is not finite. */
-    void (*measure_few)(int kind, Rows rows, int count, const Few *few, int32_t *winner, double *values, Prefetch ahead);
+    void (*measure_few)(int kind, Rows rows, int count, const Few *few, int32_t *winner, double *values,
+                        Prefetch ahead);
     /* The index and value of rows [first, end). The index is -1 if rounding could change it or spoil the value, or
      * the value is not finite. `scores` has `padded` entries, and is left with the last row's. */
     void (*search_sparse)(int kind, const Sparse *X, const Transposed *targets, ptrdiff_t first, ptrdiff_t end,

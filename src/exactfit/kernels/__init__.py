@@ -87,5 +87,8 @@ def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
         Arc length from vertex 0 to the nearest point. A tie goes to the lowest position.
     squared_distance : ndarray of float64, shape (n,)
     """
-    corners = as_targets(vertices, "vertices")
-    return search(KIND_SEGMENT, X, np.concatenate([corners, corners[:1]]) if closed else corners, "vertices", n_jobs)
+    if closed:
+        corners = as_targets(vertices, "vertices")
+        vertices = np.concatenate([corners, corners[:1]])
+    return (search_at_once(KIND_SEGMENT, X, vertices, n_jobs)
+            or search(KIND_SEGMENT, X, as_targets(vertices, "vertices"), "vertices", n_jobs))

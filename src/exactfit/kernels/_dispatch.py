@@ -10,9 +10,9 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
-from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs
+from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs, sparse_cycles
 
-MAX_TARGETS = 2**31 - 1
+MAX_SIDE = 2**31 - 1
 _CHUNK_CYCLES = 3e6
 _CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
 _PANEL = 48  # rows; a multiple of every instruction set's panel
@@ -24,8 +24,8 @@ Plan = tuple[Callable[[slice], bool], list[slice]]  # what searches some rows an
 def as_targets(targets: Matrix, name: str) -> np.ndarray:
     """A dense, native, C-contiguous float array. Its values are checked by the pass that reads them."""
     table = checks.table(targets, name)
-    if table.shape[0] > MAX_TARGETS:
-        raise ValueError(f"{name} has {table.shape[0]:,} rows, past the limit of {MAX_TARGETS:,}")
+    if max(table.shape) > MAX_SIDE:
+        raise ValueError(f"{name} has shape {table.shape}, past the limit of {MAX_SIDE:,} rows or columns")
     dense = np.ascontiguousarray(table.toarray() if checks.is_sparse(table) else table, _float_type(table.dtype))
     return dense if dense.flags.aligned else dense.copy()
 
@@ -37,7 +37,7 @@ def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | N
     _check_columns(X, targets, name)
     n = X.shape[0]
     where, value = outputs(kind, n)
-    if n == 0 or kind == KIND_SEGMENT:
+    if n == 0:
         checks.finite(targets, name)
     plan = _plan_sparse if checks.is_sparse(X) and kind != KIND_SEGMENT else _plan_dense
     search_rows, pieces = plan(kind, X, targets, where, value)
@@ -65,17 +65,9 @@ def _float_type(dtype: np.dtype) -> type:
     return np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64
 
 
-def _arc_positions(vertices: np.ndarray) -> np.ndarray:
-    edges = np.subtract(vertices[1:], vertices[:-1], dtype=np.float64)
-    arc = np.zeros(len(vertices))
-    np.sqrt(np.einsum("ij,ij->i", edges, edges)).cumsum(out=arc[1:])
-    return arc
-
-
 def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Plan:
     (n, m), dtype, sparse = X.shape, _float_type(X.dtype), checks.is_sparse(X)
-    packed = DenseTargets(kind, targets, n, dtype is np.float32,
-                          _arc_positions(targets) if kind == KIND_SEGMENT else None)
+    packed = DenseTargets(kind, targets, n, dtype is np.float32)
     size = _PANEL * (1 + int(_CHUNK_CYCLES / cycles(_PANEL, m, len(targets))))
     convert = sparse or X.dtype != dtype or not X.flags.aligned
     if convert:
@@ -94,8 +86,8 @@ def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, valu
                           np.ascontiguousarray(X.indices, index_type), np.ascontiguousarray(X.indptr, index_type),
                           targets)
     n = len(index)
-    size = 1 + int(_CHUNK_CYCLES / ((4 + len(targets) / 4) * (4 + len(X.data) / max(n, 1))))
-    return lambda rows: packed.finite and packed.search(rows.start, rows.stop, index, value), chunks(n, size)
+    size = 1 + int(n * _CHUNK_CYCLES / sparse_cycles(n + 1, len(X.data), len(targets)))
+    return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
 
 
 def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None) -> Outputs:

@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, NAN, ceil, fabs, frexp, isfinite, isnan, ldexp, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -14,6 +14,8 @@ from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_FEW, MAX_LANES, MAX_PANEL, MA
                      isa_name, nearest_tiles, rows_from, sparse_index, sparse_value)
 
 import numpy as np
+
+from .._core.checks import is_sparse
 
 cnp.import_array()
 
@@ -36,6 +38,10 @@ cpdef double cycles(Py_ssize_t n, Py_ssize_t m, Py_ssize_t k) noexcept:
     return n * (8.0 + m / 2.0 + k * (m + 4.0) / 32)
 
 
+cpdef double sparse_cycles(Py_ssize_t n, Py_ssize_t entries, Py_ssize_t k) noexcept:
+    return (4.0 * n + entries) * (4 + k / 4.0)
+
+
 cdef inline bint is_native(object value) noexcept:
     """Whether this is a 2-D float array that the tiles can read where it lies."""
     if not cnp.PyArray_CheckExact(value):
@@ -55,19 +61,19 @@ cdef class DenseTargets:
 
     cdef Screen screen
     cdef char *arena
-    cdef cnp.ndarray targets, arc
+    cdef cnp.ndarray targets
 
-    def __init__(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, cnp.ndarray arc=None):
-        self.prepare(kind, targets, n, single_rows, arc)
+    def __init__(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows):
+        self.prepare(kind, targets, n, single_rows)
 
     def __dealloc__(self):
         free(self.arena)
 
-    cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, cnp.ndarray arc) except -1:
+    cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows) except -1:
         cdef Screen *screen = &self.screen
         screen.kind, screen.k, screen.m = kind, cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
         plan_screen(screen, n)
-        self.targets, self.arc, screen.targets = targets, arc, rows_of(targets)
+        self.targets, screen.targets = targets, rows_of(targets)
         self.arena = <char *>malloc(lay_out_screen(screen, NULL))
         if self.arena == NULL:
             raise MemoryError
@@ -78,6 +84,8 @@ cdef class DenseTargets:
             prepare_screen(screen, single_rows)
         if kind == DOT and not screen.usable:
             find_largest_norm(screen)
+        if kind == SEGMENT:
+            measure_segments(screen)
         return 0
 
     cpdef bint search(self, cnp.ndarray X, cnp.ndarray where, cnp.ndarray value) except -1:
@@ -87,7 +95,7 @@ cdef class DenseTargets:
         job.rows, job.n, job.column_stride = rows_of(X), cnp.PyArray_DIM(X, 0), cnp.PyArray_STRIDE(X, 1)
         job.value = <double *>cnp.PyArray_DATA(value)
         if self.screen.kind == SEGMENT:
-            job.position, job.arc = <double *>cnp.PyArray_DATA(where), <double *>cnp.PyArray_DATA(self.arc)
+            job.position = <double *>cnp.PyArray_DATA(where)
         else:
             job.index = <Py_ssize_t *>cnp.PyArray_DATA(where)
         if cycles(job.n, self.screen.m, self.screen.k) < KEEP_GIL_CYCLES:
@@ -107,18 +115,39 @@ cpdef tuple outputs(int kind, cnp.npy_intp n):
     return where.view(cnp.PyArray_DescrFromType(where_type))[:n], value
 
 
+cdef bint is_native_csr(X) except -1:
+    if not (is_sparse(X) and X.format == "csr" and X.ndim == 2 and X.has_canonical_format):
+        return False
+    cdef cnp.ndarray data = X.data, indices = X.indices, indptr = X.indptr
+    return (cnp.PyArray_TYPE(data) in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64) and cnp.PyArray_ISCARRAY_RO(data)
+            and cnp.PyArray_ISCARRAY_RO(indices) and cnp.PyArray_ISCARRAY_RO(indptr)
+            and cnp.PyArray_TYPE(indices) == cnp.PyArray_TYPE(indptr))
+
+
 def search_at_once(int kind, X, targets, n_jobs):
     """The whole call, if its input is clean and native and it needs no threads; otherwise None."""
-    if not (is_native(X) and is_native(targets) and cnp.PyArray_IS_C_CONTIGUOUS(targets)):
+    cdef bint dense = is_native(X)
+    cdef Py_ssize_t n, m, k
+    if not (is_native(targets) and cnp.PyArray_IS_C_CONTIGUOUS(targets)):
         return None
-    cdef cnp.npy_intp n = cnp.PyArray_DIM(X, 0), m = cnp.PyArray_DIM(X, 1), k = cnp.PyArray_DIM(targets, 0)
-    if m != cnp.PyArray_DIM(targets, 1) or m == 0 or n == 0 or not 0 < k <= INT32_MAX:
+    if dense:
+        n, m = cnp.PyArray_DIM(X, 0), cnp.PyArray_DIM(X, 1)
+    elif kind != SEGMENT and is_native_csr(X):
+        n, m = X.shape
+    else:
+        return None
+    k = cnp.PyArray_DIM(targets, 0)
+    if m != cnp.PyArray_DIM(targets, 1) or min(n, m, k) == 0 or max(m, k) > INT32_MAX:
         return None
     if not (n_jobs is None or type(n_jobs) is int and n_jobs != 0):
         return None
-    if cycles(n, m, k) > (UNINTERRUPTED_CYCLES if n_jobs == 1 else ONE_THREAD_CYCLES):
+    cdef double cost = cycles(n, m, k) if dense else sparse_cycles(n, len(X.data), k)
+    if cost > (UNINTERRUPTED_CYCLES if n_jobs == 1 else ONE_THREAD_CYCLES):
         return None
+    where, value = outputs(kind, n)
+    if not dense:
+        sparse = SparseSearch(kind, X.data, X.indices, X.indptr, targets)
+        return (where, value) if sparse.search(0, n, where, value) else None
     cdef DenseTargets packed = DenseTargets.__new__(DenseTargets)
-    packed.prepare(kind, targets, n, rows_of(X).single, None)
-    index, value = outputs(kind, n)
-    return (index, value) if packed.search(X, index, value) else None
+    packed.prepare(kind, targets, n, rows_of(X).single)
+    return (where, value) if packed.search(X, where, value) else None

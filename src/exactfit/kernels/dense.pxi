@@ -18,12 +18,12 @@ cdef struct Job:
     Py_ssize_t *index       # unless SEGMENT
     double *value
     double *position        # SEGMENT only
-    const double *arc       # each vertex's position
 
 
 cdef enum:
     MAX_STAGED = 1 << 22    # bytes
     SHORT_ROW = 40          # columns; up to here the textbook sum is as cheap as a call to the tile
+    MAX_PREFETCHED = 1 << 19  # a larger panel would push the current one out of the second-level cache
     FEW_AHEAD = 1 << 13     # how far the one-pass tile prefetches
 
 
@@ -42,6 +42,8 @@ cdef Py_ssize_t prefetch_pace(const Screen *screen, const Job *job) noexcept nog
     cdef double group = 8 if tiles.lanes == 16 else 4
     cdef double steps = STRIPS * (2 if screen.m >= 2 * tiles.lanes else 1)  # a column, in packing and measuring
     if job.rows.stride != screen.m * job.column_stride or not is_packed(job):
+        return 0
+    if not screen.few and STRIPS * tiles.lanes * job.rows.stride > MAX_PREFETCHED:
         return 0
     if screen.few:
         return tiles.lanes // 2 * job.column_stride
@@ -194,7 +196,7 @@ cdef bint write_panel(const Screen *screen, const Job *job, Workspace *work, Row
         tiles.measure(screen.kind, rows, screen.targets, screen.m, winner, count, value, back, &work.ahead)
     if screen.kind == SEGMENT:
         for i in range(count):
-            end, start = job.arc[winner[i]], job.arc[max(winner[i] - 1, 0)]
+            end, start = screen.arc[winner[i]], screen.arc[max(winner[i] - 1, 0)]
             job.position[first + i] = start if back[i] == 1 else end - back[i] * (end - start)
     else:
         for i in range(count):
@@ -217,7 +219,7 @@ cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
     cdef char *arena = <char *>malloc(lay_out_workspace(&work, screen, job, NULL))
     cdef Py_ssize_t first = 0, pace = prefetch_pace(screen, job)
     cdef int count, size = panel_rows(screen, job)
-    cdef bint finite = True
+    cdef bint finite = screen.kind != SEGMENT or isfinite(screen.arc[screen.k - 1])
     cdef Rows rows
     if arena == NULL:
         with gil:

@@ -14,14 +14,13 @@ cdef inline Py_ssize_t column_at(const Sparse *X, Py_ssize_t i) noexcept nogil:
     return sparse_index(X.indices, X.narrow, i)
 
 
-cdef inline void transpose_columns(const floating *targets, Py_ssize_t k, Py_ssize_t m, const int32_t *slots,
-                                   Py_ssize_t padded, floating *out) noexcept nogil:
-    cdef Py_ssize_t band, a, j
-    for band in range(0, k, 16):
-        for a in range(m):
-            if slots[a] >= 0:
-                for j in range(band, min(band + 16, k)):
-                    out[slots[a] * padded + j] = targets[j * m + a]
+cdef inline void transpose_columns(const floating *targets, Py_ssize_t k, Py_ssize_t m, const Py_ssize_t *columns,
+                                   Py_ssize_t used, Py_ssize_t padded, floating *out) noexcept nogil:
+    cdef Py_ssize_t band, slot, j
+    for band in range(0, used, 128):
+        for j in range(k):
+            for slot in range(band, min(band + 128, used)):
+                out[slot * padded + j] = targets[j * m + columns[slot]]
 
 
 @cython.final
@@ -34,9 +33,8 @@ cdef class SparseSearch:
     cdef Rows targets
     cdef Transposed transposed
     cdef list arrays                # keeps alive what the structs point to
-    cdef const double *squares
     cdef Sparse listed              # the targets' own non-zero entries, listed on first need
-    cdef readonly bint finite       # whether the targets are
+    cdef bint finite                # whether the targets are
 
     def __init__(self, int kind, cnp.ndarray data, cnp.ndarray indices, cnp.ndarray indptr, cnp.ndarray targets):
         self.kind, self.targets, self.arrays = kind, rows_of(targets), [data, indices, indptr, targets]
@@ -53,55 +51,61 @@ cdef class SparseSearch:
         return data_of(self.arrays[len(self.arrays) - 1])
 
     cdef int measure_targets(self) except -1:
-        cdef double *squares = <double *>self.zeros(self.k, cnp.NPY_FLOAT64)
         cdef double *offsets = <double *>self.zeros(self.transposed.padded, cnp.NPY_FLOAT64)
         cdef Py_ssize_t j
-        self.squares, self.transposed.offsets, self.finite = squares, offsets, True
+        cdef double square
+        self.transposed.offsets, self.finite = offsets, True
         for j in range(self.k):
-            squares[j] = measure_pair(DOT, rows_from(self.targets, j), self.targets, j, self.m)
-            offsets[j] = 0 if self.kind == DOT else squares[j]
-            self.transposed.largest_square = max(self.transposed.largest_square, squares[j])
-            self.finite &= isfinite(squares[j])
+            square = measure_pair(DOT, rows_from(self.targets, j), self.targets, j, self.m)
+            offsets[j] = 0 if self.kind == DOT else square
+            self.transposed.largest_square = max(self.transposed.largest_square, square)
+            self.finite &= isfinite(square)
         for j in range(self.k, self.transposed.padded):
             offsets[j] = INFINITY
         return 0
 
     cdef int transpose(self, Py_ssize_t entries) except -1:
-        """With few entries, only the columns that they use are transposed."""
+        """With fewer entries than columns, only the columns that they use are transposed."""
         cdef int32_t *slots = <int32_t *>self.zeros(self.m, cnp.NPY_INT32)
-        cdef Py_ssize_t i, a, used = 0, padded = self.transposed.padded
-        cdef bint every = entries > 2 * self.m, wanted
+        cdef Py_ssize_t *columns = <Py_ssize_t *>self.zeros(min(entries, self.m) + 1, cnp.NPY_INTP)
+        cdef Py_ssize_t i, a, used = 0, padded = self.transposed.padded, size = 4 if self.targets.single else 8
+        cdef bint every = self.m < entries, wanted
         for i in range(0 if every else entries):
             slots[column_at(&self.X, i)] = True
         for a in range(self.m):
             wanted = every or slots[a]
-            slots[a] = used if wanted else -1
+            slots[a], columns[used] = used, a
             used += wanted
-        cdef char *columns = <char *>self.zeros(used * padded * (4 if self.targets.single else 8) + 64, cnp.NPY_UINT8)
-        columns = <char *>carve(&columns, 0)
-        self.transposed.columns, self.transposed.slots = columns, slots
+        cdef char *out = <char *>self.zeros(used * padded * size + 64, cnp.NPY_UINT8)
+        out = <char *>carve(&out, 0)
+        self.transposed.columns, self.transposed.slots = out, slots
+        cdef Rows by_column = self.targets
+        by_column.stride = size
         with nogil:
-            if self.targets.single:
-                transpose_columns(<float *>self.targets.data, self.k, self.m, slots, padded, <float *>columns)
+            if every:
+                for a in range(0, self.m, 256):
+                    tiles.restage(rows_from(by_column, a), self.targets.stride, min(256, self.m - a), self.k,
+                                  out + a * padded * size, padded * size)
+            elif self.targets.single:
+                transpose_columns(<float *>self.targets.data, self.k, self.m, columns, used, padded, <float *>out)
             else:
-                transpose_columns(<double *>self.targets.data, self.k, self.m, slots, padded, <double *>columns)
+                transpose_columns(<double *>self.targets.data, self.k, self.m, columns, used, padded, <double *>out)
         return 0
 
     cdef int list_targets(self) except -1:
-        if self.listed.starts == NULL:
-            rows, columns = np.nonzero(self.arrays[3])
-            lists = self.arrays[3][rows, columns], np.ascontiguousarray(columns), rows.searchsorted(range(self.k + 1))
-            self.arrays.append(lists)
-            self.listed = Sparse(data_of(lists[0]), data_of(lists[1]), data_of(lists[2]), self.targets.single,
-                                 sizeof(Py_ssize_t) == 4)
+        if self.listed.starts != NULL:
+            return 0
+        cdef Py_ssize_t j, a, place = 0, entries = np.count_nonzero(self.arrays[3])
+        cdef double *values = <double *>self.zeros(entries + 1, cnp.NPY_FLOAT64)
+        cdef int64_t *columns = <int64_t *>self.zeros(entries + 1, cnp.NPY_INT64)
+        cdef int64_t *starts = <int64_t *>self.zeros(self.k + 1, cnp.NPY_INT64)
+        for j in range(self.k):
+            for a in range(self.m):
+                values[place], columns[place] = entry(self.targets, j, a), a
+                place += values[place] != 0
+            starts[j + 1] = place
+        self.listed = Sparse(values, columns, starts, False, False)
         return 0
-
-    cdef double dot_in_order(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t j) noexcept nogil:
-        cdef double total = 0
-        cdef Py_ssize_t i
-        for i in range(start, end):
-            total += sparse_value(&self.X, i) * entry(self.targets, j, column_at(&self.X, i))
-        return total
 
     cdef double distance_in_order(self, Py_ssize_t i, Py_ssize_t end, Py_ssize_t target) noexcept nogil:
         cdef const Sparse *c = &self.listed
@@ -115,36 +119,34 @@ cdef class SparseSearch:
             i, j = i + (in_x <= in_c), j + (in_c <= in_x)
         return total
 
-    cdef inline double error(self, double square, Py_ssize_t j) noexcept nogil:
-        if self.kind == DOT:
-            return self.transposed.tie * sqrt(square) * sqrt(self.squares[j])
-        return self.transposed.tie * (square + self.squares[j])
-
     cdef double settle(self, Py_ssize_t row, const double *scores, ptrdiff_t *index) noexcept nogil:
         """Decide a row from its scores, with a margin for each target. Returns its value."""
         cdef Py_ssize_t i, j, start = row_start(&self.X, row), end = row_start(&self.X, row + 1)
         cdef double square = 0, limit = INFINITY, best = INFINITY, value
         for i in range(start, end):
             square += sparse_value(&self.X, i) * sparse_value(&self.X, i)
-        if not isfinite(square):
-            return square
+        if not isfinite(square + self.transposed.largest_square):  # the only doubt that DOT has
+            return INFINITY
         for j in range(self.k):
-            limit = min(limit, scores[j] + self.error(square, j))
+            limit = min(limit, scores[j] + self.transposed.tie * (square + self.transposed.offsets[j]))
         for j in range(self.k):
-            if scores[j] - self.error(square, j) <= limit:
-                value = self.dot_in_order(start, end, j) if self.kind == DOT else self.distance_in_order(start, end, j)
+            if scores[j] - self.transposed.tie * (square + self.transposed.offsets[j]) <= limit:
+                value = self.distance_in_order(start, end, j)
                 if value < best:
                     best, index[0] = value, j
         return best
 
-    def search(self, Py_ssize_t first, Py_ssize_t end, cnp.ndarray index_array, cnp.ndarray value_array):
+    cpdef bint search(self, Py_ssize_t first, Py_ssize_t end, cnp.ndarray index_array,
+                      cnp.ndarray value_array) except -1:
         """Write the index and value of rows [first, end). Returns False, unfinished, on NaN or overflow."""
         cdef cnp.ndarray workspace = np.empty(self.transposed.padded)
         cdef double *scores = <double *>data_of(workspace)
         cdef double *value = <double *>data_of(value_array)
         cdef ptrdiff_t *index = <ptrdiff_t *>data_of(index_array)
         cdef Py_ssize_t row, empty = -1
-        cdef bint ready = self.kind == DOT, is_empty
+        cdef bint ready = False, is_empty
+        if not self.finite:
+            return False
         with nogil:
             tiles.search_sparse(self.kind, &self.X, &self.transposed, first, end, scores, index, value)
             for row in range(first, end):

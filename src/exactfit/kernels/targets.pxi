@@ -31,6 +31,7 @@ cdef struct Screen:
     float *units            # [block][target]
     float *offsets
     float *half_squares     # of the segments' lengths
+    double *arc             # each vertex's position
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t step) noexcept nogil:
@@ -76,6 +77,7 @@ cdef size_t lay_out_screen(Screen *screen, char *arena) noexcept nogil:
     screen.units = <float *>carve(&cursor, screen.integer * screen.blocks * screen.padded_k * sizeof(float))
     screen.offsets = <float *>carve(&cursor, screen.padded_k * sizeof(float))
     screen.half_squares = <float *>carve(&cursor, (screen.kind == SEGMENT) * screen.k * sizeof(float))
+    screen.arc = <double *>carve(&cursor, (screen.kind == SEGMENT) * screen.k * sizeof(double))
     return cursor - arena + 64
 
 
@@ -170,7 +172,6 @@ cdef void set_margins(Screen *screen, double least_norm, double largest_norm) no
 cdef void prepare_screen(Screen *screen, bint single_rows) noexcept nogil:
     cdef Py_ssize_t j
     cdef float least = INFINITY, largest = 0, total = 0
-    cdef double square
     choose_frame(screen, single_rows)
     pack_targets(screen)
     for j in range(screen.k):
@@ -180,7 +181,12 @@ cdef void prepare_screen(Screen *screen, bint single_rows) noexcept nogil:
     screen.usable = total < 1e30
     screen.largest_norm = 2 * sqrt(largest + 1e-30) / screen.frame.scale if screen.usable else INFINITY
     set_margins(screen, sqrt(least + 1e-30), sqrt(largest + 1e-30))
-    if screen.kind == SEGMENT:
-        for j in range(screen.k):
-            square = measure_pair(DISTANCE, rows_from(screen.targets, j), screen.targets, max(j - 1, 0), screen.m)
-            screen.half_squares[j] = square * screen.frame.scale * screen.frame.scale / 2
+
+
+cdef void measure_segments(Screen *screen) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double square, length = 0
+    for j in range(screen.k):
+        square = measure_pair(DISTANCE, rows_from(screen.targets, j), screen.targets, max(j - 1, 0), screen.m)
+        length += sqrt(square)
+        screen.arc[j], screen.half_squares[j] = length, square * screen.frame.scale * screen.frame.scale / 2
