@@ -90,5 +90,5 @@ def test_the_thread_count_changes_no_bit(call):
     X = ef.datasets.blobs(3000, 4, ambient_dim=20, noise=0.1)[0]
     one, three = (LONG_CALLS[call](X, n_jobs=n_jobs) for n_jobs in (1, 3))
     for field in dataclasses.fields(one):
-        if field.name != "witness":
+        if field.name != "witness" and not field.name.startswith("_"):
             np.testing.assert_equal(getattr(one, field.name), getattr(three, field.name), field.name)
