@@ -27,6 +27,9 @@ typedef struct {
     /* link[label[i]] += weight[i] * distance[i], row by row, for every i < n */
     void (*add_links)(const double *distance, const double *weight, const int *label, int n, int stride, double *link);
 
+    /* sum[j] = link[j] + weight * row[j], at least for start <= j < n */
+    void (*add_row)(const double *link, double weight, const double *row, int start, int n, double *sum);
+
     /* Fill `after`, `before` and `strongest` from the weights and prices. */
     void (*set_form)(const QuadraticForm *q, const double *distance);
 

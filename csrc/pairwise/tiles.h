@@ -43,6 +43,10 @@ TILE void add_links(const double *distance, const double *weight, const int *lab
         for (int j = 0; j < n; j += HALF) AT(link + label[i] * stride + j) += weight[i] * AT(distance + i * stride + j);
 }
 
+TILE void add_row(const double *link, double weight, const double *row, int start, int n, double *sum) {
+    for (int j = start & -HALF; j < n; j += HALF) AT(sum + j) = AT(link + j) + weight * AT(row + j);
+}
+
 TILE void set_form(const QuadraticForm *q, const double *distance) {
     const doubles huge = 1e100 + (doubles){0};
     doubles lane;
@@ -163,4 +167,4 @@ TILE uint64_t best_split(const double *distance, const double *weight, int n, in
     return 1;
 }
 
-const PairwiseTiles ISA_NAMED(pairwise) = {add_distances, add_links, set_form, promising, best_split};
+const PairwiseTiles ISA_NAMED(pairwise) = {add_distances, add_links, add_row, set_form, promising, best_split};

@@ -1,5 +1,6 @@
 from ._moves cimport Clustering
 from ._problem cimport Problem
+from ._suffixes cimport Tree
 from ._table cimport Table
 
 
@@ -14,6 +15,7 @@ cdef enum:
 cdef struct Workspace:
     Clustering clustering
     double split_table[5 << (MAX_SPLIT - 1)]
+    Tree tree
     Table table
 
 

@@ -7,13 +7,12 @@ from libc.stdint cimport uint64_t
 from ._moves cimport seed, tally
 from ._pairwise cimport tiles
 from ._problem cimport MAX_POINTS, exhausted
-from ._suffixes cimport search
+from ._suffixes cimport MAX_CLUSTERS, search
 from ._table cimport price_and_cover
 
 MAX_ROWS = MAX_POINTS
 
-cdef int MANY_POINTS = 48
-cdef double CLEAR_CLUSTERS = 3  # the search's pace on them, in nanoseconds for each point cubed
+cdef double CLEAR_CLUSTERS = 2  # the search's pace on them, in nanoseconds for each point cubed
 
 
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
@@ -23,9 +22,11 @@ cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
     """
     if k == 2 and 5 <= n <= (MAX_SPLIT if wanted == SPLIT else 13 if wanted == AUTO else 0):
         return SPLIT
-    if euclidean and (wanted == SEARCH or (wanted == AUTO and n <= 5)):
+    if not euclidean or k > MAX_CLUSTERS:
+        return TABLE
+    if wanted == SEARCH or (wanted == AUTO and n <= 5):
         return SEARCH
-    return AUTO if euclidean and wanted == AUTO and n >= max(MANY_POINTS, 8 * k) else TABLE
+    return AUTO if wanted == AUTO and n >= max(48, 12 * k) else TABLE
 
 
 cdef void split(Problem *problem, Workspace *workspace) noexcept nogil:
@@ -46,14 +47,10 @@ cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept 
     if engine == SPLIT:
         split(problem, workspace)
         return True
+    if engine != TABLE and search(problem, &workspace.tree, INFINITY if engine == SEARCH else CLEAR_CLUSTERS):
+        return True
     seed(problem, &workspace.clustering)
     if problem.k == 1 or problem.best == 0:
         problem.bound = problem.best * (1 - 8 * problem.n * DBL_EPSILON)
         return True
-    if exhausted(&problem.budget, 0):
-        return False
-    if engine == SEARCH:
-        return search(problem, INFINITY)
-    if engine == AUTO and search(problem, CLEAR_CLUSTERS):
-        return True
-    return price_and_cover(problem, &workspace.table, &workspace.clustering)
+    return not exhausted(&problem.budget, 0) and price_and_cover(problem, &workspace.table, &workspace.clustering)

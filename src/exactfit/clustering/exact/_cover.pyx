@@ -17,7 +17,7 @@ from ._problem cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, first
 
 
 cdef enum:
-    SMALL_K = 4
+    SMALL_K = 5
     MEMO = 1024
 
 
@@ -37,6 +37,7 @@ cdef struct Cover:
     bint abandoned
     Column *end         # of the room for lists. In a list, `cost` holds the excess, in rising order.
     Members chosen[MAX_POINTS]
+    int memo_size       # a power of two; clearing all of it would cost more than a short search
     Visit memo[MEMO]
 
 
@@ -115,7 +116,7 @@ cdef void pack(Cover *state, Column *columns, int count, Members uncovered, int 
 
 
 cdef inline bint seen_before(Cover *state, Members uncovered, int left, double excess) noexcept nogil:
-    cdef Visit *visit = &state.memo[(hash_of(uncovered) + left) % MEMO]
+    cdef Visit *visit = &state.memo[(hash_of(uncovered) + left) & (state.memo_size - 1)]
     if visit.uncovered == uncovered and visit.left == left and visit.excess <= excess:
         return True
     visit[0] = Visit(uncovered, left, excess)
@@ -188,6 +189,7 @@ cdef bint cover(Problem *problem, Column *columns, int count, int capacity, cons
     if problem.k <= SMALL_K:
         pack(&state, columns, count, everyone(problem.n), problem.k, 0)
     else:
-        memset(state.memo, 0, sizeof(state.memo))
+        state.memo_size = MEMO if count > 100 else 16
+        memset(state.memo, 0, state.memo_size * sizeof(Visit))
         branch(&state, columns, count, everyone(problem.n), problem.k, 0)
     return not state.abandoned

@@ -7,7 +7,7 @@ Gaussian and real data, and affect nothing else.
 """
 
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from ._moves cimport cost_to_join, gain_to_leave, tally
 from ._problem cimport MAX_POINTS
@@ -18,14 +18,16 @@ cdef double WIDEST_SPREAD = 0.9, HIGHEST_LEVEL = 1.2    # of the dearest cluster
 
 
 cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil:
+    """`clustering` is as `descend` left it."""
     cdef double spread[MAX_POINTS]
     cdef double total_spread[MAX_POINTS]
     cdef double lowest_level[MAX_POINTS]
     cdef double dearest = 0, usual = 0, level, join
     cdef int i, c
     cdef bint alone
-    memcpy(clustering.label, problem.label, problem.n * sizeof(int))
-    tally(problem, clustering)
+    if memcmp(clustering.label, problem.label, problem.n * sizeof(int)):
+        memcpy(clustering.label, problem.label, problem.n * sizeof(int))
+        tally(problem, clustering)
     for c in range(problem.k):
         lowest_level[c], total_spread[c] = -clustering.cost[c], 0
         dearest = max(dearest, clustering.cost[c])

@@ -4,115 +4,112 @@ Merging two groups of points never lowers their sum of squares. So once the poin
 
     every completion costs at least  cost(the labelled points) + optimum(the points after i).
 
-Solving ever longer suffixes of the order supplies the second term. It needs no prices, so it serves tiny samples and
-large ones with clear clusters. The distances must be Euclidean.
+Solving ever longer suffixes of the order supplies the second term. It needs no prices and no incumbent, so it is
+the quickest on tiny samples and on clear clusters. The distances must be Euclidean.
 """
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ._problem cimport MAX_POINTS, exhausted
+from ._pairwise cimport tiles
+from ._problem cimport MAX_POINTS, exhausted, first_member
 
 
 cdef double TIE = 1e-12  # a branch within this share of the best is not explored
 
 
-cdef struct Tree:
-    Problem *problem
-    int first                       # of the suffix being solved
-    double best
-    double limit                    # on the budget's `spent`, by the end of this suffix
-    int best_label[MAX_POINTS]
-    int label[MAX_POINTS]
-    double mass[MAX_POINTS]
-    double cost[MAX_POINTS]
-    double optimum[MAX_POINTS + 1]  # of each suffix solved so far
+cdef inline double cost_to_join(const Group *group, double weight, double link) noexcept nogil:
+    return weight * (link - group.cost) / (group.mass + weight)
 
 
-cdef inline void link_to_clusters(const Tree *tree, int i, int start, int end, double *link) noexcept nogil:
-    """Each cluster's sum of w_j D_ij, over its members j in range(start, end)."""
-    cdef const Problem *problem = tree.problem
-    cdef const double *row = problem.distance + i * problem.stride
-    cdef int j
-    memset(link, 0, problem.k * sizeof(double))
-    for j in range(start, end):
-        link[tree.label[j]] += problem.weight[j] * row[j]
-
-
-cdef void branch(Tree *tree, int i, int used, double cost, const double *link) noexcept nogil:
-    """Try each cluster for point i, whose links to them are given."""
-    cdef Problem *problem = tree.problem
-    cdef double next_link[MAX_POINTS]
-    cdef double w = problem.weight[i], added, old_mass, old_cost, old_link
-    cdef bint linked = False
+cdef inline uint64_t homes_of(const Tree *tree, int i, int used, double cost) noexcept nogil:
+    """The clusters that point i can join without reaching the cutoff, one bit each, with no branch or division."""
+    cdef double weight = tree.problem.weight[i], room = tree.cutoff - cost - tree.optimum[i + 1]
+    cdef uint64_t homes = 0
+    cdef const Group *group
     cdef int c
-    for c in range(used + (used < problem.k)):
-        old_mass, old_cost = tree.mass[c], tree.cost[c]
-        added = w * (link[c] - old_cost) / (old_mass + w)
-        if cost + added + tree.optimum[i + 1] >= tree.best * (1 - TIE):
-            continue
-        tree.label[i] = c
-        if i + 1 == problem.n:
-            tree.best = cost + added
-            memcpy(tree.best_label, tree.label, problem.n * sizeof(int))
-            continue
-        if not linked:
-            if exhausted(&problem.budget, 20 + 2 * problem.k + i - tree.first) or problem.budget.spent > tree.limit:
-                return
-            link_to_clusters(tree, i + 1, tree.first, i, next_link)
-            linked = True
-        old_link = next_link[c]
-        next_link[c] += w * problem.distance[i * problem.stride + i + 1]
-        tree.mass[c], tree.cost[c] = old_mass + w, old_cost + added
-        branch(tree, i + 1, used + (c == used), cost + added, next_link)
-        tree.mass[c], tree.cost[c], next_link[c] = old_mass, old_cost, old_link
+    for c in range(tree.problem.k):
+        group = &tree.group[c]
+        homes |= (<uint64_t> (weight * (group.link[i] - group.cost) < room * (group.mass + weight))) << c
+    return homes & (((<uint64_t> 2) << used) - 1)  # empty clusters are all alike
 
 
-cdef void extend_incumbent(Tree *tree) noexcept nogil:
+cdef void keep_best(Tree *tree, double cost) noexcept nogil:
+    tree.best, tree.cutoff = cost, cost * (1 - TIE)
+    memcpy(tree.best_label, tree.label, tree.problem.n * sizeof(int))
+    memcpy(tree.best_group, tree.group, tree.problem.k * sizeof(Group))
+
+
+cdef void branch(Tree *tree, int i, int used, double cost, uint64_t homes) noexcept nogil:
+    """Try each of these clusters for point i."""
+    cdef Problem *problem = tree.problem
+    cdef double *link = tree.links + (i + 1) * problem.stride
+    cdef double weight = problem.weight[i], added, old_mass, old_cost
+    cdef const double *old_link
+    cdef Group *group
+    cdef uint64_t next_homes
+    cdef int c
+    while homes and not exhausted(&problem.budget, 8 + problem.k) and problem.budget.spent <= tree.limit:
+        c = first_member(homes)
+        homes &= homes - 1
+        group, tree.label[i] = &tree.group[c], c
+        old_mass, old_cost, old_link = group.mass, group.cost, group.link
+        added = cost_to_join(group, weight, old_link[i])
+        group.mass, group.cost, group.link = old_mass + weight, old_cost + added, link
+        if i + 1 < problem.n:
+            tiles.add_row(old_link, weight, problem.distance + i * problem.stride, i + 1, problem.n, link)
+            next_homes = homes_of(tree, i + 1, used + (c == used), cost + added)
+            if next_homes:
+                branch(tree, i + 1, used + (c == used), cost + added, next_homes)
+        elif cost + added < tree.cutoff:
+            keep_best(tree, cost + added)
+        group.mass, group.cost, group.link = old_mass, old_cost, old_link
+
+
+cdef void extend_best(Tree *tree, int first) noexcept nogil:
     """Give the suffix's first point its cheapest home in the shorter suffix's optimum."""
     cdef const Problem *problem = tree.problem
     cdef double link[MAX_POINTS]
-    cdef double w, total
-    cdef int i, j, c
-    memcpy(tree.label, tree.best_label, problem.n * sizeof(int))
-    for i in range(tree.first + 1, problem.n):
-        c, w, total = tree.label[i], problem.weight[i], 0
-        for j in range(tree.first + 1, i):
-            total += (tree.label[j] == c) * problem.weight[j] * problem.distance[i * problem.stride + j]
-        tree.cost[c] += w * (total - tree.cost[c]) / (tree.mass[c] + w)
-        tree.mass[c] += w
-    link_to_clusters(tree, tree.first, tree.first + 1, problem.n, link)
-    tree.best, w = INFINITY, problem.weight[tree.first]
+    cdef double weight = problem.weight[first], least = INFINITY, added
+    cdef int j, c, home = 0
+    memset(link, 0, problem.k * sizeof(double))
+    for j in range(first + 1, problem.n):
+        link[tree.best_label[j]] += problem.weight[j] * problem.distance[first * problem.stride + j]
     for c in range(problem.k):
-        total = tree.optimum[tree.first + 1] + w * (link[c] - tree.cost[c]) / (tree.mass[c] + w)
-        if total < tree.best:
-            tree.best, tree.best_label[tree.first] = total, c
-        tree.mass[c], tree.cost[c] = 0, 0
+        added = cost_to_join(&tree.best_group[c], weight, link[c])
+        home = c if added < least else home
+        least = min(least, added)
+    tree.best_label[first] = home
+    tree.best_group[home].mass += weight
+    tree.best_group[home].cost += least
+    tree.best += least
+    tree.cutoff = tree.best * (1 - TIE)
 
 
-cdef bint search(Problem *problem, double pace) noexcept nogil:
-    """Return whether the search finished. If not, the longest suffix that it solved gives the bound.
+cdef bint search(Problem *problem, Tree *tree, double pace) noexcept nogil:
+    """Return whether the search finished, and so set the incumbent. If not, its longest suffix gives the bound.
 
     It gives up once the suffixes up to any length have taken more work than `pace` times that length cubed.
     """
-    cdef Tree tree
-    cdef double no_link = 0, start = problem.budget.spent
-    cdef int n = problem.n, k = problem.k, i
+    cdef double start = problem.budget.spent, length
+    cdef int n = problem.n, k = problem.k, first, c
     cdef double certain = 1 - n * (TIE + 8 * n * DBL_EPSILON)  # each suffix may lose a tie and its rounding
-    tree.problem, tree.best = problem, INFINITY
-    for i in range(k):
-        tree.best_label[n - 1 - i], tree.optimum[n - 1 - i], tree.mass[i], tree.cost[i] = i, 0, 0, 0
-    tree.optimum[n] = 0
-    for i in range(n - k - 1, -1, -1):
-        tree.first, tree.limit = i, start + pace * (n - i + 8) * (n - i + 8) * (n - i + 8)
-        extend_incumbent(&tree)
-        branch(&tree, i, 0, 0, &no_link)
-        if exhausted(&problem.budget, 0.4 * (n - i) * (n - i)) or problem.budget.spent > tree.limit:
+    tree.problem, tree.best, tree.optimum[n] = problem, 0, 0
+    memset(tree.links, 0, problem.stride * sizeof(double))
+    for c in range(k):
+        tree.group[c], tree.best_group[c] = Group(0, 0, &tree.links[0]), Group(problem.weight[n - 1 - c], 0, NULL)
+        tree.best_label[n - 1 - c], tree.optimum[n - 1 - c] = c, 0
+    for first in range(n - k - 1, -1, -1):
+        length = n - first + 2
+        tree.limit = start + pace * length * length * length
+        extend_best(tree, first)
+        branch(tree, first, 0, 0, 1)
+        if exhausted(&problem.budget, length) or problem.budget.spent > tree.limit:
             return False
-        tree.optimum[i] = tree.best
+        tree.optimum[first] = tree.best
         problem.bound = max(problem.bound, tree.best * certain)
-    if tree.best < problem.best:
-        problem.best = tree.best
-        memcpy(problem.label, tree.best_label, n * sizeof(int))
+    problem.best = tree.best
+    memcpy(problem.label, tree.best_label, n * sizeof(int))
     return True

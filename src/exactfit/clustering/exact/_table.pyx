@@ -89,10 +89,9 @@ cdef void pool_incumbent(Problem *problem, Master *master) noexcept nogil:
     master.count += problem.k
 
 
-cdef bint try_guess(Problem *problem, Table *table, Clustering *clustering, double *value) noexcept nogil:
-    """Centre the master on guessed prices, set `value` to their bound, and return whether a little work closed it."""
+cdef bint try_center(Problem *problem, Table *table, double *value) noexcept nogil:
+    """Set `value` to the bound at the master's centre, and return whether a little work closed the gap."""
     cdef double start = problem.budget.spent
-    guess_prices(problem, clustering, table.master.center)
     value[0] = evaluate(problem, table, table.master.center)
     if value[0] == -INFINITY or value[0] >= needed(problem):
         return value[0] > -INFINITY
@@ -141,19 +140,61 @@ cdef bint improve_prices(Problem *problem, Table *table, Clustering *clustering,
     return False
 
 
-cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering) noexcept nogil:
-    """Improve the incumbent and the bound until they meet, and return whether they did within the budget."""
-    cdef uint64_t random_state = 0
+cdef void put_dearest_first(Problem *problem, Table *table, int *order) noexcept nogil:
+    """Renumber the points by falling price, which shortens the scan of large clusters. New point i was order[i]."""
+    cdef double price[MAX_POINTS]
+    cdef double weight[MAX_POINTS]
+    cdef int label[MAX_POINTS]
+    cdef double *distance = table.subsets.after
+    cdef int n = problem.n, stride = problem.stride, i, j, rank
+    for i in range(n):
+        price[i], weight[i], label[i] = table.master.center[i], problem.weight[i], problem.label[i]
+        order[i] = i
+    for i in range(1, n):
+        rank = i
+        while rank and price[order[rank - 1]] < price[i]:
+            order[rank] = order[rank - 1]
+            rank -= 1
+        order[rank] = i
+    memcpy(distance, problem.distance, n * stride * sizeof(double))
+    for i in range(n):
+        table.master.center[i], problem.weight[i], problem.label[i] = price[order[i]], weight[order[i]], label[order[i]]
+        for j in range(n):
+            problem.distance[i * stride + j] = distance[order[i] * stride + order[j]]
+
+
+cdef bint from_first_guess(Problem *problem, Table *table, Clustering *clustering,
+                           uint64_t *random_state) noexcept nogil:
+    """If the guess fails, a poor incumbent is the likeliest cause and the cheapest to mend."""
     cdef double value, guessed_from
     cdef int _
     table.master.count = 0
-    for _ in range(problem.n // 10):
-        restart(problem, clustering, &random_state)
-    if try_guess(problem, table, clustering, &value):
+    if try_center(problem, table, &value):
         return True
     guessed_from = problem.best
     for _ in range(problem.n // 6):
+        restart(problem, clustering, random_state)
+    if problem.best < guessed_from:
+        guess_prices(problem, clustering, table.master.center)
+        if try_center(problem, table, &value):
+            return True
+    return value > -INFINITY and improve_prices(problem, table, clustering, value, random_state)
+
+
+cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering) noexcept nogil:
+    """Improve the incumbent and the bound until they meet, and return whether they did within the budget."""
+    cdef uint64_t random_state = 0
+    cdef int order[MAX_POINTS]
+    cdef int i
+    cdef bint finished
+    for i in range(problem.n // 10):
         restart(problem, clustering, &random_state)
-    if problem.best < guessed_from and try_guess(problem, table, clustering, &value):
-        return True
-    return value > -INFINITY and improve_prices(problem, table, clustering, value, &random_state)
+    guess_prices(problem, clustering, table.master.center)
+    if problem.n < max(20, 7 * problem.k):
+        return from_first_guess(problem, table, clustering, &random_state)
+    put_dearest_first(problem, table, order)
+    finished = from_first_guess(problem, table, clustering, &random_state)
+    memcpy(clustering.label, problem.label, problem.n * sizeof(int))
+    for i in range(problem.n):
+        problem.label[order[i]] = clustering.label[i]
+    return finished
