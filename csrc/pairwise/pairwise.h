@@ -34,7 +34,7 @@ typedef struct {
     void (*set_form)(const QuadraticForm *q, const double *distance);
 
     /* The set A has just gained `last`, and has this mass and q(A) = form. From the pull h of A without `last`, write
-     * that of A, and return the points j > last for which a set that continues A with j may have f below `threshold`. */
+     * that of A, and return the points j > last such that a set that continues A with j may have f < `threshold`. */
     Members (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
                          double mass, double threshold);
 

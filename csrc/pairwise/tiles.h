@@ -54,7 +54,8 @@ TILE void set_form(const QuadraticForm *q, const double *distance) {
     for (int l = 0; l < q->n; l += HALF) {
         doubles weight = AT(q->weight + l), price = AT(q->price + l), strongest = huge;
         for (int j = 0; j < q->n; j++) {
-            doubles pair = weight * (q->weight[j] * AT(distance + j * q->stride + l) - q->price[j]) - q->weight[j] * price;
+            doubles link = q->weight[j] * AT(distance + j * q->stride + l);
+            doubles pair = weight * (link - q->price[j]) - q->weight[j] * price;
             AT(q->after + j * q->stride + l) = pair;
             AT(q->before + j * q->stride + l) = where(lane + (double)l < (double)j, pair, huge);
             strongest = smaller(strongest, where(lane + (double)l > (double)j, pair, huge));
@@ -92,7 +93,9 @@ HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, Membe
 
 /* `wide` is a constant at each call, so that samples of up to 64 points pay for one word. */
 HELPER Members shifted(uint64_t bits, int by, int wide) { return wide ? (Members)bits << by : bits << by; }
-HELPER Members above(Members members, int j, int wide) { return members & (wide ? ~(Members)1 << j : ~(uint64_t)1 << j); }
+HELPER Members above(Members members, int j, int wide) {
+    return members & (wide ? ~(Members)1 << j : ~(uint64_t)1 << j);
+}
 
 HELPER Members promising_in(const QuadraticForm *q, int last, const double *old_pull, double *pull, double base,
                             double threshold, int wide) {
@@ -155,7 +158,8 @@ TILE uint64_t best_split(const double *distance, const double *weight, int n, in
     doubles least = __builtin_inf() + (doubles){0};
     for (int s = 0; s < half; s += HALF) {
         doubles inside = AT(mass + s), outside = reversed(AT(mass + 2 * half - HALF - s));
-        AT(cost + s) = (AT(pairs + s) * outside + reversed(AT(pairs + 2 * half - HALF - s)) * inside) / (inside * outside);
+        doubles pairs_outside = reversed(AT(pairs + 2 * half - HALF - s));
+        AT(cost + s) = (AT(pairs + s) * outside + pairs_outside * inside) / (inside * outside);
         least = smaller(least, AT(cost + s));
     }
     double best = least[0];

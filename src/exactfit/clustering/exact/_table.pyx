@@ -185,9 +185,9 @@ cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering
     """Improve the incumbent and the bound until they meet, and return whether they did within the budget."""
     cdef uint64_t random_state = 0
     cdef int order[MAX_POINTS]
-    cdef int i
+    cdef int i, _
     cdef bint finished
-    for i in range(problem.n // 10):
+    for _ in range(problem.n // 10):
         restart(problem, clustering, &random_state)
     guess_prices(problem, clustering, table.master.center)
     if problem.n < max(20, 7 * problem.k):
