@@ -18,9 +18,9 @@ from .population import Population
 from .summary import summarise
 
 _FINAL_PRECISION = 1e-8
-_PRECISION = 4e-5
+_PRECISION = 2e-5
 _GROWTH = 4  # from one summary's size to the next
-_RESTARTS_ON_SUMMARIES, _RESTARTS_ON_ALL = 1.7, 1.5
+_RESTARTS = 3.0
 _FIRST_CAPACITY, _LAST_CAPACITY = 10, 100
 _MEMBER_ENTRIES = 1 << 24  # a population's members hold at most about this many labels, or coordinates of centres
 
@@ -60,7 +60,9 @@ def _whole(search: Search, run: Run) -> LocalSearch:
 def start(search: Search, run: Run, effort: float = math.inf) -> float:
     """Find a good clustering quickly, or a rough one within `effort`; return the work done. Points may be CSR."""
     n, k = len(search.weights), search.k
-    sizes = [n // _GROWTH**level for level in (4, 2, 1) if n // _GROWTH**level >= max(1000, 30 * k)]
+    # Cells summarise a few dimensions well. A sample ranks clusterings roughly, so it must be larger and gets less work.
+    least_size, share = (1000, 0.6) if search.points.shape[1] <= 3 else (4000, 0.3)
+    sizes = [n // _GROWTH**level for level in (4, 2, 1) if n // _GROWTH**level >= max(least_size, 30 * k)]
     centers: list[Floats] = []
     work = 0.0
     search.memory["heuristic"] = memory = _Memory(1e-8 * search.points.size / n)
@@ -72,7 +74,7 @@ def start(search: Search, run: Run, effort: float = math.inf) -> float:
         if run.stopped:
             break
         population = Population(*summarise(search, distances, size), k, search.rng, _PRECISION, effort / 8)
-        _breed_quickly(population, centers, search, run.part(0.3), _RESTARTS_ON_SUMMARIES / len(sizes))
+        _breed_quickly(population, centers, search, run.part(0.3), share * _RESTARTS / len(sizes))
         close = population.members[0].loss * (1 + 3 / math.sqrt(size))
         centers = [member.centers for member in population.members if member.loss <= close]
         work += population.work
@@ -80,7 +82,7 @@ def start(search: Search, run: Run, effort: float = math.inf) -> float:
         search.offer(labels)
         return work
     population = Population(search.points, search.weights, k, search.rng, _PRECISION, effort / 4)
-    _breed_quickly(population, centers, search, run, _RESTARTS_ON_ALL + (0 if sizes else 1.9))
+    _breed_quickly(population, centers, search, run, (1 - share) * _RESTARTS if sizes else _RESTARTS)
     best = population.members[0]
     whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION, effort / 4)
     search.offer(whole.settled(best.labels, best.loss))
@@ -119,15 +121,16 @@ def _breed_quickly(population: Population, centers: list[Floats], search: Search
 def _restart_work(search: Search, population: Population) -> float:
     """The nominal seconds of k-means++ and Lloyd's algorithm on all points.
 
-    Lloyd's needs about as many passes as a trial, but twice that on plentiful data of which the centres explain little.
+    Lloyd's stops sooner than a trial, but takes twice as many passes on plentiful data of which the centres explain
+    little.
     """
     (n, r), k, best = search.points.shape, search.k, population.members[0]
     unexplained = best.loss / (best.loss + np.einsum("i,ij,ij->", best.mass, best.centers, best.centers) + 1e-300)
-    slowness = 0.9 + 1.5 * unexplained * max(1 - 15 * r * k / n, 0)
+    slowness = 0.72 + 1.2 * unexplained * max(1 - 15 * r * k / n, 0)
     passes = min(slowness * population.passes / population.trials, 200)
     width = search.points.size / n * (1 if isinstance(search.points, np.ndarray) else 6)
     seeding = k * (2.5e-5 + 1e-9 * n * (10 + 0.3 * width))
-    return float(3e-4 + seeding + 1e-9 * passes * n * (6 + 0.5 * k + width * (0.4 + 0.04 * k)))
+    return float(5e-4 + seeding + 1e-9 * passes * n * (6 + 0.5 * k + width * (0.4 + 0.04 * k)))
 
 
 def _later_turn(search: Search, run: Run, effort: float, memory: _Memory) -> None:
