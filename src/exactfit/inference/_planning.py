@@ -23,7 +23,7 @@ from ._solve import solve
 _FIRST_BUDGET, _GROWTH = 2.0, 8.0  # in nominal seconds
 _MAX_BALLS = 4096
 _MAX_GRAM_BLOCK = 1500
-_TRIAL_BLOCKS = 24
+_TRIAL_BLOCKS = 48
 
 
 @dataclass
@@ -125,7 +125,10 @@ class Planner:
         return fit.loss / max(1 - _freedom(solved) / data.shape[0], 0.5)
 
     def _level_rows(self, solved: Points | Curves) -> int:
-        return min(max(min(1000, 500_000 // self._dimension(1000)), 4 * _freedom(solved)), len(self.training))
+        """The family's own level is estimated once, so it gets more rows than each of its many coverings."""
+        most = max(self.n // 8, 1000) if solved is self.family else 1000
+        affordable = max(min(30_000, 500_000 // self._dimension(1000)), 4 * _freedom(solved))
+        return min(max(most, 4 * _freedom(solved)), affordable, len(self.training))
 
     def _dimension(self, size: int) -> int:
         """Of the span of a block, which is where a solver works."""
@@ -163,6 +166,8 @@ class Planner:
         unfinished = int((bounds < (1 - 2 * TOL) * losses).sum())
         freedom = _freedom(plan.route.solved)
         growth = (1 - freedom / plan.size) / (1 - freedom / size) if 2 * freedom <= size else 1.0
+        if growth * losses.mean() > candidate.level:  # a few lucky rows must not win the plan
+            growth = candidate.level / losses.mean()
         candidate.values, candidate.is_exact = bounds * growth, not unfinished
         return trial.effort * (unfinished + blocks / 10)
 
