@@ -35,7 +35,7 @@ class Frame:
     n_features: int = 0
 
     def take(self, rows: list[int]) -> "Frame":
-        return Frame(np.linalg.qr(self.directions[rows].T, mode="r").T, self.lengths[rows], self.error)
+        return Frame(np.linalg.qr(self.directions[rows].T).R.T, self.lengths[rows], self.error)
 
     def lift(self, vectors: Floats) -> Floats:
         """Vectors in the input's own space or, under a kernel, as combinations of its rows."""
