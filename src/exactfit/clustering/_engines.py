@@ -20,7 +20,7 @@ from .relaxations.sampling import Sampler
 
 DEFAULT_EFFORT = 12.0
 _GROWTH = 2.5  # from one round's effort to the next
-_HEURISTIC_SHARE = 0.15
+_HEURISTIC_SHARE = 0.35
 _STALL = 0.75  # a round that leaves more than this share of the gap has stalled
 _ROUNDING_GAP = 1e-10  # the margins for rounding keep any engine from doing much better
 

@@ -3,7 +3,8 @@
 An engine is a function `engine(search, run, effort)`. It calls `search.offer` with any clustering that it finds and
 `search.prove` with any bound that it proves, and returns once `search.done`, `run.stopped`, or it has spent `effort`.
 Effort is in nominal seconds on one thread, counted from the work done and never read from a clock, so that results
-repeat; under a time limit it may be infinite. An engine may get several turns, with growing effort.
+repeat; under a time limit it may be infinite. An engine may get several turns, with growing effort; one that does
+returns whether more effort could help.
 """
 
 import math

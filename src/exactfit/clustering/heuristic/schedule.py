@@ -60,7 +60,7 @@ def _whole(search: Search, run: Run) -> LocalSearch:
 def start(search: Search, run: Run, effort: float = math.inf) -> float:
     """Find a good clustering quickly, or a rough one within `effort`; return the work done. Points may be CSR."""
     n, k = len(search.weights), search.k
-    # Cells summarise a few dimensions well. A sample ranks clusterings roughly, so it must be larger and gets less work.
+    # Cells summarise a few dimensions well. A sample ranks clusterings roughly, so it is larger and gets less work.
     least_size, share = (1000, 0.6) if search.points.shape[1] <= 3 else (4000, 0.3)
     sizes = [n // _GROWTH**level for level in (4, 2, 1) if n // _GROWTH**level >= max(least_size, 30 * k)]
     centers: list[Floats] = []
