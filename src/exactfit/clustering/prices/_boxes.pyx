@@ -60,6 +60,7 @@ cdef const BoxTiles *tiles = box_tiles()
 cdef enum:
     MAX_DEPTH = 120     # deeper nodes are handed back, like those past the work limit
     SHORT_LIST = 128    # a longer list is copied only once a quarter of it is decided, which bounds the arena
+    CACHED = 8192       # a longer list costs more a point
     TILT_STEPS = 2
     KEPT_CENTERS = 32
     POLL_WORK = 100_000
@@ -326,7 +327,7 @@ cdef class Explorer:
         cdef double size = self.center_box(node)
         size += tiles.screen(&node.undecided, &self.middle[0], &self.half[0], self.leeway, 1 - self.roundoff,
                              &self.scratch)
-        self.work += (node.undecided.count + 100) * (self.r + 3) // 2
+        self.work += (node.undecided.count + 100) * (self.r + 3) * (5 if node.undecided.count > CACHED else 1) // 2
         for axis in range(self.r if self.confined else 0):
             self.vector(node, TILT)[axis] = self.allowed_tilt(node, axis, self.vector(node, TILT)[axis])
         for step in range(TILT_STEPS + 1):

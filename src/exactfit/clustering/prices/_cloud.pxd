@@ -2,14 +2,7 @@ cimport cython
 
 
 cdef enum:
-    BLOCK = 8
-
-
-cdef struct Neighbours:
-    Py_ssize_t count
-    Py_ssize_t *index
-    double *distance    # squared
-    Py_ssize_t work     # arithmetic spent on finding them, summed over calls
+    FAN = 8     # points in a block, and blocks in a bundle
 
 
 @cython.final
@@ -17,11 +10,21 @@ cdef class Cloud:
     cdef readonly Py_ssize_t n, r
     cdef const double[:, ::1] points
     cdef const double[::1] weights
-    cdef const double[:, :, ::1] blocks     # (block, axis, point)
-    cdef const double[:, ::1] low, high     # (axis, block)
+    cdef const double[:, :, ::1] blocks                 # (block, axis, point)
+    cdef const double[:, :, :, ::1] block_boxes         # (bundle, axis, low or high, block)
+    cdef const double[:, :, :, ::1] bundle_boxes        # the same, one level up
 
-    cdef void find(self, const double *center, const double *reach, const double *block_reach, double *scratch,
-                   Neighbours *found) noexcept nogil
+
+@cython.final
+cdef class Neighbours:
+    cdef Cloud cloud
+    cdef const double[::1] reach, block_reach, bundle_reach
+    cdef Py_ssize_t count, work
+    cdef Py_ssize_t[::1] index
+    cdef double[::1] distance   # squared
+
+    cdef void find(self, const double *center) noexcept nogil
+    cdef void search_bundle(self, Py_ssize_t bundle, const double *center) noexcept nogil
 
 
 cdef inline double smooth_slope(double surplus, double temperature) noexcept nogil:

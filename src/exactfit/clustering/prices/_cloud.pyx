@@ -14,51 +14,87 @@ from ..._core.stop cimport StopFlag
 cdef double OVERSHOOT = 1.8  # any factor below 2 still ascends, since the minorant is an isotropic quadratic
 
 
+cdef _in_fans(rows):
+    """Group the first axis by FAN, repeating the last row to fill up, and make the place in a group the last axis."""
+    places = np.minimum(np.arange((len(rows) + FAN - 1) // FAN * FAN), len(rows) - 1).reshape(-1, FAN)
+    return np.ascontiguousarray(np.moveaxis(rows[places], 1, rows.ndim))
+
+
 @cython.final
 cdef class Cloud:
     """The points should be in tree order, which makes blocks of consecutive points compact."""
 
     def __init__(self, points, weights):
         self.n, self.r = points.shape
-        self.points, self.weights = points, weights
-        blocks = np.pad(points, ((0, BLOCK - 1 - (self.n - 1) % BLOCK), (0, 0)), mode="edge").reshape(-1, BLOCK, self.r)
-        self.blocks = np.ascontiguousarray(blocks.transpose(0, 2, 1))
-        self.low, self.high = np.ascontiguousarray(blocks.min(axis=1).T), np.ascontiguousarray(blocks.max(axis=1).T)
+        blocks = _in_fans(points)
+        boxes = _in_fans(np.stack([blocks.min(axis=2), blocks.max(axis=2)], axis=2))
+        self.points, self.weights, self.blocks, self.block_boxes = points, weights, blocks, boxes
+        self.bundle_boxes = _in_fans(np.stack([boxes.min(axis=(2, 3)), boxes.max(axis=(2, 3))], axis=2))
 
-    def reach_of_blocks(self, reach):
-        return np.maximum.reduceat(reach, np.arange(0, self.n, BLOCK))
 
-    cdef void find(self, const double *center, const double *reach, const double *block_reach, double *scratch,
-                   Neighbours *found) noexcept nogil:
-        """List, in order, the points whose squared distance is below their reach. `scratch` has one entry a block."""
-        cdef Py_ssize_t block, axis, j, count = 0, blocks = self.blocks.shape[0]
-        cdef double distance[BLOCK]
-        cdef double offset, position
-        cdef const double *low
-        cdef const double *high
-        cdef const double *column
-        for block in range(blocks):
-            scratch[block] = 0
-        for axis in range(self.r):
-            low, high, position = &self.low[axis, 0], &self.high[axis, 0], center[axis]
-            for block in range(blocks):
-                offset = position - min(max(position, low[block]), high[block])
-                scratch[block] += offset * offset
-        found.work += blocks * (self.r + 2)
-        for block in range(blocks):
-            if scratch[block] >= block_reach[block]:
+cdef inline void distances_to_boxes(const double *boxes, const double *center, Py_ssize_t r,
+                                    double *distance) noexcept nogil:
+    cdef Py_ssize_t axis, j
+    cdef double offset
+    for j in range(FAN):
+        distance[j] = 0
+    for axis in range(r):
+        for j in range(FAN):
+            offset = center[axis] - min(max(center[axis], boxes[2 * FAN * axis + j]), boxes[2 * FAN * axis + FAN + j])
+            distance[j] += offset * offset
+
+
+cdef _padded(values):
+    """With zeros up to a multiple of FAN. Nothing is within a reach of zero."""
+    return np.concatenate([values, np.zeros(FAN - 1 - (len(values) - 1) % FAN)])
+
+
+@cython.final
+cdef class Neighbours:
+    """Lists, in order, the points whose squared distance from a centre is below their reach. For one thread."""
+
+    def __init__(self, Cloud cloud, reach):
+        self.cloud, self.index, self.distance = cloud, np.empty(cloud.n + 1, np.intp), np.empty(cloud.n + 1)
+        of_points = _padded(reach)
+        of_blocks = _padded(np.maximum.reduceat(of_points, np.arange(0, len(of_points), FAN)))
+        self.reach, self.block_reach = of_points, of_blocks
+        self.bundle_reach = _padded(np.maximum.reduceat(of_blocks, np.arange(0, len(of_blocks), FAN)))
+        self.work = 20 * cloud.n
+
+    cdef void find(self, const double *center) noexcept nogil:
+        cdef double distance[FAN]
+        cdef Py_ssize_t fan, j
+        self.count = 0
+        self.work += self.cloud.bundle_boxes.shape[0] * FAN * (self.cloud.r + 2)
+        for fan in range(self.cloud.bundle_boxes.shape[0]):
+            distances_to_boxes(&self.cloud.bundle_boxes[fan, 0, 0, 0], center, self.cloud.r, distance)
+            for j in range(FAN):
+                if distance[j] < self.bundle_reach[fan * FAN + j]:
+                    self.search_bundle(fan * FAN + j, center)
+
+    cdef void search_bundle(self, Py_ssize_t bundle, const double *center) noexcept nogil:
+        cdef double to_block[FAN]
+        cdef double distance[FAN]
+        cdef Py_ssize_t block, axis, j, r = self.cloud.r, count = self.count
+        cdef const double *coordinates
+        cdef double offset
+        distances_to_boxes(&self.cloud.block_boxes[bundle, 0, 0, 0], center, r, to_block)
+        self.work += FAN * (r + 4)
+        for block in range(bundle * FAN, bundle * FAN + FAN):
+            if to_block[block - bundle * FAN] >= self.block_reach[block]:
                 continue
-            for j in range(BLOCK):
+            coordinates = &self.cloud.blocks[block, 0, 0]
+            for j in range(FAN):
                 distance[j] = 0
-            for axis in range(self.r):
-                column, position = &self.blocks[block, axis, 0], center[axis]
-                for j in range(BLOCK):
-                    distance[j] += (column[j] - position) * (column[j] - position)
-            for j in range(min(BLOCK, self.n - block * BLOCK)):
-                found.index[count], found.distance[count] = block * BLOCK + j, distance[j]
-                count += distance[j] < reach[block * BLOCK + j]
-            found.work += BLOCK * (self.r + 4)
-        found.count = count
+            for axis in range(r):
+                for j in range(FAN):
+                    offset = coordinates[axis * FAN + j] - center[axis]
+                    distance[j] += offset * offset
+            for j in range(FAN):
+                self.index[count], self.distance[count] = block * FAN + j, distance[j]
+                count += distance[j] < self.reach[block * FAN + j]
+            self.work += FAN * (r + 4)
+        self.count = count
 
 
 cdef struct Peak:
@@ -67,7 +103,7 @@ cdef struct Peak:
     double mass
 
 
-cdef inline Peak weigh(Cloud cloud, const Neighbours *found, const double *prices, const double *temperatures,
+cdef inline Peak weigh(Cloud cloud, Neighbours found, const double *prices, const double *temperatures,
                        double *total) noexcept nogil:
     """Measure a centre, and sum the points that it serves into `total`."""
     cdef Peak peak = Peak(0, 0, 0)
@@ -115,13 +151,9 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
     Returns the centres; their smooth gains, gains and masses as three columns; and the work done.
     """
     centers_array, peaks_array = np.array(starts, order="C"), np.zeros((len(starts), 3))
-    reach_array = np.add(prices, temperatures)
+    cdef Neighbours found = Neighbours(cloud, np.add(prices, temperatures))
     cdef double[:, ::1] centers = centers_array, peaks = peaks_array
-    cdef double[::1] reach = reach_array, block_reach = cloud.reach_of_blocks(reach_array)
-    cdef double[::1] scratch = np.empty(cloud.n), distance = np.empty(cloud.n)
     cdef double[::1] move = np.empty(cloud.r), last_move = np.empty(cloud.r)
-    cdef Py_ssize_t[::1] index = np.empty(cloud.n, np.intp)
-    cdef Neighbours found = Neighbours(0, &index[0], &distance[0], 0)
     cdef const double[:, :, ::1] boxes = regions.boxes
     cdef const Py_ssize_t[::1] box_starts = regions.starts
     cdef const double *region
@@ -136,9 +168,9 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
             region, pieces = &boxes[box_starts[groups[c]], 0, 0], box_starts[groups[c] + 1] - box_starts[groups[c]]
             for step in range(steps + 1):
                 project(&centers[c, 0], region, pieces, cloud.r)
-                cloud.find(&centers[c, 0], &reach[0], &block_reach[0], &scratch[0], &found)
-                peak = weigh(cloud, &found, &prices[0], &temperatures[0], &move[0])
-                found.work += found.count * (2 * cloud.r + 8) + 2 * pieces * cloud.r + 100
+                found.find(&centers[c, 0])
+                peak = weigh(cloud, found, &prices[0], &temperatures[0], &move[0])
+                found.work += found.count * (2 * cloud.r + 10) + 2 * pieces * cloud.r + 200
                 peaks[c, 0], peaks[c, 1], peaks[c, 2] = peak.smooth_gain, peak.gain, peak.mass
                 if peak.mass == 0 or step == steps:
                     break
@@ -162,22 +194,19 @@ def rim_centers(Cloud cloud, const double[::1] prices, const double[::1] widths,
                 const double[::1] shares, StopFlag stop):
     """For each point, a mean of the centres that favours those whose reach ends within about its width of it."""
     sums_array, totals_array = np.array(cloud.points) * 1e-200, np.full(cloud.n, 1e-200)
-    reach_array = np.add(prices, np.multiply(widths, 3))
+    cdef Neighbours found = Neighbours(cloud, np.add(prices, np.multiply(widths, 3)))
     cdef double[:, ::1] sums = sums_array
-    cdef double[::1] totals = totals_array, reach = reach_array, block_reach = cloud.reach_of_blocks(reach_array)
-    cdef double[::1] scratch = np.empty(cloud.n), distance = np.empty(cloud.n)
-    cdef Py_ssize_t[::1] index = np.empty(cloud.n, np.intp)
-    cdef Neighbours found = Neighbours(0, &index[0], &distance[0], 0)
+    cdef double[::1] totals = totals_array
     cdef Py_ssize_t c, i, j, axis
     cdef double depth, favour
     with nogil:
         for c in range(centers.shape[0]):
             if stop.poll():
                 break
-            cloud.find(&centers[c, 0], &reach[0], &block_reach[0], &scratch[0], &found)
+            found.find(&centers[c, 0])
             for j in range(found.count):
-                i = index[j]
-                depth = (prices[i] - distance[j]) / widths[i]
+                i = found.index[j]
+                depth = (prices[i] - found.distance[j]) / widths[i]
                 favour = shares[c] / ((1 + depth * depth) * (1 + depth * depth))
                 totals[i] += favour
                 for axis in range(cloud.r):

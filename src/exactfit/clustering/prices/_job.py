@@ -14,16 +14,22 @@ from ._layout import Layout, Summary
 class Job:
     def __init__(self, search: Search, layout: Layout, run: Run) -> None:
         self.search, self.layout, self.run = search, layout, run
-        self.spent = self.limit = 0.0  # nominal seconds
-        self.pricing_cost = 0.0  # of the last exact pricing, or its forecast if it was dropped
+        self.spent = self._limit = self._turn = 0.0  # nominal seconds
+        self.pricing_cost = 0.0  # of the last exact pricing
+        self._rounding_cost = 0.0
         self._labels, self._loss = search.labels[:0], 0.0
 
     def resume(self, run: Run, effort: float) -> None:
-        self.run, self.limit = run, self.spent + effort
+        self.run, self._limit, self._turn = run, self.spent + effort, effort
 
     @property
     def left(self) -> float:
-        return min(self.limit - self.spent, self.run.remaining * self.run.threads)
+        return min(self._limit - self.spent, self.run.remaining * self.run.threads)
+
+    @property
+    def horizon(self) -> float:
+        """The effort that later turns may be expected to bring."""
+        return min(2 * self._turn, self.run.remaining * self.run.threads)
 
     @property
     def loss(self) -> float:
@@ -39,17 +45,20 @@ class Job:
 
     def round_off(self, centers: Floats, shares: Floats, masses: Floats, summary: Summary) -> None:
         """Offer the clustering that comes of merging a fractional choice of centres down to k."""
-        search, run, used = self.search, self.run, (shares > 1e-3) & (masses > 0)
-        if np.count_nonzero(used) < search.k:
+        search, run = self.search, self.run
+        used = np.argsort(-shares, kind="stable")[: 8 * search.k + 100]
+        used = used[(shares[used] > 1e-3) & (masses[used] > 0)]
+        cost = 2e-4 + 3e-9 * len(used) ** 2 + 1e-9 * summary.points.size * search.k
+        if len(used) < search.k or self._rounding_cost + cost > 0.01 + 0.15 * self.spent:
             return
         centers, masses = centers[used], (shares * masses)[used]
         owners = merged(centers.copy(), masses.copy(), search.k, run.stop)
         centers = _moments.means(centers, masses, owners, search.k)[1]
-        self.spent += 2e-4 + 3e-9 * len(masses) ** 2 + 1e-9 * summary.points.size * search.k
+        self.spent, self._rounding_cost = self.spent + cost, self._rounding_cost + cost
         if summary.points is not self.layout.points:
             distances = nearest_center(summary.points, centers, n_jobs=run.threads)[1]
             if (summary.weights * distances).sum() + 0.9 * summary.lost > self.loss:
                 return
-            self.spent += 1e-7 * len(search.points)
+            self.spent += 4e-7 * len(search.points)
         labels = nearest_center(search.points, centers @ self.layout.axes.T, n_jobs=run.threads)[0]
         heuristic.polish(search, run, labels)

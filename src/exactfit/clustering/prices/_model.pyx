@@ -54,27 +54,23 @@ cdef class Model(Objective):
         self.best, self.share, self.prefix = self.best_gains, self.shares, np.empty(cloud.n + 1)
         self.rim_start, self.run_start = np.zeros((2, centers.shape[0] + 1), np.intp)
         self.rim_point, self.rim_distance, self.run_edge = np.empty(0, np.intc), np.empty(0), np.empty(0, np.intc)
-        self.tabulate(cloud, centers, prices + (trust + 1) * temperatures, stop)
+        self.tabulate(Neighbours(cloud, prices + (trust + 1) * temperatures), centers, stop)
 
-    cdef tabulate(self, Cloud cloud, const double[:, ::1] centers, reach_array, StopFlag stop):
-        cdef double[::1] reach = reach_array, block_reach = cloud.reach_of_blocks(reach_array)
-        cdef double[::1] scratch = np.empty(cloud.n), distance = np.empty(cloud.n)
-        cdef Py_ssize_t[::1] index = np.empty(cloud.n, np.intp)
-        cdef Neighbours found = Neighbours(0, &index[0], &distance[0], 0)
-        cdef Py_ssize_t c
+    cdef tabulate(self, Neighbours found, const double[:, ::1] centers, StopFlag stop):
+        cdef Py_ssize_t c, n = self.points.shape[0]
         for c in range(centers.shape[0]):
             found.count = 0
             if not stop.poll():
-                cloud.find(&centers[c, 0], &reach[0], &block_reach[0], &scratch[0], &found)
+                found.find(&centers[c, 0])
             if self.rim_start[c] + found.count > self.rim_point.shape[0]:
-                self.rim_point = _grown(self.rim_point, cloud.n)
-                self.rim_distance = _grown(self.rim_distance, cloud.n)
+                self.rim_point = _grown(self.rim_point, n)
+                self.rim_distance = _grown(self.rim_distance, n)
             if self.run_start[c] + 2 * found.count > self.run_edge.shape[0]:
-                self.run_edge = _grown(self.run_edge, 2 * cloud.n)
-            self.add_center(c, &found)
+                self.run_edge = _grown(self.run_edge, 2 * n)
+            self.add_center(c, found)
         self.work = found.work
 
-    cdef void add_center(self, Py_ssize_t c, Neighbours *found) noexcept nogil:
+    cdef void add_center(self, Py_ssize_t c, Neighbours found) noexcept nogil:
         cdef Py_ssize_t i, j, rim = self.rim_start[c], edge = self.run_start[c]
         for j in range(found.count):
             i = found.index[j]

@@ -24,9 +24,10 @@ from ._work import SECONDS_PER_WORK
 
 _TASK_WORK = 20_000_000
 _BATCH = 16  # tasks between updates of the threshold; fixed, so that the thread count changes nothing
+_MAX_STORED = 10_000_000  # indices held by open nodes
 _PROBE_WORK = 200_000
 _UNFORECAST = 0.05  # nominal seconds that a search may spend before its length is forecast
-_DOUBT = 4  # the factor by which a forecast may be too long
+_DOUBT = 3  # the factor by which a forecast may be too long
 
 Node = tuple[float, np.ndarray, np.ndarray, Floats]  # see Explorer
 
@@ -48,6 +49,10 @@ def _roots(points: Floats, weights: Floats, prices: Floats, boxes: Floats) -> li
             for limit in limits if (limit[0] <= high).all() and (limit[1] >= low).all()]
 
 
+def _entries(node: Node) -> int:
+    return len(node[1]) + len(node[2]) + 100
+
+
 class Pricing:
     """One search over all clusters centred in some boxes, under prices that are not negative.
 
@@ -61,11 +66,14 @@ class Pricing:
         self._settings = slack, max(gain, 0.0), leeway
         self._threshold = max(gain, 0.0) + slack - leeway * (1 - 1e-9)
         self._serial = itertools.count()
-        self._frontier = [(-node[0], next(self._serial), node) for node in _roots(points, weights, prices, boxes)]
+        self._task_effort = SECONDS_PER_WORK * max(_TASK_WORK, 100 * points.size)
+        self._forecast, self._next_forecast = 0.0, _UNFORECAST + 3e-6 * points.size
+        self._frontier: list[tuple[float, int, Node]] = []
+        self._stored = 0
+        self._open(_roots(points, weights, prices, boxes))
         self.centers = points[:0]  # of some clusters that gain more than `gain`
         self.clusters: list[np.ndarray] = []
         self.spent = 0.0  # nominal seconds
-        self.forecast = 0.0  # of the whole search, if it was long enough to need one
 
     @property
     def ceiling(self) -> float:
@@ -76,27 +84,43 @@ class Pricing:
     def complete(self) -> bool:
         return self.ceiling == self._threshold
 
-    def run(self, run: Run, effort: float, most: int = 0) -> Self:
-        """Stop when complete, past `most` listed clusters, or once `effort` is spent or is forecast to fall short."""
-        task_work = int(min(max(_TASK_WORK, 50 * self._problem[0].size), effort / SECONDS_PER_WORK))
-        task_effort = max(task_work, 1) * SECONDS_PER_WORK
-        next_forecast = max(_UNFORECAST, 10 * task_effort)
-        while not self.complete and max(self.spent, self.forecast / _DOUBT) < effort and len(self.clusters) <= most:
-            if run.stopped:
+    def run(self, run: Run, effort: float, most: int = 0, horizon: float = 0.0) -> Self:
+        """Go on until complete, past `most` listed clusters or `effort` more is spent. A later call resumes.
+
+        It stops early if it is forecast to need far more than that effort and the `horizon`.
+        """
+        limit, hopeless = self.spent + effort, _DOUBT * max(effort, horizon)
+        while not (self.complete or run.stopped) and self.spent < limit and len(self.clusters) <= most:
+            if self.spent > self._next_forecast:
+                self._forecast = self.spent + self._sampled_effort(run, min(30 * hopeless, 1e9))
+                self._next_forecast = 8 * self.spent
+            elif self._forecast - self.spent > hopeless:
                 break
-            if self.spent > next_forecast:
-                self.forecast = self.spent + self._sampled_effort(run, min(10 * _DOUBT * effort, 1e9))
-                next_forecast = 8 * self.spent
-                continue
-            size = math.ceil(min(_BATCH, len(self._frontier), (effort - self.spent) / task_effort,
-                                 1 + self.spent / task_effort / 2))
-            for explorer in self._explore([heapq.heappop(self._frontier)[2] for _ in range(size)], task_work, run):
-                self._threshold = max(self._threshold, explorer.threshold)
-                self.centers = np.concatenate([self.centers[-2000:], explorer.centers])
-                self.clusters += explorer.clusters
-                for node in explorer.open:
-                    heapq.heappush(self._frontier, (-node[0], next(self._serial), node))
+            else:
+                self._run_batch(run, limit - self.spent)
         return self
+
+    def _run_batch(self, run: Run, effort: float) -> None:
+        """Explore the nodes with the highest bounds or, if the open nodes take much memory, the smallest."""
+        task_effort = min(self._task_effort, effort)
+        size = math.ceil(min(_BATCH, len(self._frontier), effort / task_effort, 1 + self.spent / task_effort / 2))
+        if self._stored > _MAX_STORED + 10 * len(self._problem[0]):
+            self._frontier.sort(key=lambda entry: len(entry[2][1]))
+            nodes, self._frontier = [entry[2] for entry in self._frontier[:size]], self._frontier[size:]
+            heapq.heapify(self._frontier)
+        else:
+            nodes = [heapq.heappop(self._frontier)[2] for _ in range(size)]
+        self._stored -= sum(map(_entries, nodes))
+        for explorer in self._explore(nodes, int(task_effort / SECONDS_PER_WORK), run):
+            self._threshold = max(self._threshold, explorer.threshold)
+            self.centers = np.concatenate([self.centers[-2000:], explorer.centers])
+            self.clusters += explorer.clusters
+            self._open(explorer.open)
+
+    def _open(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            heapq.heappush(self._frontier, (-node[0], next(self._serial), node))
+            self._stored += _entries(node)
 
     def _explore(self, nodes: list[Node], work: int, run: Run) -> list[Explorer]:
         def explore(node: Node) -> Explorer:

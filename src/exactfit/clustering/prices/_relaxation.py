@@ -4,6 +4,7 @@ Any prices are valid, so on many points they are learnt on a summary and extende
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +23,20 @@ _BRANCH_SOFTNESS = 0.003
 _LAST_SOFTNESS = 1e-10
 
 _STALL = 0.15  # once the softness is this share of the gap, the gap is not the smoothing's
+_EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
+_FINE_ENOUGH = 0.15  # a summary that holds more of the loss within its cells is refined before it is priced
 _FIRST_CELLS = 1000
 _CELLS_PER_CLUSTER = 30
 _REFINEMENT = 4
 _MAX_CELLS = 200_000
+
+
+class _Proof(NamedTuple):
+    """An exact pricing in progress, with one search for each group of centres."""
+
+    prices: Floats
+    slack: float
+    searches: list[Pricing]
 
 
 @dataclass
@@ -34,6 +45,7 @@ class Relaxation:
     ascent: Ascent
     bound: float = 0.0  # on the layout's points, for clusterings with their centres in the ascent's regions
     ceilings: Floats | None = None  # on each group's gains under the ascent's prices, if those are for all points
+    proof: _Proof | None = None
     stalled: bool = False  # then only listing or branching can raise the bound
     unpriced: float = 0.0  # effort spent since the last pricing
 
@@ -60,67 +72,89 @@ class Relaxation:
         return replace(self, ascent=self.ascent.within(regions, group, softness, job.run), ceilings=None, stalled=False)
 
     def advance(self, job: Job) -> bool:
-        """One round of ascent, and what follows once it settles. Returns False if the effort left is too little."""
-        ascent, lost = self.ascent, self.summary.lost
-        if not ascent.settled:
-            ascent.step(job.run)
-            self.ceilings, self.unpriced = None, self.unpriced + ascent.spent
-            job.spent, ascent.spent = job.spent + ascent.spent, 0.0
-            return True
-        softness, estimate = ascent.k * ascent.softness, ascent.estimate + lost
-        if estimate < job.needed and softness < max(0.02 * job.loss, 0.5 * (job.loss - estimate)):
-            job.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary)
-        loss, gap = job.loss, job.loss - estimate
-        stalled = softness < max(min(_STALL * gap, _BRANCH_SOFTNESS * loss), _LAST_SOFTNESS * loss, 0.02 * lost)
-        coarse = softness < 0.5 * lost and lost > _STALL * gap and len(ascent.points) < _MAX_CELLS
-        if (stalled or coarse or estimate > job.needed or self.unpriced > 2 * job.pricing_cost
-                or gap < (job.loss - self.bound) / 20):
-            slack = max(0.5 * (estimate - job.needed), 0.05 * min(softness, gap), 1e-12 * loss)
-            if not self._price(slack / ascent.k, job):
-                return False
-            if self.bound >= job.needed:
-                return True
-            if ascent.missed_much:
-                ascent.reheat(_FIRST_SOFTNESS * loss / ascent.k)
-                return True
-        if coarse:
-            self._refine(job)
-        elif stalled:
-            self.stalled = True
+        """Take one step. Returns False if the next one needs more effort than is left."""
+        if self.proof is not None:
+            return self._prove(self.proof, job)
+        if self.ascent.settled:
+            self._take_stock(job)
         else:
-            ascent.set_softness(ascent.softness / 2)
+            self.ascent.step(job.run)
+            self.ceilings, self.unpriced = None, self.unpriced + self.ascent.spent
+            job.spent, self.ascent.spent = job.spent + self.ascent.spent, 0.0
         return True
 
-    def _price(self, slack: float, job: Job) -> bool:
-        """Prove what the prices are worth, and show the ascent the clusters that it missed."""
-        ascent, layout, before = self.ascent, job.layout, job.spent
-        if job.pricing_cost > 2 * job.left:
-            return False
-        searches = self._searches(ascent.points, ascent.weights, ascent.prices, ascent.gains, slack, job)
-        ascent.explore(np.concatenate([search.centers for search in searches]),
-                       np.repeat(np.arange(len(searches)), [len(search.centers) for search in searches]), job.run)
-        ceilings, prices = np.array([search.ceiling for search in searches]), ascent.prices
-        if ascent.points is layout.points:
-            self.ceilings = ceilings
-        elif all(search.complete for search in searches) and not ascent.missed_much:
-            prices = self._extended(layout.points, np.arange(len(layout.points)), job)
-            searches = self._searches(layout.points, layout.weights, prices, ceilings,
-                                      max(slack, 0.02 * self.summary.lost / ascent.k), job)
-            ceilings = np.array([search.ceiling for search in searches])
-        if len(prices) == len(layout.points):
-            self.bound = max(self.bound, price_bound(layout.weights, prices, ascent.regions.counts, ceilings))
-        if not job.run.stopped:
-            job.pricing_cost = job.spent - before + sum(search.forecast for search in searches if not search.complete)
-        self.unpriced = 0.0
-        return all(search.complete for search in searches)
+    def _take_stock(self, job: Job) -> None:
+        """The ascent has settled: round its centres to a clustering, and price exactly if that is worthwhile."""
+        ascent, lost = self.ascent, self.summary.lost
+        softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
+        if expected < job.needed and softness < max(0.02 * job.loss, 0.5 * (job.loss - expected)):
+            job.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary)
+        gap = job.loss - expected
+        if expected > job.needed or (self._stalls(job) and not self._too_coarse(job)) or self._worth_pricing(gap, job):
+            slack = max(0.5 * (expected - job.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * job.loss)
+            self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, slack / ascent.k)
+        else:
+            self._move_on(job)
 
-    def _searches(self, points: Floats, weights: Floats, prices: Floats, gains: Floats, slack: float,
-                  job: Job) -> list[Pricing]:
-        searches = []
-        for (_, boxes), gain in zip(self.ascent.regions.groups(), gains, strict=True):
-            searches.append(Pricing(points, weights, prices, boxes, gain, slack=slack).run(job.run, job.left))
-            job.spent += searches[-1].spent
-        return searches
+    def _gap(self, job: Job) -> float:
+        return job.loss - self.ascent.estimate - self.summary.lost
+
+    def _stalls(self, job: Job) -> bool:
+        return self.ascent.k * self.ascent.softness < max(min(_STALL * self._gap(job), _BRANCH_SOFTNESS * job.loss),
+                                                          _LAST_SOFTNESS * job.loss, 0.02 * self.summary.lost)
+
+    def _too_coarse(self, job: Job) -> bool:
+        return (self.summary.lost > max(2 * self.ascent.k * self.ascent.softness, 0.5 * self._gap(job))
+                and len(self.summary.points) < _MAX_CELLS)
+
+    def _worth_pricing(self, gap: float, job: Job) -> bool:
+        """A bound on the way is worth having if it is cheap beside the ascent, or much better and not premature."""
+        cost = job.pricing_cost or 1e-6 * job.layout.points.size
+        much_better = gap < (job.loss - self.bound) / 10 and (self.unpriced > cost / 10 or cost < job.left / 10)
+        return (much_better or self.unpriced > 2 * cost) and self.summary.lost < _FINE_ENOUGH * job.loss
+
+    def _move_on(self, job: Job) -> None:
+        if self._too_coarse(job):
+            self._refine(job)
+        elif self._stalls(job):
+            self.stalled = True
+        else:
+            self.ascent.set_softness(self.ascent.softness / 2)
+
+    def _proof(self, points: Floats, weights: Floats, prices: Floats, gains: Floats, slack: float) -> _Proof:
+        return _Proof(prices, slack, [Pricing(points, weights, prices, boxes, gain, slack=slack)
+                                      for (_, boxes), gain in zip(self.ascent.regions.groups(), gains, strict=True)])
+
+    def _prove(self, proof: _Proof, job: Job) -> bool:
+        """Price the summary, which shows the ascent the clusters that it missed; if those are few, all the points."""
+        ascent, layout = self.ascent, job.layout
+        growth = 1.0 if len(proof.prices) == len(layout.points) else 2 * len(layout.points) / len(proof.prices)
+        for search in proof.searches:
+            before = search.spent
+            effort = job.left if growth == 1 else min(job.left, 2 * job.horizon / growth - before)
+            job.spent += search.run(job.run, effort, horizon=job.horizon / growth).spent - before
+        ceilings = np.array([search.ceiling for search in proof.searches])
+        if growth == 1:
+            self.bound = max(self.bound, price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings))
+        if not all(search.complete for search in proof.searches):
+            return False
+        job.pricing_cost = growth * sum(search.spent for search in proof.searches)
+        if growth > 1 and job.pricing_cost > 2 * job.horizon:
+            return False
+        self.proof, self.unpriced = None, 0.0
+        if proof.prices is ascent.prices:
+            self.ceilings = ceilings if growth == 1 else None
+            found = [search.centers for search in proof.searches]
+            ascent.explore(np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found))), job.run)
+            if ascent.missed_much:
+                ascent.reheat(_FIRST_SOFTNESS * job.loss / ascent.k)
+                return True
+        if growth > 1:
+            prices = self._extended(layout.points, np.arange(len(layout.points)), job)
+            self.proof = self._proof(layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack)
+        elif self.bound < job.needed:
+            self._move_on(job)
+        return True
 
     def _cells_of(self, starts: Indices) -> Indices:
         return np.searchsorted(self.summary.starts, starts, side="right") - 1
@@ -132,7 +166,7 @@ class Relaxation:
         widths = ascent.temperatures + np.sqrt(ascent.prices * self.summary.scatters)
         rims = rim_centers(ascent.cloud, ascent.prices, widths, pool.centers, pool.shares, job.run.stop)
         offsets = ascent.prices - ((ascent.points - rims) ** 2).sum(axis=1)
-        job.spent += 1e-8 * points.size
+        job.spent += 3e-8 * points.size
         return np.maximum(offsets[cells] + _moments.distances(points, rims, cells), 0)
 
     def _refine(self, job: Job) -> None:
