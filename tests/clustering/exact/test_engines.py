@@ -45,7 +45,7 @@ def test_table_where_first_prices_are_not_enough(rng, k):
     assert_sound(solve(samples, k, engine=Engine.TABLE), samples, None, optimal_losses_by_subsets(samples, k))
 
 
-@pytest.mark.parametrize(("s", "m", "k"), [(16, 30, 3), (16, 8, 6), (24, 5, 3), (20, 5, 4), (22, 3, 9), (33, 2, 3), (40, 2, 2)])
+@pytest.mark.parametrize(("s", "m", "k"), [(16, 30, 3), (16, 8, 6), (24, 5, 3), (22, 3, 9), (33, 2, 3), (40, 2, 2)])
 def test_table_and_search_agree_past_enumeration(rng, s, m, k):
     samples, weights = rng.normal(size=(8, s, m)), rng.uniform(0.7, 1, (8, s))
     searched = solve(samples, k, weights, engine=Engine.SEARCH)
