@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,9 +98,12 @@ class _Tree:
         return self.job.needed + 0.1 * (self.job.loss - self.job.needed) - base
 
     def _list(self, node: _Node) -> bool:
-        """Try to list the clusters that could beat the incumbent, for about the cost of a few more nodes."""
+        """Try to list the clusters that could beat the incumbent, for about the cost of a few more nodes.
+
+        Importing HiGHS takes long enough to break a short time limit.
+        """
         job, relaxation = self.job, node.relaxation
-        if relaxation.ceilings is None:
+        if relaxation.ceilings is None or (job.run.remaining < 1 and "scipy.optimize" not in sys.modules):
             return False
         leeway = self._leeway(relaxation.current_bound)
         if not 0 < leeway <= min(0.6 * self.too_wide, relaxation.ceilings.min()):

@@ -57,12 +57,16 @@ class Layout:
     """If the run stops, the order is unfinished, and the layout should be dropped."""
 
     def __init__(self, search: Search, axes: Floats, run: Run) -> None:
-        self.axes, self.order = axes, np.argsort(search.labels.astype(np.min_scalar_type(search.k)), kind="stable")
+        clusters = np.arange(search.k)  # are put in tree order themselves, and then their points within each
+        sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]),
+                       run.stop)
+        ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
+        self.axes, self.order = axes, np.argsort(ranks, kind="stable")
         self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
         r, kept = axes.shape
         self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
         self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
-        edges = np.append(0, np.bincount(search.labels).cumsum())
+        edges = np.append(0, np.bincount(ranks).cumsum())
         self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
         self._summaries: dict[int, Summary] = {}
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..._core.types import Floats, Indices
 
-_CANDIDATES = 200  # the centres with the greatest shares, around which boxes are tried
+_CANDIDATES = 100  # the most fractional centres, around which cubes are tried
+_NEIGHBOURS = 150
 _RADII = 12
 
 
@@ -66,16 +67,18 @@ def best_branch(centers: Floats, groups: Indices, shares: Floats, masses: Floats
     Moving a share s of a centre of mass m by d costs about s m d^2. One branch moves the cube's share out of it, and
     the other moves in the nearest share that brings it to one.
     """
-    picks = np.argsort(-shares, kind="stable")[:_CANDIDATES]
-    picks = picks[shares[picks] > 1e-3]
+    used = np.flatnonzero(shares > 1e-3)
+    candidates = used[np.argsort(-(shares * (1 - shares))[used], kind="stable")[:_CANDIDATES]]
     best, branch = 0.0, None
-    for group in np.unique(groups[picks]):
-        members = picks[groups[picks] == group]
-        offsets = np.abs(centers[members, None] - centers[members])
-        order = np.argsort(offsets.max(axis=2), axis=1, kind="stable")[:, :40]
-        offsets = np.take_along_axis(offsets, order[..., None], axis=1)
-        distances, amounts = offsets.max(axis=2), shares[members][order]
-        stakes = np.diff(np.minimum(amounts.cumsum(axis=1), 1), prepend=0) * masses[members][order]
+    for group in np.unique(groups[candidates]):
+        members, middles = used[groups[used] == group], centers[candidates[groups[candidates] == group]]
+        spans = np.zeros((len(middles), len(members)))
+        for axis in range(centers.shape[1]):
+            np.maximum(spans, np.abs(middles[:, axis, None] - centers[members, axis]), out=spans)
+        nearest = members[np.argsort(spans, axis=1, kind="stable")[:, :_NEIGHBOURS]]
+        offsets = np.abs(centers[nearest] - middles[:, None])
+        distances, amounts = offsets.max(axis=2), shares[nearest]
+        stakes = np.diff(np.minimum(amounts.cumsum(axis=1), 1), prepend=0) * masses[nearest]
         reach = np.where(amounts.cumsum(axis=1) - amounts < 0.9, distances, 0).max(axis=1)
         for radii in np.linspace(0, 1, _RADII + 2)[1:-1, None] * reach:
             leaving = (stakes * np.maximum(radii[:, None] - distances, 0) ** 2).sum(axis=1)
@@ -83,5 +86,5 @@ def best_branch(centers: Floats, groups: Indices, shares: Floats, masses: Floats
             scores = leaving * entering
             j = scores.argmax()
             if scores[j] > best:
-                best, branch = scores[j], (int(group), centers[members[j]] + [[-radii[j]], [radii[j]]])
+                best, branch = scores[j], (int(group), middles[j] + [[-radii[j]], [radii[j]]])
     return branch
