@@ -120,8 +120,8 @@ def curve(name, n, m, k, kind):
     if name.startswith("PrincipalCurve"):
         return Case(lambda n_jobs: ef.PrincipalCurve(length, prove=False, n_jobs=n_jobs).fit_transform(X), {})
     peers = {'method="cvxpy"': lambda: ef.fit_curve(X, length, method="cvxpy")} if n <= 6 else {}
-    return Case(lambda n_jobs: ef.fit_curve(X, length, sample_weight=w, prove="False" not in name, n_jobs=n_jobs), peers,
-                lambda fit, *_: f"loss {fit.loss:.4g}" if "False" in name else proof(fit))
+    return Case(lambda n_jobs: ef.fit_curve(X, length, sample_weight=w, prove="False" not in name, n_jobs=n_jobs),
+                peers, lambda fit, *_: f"loss {fit.loss:.4g}" if "False" in name else proof(fit))
 
 
 def population(name, n, m, k, kind):
@@ -167,7 +167,7 @@ def command(name, n, m, k, kind):
                 {"pandas and KMeans": lambda: python("-c", script)} if name == "exactfit kmeans" else {})
 
 
-# builder, call, and inputs as (n, m, k, kind). For curves, k is the length: in standard deviations, or 0 for the default.
+# builder, call, and inputs as (n, m, k, kind). For curves, k is the length in standard deviations; 0 is the default.
 TABLE = [
     (kernel, "nearest_center", [(120, 5, 3, ""), (60_000, 20, 12, "float32"), (600_000, 20, 12, "heavy tails"),
                                 (700_000, 1, 6, ""), (30_000, 96, 700, "float32"), (60_000, 60, 30, "column-major"),
@@ -176,8 +176,9 @@ TABLE = [
     (kernel, "min_dot", [(120, 5, 3, ""), (60_000, 48, 40, "float32"), (600_000, 48, 3, ""),
                          (50_000, 10_000, 30, "sparse")]),
     (kernel, "project_to_curve", [(120, 3, 8, ""), (20_000, 10, 60, ""), (200_000, 10, 60, "float32")]),
-    (batch, "kmeans_batch", [(10, 4, 3, "9 rows"), (1_000, 7, 4, "18 rows, weights"), (100_000, 3, 3, "11 rows, float32"),
-                             (100, 10_000, 5, "22 rows"), (300, 6, 5, "45 rows, heavy tails")]),
+    (batch, "kmeans_batch", [(10, 4, 3, "9 rows"), (1_000, 7, 4, "18 rows, weights"),
+                             (100_000, 3, 3, "11 rows, float32"), (100, 10_000, 5, "22 rows"),
+                             (300, 6, 5, "45 rows, heavy tails")]),
     (clustering, "kmeans", [(12, 3, 3, ""), (40, 10_000, 4, ""), (90, 6, 5, "unscaled"), (400, 3, 6, "weights"),
                             (4_000, 3, 6, "duplicates"), (400, 25, 6, "heavy tails"), (4_000, 25, 6, ""),
                             (500_000, 1, 12, "heavy tails"), (2_000, 10_000, 7, "sparse")]),

@@ -148,10 +148,10 @@ def test_input_past_a_limit_is_refused_before_it_takes_memory():
             return np.broadcast_to(1.0, shape)
         rows = rng.random((200_000, 2))
         allow(150)
-        for call in (lambda: ef.kmeans(huge(50_000, 50_000), 2, kernel="precomputed"),
-                     lambda: ef.certify(huge(50_000, 50_000), np.zeros(50_000), kernel="precomputed"),
-                     lambda: ef.fit_curve(huge(50_000, 50_000), 1.0, kernel="precomputed"),
-                     lambda: ef.kmeans_batch(huge(2, 50_000, 50_000), 2, kernel="precomputed"),
+        for call in (lambda: ef.kmeans(huge(200_000, 200_000), 2, kernel="precomputed"),
+                     lambda: ef.certify(huge(200_000, 200_000), np.zeros(200_000), kernel="precomputed"),
+                     lambda: ef.fit_curve(huge(200_000, 200_000), 1.0, kernel="precomputed"),
+                     lambda: ef.kmeans_batch(huge(2, 200_000, 200_000), 2, kernel="precomputed"),
                      lambda: ef.kmeans(rows, 2, kernel=linear),
                      lambda: ef.fit_curve(rows, 1.0, kernel=linear),
                      lambda: ef.fit_curve(rows, 1.0, method="cvxpy"),

@@ -10,6 +10,8 @@ import numpy as np
 from .types import Floats, Kernel, Matrix
 
 LARGEST = 1e140  # sums of squares of anything smaller stay finite
+MAX_GRAM_ROWS = 10_000  # a Gram matrix takes 8 n^2 bytes, and factoring it takes n^3 / 3 operations
+_MAX_SPARE_CLUSTERS = 1_000_000
 
 
 def is_sparse(X: Any) -> bool:
@@ -118,6 +120,31 @@ def points(X: Matrix, name: str = "X", *, dense: bool = False) -> Any:
         result = np.require(result.toarray() if is_sparse(result) else result, np.float64, ["C", "A", "E"])
     finite(result, name)
     return result
+
+
+def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X") -> Any:
+    """A solver's input: as `points`, but contiguous float32 rows are not copied, and a kernel's limit comes first."""
+    X = table(X, name)
+    if kernel is not None:
+        gram_rows(X.shape[0], kernel_limit)
+    elif isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned:
+        finite(X, name)
+        return X
+    return points(X, name)
+
+
+def gram_rows(n: int, limit: int = MAX_GRAM_ROWS) -> None:
+    if n > limit:
+        raise ValueError(f"{n:,} rows need a Gram matrix past the limit of {limit:,} rows; "
+                         "fit a subsample, or map the rows to explicit features first")
+
+
+def cluster_count(k: Any, n: int) -> int:
+    """k may exceed the number of rows, but the result repeats a centre for each cluster to spare."""
+    k = count(k, "k")
+    if k > max(n, _MAX_SPARE_CLUSTERS):
+        raise ValueError(f"k is {k:,} for {n:,} rows; the limit is the number of rows or {_MAX_SPARE_CLUSTERS:,}")
+    return k
 
 
 def finite(X: Any, name: str = "X", *, largest: float = LARGEST, first_row: int = 0) -> None:

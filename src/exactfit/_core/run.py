@@ -93,12 +93,14 @@ class Run:
             self._n_jobs = max(default_threads() + 1 + (self._n_jobs or -1), 1)
         return self._n_jobs
 
-    def status(self, gap: float, tol: float) -> Status:
+    def status(self, gap: float, tol: float, *, prove: bool = True) -> Status:
         """The status of a search that ends now with this proven gap."""
         if gap <= tol:
             return Status.OPTIMAL
         if self.stop.interrupted:
             return Status.INTERRUPTED
+        if not prove:
+            return Status.UNPROVEN
         return Status.TIME_LIMIT if self.timed and self.stopped else Status.WORK_LIMIT
 
     def part(self, share: float = 1.0, *, serial: bool = False, quiet: bool = False) -> "Run":

@@ -13,26 +13,32 @@ from typing import Any
 import numpy as np
 
 from . import checks
+from .gram import PSD_SLACK, factor_gram, factor_rounded, gram_matrix
 from .results import EPS, rounding_floor
 from .run import Run
-from .types import Floats, Kernel
+from .sparse import centred_columns, without_empty_columns
+from .types import Floats, Indices, Kernel
 
-MAX_GRAM_ROWS = 10_000  # a Gram matrix takes 8 n^2 bytes, and factoring it takes n^3 / 3 operations
-PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32
-_DENSE_ENTRIES = 1 << 22  # sparse input with at most this many entries in its used columns is treated as dense
+_DENSE_ENTRIES = 1 << 22  # sparse input with at most this many entries in its used columns is factored as dense
+_DENSE_SEARCH_ENTRIES = 1 << 18  # and with at most this many, searched as dense
+# Wide input is reduced where that costs less than searching it at full width, and takes about a second at most.
+_FACTORED_ROWS, _QR_OPERATIONS, _LIFTABLE_QR_OPERATIONS = 600, 2e8, 4e9
+_GRAM_ROWS, _GRAM_OPERATIONS_PER_SECOND = 1500, 1e10
 
 
 @dataclass(frozen=True)
 class Span:
     """Row i is, up to a rotation, `origin + scale * coordinates[i]`."""
 
-    coordinates: Floats  # (n, r), C-contiguous, centred, with entries of at most about 1
+    coordinates: Any  # (n, r), C-contiguous or, from `working_span`, CSR; centred, with entries of at most about 1
     scale: float  # a power of two, so that scaling is exact
     error: float  # in the units of `coordinates`
     floor: float  # a mean loss up to this, in the input's units, is within rounding of zero
     rows: Any  # the input, dense or CSR; None under a kernel
     origin: Floats | None = None  # set when `coordinates` has the input's own axes, or those of `basis`
     basis: Floats | None = None  # (r, m), orthonormal rows
+    columns: Indices | None = None  # if set, `rows`, `origin` and `basis` have only these of the input's columns
+    width: int = 0  # and the input has this many
 
     def lower_bound(self, bound: float) -> float:
         """Turn a lower bound on a mean loss of `coordinates` into one for the input, in its units."""
@@ -47,8 +53,16 @@ class Span:
     def lift(self, points: Floats) -> Floats | None:
         """Points given in `coordinates`, in the input's own space; None under a kernel."""
         if self.origin is not None:
-            return self.origin + self.scale * (points if self.basis is None else points @ self.basis)
-        return None if self.rows is None else self.coefficients(points) @ self.rows
+            lifted = self.origin + self.scale * (points if self.basis is None else points @ self.basis)
+        elif self.rows is not None:
+            lifted = self.coefficients(points) @ self.rows
+        else:
+            return None
+        if self.columns is None:
+            return lifted
+        full = np.zeros((len(lifted), self.width))
+        full[:, self.columns] = lifted
+        return full
 
 
 def span_of(X: Any, run: Run, kernel: Kernel = None) -> Span:
@@ -69,71 +83,25 @@ def span_of(X: Any, run: Run, kernel: Kernel = None) -> Span:
     return _of_wide(X)
 
 
-def gram_matrix(X: Any, kernel: Kernel) -> Floats:
-    """The square, finite, symmetric Gram matrix that `kernel` gives X. Whether it is semidefinite is not checked."""
-    n = X.shape[0]
-    _refuse_large_gram(n)
-    name = "kernel(X, X)" if callable(kernel) else "the Gram matrix"
-    gram = checks.points(kernel(X, X) if callable(kernel) else X, name, dense=True)
-    if gram.shape != (n, n):
-        raise ValueError(f"{name} must be square, with shape {(n, n)}, but has shape {gram.shape}")
-    asymmetry = np.abs(gram - gram.T)
-    if asymmetry.max() > PSD_SLACK * np.abs(gram.diagonal()).max():
-        i, j = np.unravel_index(asymmetry.argmax(), gram.shape)
-        raise ValueError(f"{name} is not symmetric, so not positive semidefinite: "
-                         f"entry ({i}, {j}) is {gram[i, j]:g} and entry ({j}, {i}) is {gram[j, i]:g}")
-    return (gram + gram.T) / 2 if asymmetry.any() else gram
-
-
-def factor_gram(gram: Floats) -> tuple[Floats, float, float]:
-    """Coordinates with this Gram matrix, not centred; a bound on each row's error; and the largest entry left over.
-
-    Raises ValueError unless the matrix is positive semidefinite up to rounding.
-    """
-    size = float(np.abs(gram.diagonal()).max())
-    return _factor(gram, size, size)
-
-
-def _factor(gram: Floats, size: float, entry_size: float) -> tuple[Floats, float, float]:
-    """Pivoted Cholesky, which projects the points onto the span of the pivots.
-
-    `size` is the largest diagonal entry; the entries were rounded at magnitude `entry_size`. An error of `noise` in an
-    entry moves a coordinate by about noise / pivot, and pivoting keeps every multiplier at most 1.
-    """
-    from scipy.linalg.lapack import dpstrf
-
-    n = len(gram)
-    noise = 4 * EPS * (entry_size + math.sqrt(n) * size)
-    least_pivot = 2 * min(n + 1, 64) * noise
-    factor, pivots, rank, _ = dpstrf(gram, tol=least_pivot, lower=1)
-    rank = rank if size > least_pivot else 0
-    coordinates = np.zeros((n, max(rank, 1)))
-    coordinates[pivots - 1, :rank] = np.tril(factor[:, :rank])
-    rest = pivots[rank:] - 1
-    left = gram[np.ix_(rest, rest)] - coordinates[rest] @ coordinates[rest].T
-    leftover = float(np.abs(left).max(initial=0.0))
-    if leftover > PSD_SLACK * entry_size:
-        return _factor_by_eigenvalues(gram, noise, entry_size)
-    return coordinates, noise * float(np.linalg.norm(1 / factor.diagonal()[:rank])), leftover
-
-
-def _factor_by_eigenvalues(gram: Floats, noise: float, entry_size: float) -> tuple[Floats, float, float]:
-    """Cholesky magnifies the negative part of a matrix that is only nearly semidefinite; eigenvalues measure it."""
-    values, vectors = np.linalg.eigh(gram)
-    if values[0] < -PSD_SLACK * math.sqrt(len(gram)) * entry_size:
-        raise ValueError(f"the Gram matrix is not positive semidefinite: it has an eigenvalue of {values[0]:.3g} "
-                         f"beside diagonal entries of up to {entry_size:.3g}")
-    noise = max(noise, -float(values[0]))
-    kept = values > 2 * noise
-    if not kept.any():
-        return np.zeros((len(gram), 1)), 0.0, 2 * noise
-    return np.ascontiguousarray(vectors[:, kept] * np.sqrt(values[kept])), noise / math.sqrt(values[kept][0]), 2 * noise
-
-
-def _refuse_large_gram(n: int) -> None:
-    if n > MAX_GRAM_ROWS:
-        raise ValueError(f"{n:,} rows need a Gram matrix past the limit of {MAX_GRAM_ROWS:,} rows; "
-                         "fit a subsample, or map the rows to explicit features first")
+def working_span(rows: Any, run: Run, *, liftable: bool) -> Span:
+    """The span in which to search rows of any number and width. Dense `rows` are overwritten; large CSR stay sparse."""
+    columns, width = None, rows.shape[1]
+    if checks.is_sparse(rows):
+        rows, columns = without_empty_columns(rows)
+        rows = rows.toarray() if _is_nearly_dense(rows, _DENSE_SEARCH_ENTRIES) else rows
+    (n, m), sparse = rows.shape, checks.is_sparse(rows)
+    affordable = n * n * m <= (max(_LIFTABLE_QR_OPERATIONS, 1e4 * m) if liftable else _QR_OPERATIONS)
+    if n < m and n <= _FACTORED_ROWS and (sparse or affordable):
+        span = span_of(rows, run)
+    else:
+        span = _centred_sparse(rows) if sparse else centred_span(rows, overwrite=True)
+        quick = n <= _GRAM_ROWS and n * n * m <= min(run.remaining, 3.0) * _GRAM_OPERATIONS_PER_SECOND
+        if quick and 2 * n <= m and not (sparse or liftable):
+            run.hold_blas()
+            span = _narrowed(span)
+    if liftable:
+        return replace(span, columns=columns, width=width)
+    return replace(span, rows=None, origin=None, basis=None)
 
 
 def _power_of_two(value: float) -> float:
@@ -150,15 +118,14 @@ def centred_span(X: Floats, *, overwrite: bool = False) -> Span:
     scale = _power_of_two(max(float(coordinates.max()), -float(coordinates.min())))
     coordinates /= scale
     norms = np.einsum("ij,ij->i", coordinates, coordinates)
-    floor = rounding_floor(float(norms.mean())) * scale * scale
-    return Span(coordinates, scale, EPS * math.sqrt(norms.max()), floor, None if overwrite else X, origin)
+    return _of_centred(coordinates, scale, norms, None if overwrite else X, origin)
 
 
 def _of_wide(X: Floats) -> Span:
     """Householder QR is backward stable column by column, so small distances keep their accuracy."""
     from scipy.linalg import qr
 
-    _refuse_large_gram(len(X))
+    checks.gram_rows(len(X))
     centred = centred_span(X)
     basis, triangle = qr(centred.coordinates.T, mode="economic", overwrite_a=True, check_finite=False)
     unit = _power_of_two(float(np.abs(triangle).max()))
@@ -167,35 +134,49 @@ def _of_wide(X: Floats) -> Span:
                 max(centred.floor, (error * centred.scale * unit) ** 2), X, centred.origin, basis.T)
 
 
-def narrowed(span: Span) -> Span:
+def _narrowed(span: Span) -> Span:
     """A `centred_span` of wide rows in at most n coordinates, through their Gram matrix; it cannot be lifted.
 
     This is several times quicker than QR. The span comes back unchanged if it would be much less accurate.
     """
     narrow = _of_gram(span.coordinates @ span.coordinates.T, terms=span.coordinates.shape[1])
-    if narrow.error > 1e-9:
-        return span
-    return Span(narrow.coordinates, span.scale * narrow.scale, narrow.error + span.error / narrow.scale, span.floor, None)
+    return span if narrow.error > 1e-9 else _within(span, narrow)
 
 
 def _of_sparse(X: Any) -> Span:
-    """Columns that are mostly filled are centred first. In the others the mean is below the spread, so none cancels."""
-    from scipy import sparse
-
-    n = X.shape[0]
-    used, columns, filled = np.unique(X.indices, return_inverse=True, return_counts=True)
-    narrow = sparse.csr_array((X.data, columns, X.indptr), shape=(n, max(len(used), 1)))
-    if n * len(used) <= max(_DENSE_ENTRIES, 4 * X.nnz):
+    narrow = without_empty_columns(X)[0]
+    if _is_nearly_dense(narrow, _DENSE_ENTRIES):
         dense = narrow.toarray()
-        span = centred_span(dense) if dense.shape[1] <= n else _of_wide(dense)
+        span = centred_span(dense) if dense.shape[1] <= len(dense) else _of_wide(dense)
         return replace(span, rows=X, origin=None, basis=None)
-    _refuse_large_gram(n)
-    full, thin = narrow[:, 2 * filled > n].toarray(), narrow[:, 2 * filled <= n]
-    full -= full.mean(axis=0)
-    unit = _power_of_two(max(np.abs(full).max(initial=0.0), np.abs(thin.data).max(initial=0.0)))
-    full, thin = full / unit, thin / unit
-    span = _of_gram((thin @ thin.T).toarray() + full @ full.T, terms=int(np.diff(X.indptr).max()))
-    return replace(span, scale=span.scale * unit, floor=span.floor * unit * unit, rows=X)
+    checks.gram_rows(X.shape[0])
+    centred = _centred_sparse(narrow)
+    rows = centred.coordinates
+    span = _of_gram((rows @ rows.T).toarray(), terms=int(np.diff(rows.indptr).max()))
+    return replace(_within(centred, span), rows=X, floor=span.floor * centred.scale * centred.scale)
+
+
+def _is_nearly_dense(X: Any, entries: int) -> bool:
+    return X.shape[0] * X.shape[1] <= max(entries, 4 * X.nnz) or X.shape[1] <= 4
+
+
+def _centred_sparse(X: Any) -> Span:
+    """Its coordinates stay sparse."""
+    rows, origin = centred_columns(X)
+    scale = _power_of_two(float(np.abs(rows.data).max(initial=0.0)))
+    rows = rows / scale
+    return _of_centred(rows, scale, rows.power(2).sum(axis=1), None, origin)
+
+
+def _of_centred(coordinates: Any, scale: float, norms: Floats, rows: Any, origin: Floats) -> Span:
+    floor = rounding_floor(float(norms.mean())) * scale * scale
+    return Span(coordinates, scale, EPS * math.sqrt(norms.max()), floor, rows, origin)
+
+
+def _within(outer: Span, inner: Span) -> Span:
+    """`inner`, which is the span of `outer.coordinates`, as a span of the input. It cannot be lifted."""
+    error = inner.error + outer.error / inner.scale
+    return Span(inner.coordinates, outer.scale * inner.scale, error, outer.floor, None)
 
 
 def _of_gram(gram: Floats, terms: int = 1) -> Span:
@@ -207,6 +188,6 @@ def _of_gram(gram: Floats, terms: int = 1) -> Span:
     factor_gram(gram)  # centring would hide a negative direction along the all-ones vector
     means = gram.mean(axis=0)
     centred = gram - means - means[:, None] + means.mean()
-    coordinates, error, leftover = _factor(centred, float(centred.diagonal().max()), entry_size * math.sqrt(terms))
+    coordinates, error, leftover = factor_rounded(centred, float(centred.diagonal().max()), entry_size * math.sqrt(terms))
     scale = _power_of_two(float(np.abs(coordinates).max()))
     return Span(coordinates / scale, scale, error / scale, max(leftover, 16 * EPS * entry_size), None)

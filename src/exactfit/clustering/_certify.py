@@ -11,8 +11,8 @@ from .._core.results import Result, Status, relative_gap
 from .._core.run import Run
 from .._core.types import Indices, Kernel, Matrix, Seed
 from . import _engines, _rows
-from ._kernel import problem_of
-from ._problem import Problem, checked_rows
+from ._kernel import MAX_ROWS, problem_of
+from ._problem import Problem
 from ._search import Search
 from .relaxations.sampling import Sampler
 
@@ -111,7 +111,7 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     with Run("certify", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         sampler = None if delta is None else Sampler(checks.probability(delta))
-        rows = checked_rows(X, kernel)
+        rows = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         weights = checks.weights(sample_weight, rows.shape[0])
         names = _names(labels, X, rows.shape[0])
         problem = problem_of(rows, weights, run, kernel)

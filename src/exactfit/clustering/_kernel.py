@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.gram import factor_gram, gram_matrix
 from .._core.parallel import chunks
 from .._core.results import EPS
 from .._core.run import Run
-from .._core.span import Span, centred_span, factor_gram, gram_matrix, span_of
+from .._core.span import Span, centred_span, span_of
 from .._core.types import Floats, Indices, Kernel
 from . import _moments
 from ._problem import Problem
@@ -33,9 +34,7 @@ _TILE = 1024
 def problem_of(X: Any, weights: Floats | None, run: Run, kernel: Kernel) -> Problem:
     if kernel is None:
         return Problem(X, weights, run)
-    if X.shape[0] > MAX_ROWS:
-        raise ValueError(f"{X.shape[0]:,} rows are past the limit of {MAX_ROWS:,} under a kernel; "
-                         "fit a subsample, or map the rows to explicit features first")
+    checks.gram_rows(X.shape[0], MAX_ROWS)
     if kernel == "precomputed" and X.shape[0] != X.shape[1]:
         raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
     counted = X.shape[0] if weights is None else np.count_nonzero(weights)
@@ -87,14 +86,16 @@ class KernelProblem(Problem):
 
     def loss_of(self, labels: Indices, k: int) -> float:
         points, weights, labels = self.span.coordinates[self.point_of], self.weights[self.counted], labels[self.counted]
-        return _moments.cost(points, weights, labels, _moments.means(points, weights, labels, k)[1]) * self.span.scale**2
+        centers = _moments.means(points, weights, labels, k)[1]
+        return _moments.cost(points, weights, labels, centers) * self.span.scale**2
 
     def fit(self, labels: Indices, k: int, run: Run) -> tuple[Floats, float]:
         coefficients = np.zeros((k, len(labels)))
         coefficients[labels, np.arange(len(labels))] = self.weights
         rest = np.flatnonzero(self.weights == 0)
         if len(rest):
-            labels[rest] = np.argmin([self._distances(rest, *cluster[:2]) for cluster in self._clusters(labels, k)], axis=0)
+            distances = [self._distances(rest, *cluster[:2]) for cluster in self._clusters(labels, k)]
+            labels[rest] = np.argmin(distances, axis=0)
         return coefficients / coefficients.sum(axis=1, keepdims=True), self.loss_of(labels, k)
 
     def _distances(self, others: Indices, rows: Indices, shares: Floats) -> Floats:

@@ -10,8 +10,7 @@ from .._core.results import Result, Status, relative_gap
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from . import _engines
-from ._kernel import problem_of
-from ._problem import checked_rows
+from ._kernel import MAX_ROWS, problem_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -104,9 +103,9 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
     ([0, 0, 1, 1], 1.0, 'optimal')
     """
     with Run("kmeans", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
-        k, tol, kernel = checks.count(k, "k"), checks.tolerance(tol), checks.kernel(kernel)
-        X = checked_rows(X, kernel)
-        weights = checks.weights(sample_weight, X.shape[0])
+        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
+        X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
+        k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
         return run.finish(solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel))
 
 
@@ -127,9 +126,7 @@ def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: b
     model, loss = problem.fit(labels, used, run)
     lower_bound = min(problem.lower_bound(search), loss) if prove else 0.0
     gap = relative_gap(loss, lower_bound, problem.span.floor)
-    status = run.status(gap, tol)
-    if not prove and status in (Status.WORK_LIMIT, Status.TIME_LIMIT):
-        status = Status.UNPROVEN
+    status = run.status(gap, tol, prove=prove)
     model = model if used == k else model[np.minimum(np.arange(k), used - 1)]
     centers, coefficients = (model, None) if kernel is None else (None, model)
     return KMeansResult(status, loss, lower_bound, gap, loss * problem.total, labels, centers, coefficients)

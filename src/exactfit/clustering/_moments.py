@@ -40,12 +40,6 @@ def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> floa
     return float(stored + np.einsum("ij,ij,ij->", np.maximum(mass_of_zeros, 0), centers, centers))
 
 
-def narrow(points: Any) -> Any:
-    """CSR rows without their empty columns."""
-    used, columns = np.unique(points.indices, return_inverse=True)
-    return type(points)((points.data, columns, points.indptr), shape=(points.shape[0], max(len(used), 1)))
-
-
 def _cells(points: Any, weights: Floats, labels: Indices) -> tuple[Indices, Floats]:
     """For each stored entry, its place in the flattened centres and its row's weight."""
     lengths = np.diff(points.indptr)

@@ -63,7 +63,7 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
         seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(1 << 62))
         options = {"tol": checks.tolerance(tol), "kernel": checks.kernel(kernel), "method": checked_method(method),
                    "closed": closed, "start": start, "end": end, "prove": prove, "rng": seed}
-        checked = _checked_samples(samples, length, sample_weight)
+        checked = _checked_samples(samples, length, sample_weight, kernel)
         fits = _fit_all(checked, options, run, finished=0)
         again = [i for i, fit in enumerate(fits) if fit.status == Status.TIME_LIMIT]
         if 0 < len(again) < len(fits) and not run.stopped:
@@ -76,10 +76,10 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
         return run.finish(CurveBatchResult.of(fits))
 
 
-def _checked_samples(samples: Any, length: Any, sample_weight: Any) -> list[Sample]:
+def _checked_samples(samples: Any, length: Any, sample_weight: Any, kernel: Kernel) -> list[Sample]:
     if checks.is_sparse(samples) or (isinstance(samples, np.ndarray) and samples.dtype != object and samples.ndim != 3):
         raise ValueError(f"samples must have shape (B, s, m) or be a list of matrices, but has shape {samples.shape}")
-    tables = [checks.points(X, f"sample {i}") for i, X in enumerate(samples)]
+    tables = [checks.rows(X, kernel, name=f"sample {i}") for i, X in enumerate(samples)]
     if not tables:
         raise ValueError("samples is empty")
     lengths = [length] * len(tables) if np.ndim(length) == 0 else length

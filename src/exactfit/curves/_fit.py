@@ -8,7 +8,6 @@ import numpy as np
 from .._core import checks
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
-from ..clustering._problem import checked_rows
 from . import _reference
 from ._engines import DEFAULT_EFFORT, Engines
 from ._problem import Problem
@@ -92,7 +91,7 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
     with Run("fit_curve", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         length = None if length is None else checks.number(length, "length", low=0)
         tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
-        X = checked_rows(X, kernel)
+        X = checks.rows(X, kernel)
         weights = checks.weights(sample_weight, X.shape[0])
         return run.finish(solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
                                       closed=closed, start=start, end=end, method=method))

@@ -8,7 +8,6 @@ import numpy as np
 from .._core import checks
 from .._core.run import Run
 from .._core.types import Kernel, Matrix, Seed
-from ..clustering._problem import checked_rows
 from ._engines import DEFAULT_EFFORT, Engines
 from ._fit import chosen_length
 from ._problem import Problem
@@ -50,7 +49,7 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
     """
     with Run("curve_path", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
-        X = checked_rows(X, kernel)
+        X = checks.rows(X, kernel)
         problem = Problem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed, start=start,
                           end=end)
         generator, engines = np.random.default_rng(rng), Engines(run)

@@ -1,32 +1,29 @@
 """Turn a user's rows into the points of a search, and a search's curve back into a result for the rows.
 
-Rows of weight zero are dropped, equal rows are merged, and the rest are put in an order that depends only on their
-values. The search therefore sees the same problem however the rows were ordered, repeated or weighted.
+Rows of weight zero are dropped, equal rows are merged, and the rest are reduced, with the pins, to their span.
 """
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.results import EPS, Status, relative_gap, rounding_floor
+from .._core.distinct import distinct_rows, gathered
+from .._core.gram import gram_matrix
+from .._core.results import EPS, relative_gap
 from .._core.run import Run
-from .._core.span import Span, centred_span, gram_matrix, span_of
+from .._core.span import Span, span_of, working_span
 from .._core.types import Floats, Indices, Kernel
-from ..clustering._problem import _distinct_rows, _gathered
 from ..kernels import project_to_curve
 from ._results import CurveResult
 from ._search import Search, Shape, arc_positions, edge_lengths
 
-_SPAN_ROWS = 600  # up to here, factoring wide input costs less than searching it at full width
-_DENSE_ENTRIES = 1 << 20
 _NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
 
 class Problem:
-    """`X` has passed `checked_rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
 
     def __init__(self, X: Any, weights: Floats | None, run: Run, *, kernel: Kernel = None, closed: bool = False,
                  start: Any = None, end: Any = None) -> None:
@@ -35,35 +32,17 @@ class Problem:
         if weights is not None:
             weights = np.where(weights > _NEGLIGIBLE * weights.max(), weights, 0.0)
         self.counted: Any = slice(None) if weights is None or kernel or weights.all() else np.flatnonzero(weights)
-        self.row_of, self.point_of = _distinct_rows(X, self.counted)
+        self.row_of, self.point_of = distinct_rows(X, self.counted)
         masses = np.bincount(self.point_of, None if weights is None else weights[self.counted])
         self.masses = masses / masses.sum()
-        self.columns: Indices | None = None  # of a sparse X, those that the span keeps
-        self.span = self._span_of_rows(run) if kernel is None else self._span_of_kernel(run)
+        self.span = (working_span(self.ends.with_pins_below(gathered(X, self.row_of)), run, liftable=True)
+                     if kernel is None else self._span_of_kernel(run))
         self.size = len(self.row_of)
         self.points = self.span.coordinates[: self.size]
         self.used: Any = slice(None)  # the points that the search sees
         if kernel is not None:  # rows of a Gram matrix hash differently once reordered; distances do not
             radii = ((self.points - (self.masses[:, None] * self.points).sum(axis=0)) ** 2).sum(axis=1)
             self.used = radii.argsort()[self.masses[radii.argsort()] > 0]
-
-    def _span_of_rows(self, run: Run) -> Span:
-        ends = self.ends
-        if checks.is_sparse(self.X):
-            rows = ends.with_pins_below(self.X[self.row_of])
-            self.columns = np.unique(rows.indices) if rows.nnz else np.zeros(1, np.intp)
-            rows = type(rows)((rows.data, self.columns.searchsorted(rows.indices), rows.indptr),
-                              shape=(rows.shape[0], len(self.columns)))
-            if rows.shape[0] * rows.shape[1] <= max(_DENSE_ENTRIES, 4 * rows.nnz):
-                rows = rows.toarray()
-        else:
-            rows = ends.with_pins_below(_gathered(self.X, self.row_of))
-        if rows.shape[0] < rows.shape[1] and rows.shape[0] <= _SPAN_ROWS:
-            return span_of(rows, run)
-        if isinstance(rows, np.ndarray):
-            return centred_span(rows, overwrite=True)
-        scale = math.ldexp(1.0, math.frexp(np.abs(rows.data).max())[1])
-        return Span(rows / scale, scale, 0.0, rounding_floor(scale * scale), None, np.zeros(rows.shape[1]))
 
     def _span_of_kernel(self, run: Run) -> Span:
         if callable(self.kernel):
@@ -100,15 +79,13 @@ class Problem:
         bound = self.span.lower_bound(search.lower_bound) * (1 - 2 * self.X.shape[0] * EPS)
         bound = min(bound, loss) if prove else 0.0
         gap = relative_gap(loss, bound, floor)
-        status = run.status(gap, tol)
-        if not prove and status in (Status.WORK_LIMIT, Status.TIME_LIMIT):
-            status = Status.UNPROVEN
+        status = run.status(gap, tol, prove=prove)
         return CurveResult(status, loss, bound, gap, actual, length, self.closed, vertices, position, coefficients)
 
     def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, float]:
         """The vertices in the input's space, each row's position, and the loss."""
         if search.visits is None:
-            vertices = self._lifted(search.vertices)
+            vertices = np.asarray(self.span.lift(search.vertices))
             vertices = _simplified(vertices[_direction(search, vertices)], shape)
         else:
             rows = self.X[self.row_of[search.visits]]
@@ -121,15 +98,6 @@ class Problem:
         vertices = shape.shortened(vertices)
         position, squares = project_to_curve(self.X, vertices, n_jobs=run.threads)
         return vertices, position, float((squares[self.row_of] * self.masses).sum())
-
-    def _lifted(self, vertices: Floats) -> Floats:
-        lifted = self.span.lift(vertices)
-        assert lifted is not None
-        if self.columns is None:
-            return lifted
-        full = np.zeros((len(lifted), self.X.shape[1]))
-        full[:, self.columns] = lifted
-        return full
 
     def _coefficients(self, curve: Floats) -> Floats:
         n, pins = self.X.shape[0], self.ends.pins

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.gram import gram_matrix
 from .._core.parallel import chunks
-from .._core.span import gram_matrix
 from .._core.types import Floats, Indices, Kernel
 from ..kernels import nearest_center
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.gram import gram_matrix
 from .._core.parallel import chunks
 from .._core.run import Run
-from .._core.span import gram_matrix
 from .._core.types import Floats
 from ._ball import Ball
 from ._confidence import Shares, mean_at_most, share_at_most

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
+from .._core.checks import MAX_GRAM_ROWS
 from .._core.results import Result, Status
 from .._core.run import Run
-from .._core.span import MAX_GRAM_ROWS
 from .._core.types import Floats, Indices, Kernel, Seed
 from ..bounds import excess_risk
 from ..families import Curves, Points

@@ -26,7 +26,8 @@ def as_targets(targets: Matrix, name: str) -> np.ndarray:
     table = checks.table(targets, name)
     if max(table.shape) > MAX_SIDE:
         raise ValueError(f"{name} has shape {table.shape}, past the limit of {MAX_SIDE:,} rows or columns")
-    dense = np.ascontiguousarray(table.toarray() if checks.is_sparse(table) else table, _float_type(table.dtype))
+    table = table.toarray() if checks.is_sparse(table) else table
+    dense: np.ndarray = np.ascontiguousarray(table, _float_type(table.dtype))
     return dense if dense.flags.aligned else dense.copy()
 
 

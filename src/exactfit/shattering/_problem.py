@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.gram import factor_gram, gram_matrix
 from .._core.run import Run
-from .._core.span import factor_gram, gram_matrix
 from .._core.types import Floats, Indices, Kernel, Matrix
 from ._grouping import Grouping
 from ._separator import Separator

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
+from .._core.gram import factor_gram, gram_matrix
 from .._core.results import Result
 from .._core.run import Run
-from .._core.span import factor_gram, gram_matrix
 from .._core.types import Floats, Kernel, Matrix, Seed
 from ..kernels import min_dot
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.hashes import dense_hashes
 from ..._core.types import Floats
-from .. import _moments, _rows
+from .. import _moments
 from .._search import Search
 
 _COARSEST_CELL = 1.3  # in standard deviations of a cluster; past this a sample ranks clusterings better
@@ -27,7 +28,7 @@ def summarise(search: Search, distances: Floats, size: int) -> tuple[Any, Floats
 def _cell_means(search: Search, side: float) -> tuple[Floats, Floats]:
     corners = search.points / side
     corners += search.rng.random(corners.shape[1])
-    distinct, cells = np.unique(_rows.hashes(np.floor(corners, out=corners)), return_inverse=True)
+    distinct, cells = np.unique(dense_hashes(np.floor(corners, out=corners)), return_inverse=True)
     mass, means = _moments.means(search.points, search.weights, cells, len(distinct))
     return means, mass
 

@@ -14,8 +14,8 @@ import numpy as np
 from ..._core.parallel import chunks
 from ..._core.results import EPS
 from ..._core.run import Run
+from ..._core.sparse import without_empty_columns
 from ..._core.types import Floats, Indices
-from .. import _moments
 from .._search import Search
 from ._gram import OPERATIONS_PER_SECOND, eigenvalue_bounds, product_effort, products
 
@@ -88,7 +88,8 @@ def centred_gram(points: Any, weights: Floats) -> tuple[Floats, float]:
     The second value bounds the effect of rounding on the matrix's trace, and on its inner product with any entrywise
     non-negative projection.
     """
-    points = points - weights @ points / weights.sum() if isinstance(points, np.ndarray) else _moments.narrow(points)
+    dense = isinstance(points, np.ndarray)
+    points = points - weights @ points / weights.sum() if dense else without_empty_columns(points)[0]
     gram = products(points, points)
     return gram, _centre(gram, weights, points.shape[1])
 
