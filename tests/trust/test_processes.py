@@ -160,6 +160,6 @@ def test_input_past_a_limit_is_refused_before_it_takes_memory():
                      lambda: ef.shatter_count(huge(10**6, 10**4), 2, 0.1),
                      lambda: ef.subsample_fit(rows, ef.Points(2), n_samples=10**6, kernel=linear),
                      lambda: ef.nearest_center(rows, huge(2**31, 2))):
-            with pytest.raises(ValueError, match="limit|at most"):
+            with pytest.raises(ValueError, match="limit|more than 200,000"):
                 call()
     """)

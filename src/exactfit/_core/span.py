@@ -188,6 +188,7 @@ def _of_gram(gram: Floats, terms: int = 1) -> Span:
     factor_gram(gram)  # centring would hide a negative direction along the all-ones vector
     means = gram.mean(axis=0)
     centred = gram - means - means[:, None] + means.mean()
-    coordinates, error, leftover = factor_rounded(centred, float(centred.diagonal().max()), entry_size * math.sqrt(terms))
+    size = float(centred.diagonal().max())
+    coordinates, error, leftover = factor_rounded(centred, size, entry_size * math.sqrt(terms))
     scale = _power_of_two(float(np.abs(coordinates).max()))
     return Span(coordinates / scale, scale, error / scale, max(leftover, 16 * EPS * entry_size), None)

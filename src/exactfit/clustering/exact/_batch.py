@@ -113,9 +113,10 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
     True
     """
     with Run("kmeans_batch", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
-        k, tol, kernel = checks.count(k, "k"), checks.tolerance(tol), checks.kernel(kernel)
+        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         seed = checks.count(rng, "rng", low=0) if type(rng) is int else int(np.random.default_rng(rng).integers(2**63))
-        job = Job(groups_of(samples, sample_weight, kernel), k, kernel, tol, seed, run)
+        groups = groups_of(samples, sample_weight, kernel)
+        job = Job(groups, checks.cluster_count(k, max(group.shape[0] for group in groups)), kernel, tol, seed, run)
         job.solve()
         model, labels, loss, inertia, lower_bound, gap, _ = (_in_batch_order(job.groups, arrays)
                                                              for arrays in zip(*job.fits, strict=True))

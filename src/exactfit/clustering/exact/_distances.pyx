@@ -7,7 +7,7 @@ from libc.string cimport memcmp, memset
 from ._pairwise cimport tiles
 from ._problem cimport relative_weight
 
-from exactfit._core.span import PSD_SLACK
+from exactfit._core.gram import PSD_SLACK
 
 
 cdef double psd_slack = PSD_SLACK
@@ -58,7 +58,7 @@ cdef void from_rows(Sample *sample, const double *rows, Py_ssize_t m) noexcept n
 
 
 cdef bint is_semidefinite(const double *gram, int n, double size, double *factor) noexcept nogil:
-    """Whether the matrix is symmetric and has a Cholesky factor, both up to the slack that `_core.span` allows."""
+    """Whether the matrix is symmetric and has a Cholesky factor, both up to the slack that `_core.gram` allows."""
     cdef int i, j, a
     cdef double entry
     for i in range(n):

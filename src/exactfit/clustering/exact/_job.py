@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.gram import gram_matrix
 from ..._core.results import Status, relative_gap
 from ..._core.run import Run
-from ..._core.span import gram_matrix, span_of
+from ..._core.span import span_of
 from ..._core.types import Floats, Kernel
 from ._choice import MAX_ROWS
 from ._driver import Outcome

@@ -10,6 +10,7 @@ import numpy as np
 from ..._core import checks
 from ..._core.parallel import chunks
 from ..._core.types import Floats, Kernel
+from .._kernel import MAX_ROWS
 
 CHUNK_ENTRIES = 1 << 17  # converted to float64 at a time
 
@@ -63,6 +64,8 @@ def groups_of(samples: Any, sample_weight: Any, kernel: Kernel) -> list[Group]:
     for group in groups:
         if kernel == "precomputed" and group.shape[0] != group.shape[1]:
             raise ValueError(f"a Gram matrix must be square, but sample {group.positions[0]} has shape {group.shape}")
+        if kernel is not None:
+            checks.gram_rows(group.shape[0], MAX_ROWS)
         for part in chunks(len(group), group.chunk_size):
             _check_values(group[part])
     return groups
