@@ -111,7 +111,10 @@ def test_long_lists_agree_with_every_interval_of_a_line(rng):
     mass, first, second = (sums[j] - sums[i] for sums in (mass, first, second))
     best = (0.3 * mass - second + first**2 / mass).max()
     points = values[:, None] * np.array([2, -1, 2]) / 3
-    assert search(points, weights, np.full(700, 0.3)).run(Run(), math.inf).ceiling == pytest.approx(best, 1e-9)
+    pricing = search(points, weights, np.full(700, 0.3)).run(Run(), math.inf)
+    assert pricing.ceiling == pytest.approx(best, 1e-9)
+    surpluses = 0.3 - ((np.concatenate(pricing.centers)[:, None] - points) ** 2).sum(axis=2)
+    assert (np.maximum(surpluses, 0) @ weights).max() == pytest.approx(best, 1e-9)
 
 
 def test_the_bound_is_rounded_down(rng):

@@ -128,9 +128,10 @@ class Ascent:
 
     def _climb(self, starts: Floats, groups: Indices, steps: int, run: Run) -> tuple[Floats, Floats]:
         temperatures, precision = self.temperatures, _CLIMB_PRECISION * self.softness
+        reach = self.prices * (1 + 1.5 * self.weights / self.masses) + temperatures  # room for Hartigan's moves
         parts = chunks(max(len(starts), 1), max(2_000_000 * self.k // (self.points.size * (steps + 1)), 2 * self.k, 16))
-        climbs = run.map(lambda part: climb(self.cloud, self.prices, temperatures, self.regions, starts[part],
-                                            groups[part], precision, steps, run.stop), parts)
+        climbs = run.map(lambda part: climb(self.cloud, self.prices, temperatures, reach, self.regions,
+                                            starts[part], groups[part], precision, steps, run.stop), parts)
         self.spent += SECONDS_PER_WORK * sum(done[2] for done in climbs)
         return np.concatenate([done[0] for done in climbs]), np.concatenate([done[1] for done in climbs])
 

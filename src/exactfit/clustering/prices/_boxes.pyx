@@ -97,12 +97,13 @@ cdef class Explorer:
 
     A node is a tuple of its bound, its undecided and its inside points and its first three vectors followed by the
     low and high limits. With a `leeway`, every cluster that gains more than the threshold goes to `clusters`. Otherwise
-    the threshold rises to `slack` above the best gain seen, and `centers` keeps the last few that beat `notable`.
+    the threshold rises to `slack` above the best gain seen, and `centers` has the best and the last few centres
+    that gain more than `notable`.
     """
     cdef readonly double threshold
     cdef readonly Py_ssize_t work, setup_work
     cdef readonly list open, clusters
-    cdef double slack, notable, leeway, roundoff, total_mass
+    cdef double slack, notable, best, leeway, roundoff, total_mass
     cdef Py_ssize_t r, work_limit, next_poll, noted
     cdef double[:, ::1] notable_centers
     cdef const double[:, ::1] limits
@@ -123,7 +124,7 @@ cdef class Explorer:
 
     @property
     def centers(self):
-        return np.array(self.notable_centers[:min(self.noted, KEPT_CENTERS)])
+        return np.array(self.notable_centers[:min(self.noted, KEPT_CENTERS) + (self.noted > 0)])
 
     def search(self, const double[:, ::1] points, const double[::1] weights, const double[::1] prices, node):
         """Neither the prices nor the threshold may be negative."""
@@ -142,7 +143,7 @@ cdef class Explorer:
         self.r, self.arena_end = r, &arena[0] + arena.shape[0]
         self.scratch = BoxScratch(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0], &scratch[3, 0], &scratch[4, 0])
         self.inside, self.kept = np.empty(room + inside.shape[0], np.intc), np.empty(room, np.intc)
-        self.notable_centers = np.empty((KEPT_CENTERS, r))
+        self.notable_centers = np.empty((1 + KEPT_CENTERS, r))
         self.middle, self.half, self.mean, self.inside_first, self.slope = np.empty((5, r))
         self.roundoff = 8 * DBL_EPSILON * (count + inside.shape[0] + r + 8)
         self.work = self.setup_work = 100_000 + 8 * r * (count + inside.shape[0])
@@ -232,7 +233,6 @@ cdef class Explorer:
 
     cdef inline void note(self, double gain, double mass, const double *origin) noexcept nogil:
         """Take account of a cluster with this gain, whose mean is `mean` away from the origin."""
-        cdef double *center = &self.notable_centers[self.noted % KEPT_CENTERS, 0]
         cdef double beyond
         cdef Py_ssize_t axis
         if self.leeway > 0 or gain <= self.notable:
@@ -241,11 +241,14 @@ cdef class Explorer:
             beyond = max((self.limits[LOW, axis] - origin[axis]) - self.mean[axis],
                          self.mean[axis] - (self.limits[HIGH, axis] - origin[axis]), 0.0)
             gain -= (1 - self.roundoff) * mass * beyond * beyond
-        if gain > self.notable:
-            for axis in range(self.r):
-                center[axis] = origin[axis] + self.mean[axis]
-            self.noted += 1
-            self.threshold = max(self.threshold, gain + self.slack)
+        if gain <= self.notable:
+            return
+        for axis in range(self.r):
+            self.notable_centers[1 + self.noted % KEPT_CENTERS, axis] = origin[axis] + self.mean[axis]
+            if gain > self.best:
+                self.notable_centers[0, axis] = origin[axis] + self.mean[axis]
+        self.noted, self.best = self.noted + 1, max(self.best, gain)
+        self.threshold = max(self.threshold, gain + self.slack)
 
     cdef inline bint touches(self, const Node *node, Py_ssize_t side, Py_ssize_t axis) noexcept nogil:
         return self.confined and self.vector(node, side)[axis] == self.limits[side, axis]

@@ -104,8 +104,8 @@ cdef struct Peak:
 
 
 cdef inline Peak weigh(Cloud cloud, Neighbours found, const double *prices, const double *temperatures,
-                       double *total) noexcept nogil:
-    """Measure a centre, and sum the points that it serves into `total`."""
+                       double *served, double *total) noexcept nogil:
+    """Measure a centre, note how much of each neighbour it serves, and sum those into `total`."""
     cdef Peak peak = Peak(0, 0, 0)
     cdef Py_ssize_t i, j, axis
     cdef double surplus, slope, weight
@@ -116,13 +116,30 @@ cdef inline Peak weigh(Cloud cloud, Neighbours found, const double *prices, cons
         peak.smooth_gain += weight * smooth_hinge(surplus, temperatures[i], slope)
         peak.gain += weight * max(surplus, 0.0)
         peak.mass += weight * slope
-        found.distance[j] = weight * slope
+        served[j] = weight * slope
     for axis in range(cloud.r):
         weight = 0
         for j in range(found.count):
-            weight += found.distance[j] * cloud.points[found.index[j], axis]
+            weight += served[j] * cloud.points[found.index[j], axis]
         total[axis] = weight
     return peak
+
+
+cdef inline bint swap_one(Cloud cloud, Neighbours found, const double *prices, const double *served, double mass,
+                          double least_gain, double *center) noexcept nogil:
+    """Hartigan's move: take in or drop the one point that gains most, counting the shift of the mean that it causes."""
+    cdef Py_ssize_t i, j, axis, best = -1
+    cdef double change, gain, shift = 0
+    for j in range(found.count):
+        i = found.index[j]
+        change = cloud.weights[i] if served[j] == 0 else -served[j] if served[j] == cloud.weights[i] else 0
+        if mass + change > 1e-9 * mass:
+            gain = change * (prices[i] - found.distance[j] * mass / (mass + change))
+            if gain > least_gain:
+                least_gain, best, shift = gain, i, change / (mass + change)
+    for axis in range(cloud.r if best >= 0 else 0):
+        center[axis] += shift * (cloud.points[best, axis] - center[axis])
+    return best >= 0
 
 
 cdef inline void project(double *point, const double *boxes, Py_ssize_t count, Py_ssize_t r) noexcept nogil:
@@ -144,16 +161,17 @@ cdef inline void project(double *point, const double *boxes, Py_ssize_t count, P
         point[axis] = min(max(point[axis], nearest[axis]), nearest[r + axis])
 
 
-def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures, regions, starts,
+def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures, reach, regions, starts,
           const Py_ssize_t[::1] groups, double precision, Py_ssize_t steps, StopFlag stop):
     """Move each start, within its group's region, to the mean of the points it serves, while that gains `precision`.
 
-    Returns the centres; their smooth gains, gains and masses as three columns; and the work done.
+    Only points within their `reach` are looked at. Returns the centres; their smooth gains, gains and masses as three
+    columns; and the work done.
     """
     centers_array, peaks_array = np.array(starts, order="C"), np.zeros((len(starts), 3))
-    cdef Neighbours found = Neighbours(cloud, np.add(prices, temperatures))
+    cdef Neighbours found = Neighbours(cloud, reach)
     cdef double[:, ::1] centers = centers_array, peaks = peaks_array
-    cdef double[::1] move = np.empty(cloud.r), last_move = np.empty(cloud.r)
+    cdef double[::1] served = np.empty(cloud.n), move = np.empty(cloud.r), last_move = np.empty(cloud.r)
     cdef const double[:, :, ::1] boxes = regions.boxes
     cdef const Py_ssize_t[::1] box_starts = regions.starts
     cdef const double *region
@@ -169,7 +187,7 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
             for step in range(steps + 1):
                 project(&centers[c, 0], region, pieces, cloud.r)
                 found.find(&centers[c, 0])
-                peak = weigh(cloud, found, &prices[0], &temperatures[0], &move[0])
+                peak = weigh(cloud, found, &prices[0], &temperatures[0], &served[0], &move[0])
                 found.work += found.count * (2 * cloud.r + 10) + 2 * pieces * cloud.r + 200
                 peaks[c, 0], peaks[c, 1], peaks[c, 2] = peak.smooth_gain, peak.gain, peak.mass
                 if peak.mass == 0 or step == steps:
@@ -183,6 +201,8 @@ def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures,
                     length += move[axis] * move[axis]
                     agreement += move[axis] * last_move[axis]
                 if peak.mass * length <= precision:
+                    if swap_one(cloud, found, &prices[0], &served[0], peak.mass, precision, &centers[c, 0]):
+                        continue
                     break
                 for axis in range(cloud.r):
                     centers[c, axis] += move[axis] * (OVERSHOOT if 0 < agreement < 2 * length else 1)

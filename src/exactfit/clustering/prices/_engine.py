@@ -124,7 +124,8 @@ class _Tree:
         tree.cutoff, before = min(tree.cutoff, self._leeway(listing.base) / listing.leeway), tree.spent
         used, amounts = tree.step(job.run)
         job.spent += tree.spent - before
-        job.round_off(listing.means[used], amounts, listing.masses[used], node.relaxation.summary)
+        job.round_off(listing.means[used], amounts, listing.masses[used], node.relaxation.summary,
+                      optional=bool((amounts < 0.999).any()))
         if tree.complete:
             self.closed = min(self.closed, node.bound)
         else:

@@ -43,13 +43,16 @@ class Job:
         """The bound on the layout's points that ends the search, or failing that the highest worth working for."""
         return min(self.layout.needed_for(self.search.needed), self.loss * (1 - max(self.search.tol / 100, 1e-10)))
 
-    def round_off(self, centers: Floats, shares: Floats, masses: Floats, summary: Summary) -> None:
-        """Offer the clustering that comes of merging a fractional choice of centres down to k."""
+    def round_off(self, centers: Floats, shares: Floats, masses: Floats, summary: Summary, *, optional: bool) -> None:
+        """Offer the clustering that comes of merging a fractional choice of centres down to k.
+
+        Optional roundings are held to a small share of the effort.
+        """
         search, run = self.search, self.run
         used = np.argsort(-shares, kind="stable")[: 8 * search.k + 100]
         used = used[(shares[used] > 1e-3) & (masses[used] > 0)]
         cost = 2e-4 + 3e-9 * len(used) ** 2 + 1e-9 * summary.points.size * search.k
-        if len(used) < search.k or self._rounding_cost + cost > 0.01 + 0.15 * self.spent:
+        if len(used) < search.k or (optional and self._rounding_cost + cost > 0.01 + 0.15 * self.spent):
             return
         centers, masses = centers[used], (shares * masses)[used]
         owners = merged(centers.copy(), masses.copy(), search.k, run.stop)

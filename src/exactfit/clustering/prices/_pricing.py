@@ -71,7 +71,7 @@ class Pricing:
         self._frontier: list[tuple[float, int, Node]] = []
         self._stored = 0
         self._open(_roots(points, weights, prices, boxes))
-        self.centers = points[:0]  # of some clusters that gain more than `gain`
+        self.centers = [points[:0]]  # of the best cluster and some others, if they gain more than `gain`
         self.clusters: list[np.ndarray] = []
         self.spent = 0.0  # nominal seconds
 
@@ -113,7 +113,7 @@ class Pricing:
         self._stored -= sum(map(_entries, nodes))
         for explorer in self._explore(nodes, int(task_effort / SECONDS_PER_WORK), run):
             self._threshold = max(self._threshold, explorer.threshold)
-            self.centers = np.concatenate([self.centers[-2000:], explorer.centers])
+            self.centers += [explorer.centers] if len(explorer.centers) else []
             self.clusters += explorer.clusters
             self._open(explorer.open)
 

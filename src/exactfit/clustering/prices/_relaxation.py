@@ -88,7 +88,8 @@ class Relaxation:
         ascent, lost = self.ascent, self.summary.lost
         softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
         if expected < job.needed and softness < max(0.02 * job.loss, 0.5 * (job.loss - expected)):
-            job.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary)
+            job.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary,
+                          optional=not self._stalls(job))
         gap = job.loss - expected
         if expected > job.needed or (self._stalls(job) and not self._too_coarse(job)) or self._worth_pricing(gap, job):
             slack = max(0.5 * (expected - job.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * job.loss)
@@ -144,7 +145,7 @@ class Relaxation:
         self.proof, self.unpriced = None, 0.0
         if proof.prices is ascent.prices:
             self.ceilings = ceilings if growth == 1 else None
-            found = [search.centers for search in proof.searches]
+            found = [np.concatenate(search.centers) for search in proof.searches]
             ascent.explore(np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found))), job.run)
             if ascent.missed_much:
                 ascent.reheat(_FIRST_SOFTNESS * job.loss / ascent.k)
