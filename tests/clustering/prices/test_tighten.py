@@ -62,7 +62,7 @@ def test_a_true_duality_gap_is_closed(closer, rounding, rng, monkeypatch):
     if closer == "regions":
         monkeypatch.setattr(_engine._Tree, other, lambda *_: False)
     if not rounding:
-        monkeypatch.setattr(_job.Job, "round_off", lambda *_: None)
+        monkeypatch.setattr(_job.Job, "round_off", lambda *_, **__: None)
     search = started(two_rings(rng), 5, rng)
     search.offer(np.array([0, 0, 1, 1, 1, 2, 2, 3, 3, 4]))
     optimum = optimal_loss(search.points, 5)

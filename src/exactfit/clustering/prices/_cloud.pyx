@@ -5,6 +5,7 @@ Nothing here is part of a proof: it only proposes centres.
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -161,53 +162,82 @@ cdef inline void project(double *point, const double *boxes, Py_ssize_t count, P
         point[axis] = min(max(point[axis], nearest[axis]), nearest[r + axis])
 
 
-def climb(Cloud cloud, const double[::1] prices, const double[::1] temperatures, reach, regions, starts,
-          const Py_ssize_t[::1] groups, double precision, Py_ssize_t steps, StopFlag stop):
-    """Move each start, within its group's region, to the mean of the points it serves, while that gains `precision`.
+@cython.final
+cdef class _Climber:
+    cdef Cloud cloud
+    cdef Neighbours found
+    cdef const double[::1] prices, temperatures
+    cdef double[::1] served, center, move, last_move
+    cdef double precision
+    cdef Py_ssize_t steps
+
+    cdef Peak ascend(self, double *best, const double *region, Py_ssize_t pieces) noexcept nogil:
+        """Near a region's edge a move may descend, so the best centre visited is the one left in `best`."""
+        cdef Py_ssize_t step, r = self.cloud.r
+        cdef double *center = &self.center[0]
+        cdef Peak peak, highest = Peak(-1, 0, 0)
+        memcpy(center, best, r * sizeof(double))
+        self.last_move[:] = 0
+        for step in range(self.steps + 1):
+            project(center, region, pieces, r)
+            self.found.find(center)
+            peak = weigh(self.cloud, self.found, &self.prices[0], &self.temperatures[0], &self.served[0], &self.move[0])
+            self.found.work += self.found.count * (2 * r + 10) + 2 * pieces * r + 200
+            if peak.smooth_gain <= highest.smooth_gain:
+                break
+            highest = peak
+            memcpy(best, center, r * sizeof(double))
+            if peak.mass == 0 or step == self.steps or not (
+                self.move_to_mean(peak.mass, region, pieces)
+                or swap_one(self.cloud, self.found, &self.prices[0], &self.served[0], peak.mass, self.precision, center)
+            ):
+                break
+        return highest
+
+    cdef bint move_to_mean(self, double mass, const double *region, Py_ssize_t pieces) noexcept nogil:
+        """Unless that gains too little. On entry, `move` holds the sum of the points served."""
+        cdef double length = 0, agreement = 0
+        cdef Py_ssize_t axis
+        for axis in range(self.cloud.r):
+            self.move[axis] /= mass
+        project(&self.move[0], region, pieces, self.cloud.r)
+        for axis in range(self.cloud.r):
+            self.move[axis] -= self.center[axis]
+            length += self.move[axis] * self.move[axis]
+            agreement += self.move[axis] * self.last_move[axis]
+        if mass * length <= self.precision:
+            return False
+        for axis in range(self.cloud.r):
+            self.center[axis] += self.move[axis] * (OVERSHOOT if 0 < agreement < 2 * length else 1)
+            self.last_move[axis] = self.move[axis]
+        return True
+
+
+def climb(Cloud cloud, prices, temperatures, reach, regions, starts, const Py_ssize_t[::1] groups, double precision,
+          Py_ssize_t steps, StopFlag stop):
+    """Move each start uphill within its group's region, for at most so many steps, while a step gains `precision`.
 
     Only points within their `reach` are looked at. Returns the centres; their smooth gains, gains and masses as three
     columns; and the work done.
     """
+    cdef _Climber climber = _Climber()
+    climber.cloud, climber.found, climber.precision, climber.steps = cloud, Neighbours(cloud, reach), precision, steps
+    climber.prices, climber.temperatures, climber.served = prices, temperatures, np.empty(cloud.n)
+    climber.center, climber.move, climber.last_move = np.empty((3, cloud.r))
     centers_array, peaks_array = np.array(starts, order="C"), np.zeros((len(starts), 3))
-    cdef Neighbours found = Neighbours(cloud, reach)
     cdef double[:, ::1] centers = centers_array, peaks = peaks_array
-    cdef double[::1] served = np.empty(cloud.n), move = np.empty(cloud.r), last_move = np.empty(cloud.r)
     cdef const double[:, :, ::1] boxes = regions.boxes
-    cdef const Py_ssize_t[::1] box_starts = regions.starts
-    cdef const double *region
-    cdef Py_ssize_t c, step, axis, pieces
-    cdef double length, agreement
+    cdef const Py_ssize_t[::1] first = regions.starts
+    cdef Py_ssize_t c, g
     cdef Peak peak
     with nogil:
         for c in range(centers.shape[0]):
             if stop.poll():
                 break
-            last_move[:] = 0
-            region, pieces = &boxes[box_starts[groups[c]], 0, 0], box_starts[groups[c] + 1] - box_starts[groups[c]]
-            for step in range(steps + 1):
-                project(&centers[c, 0], region, pieces, cloud.r)
-                found.find(&centers[c, 0])
-                peak = weigh(cloud, found, &prices[0], &temperatures[0], &served[0], &move[0])
-                found.work += found.count * (2 * cloud.r + 10) + 2 * pieces * cloud.r + 200
-                peaks[c, 0], peaks[c, 1], peaks[c, 2] = peak.smooth_gain, peak.gain, peak.mass
-                if peak.mass == 0 or step == steps:
-                    break
-                length = agreement = 0
-                for axis in range(cloud.r):
-                    move[axis] /= peak.mass
-                project(&move[0], region, pieces, cloud.r)
-                for axis in range(cloud.r):
-                    move[axis] -= centers[c, axis]
-                    length += move[axis] * move[axis]
-                    agreement += move[axis] * last_move[axis]
-                if peak.mass * length <= precision:
-                    if swap_one(cloud, found, &prices[0], &served[0], peak.mass, precision, &centers[c, 0]):
-                        continue
-                    break
-                for axis in range(cloud.r):
-                    centers[c, axis] += move[axis] * (OVERSHOOT if 0 < agreement < 2 * length else 1)
-                    last_move[axis] = move[axis]
-    return centers_array, peaks_array, found.work
+            g = groups[c]
+            peak = climber.ascend(&centers[c, 0], &boxes[first[g], 0, 0], first[g + 1] - first[g])
+            peaks[c, 0], peaks[c, 1], peaks[c, 2] = peak.smooth_gain, peak.gain, peak.mass
+    return centers_array, peaks_array, climber.found.work
 
 
 def rim_centers(Cloud cloud, const double[::1] prices, const double[::1] widths, const double[:, ::1] centers,
