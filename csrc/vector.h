@@ -38,7 +38,7 @@
 #define HALF (LANES / 2)                                                /* doubles in a vector */
 #define TILE static ISA_TARGET                                          /* an entry of a table */
 #define HELPER static inline ISA_TARGET __attribute__((always_inline))  /* part of one */
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 24")
 
 /* None of these needs more than its element's alignment, so a cast pointer is an unaligned load or store. */
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -192,5 +192,42 @@ HELPER double sum_lanes(doubles a) {
     return a[0] + a[1];
 #endif
 }
+
+#define ACROSS(lane, a) ((lane) ^ (a))
+
+/* The greatest value, in every lane. */
+HELPER floats greatest_lane(floats a) {
+    a = greater(a, SHUFFLE(a, a, ACROSS, 1));
+    a = greater(a, SHUFFLE(a, a, ACROSS, 2));
+    a = greater(a, SHUFFLE(a, a, ACROSS, 4 % LANES));
+    return greater(a, SHUFFLE(a, a, ACROSS, 8 % LANES));
+}
+
+HELPER float sum_floats(floats a) {
+    a += SHUFFLE(a, a, ACROSS, 1);
+    a += SHUFFLE(a, a, ACROSS, 2);
+    if (LANES > 4) a += SHUFFLE(a, a, ACROSS, 4 % LANES);
+    if (LANES > 8) a += SHUFFLE(a, a, ACROSS, 8 % LANES);
+    return a[0];
+}
+
+/* look_up indexes a table of LANES values by the low bits of each lane. packed moves the lanes whose bits were given
+ * to packing_of to the front, in order. The baseline has neither. */
+#if TILE_ISA == ISA_AVX512
+typedef __mmask16 Packing;
+HELPER Packing packing_of(unsigned bits) { return bits; }
+HELPER floats packed(floats a, Packing packing) { return _mm512_mask_compress_ps(a, packing, a); }
+HELPER floats look_up(floats table, words index) { return _mm512_permutexvar_ps((register_bits)index, table); }
+#elif TILE_ISA == ISA_AVX2
+typedef words Packing;
+HELPER Packing packing_of(unsigned bits) {
+    static const uint16_t places[16] = {0,   0,    0x1,  0x10,  0x2,  0x20,  0x21,  0x210, /* of the set bits */
+                                        0x3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    uint32_t digits = places[bits & 15] | (places[bits >> 4] + 0x4444u) << 4 * __builtin_popcount(bits & 15);
+    return (digits + (words){0}) >> 4 * (words){EACH_LANE(LANE_ITSELF, 0)};
+}
+HELPER floats look_up(floats table, words index) { return _mm256_permutevar8x32_ps(table, (register_bits)index); }
+HELPER floats packed(floats a, Packing packing) { return look_up(a, packing); }
+#endif
 
 #endif

@@ -49,7 +49,8 @@ def faults(fits, samples, weights, optimum):
 
 
 def engines_for(s, m, k):
-    return [Engine.AUTO, Engine.SEARCH, Engine.TABLE] + [Engine.SPLIT] * (k == 2 and s >= 5) + [Engine.LINE] * (m == 1)
+    return ([Engine.AUTO, Engine.SEARCH, Engine.TABLE] + [Engine.FRONTIER] * (1 < k < s)
+            + [Engine.SPLIT] * (k == 2 and s >= 5) + [Engine.LINE] * (m == 1))
 
 
 def draw(rng, count, s):

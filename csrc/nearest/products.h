@@ -41,8 +41,9 @@ HELPER void group_products(Product *p, int first, int size, int integer) {
     UNROLL for (int j = 0; j < size; j++)
         UNROLL for (int s = 0; s < STRIPS; s++) {
             floats score = p->slab.offsets ? splat(p->slab.offsets[first + j]) : scores[j * STRIPS + s];
-            if (integer) sums[j][s] = __builtin_convertvector(whole_sums[j][s], floats) * p->units[s];
-            score -= integer ? sums[j][s] * p->slab.units[first + j] : sums[j][s] * 1;
+            floats whole = __builtin_convertvector(whole_sums[j][s], floats);
+            if (integer) score -= whole * p->units[s] * p->slab.units[first + j];
+            else score -= sums[j][s];
             scores[j * STRIPS + s] = score;
             p->least[s] = lesser(p->least[s], score);
         }

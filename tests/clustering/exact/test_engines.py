@@ -31,7 +31,8 @@ def test_the_oracles_agree_with_a_plain_loop(rng):
 
 
 @pytest.mark.parametrize(("engine", "m", "k"), [(Engine.SEARCH, 4, 3), (Engine.TABLE, 4, 3), (Engine.TABLE, 12, 5),
-                                                (Engine.SPLIT, 4, 2), (Engine.LINE, 1, 3)])
+                                                (Engine.SPLIT, 4, 2), (Engine.LINE, 1, 3), (Engine.FRONTIER, 3, 2),
+                                                (Engine.FRONTIER, 4, 3), (Engine.FRONTIER, 2, 6)])
 @pytest.mark.parametrize("rows", ROWS)
 def test_every_kind_of_sample(rng, engine, m, k, rows):
     for weighting in WEIGHTS.values():
@@ -51,6 +52,15 @@ def test_table_and_search_agree_past_enumeration(rng, s, m, k):
     searched = solve(samples, k, weights, engine=Engine.SEARCH)
     assert not searched.outcome.any()
     assert_sound(solve(samples, k, weights, engine=Engine.TABLE), samples, weights, searched.loss)
+
+
+@pytest.mark.parametrize("s", [16, 17, 24, 30, 31, 32, 33, 45, 60])
+@pytest.mark.parametrize("k", [2, 3, 5])
+def test_frontier_and_table_agree_across_its_word_and_vector_sizes(rng, s, k):
+    samples = rng.normal(size=(20, s, 2)) + s / 8 * rng.normal(size=(k, 2))[rng.integers(k, size=(20, s))]
+    for weights in None, 10.0 ** rng.uniform(-2, 0, (20, s)):
+        tabled = solve(samples, k, weights, engine=Engine.TABLE)
+        assert_sound(solve(samples, k, weights, engine=Engine.FRONTIER), samples, weights, tabled.loss)
 
 
 @pytest.mark.parametrize(("s", "k"), [(50, 3), (70, 4), (70, 12), (100, 20), (128, 45)])

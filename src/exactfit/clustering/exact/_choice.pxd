@@ -5,7 +5,7 @@ from ._table cimport Table
 
 
 cpdef enum Engine:
-    AUTO, SEARCH, TABLE, SPLIT, LINE
+    AUTO, SEARCH, TABLE, SPLIT, LINE, FRONTIER
 
 
 cdef enum:
@@ -19,5 +19,6 @@ cdef struct Workspace:
     Table table
 
 
+cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept nogil
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil
 cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept nogil

@@ -8,3 +8,4 @@ class Engine(IntEnum):
     TABLE = 2
     SPLIT = 3
     LINE = 4
+    FRONTIER = 5

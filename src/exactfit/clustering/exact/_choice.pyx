@@ -4,6 +4,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
+from ._frontier cimport within_reach
 from ._moves cimport seed, tally
 from ._pairwise cimport tiles
 from ._problem cimport MAX_POINTS, exhausted
@@ -13,6 +14,11 @@ from ._table cimport price_and_cover
 MAX_ROWS = MAX_POINTS
 
 cdef double CLEAR_CLUSTERS = 2  # the search's pace on them, in nanoseconds for each point cubed
+
+
+cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
+    """Whether the frontier goes first, on the n rows as they are. It is quick to pass on a sample that it cannot do."""
+    return euclidean and within_reach(n, k) and (wanted == FRONTIER or (wanted == AUTO and (k > 2 or n > 9)))
 
 
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:

@@ -8,8 +8,9 @@ from libc.string cimport memcpy, memset
 
 from exactfit._core.stop cimport StopFlag
 
-from ._choice cimport Engine, Workspace, choose, solve
+from ._choice cimport Engine, Workspace, choose, solve, tries_frontier
 from ._distances cimport Sample, from_gram, from_rows, pose, start_sample
+from ._frontier cimport Frontier, sweep
 from ._line cimport LineFit, fit_line, line_room
 from ._problem cimport MAX_POINTS, Budget, Problem, relative_weight
 
@@ -31,6 +32,7 @@ cdef struct Pairwise:
     Sample sample
     Problem problem
     Workspace workspace
+    Frontier frontier
 
 
 @cython.final
@@ -103,6 +105,15 @@ cdef class Driver:
             from_rows(sample, self.rows, self.m)
         elif not from_gram(sample, self.rows):
             return Answer(SKIPPED, 0, 0, 0)
+        cdef double certain = 1 - (self.m + self.s + 8) * DBL_EPSILON  # for the rounding of distances and weights
+        cdef double optimum = -1
+        if tries_frontier(self.engine, self.s, k, euclidean) and not self.fresh.stopped:
+            optimum = sweep(&self.pairwise.frontier, sample, k, self.engine == Engine.FRONTIER, problem.label)
+        if optimum >= 0:
+            for i in range(self.s):
+                self.labels[i] = problem.label[i]
+            optimum = optimum * sample.unit * sample.unit
+            return Answer(FINISHED, optimum, optimum * certain * (1 - 8 * self.s * DBL_EPSILON), 0)
         cdef double unit = pose(sample, problem, choose(self.engine, self.s, k, euclidean) != Engine.SPLIT)
         problem.k, problem.budget = k, self.fresh
         problem.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
@@ -116,7 +127,6 @@ cdef class Driver:
             self.labels[i] = problem.label[max(sample.point[i], 0)]
         cdef double noise = sample.noise * self.total / self.heaviest
         cdef double negligible = 1e-60 * unit * sample.unit * sample.unit  # what rows that were left out may add
-        cdef double certain = 1 - (self.m + self.s + 8) * DBL_EPSILON  # for the rounding of distances and weights
         return Answer(FINISHED if finished else UNFINISHED, problem.best * unit * sample.unit * sample.unit,
                       problem.bound * certain * unit * sample.unit * sample.unit - noise, max(4 * noise, negligible))
 
