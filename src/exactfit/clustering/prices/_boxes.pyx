@@ -428,5 +428,6 @@ cdef class Explorer:
     cdef int hand_back(self, const Node *node) except -1 with gil:
         undecided = np.array(<double[:node.undecided.count]> node.undecided.identity, np.intc)
         vectors = np.concatenate([<double[:ANCHOR, :self.r]> node.vectors, self.limits])
+        self.work += 25_000 + 4 * (node.undecided.count + node.inside_count)
         self.open.append((node.bound, undecided, np.array(self.inside[:node.inside_count]), vectors))
         return 0

@@ -17,7 +17,7 @@ from ._regions import best_branch
 from ._relaxation import Relaxation
 
 _LIST_PER_CLUSTER = 200
-_MAX_OPEN_PRICES = 20_000_000  # over all open nodes, which bounds their memory
+_MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 
 
 def tighten(search: Search, run: Run, effort: float) -> bool:
@@ -67,11 +67,11 @@ class _Tree:
         job.resume(run, effort)
         while affordable and self._improvable and job.left > 0 and not (search.done or self.outdated):
             node = heapq.heappop(self.open)[2]
-            if not node.relaxation.stalled:
+            if node.listing is not None:
+                self._partition(node, node.listing)
+            elif not node.relaxation.has_stalled(job):
                 affordable = node.relaxation.advance(job)
                 self._push(node)
-            elif node.listing is not None:
-                self._partition(node, node.listing)
             elif not self._list(node):
                 self._branch(node)
             search.prove(job.layout.original_bound(min(self.closed, self.open[0][0] if self.open else math.inf)))

@@ -24,7 +24,7 @@ _SAMPLE_ENTRIES = 1 << 19
 def principal_axes(search: Search) -> Floats | None:
     """The axes worth keeping, as columns; or None if too many matter for pricing to finish, or to beat the bound."""
     n, r = search.points.shape
-    if r > _MAX_COLUMNS:
+    if r > _MAX_COLUMNS or n > np.iinfo(np.intc).max:
         return None
     rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1))
     points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]

@@ -71,6 +71,11 @@ class Relaxation:
         softness = _BRANCH_SOFTNESS * job.loss / job.search.k
         return replace(self, ascent=self.ascent.within(regions, group, softness, job.run), ceilings=None, stalled=False)
 
+    def has_stalled(self, job: Job) -> bool:
+        """A better incumbent can undo a stall, by leaving a gap that the smoothing explains."""
+        self.stalled = self.stalled and self._stalls(job)
+        return self.stalled
+
     def advance(self, job: Job) -> bool:
         """Take one step. Returns False if the next one needs more effort than is left."""
         if self.proof is not None:
