@@ -13,15 +13,15 @@ from small_instances import ROWS, WEIGHTS
 
 from exactfit._core.run import Run
 from exactfit.clustering.prices import _pricing
-from exactfit.clustering.prices._pricing import Pricing, price_bound
+from exactfit.clustering.prices._pricing import BondPricing, Pricing, price_bound
 
 
 def anywhere(points):
     return np.array([[[-np.inf], [np.inf]]]).repeat(points.shape[1], axis=2)
 
 
-def search(points, weights, prices, gain=0.0, boxes=None, **options):
-    return Pricing(points, weights, prices, anywhere(points) if boxes is None else boxes, gain, **options)
+def search(points, weights, prices, gain=0.0, boxes=None, kind=Pricing, **options):
+    return kind(points, weights, prices, anywhere(points) if boxes is None else boxes, gain, **options)
 
 
 def exact_gains(points, weights, prices):
@@ -49,33 +49,35 @@ def instances(rows, count, n=8):
         yield points, weights, prices, exact_gains(points, weights, prices)
 
 
+@pytest.mark.parametrize("kind", [Pricing, BondPricing])
 @pytest.mark.parametrize("rows", ROWS)
-def test_the_greatest_gain_is_bounded_tightly_and_the_listing_is_whole(rows):
+def test_the_greatest_gain_is_bounded_tightly_and_the_listing_is_whole(rows, kind):
     for points, weights, prices, gains in instances(rows, 9):
         best, total = max(gains.values()), weights @ prices
-        pricing = search(points, weights, prices).run(Run(n_jobs=1), math.inf)
+        pricing = search(points, weights, prices, kind=kind).run(Run(n_jobs=1), math.inf)
         assert pricing.complete
         assert best <= pricing.ceiling <= float(best) + 1e-4 * total
         for leeway in pricing.ceiling * np.array([1e-3, 0.3, 1.0]) if best > 0 else ():
-            listing = search(points, weights, prices, pricing.ceiling, leeway=leeway).run(Run(n_jobs=1), 60, 10**6)
-            assert listing.complete
+            listing = search(points, weights, prices, pricing.ceiling, kind=kind, leeway=leeway)
+            assert listing.run(Run(n_jobs=1), 60, 10**6).complete
             listed = {tuple(sorted(members)) for members in listing.clusters}
             assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
             assert all(gains[members] > listing.ceiling - 1e-4 * total for members in listed)
 
 
+@pytest.mark.parametrize("kind", [Pricing, BondPricing])
 @pytest.mark.parametrize("rows", ["normal", "lattice", "far clusters"])
-def test_a_search_cut_short_or_into_tiny_tasks_still_bounds_every_gain(rows, monkeypatch):
+def test_a_search_cut_short_or_into_tiny_tasks_still_bounds_every_gain(rows, kind, monkeypatch):
     monkeypatch.setattr(_pricing, "_TASK_WORK", 1)
     unfinished = 0
     for points, weights, prices, gains in instances(rows, 6, n=10):
         best = max(gains.values())
         for effort in (0, 1e-5, 1e-4, 1e-3, math.inf):
-            pricing = search(points, weights, prices).run(Run(n_jobs=1), effort)
+            pricing = search(points, weights, prices, kind=kind).run(Run(n_jobs=1), effort)
             assert pricing.ceiling >= best
             unfinished += not pricing.complete
-        assert search(points, weights, prices).run(Run(time_limit=0), math.inf).ceiling >= best
-        listing = search(points, weights, prices, pricing.ceiling, leeway=pricing.ceiling / 3)
+        assert search(points, weights, prices, kind=kind).run(Run(time_limit=0), math.inf).ceiling >= best
+        listing = search(points, weights, prices, pricing.ceiling, kind=kind, leeway=pricing.ceiling / 3)
         listed = {tuple(sorted(members)) for members in listing.run(Run(n_jobs=1), math.inf, 10**6).clusters}
         assert {members for members, gain in gains.items() if gain > listing.ceiling} <= listed
     assert unfinished > 10
@@ -115,6 +117,16 @@ def test_long_lists_agree_with_every_interval_of_a_line(rng):
     assert pricing.ceiling == pytest.approx(best, 1e-9)
     surpluses = 0.3 - ((np.concatenate(pricing.centers)[:, None] - points) ** 2).sum(axis=2)
     assert (np.maximum(surpluses, 0) @ weights).max() == pytest.approx(best, 1e-9)
+
+
+def test_boxes_and_bonds_agree_beyond_brute_force(rng):
+    for _ in range(10):
+        problem = rng.normal(size=(120, 4)), rng.uniform(0.5, 1, 120) / 120, rng.uniform(0.3, 1.2, 120)
+        ceilings = [search(*problem, kind=kind).run(Run(), math.inf).ceiling for kind in (Pricing, BondPricing)]
+        assert ceilings[0] == pytest.approx(ceilings[1], 1e-8)
+        lists = [search(*problem, max(ceilings), kind=kind, leeway=ceilings[0] / 5).run(Run(), math.inf, 10**6).clusters
+                 for kind in (Pricing, BondPricing)]
+        assert {frozenset(members) for members in lists[0]} == {frozenset(members) for members in lists[1]}
 
 
 def test_the_bound_is_rounded_down(rng):

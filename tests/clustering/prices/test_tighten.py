@@ -10,7 +10,7 @@ from small_instances import ROWS, WEIGHTS
 import exactfit as ef
 from exactfit._core.run import Run
 from exactfit.clustering._search import Search
-from exactfit.clustering.prices import _engine, _job, _relaxation, tighten
+from exactfit.clustering.prices import _engine, _job, _layout, _relaxation, tighten
 
 
 def started(points, k, rng, weights=None, tol=1e-6):
@@ -113,6 +113,19 @@ def test_high_dimension_is_declined_but_a_flat_subspace_of_it_is_not(rng):
     search = started(rng.normal(size=(300, 2)) @ rng.normal(size=(2, 40)), 3, rng)
     finish(search)
     assert search.done
+
+
+def test_small_clusters_are_proven_in_any_dimension(rng, monkeypatch):
+    from sklearn.datasets import load_digits
+
+    assert ef.kmeans(load_digits().data[:200], 70).status == "optimal"
+    monkeypatch.setattr(_layout, "_LEAST_FOR_BONDS", 1)
+    monkeypatch.setattr(_layout, "_MOST_FOR_BOXES", 0)
+    for k in (3, 4, 4, 5):
+        search = started(rng.normal(size=(9, 30)), k, rng, rng.uniform(0.2, 1, 9))
+        finish(search)
+        optimum = optimal_loss(search.points, k, search.weights)
+        assert 0.999998 * optimum <= search.lower_bound <= optimum
 
 
 @pytest.mark.parametrize(("k", "optimum"), [(3, 78.8514), (7, 34.2982), (10, 25.8340)])

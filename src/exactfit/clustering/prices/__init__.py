@@ -1,4 +1,4 @@
-"""Lower bounds from prices on the points, for data of low or moderate effective dimension."""
+"""Lower bounds from prices on the points, for low or moderate effective dimension or small clusters."""
 
 from ._engine import tighten
 

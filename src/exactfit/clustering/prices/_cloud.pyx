@@ -12,6 +12,9 @@ import numpy as np
 from ..._core.stop cimport StopFlag
 
 
+cdef enum:
+    LEADING_AXES = 10  # on principal axes, these few rule out most points
+
 cdef double OVERSHOOT = 1.8  # any factor below 2 still ascends, since the minorant is an isotropic quadratic
 
 
@@ -39,10 +42,14 @@ cdef inline void distances_to_boxes(const double *boxes, const double *center, P
     cdef double offset
     for j in range(FAN):
         distance[j] = 0
-    for axis in range(r):
+    for axis in range(min(r, LEADING_AXES)):
         for j in range(FAN):
             offset = center[axis] - min(max(center[axis], boxes[2 * FAN * axis + j]), boxes[2 * FAN * axis + FAN + j])
             distance[j] += offset * offset
+
+
+cdef inline double least(const double *distance) noexcept nogil:
+    return min(distance[0], distance[1], distance[2], distance[3], distance[4], distance[5], distance[6], distance[7])
 
 
 cdef _padded(values):
@@ -66,7 +73,7 @@ cdef class Neighbours:
         cdef double distance[FAN]
         cdef Py_ssize_t fan, j
         self.count = 0
-        self.work += self.cloud.bundle_boxes.shape[0] * FAN * (self.cloud.r + 2)
+        self.work += self.cloud.bundle_boxes.shape[0] * FAN * (min(self.cloud.r, LEADING_AXES) + 2)
         for fan in range(self.cloud.bundle_boxes.shape[0]):
             distances_to_boxes(&self.cloud.bundle_boxes[fan, 0, 0, 0], center, self.cloud.r, distance)
             for j in range(FAN):
@@ -76,11 +83,11 @@ cdef class Neighbours:
     cdef void search_bundle(self, Py_ssize_t bundle, const double *center) noexcept nogil:
         cdef double to_block[FAN]
         cdef double distance[FAN]
-        cdef Py_ssize_t block, axis, j, r = self.cloud.r, count = self.count
+        cdef Py_ssize_t block, j, axis = 0, r = self.cloud.r, count = self.count
         cdef const double *coordinates
         cdef double offset
         distances_to_boxes(&self.cloud.block_boxes[bundle, 0, 0, 0], center, r, to_block)
-        self.work += FAN * (r + 4)
+        self.work += FAN * (min(r, LEADING_AXES) + 4)
         for block in range(bundle * FAN, bundle * FAN + FAN):
             if to_block[block - bundle * FAN] >= self.block_reach[block]:
                 continue
@@ -91,10 +98,12 @@ cdef class Neighbours:
                 for j in range(FAN):
                     offset = coordinates[axis * FAN + j] - center[axis]
                     distance[j] += offset * offset
+                if axis % LEADING_AXES == LEADING_AXES - 1 and least(distance) >= self.block_reach[block]:
+                    break
             for j in range(FAN):
                 self.index[count], self.distance[count] = block * FAN + j, distance[j]
                 count += distance[j] < self.reach[block * FAN + j]
-            self.work += FAN * (r + 4)
+            self.work += FAN * (axis + 5)
         self.count = count
 
 

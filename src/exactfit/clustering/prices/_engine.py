@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.run import Run
 from .._search import Search
 from ._job import Job
-from ._layout import Layout, principal_axes
+from ._layout import Layout, plan_for
 from ._listing import Listing
 from ._regions import best_branch
 from ._relaxation import Relaxation
@@ -28,8 +28,8 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
         return True
     run.hold_blas()
     if "prices" not in search.memory:
-        axes = principal_axes(search)
-        layout = None if axes is None else Layout(search, axes, run)
+        plan = plan_for(search)
+        layout = None if plan is None else Layout(search, plan, run)
         if run.stopped:
             return True
         search.memory["prices"] = layout and _Tree(Job(search, layout, run))
@@ -72,8 +72,13 @@ class _Tree:
             elif not node.relaxation.has_stalled(job):
                 affordable = node.relaxation.advance(job)
                 self._push(node)
-            elif not self._list(node):
+            elif self._list(node):
+                self._push(node)
+            elif job.layout.plan.boxes:
                 self._branch(node)
+            else:  # a better incumbent may yet make the list short enough
+                self._push(node)
+                affordable = False
             search.prove(job.layout.original_bound(min(self.closed, self.open[0][0] if self.open else math.inf)))
             run.report(search.gap)
         return self._improvable
@@ -108,14 +113,14 @@ class _Tree:
         leeway = self._leeway(relaxation.current_bound)
         if not 0 < leeway <= min(0.6 * self.too_wide, relaxation.ceilings.min()):
             return False
+        effort = (0.1 + 10 * job.pricing_cost) * (1 if job.layout.plan.boxes else 5)
         listing = Listing(relaxation.ascent, relaxation.ceilings, leeway, _LIST_PER_CLUSTER * (job.search.k + 25),
-                          job.run, 0.1 + 10 * job.pricing_cost)
+                          job.pricing_for(relaxation.ascent.regions), job.run, effort)
         job.spent += listing.spent
         if listing.tree is not None:
             node.listing = listing
         elif not job.run.stopped:
             self.too_wide = leeway
-        self._push(node)
         return True
 
     def _partition(self, node: _Node, listing: Listing) -> None:

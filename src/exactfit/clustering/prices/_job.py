@@ -9,6 +9,8 @@ from .. import _moments, heuristic
 from .._search import Search
 from ..heuristic._hartigan import merged
 from ._layout import Layout, Summary
+from ._pricing import BondPricing, Pricing
+from ._regions import Regions
 
 
 class Job:
@@ -16,6 +18,8 @@ class Job:
         self.search, self.layout, self.run = search, layout, run
         self.spent = self._limit = self._turn = 0.0  # nominal seconds
         self.pricing_cost = 0.0  # of the last exact pricing
+        kinds = {BondPricing: layout.plan.bonds, Pricing: layout.plan.boxes}
+        self.costs = {kind: 0.0 for kind in kinds if kinds[kind]}  # the same for each kind, with no regions
         self._rounding_cost = 0.0
         self._labels, self._loss = search.labels[:0], 0.0
 
@@ -43,6 +47,10 @@ class Job:
         """The bound on the layout's points that ends the search, or failing that the highest worth working for."""
         return min(self.layout.needed_for(self.search.needed), self.loss * (1 - max(self.search.tol / 100, 1e-10)))
 
+    def pricing_for(self, regions: Regions) -> type[Pricing]:
+        """The kind that was last the cheapest, among those that suit these regions."""
+        return min(self.costs, key=self.costs.__getitem__) if regions.unconfined else Pricing
+
     def round_off(self, centers: Floats, shares: Floats, masses: Floats, summary: Summary, *, optional: bool) -> None:
         """Offer the clustering that comes of merging a fractional choice of centres down to k.
 
@@ -63,5 +71,5 @@ class Job:
             if (summary.weights * distances).sum() + 0.9 * summary.lost > self.loss:
                 return
             self.spent += 4e-7 * len(search.points)
-        labels = nearest_center(search.points, centers @ self.layout.axes.T, n_jobs=run.threads)[0]
+        labels = nearest_center(search.points, centers @ self.layout.plan.axes.T, n_jobs=run.threads)[0]
         heuristic.polish(search, run, labels)

@@ -5,6 +5,7 @@ Projecting onto orthonormal axes never raises a clustering's loss, so a bound on
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,27 +16,44 @@ from .. import _moments
 from .._search import Search
 from ._tree import sort_into_tree
 
-MAX_AXES = 32
-MAX_EFFECTIVE_AXES = 13  # those that hold 90% of the scatter within clusters; boxes are exponential in their number
+# A data set's effective axes are those that hold 90% of the scatter within its clusters.
+_MOST_FOR_BOXES = 13  # boxes take time exponential in their number
+_LEAST_FOR_BONDS = 4
+_MAX_BOX_AXES = 32
 _MAX_COLUMNS = 1024
+_MAX_BOND_POINTS = 2048
+_MAX_BOND_CLUSTER = 14  # points in an average cluster; bonds take time exponential in that
+_MAX_BOND_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
 _SAMPLE_ENTRIES = 1 << 19
 
 
-def principal_axes(search: Search) -> Floats | None:
-    """The axes worth keeping, as columns; or None if too many matter for pricing to finish, or to beat the bound."""
+class Plan(NamedTuple):
+    axes: Floats  # as columns
+    boxes: bool  # whether pricing by boxes may finish, which listing and branching need
+    bonds: bool  # whether pricing by bonds may finish
+
+
+def plan_for(search: Search) -> Plan | None:
+    """The principal axes worth keeping and the ways to price; or None if no pricing can finish and beat the bound."""
     n, r = search.points.shape
     if r > _MAX_COLUMNS or n > np.iinfo(np.intc).max:
         return None
-    rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1))
+    rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1) if n > _MAX_BOND_POINTS else 1)
     points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
     residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
     within = residuals.T @ residuals
-    if r > MAX_EFFECTIVE_AXES and np.linalg.eigvalsh(within)[-MAX_EFFECTIVE_AXES:].sum() < 0.9 * within.trace():
+    effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < 0.9 * within.trace())
+    boxes = effective <= _MOST_FOR_BOXES
+    bonds = (effective >= _LEAST_FOR_BONDS and n <= min(_MAX_BOND_POINTS, _MAX_BOND_CLUSTER * search.k)
+             and n * r * search.k <= _MAX_BOND_ASCENT)
+    if not (boxes or bonds):
         return None
     axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
     tails = np.append(np.einsum("ij,ij->j", axes, within @ axes)[::-1].cumsum()[::-1], 0)
-    kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), MAX_AXES)
-    return np.ascontiguousarray(axes[:, :kept]) if tails[kept] < 0.5 * (search.loss - search.lower_bound) else None
+    kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if bonds else _MAX_BOX_AXES)
+    if tails[kept] > 0.5 * (search.loss - search.lower_bound):
+        return None
+    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(bonds))
 
 
 @dataclass
@@ -56,12 +74,13 @@ class Summary:
 class Layout:
     """If the run stops, the order is unfinished, and the layout should be dropped."""
 
-    def __init__(self, search: Search, axes: Floats, run: Run) -> None:
+    def __init__(self, search: Search, plan: Plan, run: Run) -> None:
+        self.plan, axes = plan, plan.axes
         clusters = np.arange(search.k)  # are put in tree order themselves, and then their points within each
         sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]),
                        run.stop)
         ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
-        self.axes, self.order = axes, np.argsort(ranks, kind="stable")
+        self.order = np.argsort(ranks, kind="stable")
         self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
         r, kept = axes.shape
         self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept

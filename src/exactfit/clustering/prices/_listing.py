@@ -21,14 +21,15 @@ from ._pricing import Pricing, price_bound
 class Listing:
     """`ceilings` are proven for the ascent's prices, and at least `leeway`. Without a `tree`, the list was too long."""
 
-    def __init__(self, ascent: Ascent, ceilings: Floats, leeway: float, most: int, run: Run, effort: float) -> None:
+    def __init__(self, ascent: Ascent, ceilings: Floats, leeway: float, most: int, kind: type[Pricing], run: Run,
+                 effort: float) -> None:
         points, weights, prices, counts = ascent.points, ascent.weights, ascent.prices, ascent.regions.counts
         self.base, self.leeway = price_bound(weights, prices, counts, ceilings), leeway
         self.spent = 0.0
         self.tree: Partitioning | None = None
         clusters: list[list[np.ndarray]] = []
         for (_, boxes), ceiling in zip(ascent.regions.groups(), ceilings, strict=True):
-            search = Pricing(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - self.spent, most)
+            search = kind(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - self.spent, most)
             self.spent += search.spent
             if not search.complete:
                 return

@@ -19,6 +19,7 @@ import numpy as np
 from ..._core.results import EPS
 from ..._core.run import Run
 from ..._core.types import Floats
+from ._bonds import BondExplorer, bond_table
 from ._boxes import Explorer
 from ._work import SECONDS_PER_WORK
 
@@ -63,8 +64,9 @@ class Pricing:
     def __init__(self, points: Floats, weights: Floats, prices: Floats, boxes: Floats, gain: float, *,
                  slack: float = 0.0, leeway: float = 0.0) -> None:
         self._problem = points, weights, prices
-        self._settings = slack, max(gain, 0.0), leeway
-        self._threshold = max(gain, 0.0) + slack - leeway * (1 - 1e-9)
+        self._slack, self._gain = slack, max(gain, 0.0)
+        self._threshold = self._lowest = self._gain + slack - leeway
+        self._leeway = (self._gain - self._threshold) * (1 + 1e-9) if leeway else 0.0
         self._serial = itertools.count()
         self._task_effort = SECONDS_PER_WORK * max(_TASK_WORK, 100 * points.size)
         self._forecast, self._next_forecast = 0.0, _UNFORECAST + 3e-6 * points.size
@@ -83,6 +85,11 @@ class Pricing:
     @property
     def complete(self) -> bool:
         return self.ceiling == self._threshold
+
+    @property
+    def cost(self) -> float:
+        """Of the whole search, as far as is known."""
+        return self.spent if self.complete else max(self.spent, self._forecast)
 
     def run(self, run: Run, effort: float, most: int = 0, horizon: float = 0.0) -> Self:
         """Go on until complete, past `most` listed clusters or `effort` more is spent. A later call resumes.
@@ -122,9 +129,12 @@ class Pricing:
             heapq.heappush(self._frontier, (-node[0], next(self._serial), node))
             self._stored += _entries(node)
 
-    def _explore(self, nodes: list[Node], work: int, run: Run) -> list[Explorer]:
-        def explore(node: Node) -> Explorer:
-            explorer = Explorer(self._threshold, *self._settings, work, run.stop)
+    def _explorer(self, work: int, run: Run) -> Explorer | BondExplorer:
+        return Explorer(self._threshold, self._slack, self._gain, self._leeway, work, run.stop)
+
+    def _explore(self, nodes: list[Node], work: int, run: Run) -> list[Explorer | BondExplorer]:
+        def explore(node: Node) -> Explorer | BondExplorer:
+            explorer = self._explorer(work, run)
             explorer.search(*self._problem, node)
             return explorer
 
@@ -149,3 +159,23 @@ class Pricing:
             nodes = [node for explorer in explorers for node in explorer.open]
             scales = np.repeat(scales, [len(explorer.open) for explorer in explorers])
         return total
+
+
+class BondPricing(Pricing):
+    """The same with the centre anywhere, by a search over members. It holds an n-by-n table from its first run on."""
+
+    _bonds: Floats | None = None
+
+    def _run_batch(self, run: Run, effort: float) -> None:
+        if self._bonds is not None:
+            super()._run_batch(run, effort)
+            return
+        points = self._problem[0]
+        bonds = bond_table(*self._problem, run.stop)
+        self._bonds = None if run.stopped else bonds
+        self.spent += SECONDS_PER_WORK * len(points) * (points.size + 10 * len(points)) / 2
+        self._next_forecast += self.spent
+
+    def _explorer(self, work: int, run: Run) -> BondExplorer:
+        assert self._bonds is not None
+        return BondExplorer(self._bonds, self._lowest, self._slack, self._leeway, work, run.stop)

@@ -30,6 +30,10 @@ class Regions:
     def anywhere(k: int, r: int) -> "Regions":
         return Regions.of([(k, np.array([[[-np.inf] * r, [np.inf] * r]]))])
 
+    @property
+    def unconfined(self) -> bool:
+        return bool(np.isinf(self.boxes).all())
+
     def groups(self) -> list[tuple[float, Floats]]:
         return list(zip(self.counts, np.split(self.boxes, self.starts[1:-1]), strict=True))
 

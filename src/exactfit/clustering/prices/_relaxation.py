@@ -3,6 +3,7 @@
 Any prices are valid, so on many points they are learnt on a summary and extended. Only the pricing sees every point.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ class Relaxation:
         gap = job.loss - expected
         if expected > job.needed or (self._stalls(job) and not self._too_coarse(job)) or self._worth_pricing(gap, job):
             slack = max(0.5 * (expected - job.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * job.loss)
-            self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, slack / ascent.k)
+            self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, slack / ascent.k, job)
         else:
             self._move_on(job)
 
@@ -127,23 +128,33 @@ class Relaxation:
         else:
             self.ascent.set_softness(self.ascent.softness / 2)
 
-    def _proof(self, points: Floats, weights: Floats, prices: Floats, gains: Floats, slack: float) -> _Proof:
-        return _Proof(prices, slack, [Pricing(points, weights, prices, boxes, gain, slack=slack)
-                                      for (_, boxes), gain in zip(self.ascent.regions.groups(), gains, strict=True)])
+    def _proof(self, points: Floats, weights: Floats, prices: Floats, gains: Floats, slack: float, job: Job) -> _Proof:
+        regions, kind = self.ascent.regions, job.pricing_for(self.ascent.regions)
+        return _Proof(prices, slack, [kind(points, weights, prices, boxes, gain, slack=slack)
+                                      for (_, boxes), gain in zip(regions.groups(), gains, strict=True)])
 
     def _prove(self, proof: _Proof, job: Job) -> bool:
-        """Price the summary, which shows the ascent the clusters that it missed; if those are few, all the points."""
+        """Price the summary, which shows the ascent the clusters that it missed; if those are few, all the points.
+
+        Where both kinds of pricing apply, the one in hand runs in growing slices, and gives way once it is far dearer.
+        """
         ascent, layout = self.ascent, job.layout
         growth = 1.0 if len(proof.prices) == len(layout.points) else 2 * len(layout.points) / len(proof.prices)
+        racing = len(job.costs) > 1 and ascent.points is layout.points and ascent.regions.unconfined
         for search in proof.searches:
-            before = search.spent
-            effort = job.left if growth == 1 else min(job.left, 2 * job.horizon / growth - before)
-            job.spent += search.run(job.run, effort, horizon=job.horizon / growth).spent - before
+            before, horizon = search.spent, job.horizon / growth
+            effort = 0.03 + before if racing else math.inf if growth == 1 else 2 * horizon - before
+            job.spent += search.run(job.run, min(effort, job.left), horizon=horizon).spent - before
         ceilings = np.array([search.ceiling for search in proof.searches])
         if growth == 1:
             self.bound = max(self.bound, price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings))
+        if racing:
+            job.costs[type(search)] = search.cost
         if not all(search.complete for search in proof.searches):
-            return False
+            if racing and search.cost > 3 * min(job.costs.values()):
+                self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, proof.slack, job)
+                return True
+            return racing and search.spent > before
         job.pricing_cost = growth * sum(search.spent for search in proof.searches)
         if growth > 1 and job.pricing_cost > 2 * job.horizon:
             return False
@@ -157,7 +168,7 @@ class Relaxation:
                 return True
         if growth > 1:
             prices = self._extended(layout.points, np.arange(len(layout.points)), job)
-            self.proof = self._proof(layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack)
+            self.proof = self._proof(layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack, job)
         elif self.bound < job.needed:
             self._move_on(job)
         return True
