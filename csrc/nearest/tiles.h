@@ -18,6 +18,15 @@ enum { STRIPS = 3, MAX_LANES = 16, MAX_PANEL = STRIPS * MAX_LANES, MAX_BLOCK = 2
 enum { QUANTUM_NORM = 32700 }; /* each row of a block is scaled to this norm as int16, so no sum overflows */
 enum { DISTANCE, DOT, SEGMENT };
 
+/* A term of the textbook sums, which must not be fused into the addition that follows. */
+static inline double rounded_product(double a, double b) {
+#ifdef __FP_FAST_FMA
+    volatile
+#endif
+    double product = a * b;
+    return product;
+}
+
 typedef struct {
     const char *data;
     ptrdiff_t stride;

@@ -6,8 +6,9 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import binom
 
-from exactfit.inference import _confidence
-from exactfit.inference._confidence import Shares, best_tilt, chernoff_at_least, mean_at_least, mean_at_most
+from exactfit._core import betting
+from exactfit._core.betting import mean_at_least, mean_at_most
+from exactfit.inference._confidence import Shares, best_tilt, chernoff_at_least
 
 
 @pytest.mark.parametrize("n", [5, 60, 600])
@@ -42,7 +43,7 @@ def test_worse_values_never_give_a_better_bound(rng):
 def test_the_histogram_errs_on_the_safe_side(rng, monkeypatch):
     values = rng.exponential(1, 5000)
     binned = mean_at_least(values, 0.05)
-    monkeypatch.setattr(_confidence, "_NODES", 10_000)
+    monkeypatch.setattr(betting, "_NODES", 10_000)
     assert 0.9999 * mean_at_least(values, 0.05) < binned <= mean_at_least(values, 0.05)
 
 

@@ -1,8 +1,6 @@
 """Confidence bounds, and the one place that divides delta among them.
 
-The bounds on means rest on Ville's inequality: a non-negative supermartingale that starts at 1 ever reaches 1/delta
-with a chance of at most delta. So each holds at every length of its sequence at once, and a caller may stop when it
-likes, for any reason. Each also only weakens if a value is replaced by a worse one, such as a weaker lower bound.
+Like those of `_core.betting`, these bounds hold at every length of their sequence at once.
 """
 
 import math
@@ -10,12 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.types import Floats
+from .._core.betting import mean_at_most
 
-# The shares of its wealth that a gambler stakes, and the weight of each such gambler. Steady values favour the boldest.
-_STAKES = np.array([0.99, 0.9, 0.7, *0.5 ** np.arange(1, 13)])
-_WEIGHTS = np.array([0.35, 0.14, 0.09, *np.full(6, 0.055), *np.full(6, 0.015)])
-_NODES = 512
 _TILTS = np.geomspace(1e-4, 30, 120)
 
 
@@ -34,42 +28,6 @@ class Shares:
             delta *= 3 / ((look + 3) * (look + 4))
         outside = delta / 10 if ball_is_fitted else 0.0
         return cls((delta - outside) / 2, (delta - outside) / 2, outside)
-
-
-def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0) -> float:
-    """A lower bound on the mean of independent, identically distributed values that are not negative.
-
-    If the mean is at most m, then for a stake s in [0, 1] the wealth prod(1 - s + s x/m) is a supermartingale, and so
-    is any mixture over s. The bound is the largest m at which the mixture has reached 1/delta. A large stake wins when
-    the values vary little, so the bound adapts to their variance. `repeat` forecasts the bound from more such values.
-    """
-    if not len(values) or not values.max() > 0:
-        return 0.0
-    unit = float(values.max())
-    nodes, counts = _histogram(values / unit)
-    low, high = 0.0, float(nodes @ counts / counts.sum())
-    for _ in range(44):
-        middle = (low + high) / 2
-        log_wealth = repeat * np.log1p(np.outer(_STAKES, nodes / middle - 1)) @ counts + np.log(_WEIGHTS)
-        low, high = (middle, high) if np.logaddexp.reduce(log_wealth) >= -math.log(delta) else (low, middle)
-    return low * unit
-
-
-def mean_at_most(values: Floats, worst: float, delta: float, *, repeat: float = 1.0) -> float:
-    """An upper bound on the mean of independent, identically distributed values that cannot exceed `worst`."""
-    return worst - mean_at_least(np.maximum(worst - values, 0), delta, repeat=repeat)
-
-
-def _histogram(values: Floats) -> tuple[Floats, Floats]:
-    """Split each value between its two neighbours on a grid. The logarithm is concave, so this lowers wealth."""
-    low, high = values.min(), values.max()
-    if len(values) <= _NODES:
-        return values, np.ones(len(values))
-    position = (values - low) / ((high - low) or 1.0) * (_NODES - 1)
-    below = np.minimum(position.astype(np.intp), _NODES - 2)
-    above = position - below
-    counts = np.bincount(below, 1 - above, _NODES) + np.bincount(below + 1, above, _NODES)
-    return np.linspace(low, high, _NODES), counts.astype(np.float64)
 
 
 def chernoff_at_least(mean: float, n: int, worst: float, delta: float, tilt: float) -> float:

@@ -20,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core.betting import mean_at_least
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Floats, Kernel
 from ..families import Curves, Family, Points
 from ._ball import Ball
-from ._confidence import chernoff_at_least, mean_at_least
+from ._confidence import chernoff_at_least
 from ._rows import Rows
 from ._solve import solve
 

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.betting import mean_at_most
 from .._core.gram import gram_matrix
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Floats
 from ._ball import Ball
-from ._confidence import Shares, mean_at_most, share_at_most
+from ._confidence import Shares, share_at_most
 from ._rows import Rows
 from .witnesses import PointSet, Polyline, Shape
 

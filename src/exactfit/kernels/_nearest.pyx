@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from .tiles cimport (DISTANCE, DOT, MAX_BLOCK, MAX_FEW, MAX_LANES, MAX_PANEL, MAX_SLAB, QUANTUM_NORM, SEGMENT, STRIPS,
                      Doubt, Few, Frame, Margin, NearestTiles, Panel, Prefetch, Rows, Slab, Sparse, Transposed, entry,
-                     isa_name, nearest_tiles, rows_from, sparse_index, sparse_value)
+                     isa_name, nearest_tiles, rounded_product, rows_from, sparse_index, sparse_value)
 
 import numpy as np
 

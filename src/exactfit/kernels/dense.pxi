@@ -77,7 +77,7 @@ cdef double sum_in_order(const Screen *screen, Rows row, Py_ssize_t target) noex
     cdef Py_ssize_t a
     for a in range(screen.m):
         x, c = entry(row, 0, a), entry(screen.targets, target, a)
-        total += x * c if screen.kind == DOT else (x - c) * (x - c)
+        total += rounded_product(x, c) if screen.kind == DOT else rounded_product(x - c, x - c)
     return total
 
 

@@ -115,7 +115,7 @@ cdef class SparseSearch:
             in_x = column_at(&self.X, i) if i < end else self.m
             in_c = column_at(c, j) if j < stop else self.m
             difference = (sparse_value(&self.X, i) if in_x <= in_c else 0) - (sparse_value(c, j) if in_c <= in_x else 0)
-            total += difference * difference
+            total += rounded_product(difference, difference)
             i, j = i + (in_x <= in_c), j + (in_c <= in_x)
         return total
 

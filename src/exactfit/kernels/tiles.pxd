@@ -73,6 +73,7 @@ cdef extern from "nearest/tiles.h" nogil:
 
     const NearestTiles *nearest_tiles()
     const char *isa_name(int)
+    double rounded_product(double, double)
     ptrdiff_t sparse_index(const void *, int, ptrdiff_t)
     double sparse_value(const Sparse *, ptrdiff_t)
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from searches import StopsAfter, blobs, search_of, small_searches
 from small_instances import ROWS, WEIGHTS
 
+from exactfit._core.betting import BOLD, mean_at_least
 from exactfit._core.run import Run
 from exactfit.clustering.relaxations import blocks, neighbours, sampling, semidefinite, separation, spectral
 from exactfit.clustering.relaxations._loops import water_levels
@@ -168,10 +169,11 @@ def test_balanced_blocks_want_the_same_centres(rng):
 
 @pytest.mark.parametrize("share_of_ones", [0.5, 0.9, 0.98])
 def test_the_confidence_bound_fails_no_more_often_than_delta(share_of_ones, rng):
-    bounds = np.array([sampling.least_mean((rng.random(60) < share_of_ones) * 1.0, 0.2) for _ in range(150)])
+    draws = (rng.random((150, 60)) < share_of_ones) * 1.0
+    bounds = np.array([mean_at_least(values, 0.2, gamblers=BOLD) for values in draws])
     assert np.mean(bounds > share_of_ones) <= 0.2
     assert np.median(bounds) > share_of_ones - 0.2
-    assert sampling.least_mean(np.zeros(5), 0.2) == 0
+    assert mean_at_least(np.zeros(5), 0.2, gamblers=BOLD) == 0
 
 
 def test_sampled_blocks_stay_below_the_optimum(rng):

@@ -2,11 +2,9 @@
 
 Each block's optimum lies between a cheap lower bound f_b and its cost c_b under a known clustering. Draw blocks
 independently, with chances in proportion to c_b - f_b. The ratio y = (optimum - f_b) / (c_b - f_b) of a drawn block
-then has mean mu = (sum of the optima - sum of f_b) / (sum of c_b - f_b). For any stake s in [0, 1] the product of (1 -
-s + s y / mu) over the draws is a non-negative martingale, and so is an average over stakes. By Ville's inequality it
-ever reaches 1 / delta with probability at most delta, so every mu for which it has done so can be ruled out. Putting
-lower bounds in place of the optima only lowers the product, so unfinished blocks are safe. Each new deal spends its own
-part of delta.
+then has mean mu = (sum of the optima - sum of f_b) / (sum of c_b - f_b). `_core.betting` bounds mu from
+below, after any number of draws and with lower bounds in place of the optima, so unfinished blocks are safe. Each new
+deal spends its own part of delta.
 """
 
 import functools
@@ -14,6 +12,7 @@ import math
 
 import numpy as np
 
+from ..._core.betting import BOLD, mean_at_least
 from ..._core.results import relative_gap
 from ..._core.run import Run
 from ..._core.types import Floats
@@ -21,7 +20,6 @@ from .._search import Search
 from . import blocks, semidefinite, spectral
 from ._gram import OPERATIONS_PER_SECOND
 
-_STAKES = np.array([1.0, 1.0, 1.0, 0.9, 0.6, 0.3])  # balanced blocks vary little, so most of the bet is all in
 _BATCH = 16
 _SPLITTING_LOSS = 0.5  # blocks with s rows a cluster typically lose this share, over s
 
@@ -74,7 +72,8 @@ class Sampler:
             batch = drawn[len(ratios) :][: max(_BATCH, len(ratios) // 4)]
             bounds = np.array(run.spread(semidefinite.bound, map(deal.block, batch)))
             ratios = np.append(ratios, np.maximum(bounds - floors[batch], 0) / rooms[batch])
-            self.bound = max(self.bound, (floors.sum() + least_mean(ratios, chance) * rooms.sum()) * (1 - 1e-9))
+            mean = mean_at_least(ratios, chance, gamblers=BOLD)  # balanced blocks vary little
+            self.bound = max(self.bound, (floors.sum() + mean * rooms.sum()) * (1 - 1e-9))
             search.prove(self.bound)
             run.report(search.gap, done=len(ratios), total=draws, note="sampled blocks")
 
@@ -84,15 +83,3 @@ def _floor(deal: blocks.Deal, run: Run, index: int) -> float:
         return 0.0
     rows, weights = deal.members(index)
     return spectral.bound(deal.search.points[rows], weights, deal.search.k, run, math.inf)
-
-
-def least_mean(values: Floats, delta: float) -> float:
-    """A lower confidence bound on the mean of independent non-negative draws, valid after any number of them."""
-    low, high = 0.0, float(values.max())
-    for _ in range(40 if high > 0 else 0):
-        mean = (low + high) / 2
-        with np.errstate(divide="ignore"):
-            wealth = np.log(1 - _STAKES + _STAKES * values[:, None] / mean).cumsum(axis=0)
-        ruled_out = np.logaddexp.reduce(wealth, axis=1).max() >= math.log(len(_STAKES) / delta)
-        low, high = (mean, high) if ruled_out else (low, mean)
-    return low
