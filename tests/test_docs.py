@@ -40,9 +40,9 @@ def test_the_docstrings_examples():
     assert not any(result.failed for result in results)
 
 
-def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs" / "reference.md").read_text()
-    assert [name for name in dir(ef) if not re.search(rf"\b{name}\b", reference)] == []
+def test_the_reference_and_the_stub_name_everything_public():
+    for listing in ROOT / "docs" / "reference.md", Path(ef.__file__).with_suffix(".pyi"):
+        assert [name for name in dir(ef) if not re.search(rf"\b{name}\b", listing.read_text())] == []
 
 
 def test_importing_loads_no_heavy_library():

@@ -4,22 +4,19 @@ Every name loads on first use, so that importing the package costs little more t
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from ._core.results import Status as Status
+from typing import Any
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("bounds", "datasets", "plot")
+_SUBMODULES = ("bounds", "datasets", "inference", "kernels", "plot", "shattering")
 _HOMES = {
     "_core.results": ("Status",),
     "kernels": ("min_dot", "nearest_center", "project_to_curve"),
     "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
     "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
     "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
-    "shattering": ("shatter_count",),
-    "inference": ("manifold_test", "subsample_fit"),
+    "shattering": ("ShatterCount", "shatter_count"),
+    "inference": ("ManifoldTest", "SubsampleFit", "manifold_test", "subsample_fit"),
     "estimators": ("ExactKMeans", "PrincipalCurve"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

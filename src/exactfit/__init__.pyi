@@ -1,0 +1,37 @@
+from . import bounds as bounds
+from . import datasets as datasets
+from . import inference as inference
+from . import kernels as kernels
+from . import plot as plot
+from . import shattering as shattering
+from ._core.results import Status as Status
+from .clustering import Certificate as Certificate
+from .clustering import KMeansBatchResult as KMeansBatchResult
+from .clustering import KMeansResult as KMeansResult
+from .clustering import certify as certify
+from .clustering import kmeans as kmeans
+from .clustering import kmeans_batch as kmeans_batch
+from .curves import CurveBatchResult as CurveBatchResult
+from .curves import CurvePath as CurvePath
+from .curves import CurveResult as CurveResult
+from .curves import curve_path as curve_path
+from .curves import fit_curve as fit_curve
+from .curves import fit_curve_batch as fit_curve_batch
+from .estimators import ExactKMeans as ExactKMeans
+from .estimators import PrincipalCurve as PrincipalCurve
+from .families import Covered as Covered
+from .families import Curves as Curves
+from .families import IntrinsicManifolds as IntrinsicManifolds
+from .families import Manifolds as Manifolds
+from .families import Points as Points
+from .inference import ManifoldTest as ManifoldTest
+from .inference import SubsampleFit as SubsampleFit
+from .inference import manifold_test as manifold_test
+from .inference import subsample_fit as subsample_fit
+from .kernels import min_dot as min_dot
+from .kernels import nearest_center as nearest_center
+from .kernels import project_to_curve as project_to_curve
+from .shattering import ShatterCount as ShatterCount
+from .shattering import shatter_count as shatter_count
+
+__version__: str
