@@ -97,6 +97,12 @@ def test_prices_learnt_on_a_summary_bound_all_points(most_cells, rng, monkeypatc
     assert (0.97 if most_cells == 30 else 0.999998) * optimum <= search.lower_bound <= optimum
 
 
+@pytest.mark.parametrize("tiny", [1e-30, 1e-200, 1e-320])
+def test_a_few_negligible_weights(tiny, rng):
+    weights = np.where(np.arange(200) % 50, 1, tiny)
+    assert ef.kmeans(rng.random((200, 3)) ** 3, 6, sample_weight=weights).status == "optimal"
+
+
 def test_threads_change_nothing(rng):
     points = rng.normal(size=(150, 6))
     searches = [started(points, 6, np.random.default_rng(0)) for _ in range(2)]
@@ -111,6 +117,13 @@ def test_high_dimension_is_declined_but_a_flat_subspace_of_it_is_not(rng):
     assert not finish(search)
     assert search.lower_bound == 0
     search = started(rng.normal(size=(300, 2)) @ rng.normal(size=(2, 40)), 3, rng)
+    finish(search)
+    assert search.done
+
+
+def test_an_axis_that_only_separates_clusters_is_kept(rng):
+    search = started(np.eye(5), 4, rng, np.array([2.0, 2, 1, 1, 2]))
+    search.offer(np.array([0, 1, 2, 2, 3]))
     finish(search)
     assert search.done
 

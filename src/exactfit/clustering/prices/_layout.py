@@ -1,6 +1,7 @@
 """The search's points as the price engine wants them: on principal axes, in tree order, and summarised by cells.
 
-Projecting onto orthonormal axes never raises a clustering's loss, so a bound on the projected points bounds the search.
+Neither projecting onto orthonormal axes nor leaving out points raises a clustering's loss, so a bound on what is left
+bounds the search.
 """
 
 import math
@@ -24,6 +25,7 @@ _MAX_COLUMNS = 1024
 _MAX_BOND_POINTS = 2048
 _MAX_BOND_CLUSTER = 14  # points in an average cluster; bonds take time exponential in that
 _MAX_BOND_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
+_NEGLIGIBLE_WEIGHT = 1e-60
 _SAMPLE_ENTRIES = 1 << 19
 
 
@@ -49,7 +51,7 @@ def plan_for(search: Search) -> Plan | None:
     if not (boxes or bonds):
         return None
     axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
-    tails = np.append(np.einsum("ij,ij->j", axes, within @ axes)[::-1].cumsum()[::-1], 0)
+    tails = np.append(((roots * points @ axes) ** 2).sum(axis=0)[::-1].cumsum()[::-1], 0)
     kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if bonds else _MAX_BOX_AXES)
     if tails[kept] > 0.5 * (search.loss - search.lower_bound):
         return None
@@ -80,12 +82,13 @@ class Layout:
         sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]),
                        run.stop)
         ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
-        self.order = np.argsort(ranks, kind="stable")
+        order = np.argsort(ranks, kind="stable")
+        self.order = order[(search.weights > _NEGLIGIBLE_WEIGHT)[order]]
         self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
         r, kept = axes.shape
         self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
         self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
-        edges = np.append(0, np.bincount(ranks).cumsum())
+        edges = np.append(0, np.bincount(ranks[self.order]).cumsum())
         self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
         self._summaries: dict[int, Summary] = {}
 
