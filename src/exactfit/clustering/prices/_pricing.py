@@ -1,4 +1,4 @@
-"""The price bound, with its global minimum found by branch and bound.
+"""The price bound, with the greatest gain found by branch and bound.
 
 For any prices p and weights w, call the sum over S of w (p - |x - c|^2) the gain of a cluster S with centre c. Every
 clustering costs sum(w p) less its k clusters' gains, so

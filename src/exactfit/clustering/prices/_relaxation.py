@@ -139,7 +139,9 @@ class Relaxation:
         Where both kinds of pricing apply, the one in hand runs in growing slices, and gives way once it is far dearer.
         """
         ascent, layout = self.ascent, job.layout
+        # How many times as much as this pricing the one of all points should cost.
         growth = 1.0 if len(proof.prices) == len(layout.points) else 2 * len(layout.points) / len(proof.prices)
+        spent = job.spent
         racing = len(job.costs) > 1 and ascent.points is layout.points and ascent.regions.unconfined
         for search in proof.searches:
             before, horizon = search.spent, job.horizon / growth
@@ -148,13 +150,14 @@ class Relaxation:
         ceilings = np.array([search.ceiling for search in proof.searches])
         if growth == 1:
             self.bound = max(self.bound, price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings))
+        first = proof.searches[0]
         if racing:
-            job.costs[type(search)] = search.cost
+            job.costs[type(first)] = first.cost
         if not all(search.complete for search in proof.searches):
-            if racing and search.cost > 3 * min(job.costs.values()):
+            if racing and first.cost > 3 * min(job.costs.values()):
                 self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, proof.slack, job)
                 return True
-            return racing and search.spent > before
+            return racing and job.spent > spent
         job.pricing_cost = growth * sum(search.spent for search in proof.searches)
         if growth > 1 and job.pricing_cost > 2 * job.horizon:
             return False
