@@ -149,7 +149,8 @@ class Pricing:
         """
         rng, nodes = np.random.default_rng(0), [entry[2] for entry in self._frontier]
         total, scales, tiny = 0.0, np.ones(len(nodes)), 1e-12 * self.ceiling
-        while nodes and total < enough and not run.stopped:
+        limit = 2 * self.spent  # a forecast that is cut short errs on the low side
+        while nodes and total < enough and self.spent < limit and not run.stopped:
             importance = scales * (np.maximum([node[0] - self._threshold for node in nodes], tiny) / tiny) ** 2
             priority = importance / (1 - rng.random(len(nodes)))
             picks, rest = np.split(np.argsort(-priority), [2 * _BATCH])

@@ -155,6 +155,7 @@ class Relaxation:
             job.costs[type(first)] = first.cost
         if not all(search.complete for search in proof.searches):
             if racing and first.cost > 3 * min(job.costs.values()):
+                job.costs[type(first)] *= 2  # it was not finished
                 self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.gains, proof.slack, job)
                 return True
             return racing and job.spent > spent
