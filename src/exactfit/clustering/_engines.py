@@ -114,7 +114,7 @@ def _take_turns(search: Search, run: Run, effort: float, contenders: list[_Conte
         if prove:
             _cheap_bounds(search, run, effort)
         spent += turn * (1 + _HEURISTIC_SHARE)
-        stalled = relative_gap(search.loss, search.lower_bound) > _STALL * gap
+        stalled = relative_gap(search.loss, search.lower_bound) > _STALL * gap and not prices.is_midway(search)
         if stalled and not run.timed and all(spent > contender.patience for contender in contenders):
             return
         turn *= _GROWTH

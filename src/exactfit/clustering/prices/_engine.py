@@ -43,6 +43,12 @@ def tighten(search: Search, run: Run, effort: float) -> bool:
     return improvable
 
 
+def is_midway(search: Search) -> bool:
+    """Whether the last turn ran out during an exact pricing, whose work shows in the bound only once it is finished."""
+    tree = search.memory.get("prices")
+    return bool(tree and tree.open and tree.job.left <= 0 and tree.open[0][2].relaxation.proof)
+
+
 @dataclass
 class _Node:
     relaxation: Relaxation
