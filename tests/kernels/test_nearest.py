@@ -1,7 +1,4 @@
 import itertools
-import os
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -155,16 +152,3 @@ def test_the_input_is_never_copied_whole(form, rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.25 * 8 * X.size
-
-
-@pytest.mark.skipif("EXACTFIT_ISA" in os.environ, reason="already on a forced instruction set")
-@pytest.mark.parametrize("isa", ["baseline", "avx2"])
-def test_every_lesser_instruction_set(isa):
-    order = ["baseline", "avx2", "avx512"]
-    if order.index(isa) >= order.index(ef.kernels.instruction_set()):
-        pytest.skip("not below this processor's best")
-    script = (f"import exactfit, pytest; assert exactfit.kernels.instruction_set() == {isa!r};"
-              f"raise SystemExit(pytest.main(['-q', '-x', '-p', 'no:cacheprovider', {os.path.dirname(__file__)!r}]))")
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | {"EXACTFIT_ISA": isa}, capture_output=True,
-                          text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

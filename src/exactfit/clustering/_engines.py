@@ -50,7 +50,7 @@ def solve(search: Search, run: Run, effort: float | None, *, prove: bool = True,
     if start is not None and search.offer(start):
         _cheap_bounds(search, run.part(0.5), effort)
     if not search.done:
-        heuristic.start(search, run.part(0.5 if prove else 1.0), first_effort)
+        heuristic.start(search, run.part(0.5 if prove else 1.0), first_effort, settle=prove or run.timed)
     if prove:
         _cheap_bounds(search, run, effort)
         _take_turns(search, run, effort, _contenders(search, effort, small, sampler))

@@ -8,6 +8,7 @@ and any of them may be returned.
 
 import itertools
 import math
+import time
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _FIRST_ROWS, _MAX_ROWS, _MAX_ENTRIES = 256, 1 << 20, 1 << 26
+_PASSES = 5  # what cannot be cut short in a round takes about this many times as long as drawing its rows
 _MAX_FIT_ROWS, _MAX_KERNEL_FIT_ROWS = 50_000, 1500
 _FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 4  # nominal seconds, and rounds that may spend the second
 
@@ -193,17 +195,20 @@ def _grow(job: _Job, max_samples: int | None, run: Run) -> SubsampleFit:
     size, upper, best = min(2 * first, most - job.drawn), None, None
     for look in itertools.count():
         shares = Shares.of(job.delta, ball_is_fitted=job.radius is None, look=look)
+        started = time.monotonic()
         fresh, attempts = job.draw(size), job.attempts
+        seconds_a_row = _PASSES * (time.monotonic() - started + 1e-6) / max(size, 1)
         result, upper = _round(job, training, fresh, upper, shares, job.drawn >= most, run)
         best = _better(best, result, job, run)
         run.report(done=job.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
         if best.excess_bound <= job.eps or job.drawn >= most or run.stopped:
             break
         growth = max(_growth(upper, job.eps, shares), 4 if job.attempts > attempts else 2)  # attempts are dear
-        size = min(size * growth, most - job.drawn)
-        if job.source.n_rows <= min(job.drawn + size, whole_rows):
+        affordable = run.remaining / seconds_a_row  # infinite without a time limit
+        size = int(min(size * growth, most - job.drawn, affordable))
+        if job.source.n_rows <= min(job.drawn + size, whole_rows, affordable):
             return _better(best, _fit_whole(job, run), job, run)
-        if job.attempts >= _ATTEMPTS and not run.timed:
+        if (job.attempts >= _ATTEMPTS and not run.timed) or affordable < fresh.shape[0] / 2:
             break
         training = stacked(training, fresh)
     assert best is not None

@@ -13,7 +13,6 @@ from .._core.types import Matrix
 from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs, sparse_cycles
 
 MAX_SIDE = 2**31 - 1
-_CHUNK_CYCLES = 3e6
 _CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
 _PANEL = 48  # rows; a multiple of every instruction set's panel
 
@@ -66,10 +65,15 @@ def _float_type(dtype: np.dtype) -> type:
     return np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64
 
 
+def _chunk_rows(n: int, cost: float) -> int:
+    """Enough chunks to balance the threads, each long enough to hide its turn with the GIL and short for Ctrl-C."""
+    return int(n * min(max(cost / 128, 6e5), 2e7) / (cost + 1))
+
+
 def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Plan:
     (n, m), dtype, sparse = X.shape, _float_type(X.dtype), checks.is_sparse(X)
     packed = DenseTargets(kind, targets, n, dtype is np.float32)
-    size = _PANEL * (1 + int(_CHUNK_CYCLES / cycles(_PANEL, m, len(targets))))
+    size = _PANEL * (1 + _chunk_rows(n, cycles(n, m, len(targets))) // _PANEL)
     convert = sparse or X.dtype != dtype or not X.flags.aligned
     if convert:
         size = min(size, max(_CHUNK_ENTRIES // m, min(_PANEL, 16 * _CHUNK_ENTRIES // m), 1))
@@ -87,7 +91,7 @@ def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, valu
                           np.ascontiguousarray(X.indices, index_type), np.ascontiguousarray(X.indptr, index_type),
                           targets)
     n = len(index)
-    size = 1 + int(n * _CHUNK_CYCLES / sparse_cycles(n + 1, len(X.data), len(targets)))
+    size = 1 + _chunk_rows(n, sparse_cycles(n, len(X.data), len(targets)))
     return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
 
 

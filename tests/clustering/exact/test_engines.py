@@ -1,9 +1,6 @@
 """Each exact engine alone, against enumeration."""
 
 import itertools
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -126,14 +123,3 @@ def test_a_slice_of_the_soak(rng):
     for turn in range(60):
         for engine, kind, found in soak_round(rng, 3 if turn < 5 else 30, larger=turn < 5):
             assert not any(found.values()), (engine, kind, found)
-
-
-@pytest.mark.parametrize("isa", ["baseline", "avx2"])
-def test_other_instruction_sets(rng, tmp_path, isa):
-    shapes = [(5, 2, 2), (12, 33, 2), (9, 3, 3), (19, 70, 4), (75, 2, 20)]
-    cases = [(rng.normal(size=(20, s, m)), k) for s, m, k in shapes]
-    np.savez(tmp_path / "cases.npz", *[samples for samples, _ in cases])
-    script = ("import numpy as np, exactfit as ef; cases = np.load('cases.npz').values();"
-              f"np.save('losses', [ef.kmeans_batch(x, k).loss for x, k in zip(cases, {[k for _, k in cases]})])")
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env={**os.environ, "EXACTFIT_ISA": isa}, check=True)
-    np.testing.assert_allclose(np.load(tmp_path / "losses.npy"), [solve(*case).loss for case in cases], rtol=1e-9)

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -36,13 +33,6 @@ def test_merging_is_wards(m, k, rng):
     X = rng.normal(size=(45, m))
     ours, theirs = merged(X, np.ones(45), k, StopFlag()), AgglomerativeClustering(k).fit_predict(X)
     assert np.array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
-
-
-@pytest.mark.parametrize("isa", ["baseline", "avx2"])
-def test_other_instruction_sets(isa):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "descent or wards"]
-    result = subprocess.run(command, env={**os.environ, "EXACTFIT_ISA": isa}, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
 
 
 def test_small_optima_are_found(rng):

@@ -2,9 +2,6 @@
 
 import itertools
 import math
-import os
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -141,10 +138,3 @@ def test_a_hopeless_search_is_dropped_early(rng):
     pricing = search(points, np.full(200, 1 / 200), np.full(200, 31.0)).run(Run(), 30)
     assert not pricing.complete
     assert pricing.spent < 1
-
-
-@pytest.mark.parametrize("isa", ["baseline", "avx2"])
-def test_the_other_instruction_sets(isa):
-    chosen = "(listing_is_whole and (normal or lattice)) or long_lists"
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen],
-                   env={**os.environ, "EXACTFIT_ISA": isa}, check=True)

@@ -23,7 +23,7 @@ _BRIEF_EFFORT, _EXACT_EFFORT, _GENERAL_EFFORT = 0.03, 1.0, 4.0  # nominal second
 _MANY_ROWS = 64
 _CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05
 _WAVE = 1024  # results that wait to be copied into place
-_GRACE = 0.25  # seconds after a stop during which samples still get a heuristic fit
+_GRACE = 0.05  # seconds after a stop during which samples still get a heuristic fit
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,11 @@ def _whole(search: Search, run: Run) -> LocalSearch:
     return LocalSearch(search.points, search.weights, search.k, search.rng, run, _FINAL_PRECISION)
 
 
-def start(search: Search, run: Run, effort: float = math.inf) -> float:
-    """Find a good clustering quickly, or a rough one within `effort`; return the work done. Points may be CSR."""
+def start(search: Search, run: Run, effort: float = math.inf, *, settle: bool = True) -> float:
+    """Find a good clustering quickly, or a rough one within `effort`; return the work done. Points may be CSR.
+
+    A proof needs the last descent to `settle`. Otherwise it is cut short on a plateau, such as a cut through one blob.
+    """
     n, k = len(search.weights), search.k
     # Cells summarise a few dimensions well. A sample ranks clusterings roughly, so it is larger and gets less work.
     least_size, share = (1000, 0.6) if search.points.shape[1] <= 3 else (4000, 0.3)
@@ -84,7 +87,8 @@ def start(search: Search, run: Run, effort: float = math.inf) -> float:
     population = Population(search.points, search.weights, k, search.rng, _PRECISION, effort / 4)
     _breed_quickly(population, centers, search, run, (1 - share) * _RESTARTS if sizes else _RESTARTS)
     best = population.members[0]
-    whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION, effort / 4)
+    limit = effort / 4 if settle else min(effort / 4, _restart_work(search, population) / 3)
+    whole = LocalSearch(search.points, search.weights, k, search.rng, run, _FINAL_PRECISION, limit)
     search.offer(whole.settled(best.labels, best.loss))
     memory.work_per_point = population.trial_work / n
     return work + population.work
