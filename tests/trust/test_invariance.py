@@ -9,6 +9,13 @@ from scipy.stats import special_ortho_group
 
 import exactfit as ef
 
+
+def gram(X):
+    X = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+    with np.errstate(all="ignore"):
+        return (X - X[0]) @ (X - X[0]).T
+
+
 # name: rows, columns, and a solver that takes the data's unit of length. Between them they reach every exact engine.
 SOLVERS = {
     "one dimension": (300, 1, lambda X, unit, **more: ef.kmeans(X, 5, **more)),
@@ -17,6 +24,9 @@ SOLVERS = {
     "prices": (120, 2, lambda X, unit, **more: ef.kmeans(X, 5, **more)),
     "certify": (15, 3, lambda X, unit, **more: ef.certify(X, np.arange(15) % 3, **more)),
     "batch": (12, 4, lambda X, unit, **more: ef.kmeans_batch([X], 3, **more)),
+    "kernel": (70, 2, lambda X, unit, **more: ef.kmeans(gram(X), 3, kernel="precomputed", **more)),
+    "kernel batch": (12, 4, lambda X, unit, **more: ef.kmeans_batch([gram(X)], 3, kernel="precomputed", **more)),
+    "kernel curve": (8, 3, lambda X, unit, **more: ef.fit_curve(gram(X), 60 * unit, kernel="precomputed", **more)),
     "curve": (9, 3, lambda X, unit, **more: ef.fit_curve(X, 60 * unit, **more)),
     "wide loop": (7, 30, lambda X, unit, **more: ef.fit_curve(X, 200 * unit, closed=True, **more)),
     "curve batch": (8, 2, lambda X, unit, **more: ef.fit_curve_batch([X], 50 * unit, **more)),
@@ -52,7 +62,7 @@ def test_scaling(case, unit):
 
 def test_squares_that_overflow_are_refused(case):
     X, solver, _ = case
-    with pytest.raises(ValueError, match="overflow"):
+    with pytest.raises(ValueError, match=r"overflow|infinity|NaN"):
         solver(X * 1e200, 1e200)
 
 

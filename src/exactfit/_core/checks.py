@@ -111,15 +111,22 @@ def _csr(X: Any, name: str) -> Any:
     return result
 
 
-def points(X: Matrix, name: str = "X", *, dense: bool = False) -> Any:
-    """Finite rows as a C-contiguous float64 array, or as a float64 CSR array if X is sparse and `dense` is false."""
+def points(X: Matrix, name: str = "X", *, dense: bool = False, kernel: Kernel = None) -> Any:
+    """Finite rows as a C-contiguous float64 array, or as a float64 CSR array if X is sparse and `dense` is false.
+
+    With `kernel="precomputed"` they are a kernel's values, which are squares already.
+    """
     result = table(X, name)
     if is_sparse(result) and not dense:
         result = result.astype(np.float64, copy=False)
     else:
         result = np.require(result.toarray() if is_sparse(result) else result, np.float64, ["C", "A", "E"])
-    finite(result, name)
+    finite(result, name, largest=largest(kernel))
     return result
+
+
+def largest(kernel: Kernel) -> float:
+    return LARGEST**2 if kernel == "precomputed" else LARGEST
 
 
 def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X") -> Any:
@@ -130,7 +137,7 @@ def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: 
     elif isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned:
         finite(X, name)
         return X
-    return points(X, name)
+    return points(X, name, kernel=kernel)
 
 
 def gram_rows(n: int, limit: int = MAX_GRAM_ROWS) -> None:
@@ -165,7 +172,7 @@ def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int
     axes = ("sample", "row", "column") if len(where) > 2 else ("row", "column")
     place = ", ".join(f"{axis} {i}" for axis, i in zip(axes, where, strict=False))
     if math.isfinite(value):
-        raise ValueError(f"{name} has the value {value:g} in {place}, whose square could overflow; "
+        raise ValueError(f"{name} has the value {value:g} in {place}, which could overflow once squared and summed; "
                          f"rescale the data to at most {largest:g}")
     raise ValueError(f"{name} has {'NaN' if math.isnan(value) else 'infinity'} in {place}")
 

@@ -17,7 +17,7 @@ def gram_matrix(X: Any, kernel: Kernel) -> Floats:
     n = X.shape[0]
     checks.gram_rows(n)
     name = "kernel(X, X)" if callable(kernel) else "the Gram matrix"
-    gram = checks.points(kernel(X, X) if callable(kernel) else X, name, dense=True)
+    gram = checks.points(kernel(X, X) if callable(kernel) else X, name, dense=True, kernel="precomputed")
     if gram.shape != (n, n):
         raise ValueError(f"{name} must be square, with shape {(n, n)}, but has shape {gram.shape}")
     asymmetry = np.abs(gram - gram.T)

@@ -62,7 +62,7 @@ class KernelProblem(Problem):
 
     def _entries(self, rows: Indices, columns: Indices) -> Floats:
         values = self.kernel(self.X[rows], self.X[columns]) if callable(self.kernel) else self.X[np.ix_(rows, columns)]
-        values = checks.points(values, "kernel(A, B)", dense=True)
+        values = checks.points(values, "kernel(A, B)", dense=True, kernel="precomputed")
         if values.shape != (len(rows), len(columns)):
             raise ValueError(f"kernel(A, B) must have shape {len(rows), len(columns)}, but has shape {values.shape}")
         return values

@@ -75,7 +75,8 @@ def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
     to_coordinates, points = coefficients.T @ vectors / roots, np.column_stack([vectors * roots, np.zeros(len(values))])
 
     def features(rows: Any) -> Floats:
-        inside = checks.points(kernel(rows, training), "kernel(A, B)", dense=True) @ to_coordinates
+        inside = checks.points(kernel(rows, training), "kernel(A, B)", dense=True, kernel="precomputed")
+        inside = inside @ to_coordinates
         return np.column_stack([inside, np.sqrt(np.maximum(ball.distances(rows) ** 2 - (inside**2).sum(axis=1), 0))])
 
     return Scorer(Polyline(points) if is_curve else PointSet(points),

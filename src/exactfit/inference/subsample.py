@@ -141,6 +141,7 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
                   else _fit_fixed(job, checks.count(n_samples, "n_samples", low=2), run))
         reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
         status = reached if result.excess_bound <= eps else run.status(result.excess_bound, eps)
+        status = Status.TIME_LIMIT if job.out_of_time and status == Status.WORK_LIMIT else status
         return run.finish(replace(result, status=status, n_samples=job.drawn))
 
 
@@ -155,6 +156,7 @@ class _Job:
     rng: np.random.Generator
     drawn: int = 0
     attempts: float = 0  # at a lower bound
+    out_of_time: bool = False  # whether another round would overrun the time limit
 
     def ball_around(self, rows: Any) -> Ball:
         return Ball.around(rows, self.radius, self.center, self.source.kernel)
@@ -208,7 +210,8 @@ def _grow(job: _Job, max_samples: int | None, run: Run) -> SubsampleFit:
         size = int(min(size * growth, most - job.drawn, affordable))
         if job.source.n_rows <= min(job.drawn + size, whole_rows, affordable):
             return _better(best, _fit_whole(job, run), job, run)
-        if (job.attempts >= _ATTEMPTS and not run.timed) or affordable < fresh.shape[0] / 2:
+        job.out_of_time = affordable < fresh.shape[0] / 2
+        if job.out_of_time or (job.attempts >= _ATTEMPTS and not run.timed):
             break
         training = stacked(training, fresh)
     assert best is not None

@@ -79,7 +79,7 @@ class Settings:
         if not callable(self.kernel):
             return chunk.stacked()
         run.hold_blas()
-        return np.array([_naming_sample(position, gram_matrix, chunk.sample(i)[0], self.kernel)
+        return np.array([_naming_sample(position, gram_matrix, chunk.sample(i, self.kernel)[0], self.kernel)
                          for i, position in enumerate(chunk.positions)])
 
     def _solve_sparse(self, one: Group, fits: Fits, run: Run) -> None:
@@ -97,8 +97,8 @@ class Settings:
         from .._kmeans import solve_kmeans  # which imports this package for its engines
 
         one, share = item
-        return _naming_sample(one.positions[0], solve_kmeans, *one.sample(0), self.k, tol=self.tol, prove=True,
-                              rng=self.seed, run=run.part(share, quiet=True), kernel=self.kernel,
+        return _naming_sample(one.positions[0], solve_kmeans, *one.sample(0, self.kernel), self.k, tol=self.tol,
+                              prove=True, rng=self.seed, run=run.part(share, quiet=True), kernel=self.kernel,
                               effort=None if run.timed else _GENERAL_EFFORT)
 
 

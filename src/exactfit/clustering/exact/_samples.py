@@ -40,11 +40,12 @@ class Group:
     def stacked_weights(self) -> Floats | None:
         return None if self.weights is None else _as_float64(self.weights)
 
-    def sample(self, i: int) -> tuple[Any, Floats | None]:
+    def sample(self, i: int, kernel: Kernel) -> tuple[Any, Floats | None]:
         """One sample and its weights, checked, as float64."""
         name = f"sample {self.positions[i]}"
         weights = None if self.weights is None else self.weights[i]
-        return checks.points(self.samples[i], name), checks.weights(weights, self.shape[0], f"sample_weight of {name}")
+        return (checks.points(self.samples[i], name, kernel=kernel),
+                checks.weights(weights, self.shape[0], f"sample_weight of {name}"))
 
 
 def _as_float64(values: Any) -> Floats:
@@ -67,7 +68,7 @@ def groups_of(samples: Any, sample_weight: Any, kernel: Kernel) -> list[Group]:
         if kernel is not None:
             checks.gram_rows(group.shape[0], MAX_ROWS)
         for part in chunks(len(group), group.chunk_size):
-            _check_values(group[part])
+            _check_values(group[part], kernel)
     return groups
 
 
@@ -129,12 +130,12 @@ def _listed_weights(sample_weight: Any, sizes: list[int]) -> Any:
             for i, (given, s) in enumerate(zip(sample_weight, sizes, strict=True))]
 
 
-def _check_values(group: Group) -> None:
+def _check_values(group: Group, kernel: Kernel) -> None:
     """Screen a chunk at once, and only if that fails check each sample, which names the fault."""
     values = np.concatenate([[0], *(X.data for X in group.samples)]) if group.sparse else np.asarray(group.samples)
-    clean = float(values.min()) >= -checks.LARGEST and float(values.max()) <= checks.LARGEST
+    clean = float(values.min()) >= -checks.largest(kernel) and float(values.max()) <= checks.largest(kernel)
     if (weights := group.stacked_weights()) is not None:
         clean = clean and bool(weights.min() >= 0 and weights.max() <= checks.LARGEST and weights.any(axis=1).all())
     if not clean:
         for i in range(len(group)):
-            group.sample(i)
+            group.sample(i, kernel)
