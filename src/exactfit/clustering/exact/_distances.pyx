@@ -128,7 +128,8 @@ cdef void farthest_first(const Sample *sample, const int *row_of, const double *
         farthest = i if weight[i] * row[row_of[i]] > weight[farthest] * row[row_of[farthest]] else farthest
     for place in range(n - 1):
         order[place], order[farthest], apart[farthest] = order[farthest], order[place], apart[place]
-        row, largest = sample.distance + row_of[order[place]] * sample.stride, -1
+        row = sample.distance + row_of[order[place]] * sample.stride
+        largest = -1
         for i in range(place + 1, n):
             apart[i] = min(apart[i], weight[order[i]] * row[row_of[order[i]]])
             farthest = i if apart[i] > largest else farthest
