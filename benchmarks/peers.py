@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 from scipy.cluster.vq import vq
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 import exactfit as ef
 
@@ -16,7 +17,8 @@ def kernel_calls(kernel, X, targets):
     if kernel == "min_dot":
         calls["numpy"] = lambda: (X @ targets.T).argmin(axis=1)
     else:
-        model = KMeans(len(targets), init=targets, n_init=1, max_iter=1).fit(targets)
+        with threadpool_limits(1):  # predict uses as many threads as fit did
+            model = KMeans(len(targets), init=targets, n_init=1, max_iter=1).fit(targets)
         model.cluster_centers_ = targets
         halves = (targets**2).sum(axis=1) / 2
 

@@ -60,8 +60,10 @@ HELPER double sum_few_terms(int kind, Pair p, int width) {
 
 HELPER double measure_segment(Pair p, ptrdiff_t width, double *back) {
     double square, along = sum_terms(ALONG, p, width, &square);
-    p.back = *back = along <= 0 || square == 0 ? 0 : along >= square ? 1 : along / square;
-    if (p.back == 1) p.target = p.previous; /* a vertex has the same value from both of its segments */
+    double share = along / (square + __DBL_MIN__);
+    share = share > 0 ? share : 0;
+    p.back = *back = share < 1 ? share : 1;
+    p.target = p.back == 1 ? p.previous : p.target; /* a vertex has the same value from both of its segments */
     return sum_terms(SEGMENT, p, width, NULL);
 }
 

@@ -1,31 +1,33 @@
 /* From scores to candidates. */
 
+/* Infinite or NaN for a row whose norm is, which makes every target a candidate. The constants cover underflow. */
+HELPER floats margin_of(floats squared_norm, const Margin *margin) {
+    floats x = root(squared_norm + 1e-30f);
+    floats c = lesser(splat(margin->largest), margin->slope * x + margin->base);
+    return (margin->cross * x + margin->square * c) * c + margin->direct * (x + c) * (x + c) + 1e-30f;
+}
+
 /* A score is half a squared distance, less a constant of the row. If a segment's ends score a and b, and h is half
  * its squared length, the point a share t along it scores (1 - t) a + t b - t (1 - t) h. The weights of a and b sum
- * to one, so their errors do not grow, however short the segment is. */
-TILE void segments(const float *half_squares, int count, Panel *panel, float *scores) {
-    floats *score = (floats *)scores, corner[STRIPS], least[STRIPS];
+ * to one, so their errors do not grow, however short the segment is. A segment whose nearest point is surely its
+ * start drops out, since the one before holds that point too and would only tie with it. */
+TILE void segments(const float *half_squares, int count, const Margin *margin, Panel *panel, float *scores) {
+    const floats never = splat(__builtin_inff());
+    floats *score = (floats *)scores, corner[STRIPS], least[STRIPS], rising[STRIPS];
     memcpy(corner, panel->corner, sizeof corner);
-    UNROLL for (int s = 0; s < STRIPS; s++) least[s] = splat(__builtin_inff());
+    UNROLL for (int s = 0; s < STRIPS; s++) least[s] = never, rising[s] = -margin_of(((floats *)panel->norms)[s], margin);
     for (int j = 0; j < count; j++, score += STRIPS) {
         float h = half_squares[j], reciprocal = 0.5f / (h + 1e-30f);
         UNROLL for (int s = 0; s < STRIPS; s++) {
             floats end = score[s], slope = corner[s] - end + h;
             floats t = lesser(greater(slope * reciprocal, splat(0)), splat(1));
-            score[s] = corner[s] - t * (slope - t * h);
+            score[s] = (floats)choose(slope < rising[s], (ints)never, (ints)(corner[s] - t * (slope - t * h)));
             least[s] = lesser(least[s], score[s]);
             corner[s] = end;
         }
     }
     memcpy(panel->corner, corner, sizeof corner);
     memcpy(panel->least, least, sizeof least);
-}
-
-/* Infinite or NaN for a row whose norm is, which makes every target a candidate. The constants cover underflow. */
-HELPER floats margin_of(floats squared_norm, const Margin *margin) {
-    floats x = root(squared_norm + 1e-30f);
-    floats c = lesser(splat(margin->largest), margin->slope * x + margin->base);
-    return (margin->cross * x + margin->square * c) * c + margin->direct * (x + c) * (x + c) + 1e-30f;
 }
 
 HELPER int list_doubts(const floats *scores, int count, floats limit, unsigned unsure, int top, Doubt *doubts) {

@@ -130,7 +130,7 @@ typedef struct {
     void (*products)(const float *strips, ptrdiff_t strip_stride, int steps, const Slab *slab, Panel *panel,
                      float *scores, Prefetch *ahead);
     /* Turn the vertices' scores into those of the segments that end at them. Sets panel->least. */
-    void (*segments)(const float *half_squares, int count, Panel *panel, float *scores);
+    void (*segments)(const float *half_squares, int count, const Margin *margin, Panel *panel, float *scores);
     /* Set the winner of each of the first `rows` rows that has one candidate. List the other rows' candidates in this
      * slab by rising target, and return their number; such a row's winner is -1 unless it is a candidate too. */
     int (*select)(const float *scores, int count, ptrdiff_t first_target, int rows, const Margin *margin,

@@ -139,7 +139,7 @@ cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count
     if screen.kind == SEGMENT:
         if first_target == 0:
             memcpy(panel.corner, work.scores, STRIPS * lanes * sizeof(float))
-        tiles.segments(screen.half_squares + first_target, targets, panel, work.scores)
+        tiles.segments(screen.half_squares + first_target, targets, &screen.margin, panel, work.scores)
 
 
 cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int count) noexcept nogil:

@@ -64,7 +64,7 @@ cdef extern from "nearest/tiles.h" nogil:
         void pack(Rows, int, int, ptrdiff_t, int, const Frame *, float *, float *, Prefetch *) nogil
         void quantize(const float *, int, const float *, float *, float *) nogil
         void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *, Prefetch *) nogil
-        void segments(const float *, int, Panel *, float *) nogil
+        void segments(const float *, int, const Margin *, Panel *, float *) nogil
         int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
         void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *, Prefetch *) nogil
         void measure_few(int, Rows, int, const Few *, int32_t *, double *, Prefetch) nogil

@@ -1,6 +1,6 @@
 """How often the intervals hold the truth, and how wide they are. Prints Markdown tables.
 
-    python benchmarks/coverage.py [repeats]
+    python benchmarks/intervals.py [repeats]
 """
 
 import sys
