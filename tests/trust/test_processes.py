@@ -73,8 +73,8 @@ ENDLESS = {
 @pytest.mark.parametrize("call", ENDLESS)
 def test_ctrl_c_gives_a_result_and_leaves_the_library_usable(call, rng):
     X = rng.standard_normal((5000, 30))
-    with pytest.raises(ValueError, match="NaN"):
-        ENDLESS[call](X * np.nan if call != "shatter_count" else ef.kmeans([[np.nan]], 1))  # loads the solver
+    for name in ef.__all__:
+        getattr(ef, name)  # so that the signal does not land in an import
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.4, signal.raise_signal, [signal.SIGINT])
     timer.start()
