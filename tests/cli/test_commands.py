@@ -99,8 +99,7 @@ def test_a_missing_extra_gets_its_install_command(table, capsys, monkeypatch):
 def test_ctrl_c_prints_the_best_result_so_far(table, rng):
     np.save("noise.npy", rng.standard_normal((3000, 20)))
     command = [sys.executable, "-m", "exactfit", "kmeans", "noise.npy", "-k", "9", "-t", "600", "--json", "--progress"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stderr.read(1)  # the bar appears once the search is under way
         child.send_signal(signal.SIGINT)
         result = json.loads(child.communicate(timeout=60)[0])

@@ -52,11 +52,10 @@ def test_ctrl_c_carries_the_result_and_restores_the_handler():
             wait_for_the_stop(0, run.part(0.5))
             return run.finish(run.status(1.0, 0.0))
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt) as caught:
         solve()
     assert caught.value.result == "interrupted"
-    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_overlapping_runs_share_one_blas_limit():

@@ -75,7 +75,6 @@ def test_ctrl_c_gives_a_result_and_leaves_the_library_usable(call, rng):
     X = rng.standard_normal((5000, 30))
     for name in ef.__all__:
         getattr(ef, name)  # so that the signal does not land in an import
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.4, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
@@ -83,7 +82,6 @@ def test_ctrl_c_gives_a_result_and_leaves_the_library_usable(call, rng):
             ENDLESS[call](X)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, previous)
     result = pickle.loads(pickle.dumps(caught.value.result))
     assert repr(result)
     assert np.all(getattr(result, "lower_bound", 0) <= getattr(result, "loss", 0))
