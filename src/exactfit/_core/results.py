@@ -29,6 +29,11 @@ def rounding_floor(variance: Any) -> Any:
     return (64 * EPS) ** 2 * variance
 
 
+def inner_tolerance(tol: float) -> float:
+    """What a search aims at: a little inside `tol`, which leaves room for the rounding charged to its bound."""
+    return max(tol - 1e-7, tol / 2)
+
+
 def relative_gap(loss: Any, lower_bound: Any, floor: Any = 0.0) -> Any:
     """`1 - lower_bound / loss`, or 0 for a loss of at most `floor`. Takes scalars or arrays."""
     if isinstance(loss, float):

@@ -104,7 +104,7 @@ def working_span(rows: Any, run: Run, *, liftable: bool) -> Span:
     return replace(span, rows=None, origin=None, basis=None)
 
 
-def _power_of_two(value: float) -> float:
+def power_of_two(value: float) -> float:
     return math.ldexp(1.0, math.frexp(value)[1]) if value > 0 else 1.0
 
 
@@ -115,7 +115,7 @@ def centred_span(X: Floats, *, overwrite: bool = False) -> Span:
     """
     origin = X[0] + (X[:: max(len(X) // 4096, 1)] - X[0]).mean(axis=0)
     coordinates = np.subtract(X, origin, out=X if overwrite else None)
-    scale = _power_of_two(max(float(coordinates.max()), -float(coordinates.min())))
+    scale = power_of_two(max(float(coordinates.max()), -float(coordinates.min())))
     coordinates /= scale
     norms = np.einsum("ij,ij->i", coordinates, coordinates)
     return _of_centred(coordinates, scale, norms, None if overwrite else X, origin)
@@ -128,7 +128,7 @@ def _of_wide(X: Floats) -> Span:
     checks.gram_rows(len(X))
     centred = centred_span(X)
     basis, triangle = qr(centred.coordinates.T, mode="economic", overwrite_a=True, check_finite=False)
-    unit = _power_of_two(float(np.abs(triangle).max()))
+    unit = power_of_two(float(np.abs(triangle).max()))
     error = centred.error * (8 + 4 * math.sqrt(X.size)) / unit
     return Span(np.ascontiguousarray(triangle.T) / unit, centred.scale * unit, error,
                 max(centred.floor, (error * centred.scale * unit) ** 2), X, centred.origin, basis.T)
@@ -163,7 +163,7 @@ def _is_nearly_dense(X: Any, entries: int) -> bool:
 def _centred_sparse(X: Any) -> Span:
     """Its coordinates stay sparse."""
     rows, origin = centred_columns(X)
-    scale = _power_of_two(float(np.abs(rows.data).max(initial=0.0)))
+    scale = power_of_two(float(np.abs(rows.data).max(initial=0.0)))
     rows = rows / scale
     return _of_centred(rows, scale, rows.power(2).sum(axis=1), None, origin)
 
@@ -190,5 +190,5 @@ def _of_gram(gram: Floats, terms: int = 1) -> Span:
     centred = gram - means - means[:, None] + means.mean()
     size = float(centred.diagonal().max())
     coordinates, error, leftover = factor_rounded(centred, size, entry_size * math.sqrt(terms))
-    scale = _power_of_two(float(np.abs(coordinates).max()))
+    scale = power_of_two(float(np.abs(coordinates).max()))
     return Span(coordinates / scale, scale, error / scale, max(leftover, 16 * EPS * entry_size), None)

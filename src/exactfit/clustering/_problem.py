@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.distinct import distinct_rows, gathered
-from .._core.results import EPS
+from .._core.results import EPS, inner_tolerance
 from .._core.run import Run
 from .._core.span import Span, working_span
 from .._core.types import Floats, Indices
@@ -48,8 +48,7 @@ class Problem:
         return working_span(gathered(self.X, self.row_of), run, liftable=False)
 
     def search(self, k: int, tol: float, rng: np.random.Generator) -> Search:
-        """A search that aims a little inside `tol`, which leaves room for the rounding that `lower_bound` charges."""
-        return Search(self.span.coordinates, self.masses, k, max(tol - 1e-7, tol / 2), rng,
+        return Search(self.span.coordinates, self.masses, k, inner_tolerance(tol), rng,
                       floor=self.span.floor / self.span.scale / self.span.scale)
 
     def search_run(self, run: Run) -> Run:

@@ -11,7 +11,7 @@ import numpy as np
 from .._core import checks
 from .._core.distinct import distinct_rows, gathered
 from .._core.gram import gram_matrix
-from .._core.results import EPS, relative_gap
+from .._core.results import EPS, inner_tolerance, relative_gap
 from .._core.run import Run
 from .._core.span import Span, span_of, working_span
 from .._core.types import Floats, Indices, Kernel
@@ -51,14 +51,13 @@ class Problem:
         return span_of(gram_matrix(self.X, self.kernel)[np.ix_(rows, rows)], run, self.kernel)
 
     def search(self, length: float, tol: float, rng: np.random.Generator) -> Search:
-        """A search that aims a little inside `tol`, which leaves room for the rounding that `result` charges."""
         shape = replace(self.ends, length=length).in_span(self.span)
         chord, slack = self.ends.chord, 8 * EPS * length
         if self.kernel is not None:
             chord, slack = shape.chord * self.span.scale, slack + 2 * self.span.error * self.span.scale
         if chord > length + slack:
             raise ValueError(f"start and end are {chord:.9g} apart, so no curve of length {length:.9g} joins them")
-        return Search(self.points[self.used], self.masses[self.used], shape, max(tol - 1e-7, tol / 2), rng,
+        return Search(self.points[self.used], self.masses[self.used], shape, inner_tolerance(tol), rng,
                       floor=self.span.floor / self.span.scale / self.span.scale)
 
     def result(self, search: Search, length: float, tol: float, prove: bool, run: Run) -> CurveResult:

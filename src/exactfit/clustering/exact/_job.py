@@ -13,6 +13,7 @@ from ..._core.gram import gram_matrix
 from ..._core.results import Status, relative_gap
 from ..._core.run import Run
 from ..._core.span import span_of
+from ..._core.sparse import without_empty_columns
 from ..._core.types import Floats, Kernel
 from ._choice import MAX_ROWS
 from ._driver import Outcome
@@ -84,14 +85,12 @@ class Settings:
 
     def _solve_sparse(self, one: Group, fits: Fits, run: Run) -> None:
         """Only the columns in use are made dense."""
-        X, s = one.samples[0], one.shape[0]
-        used, columns = np.unique(X.indices, return_inverse=True)
-        dense = np.zeros((1, s, max(len(used), 1)))
-        dense[0, np.repeat(np.arange(s), np.diff(X.indptr)), columns] = X.data
-        narrow = fits._replace(model=np.empty((1, self.k, dense.shape[2])))
+        (X, used), s = without_empty_columns(one.samples[0]), one.shape[0]
+        dense = X.toarray().astype(np.float64, copy=False)[None]
+        narrow = fits._replace(model=np.empty((1, self.k, len(used))))
         solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self._effort(s), stop=run.stop)
         fits.model[0] = 0
-        fits.model[0][:, used] = narrow.model[0, :, : len(used)]
+        fits.model[0][:, used] = narrow.model[0]
 
     def solve_in_general(self, item: tuple[Group, float], run: Run) -> Any:
         from .._kmeans import solve_kmeans  # which imports this package for its engines

@@ -14,6 +14,7 @@ import numpy as np
 from ... import _volumes
 from ..._core import checks
 from ..._core.run import Run
+from ..._core.span import power_of_two
 from ..._core.types import Floats, Indices
 from ...clustering import solve_kmeans
 from ...families import IntrinsicManifolds, Manifolds, smallest_sphere
@@ -69,7 +70,7 @@ def _principal_components(X: Any, most: int, rng: np.random.Generator) -> tuple[
     sparse, m = checks.is_sparse(X), X.shape[1]
     origin = np.asarray(X.mean(axis=0)).ravel()
     rows, offset = (X, origin) if sparse else (X - origin, np.zeros(m))
-    scale = math.ldexp(1.0, math.frexp(float(abs(rows).max()))[1])
+    scale = power_of_two(float(abs(rows).max()))
     rows, offset = rows / scale, offset / scale
     basis = np.eye(m) if m <= most else rng.standard_normal((m, most))
     for _ in range(0 if m <= most else 3):
