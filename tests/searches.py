@@ -4,9 +4,11 @@ import numpy as np
 from labelings import optimal_loss
 from small_instances import ROWS, WEIGHTS
 
+from exactfit._core.rows import Rows
 from exactfit._core.run import Run
-from exactfit.clustering import heuristic
-from exactfit.clustering._problem import Problem
+from exactfit._core.span import working_span
+from exactfit.clustering._search import Search
+from exactfit.clustering.heuristics import Breeding
 
 
 class StopsAfter(Run):
@@ -26,19 +28,21 @@ class StopsAfter(Run):
 
 
 def search_of(X, k, weights=None, *, labels=None, tol=1e-9, seed=0):
-    """The problem, and a search that holds these labels of its points, or good ones."""
+    """A search of the rows that holds these labels of them, or good ones. Its `proven()` is in the rows' units."""
     with Run(n_jobs=1) as run:
-        problem = Problem(X, weights, run)
-        search = problem.search(k, tol, np.random.default_rng(seed))
+        rows = Rows(X, weights)
+        span = working_span(rows.points(), rows.masses, run, liftable=False)
+        search = Search(span.coordinates, rows.masses, k, tol, np.random.default_rng(seed), unit=span.scale**2)
+        search.proven = lambda: rows.lower_bound(span.lower_bound(search.bounds[1].value))  # never clipped
         if labels is None:
-            heuristic.start(search, run)
+            Breeding(search).start(run)
         else:
-            search.offer(labels[problem.row_of])
-    return problem, search
+            search.offer(labels[rows.row_of])
+    return search
 
 
 def small_searches(rng, count):
-    """Yield a problem, its search and its true optimum. Half the searches hold random labels."""
+    """Yield a search and its true optimum. Half the searches hold random labels."""
     while count:
         n, m, k = int(rng.integers(4, 10)), int(rng.choice([1, 2, 3, 6, 30])), int(rng.integers(2, 5))
         X, weights = ROWS[rng.choice(list(ROWS))](rng, (1, n, m))[0], WEIGHTS[rng.choice(list(WEIGHTS))](rng, (1, n))
@@ -47,7 +51,7 @@ def small_searches(rng, count):
             X = X + rng.uniform(0, 6) * X.std() * rng.normal(size=(k, m))[rng.integers(k, size=n)]
         if len(np.unique(X if weights is None else X[weights > 0], axis=0)) > k:
             labels = rng.integers(k, size=n) if rng.random() < 0.5 else None
-            yield *search_of(X, k, weights, labels=labels), optimal_loss(X, k, weights)
+            yield search_of(X, k, weights, labels=labels), optimal_loss(X, k, weights)
             count -= 1
 
 

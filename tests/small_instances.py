@@ -5,7 +5,7 @@ from labelings import losses_of, optimal_losses, optimal_losses_by_subsets
 
 from exactfit._core.stop import StopFlag
 from exactfit.clustering.exact._choice import Engine
-from exactfit.clustering.exact._stack import Fits, solve_stack
+from exactfit.clustering.exact.stack import Fits, solve_stack
 
 ROWS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -33,8 +33,8 @@ def solve(samples, k, weights=None, *, engine=Engine.AUTO, gram=False, tol=1e-6,
     """One engine alone, with no general solver behind it."""
     count, s, m = samples.shape
     fits = Fits.empty(count, s, k, m)
-    solve_stack(np.ascontiguousarray(samples, float), weights, fits, gram=gram, tol=tol, effort=effort,
-                stop=StopFlag(), engine=engine)
+    solve_stack(np.ascontiguousarray(samples, float), weights, fits, rounding=gram * 2 * np.finfo(float).eps, tol=tol,
+                effort=effort, stop=StopFlag(), engine=engine)
     return fits
 
 

@@ -10,7 +10,8 @@ import pytest
 import exactfit as ef
 
 ORDER = ["baseline", "avx2", "avx512"]
-TILED = ["kernels", "clustering/exact/test_engines.py", "clustering/heuristic", "clustering/prices/test_pricing.py"]
+TILED = ["kernels", "clustering/exact/test_engines.py", "clustering/heuristics",
+         "clustering/bounds/prices/test_pricing.py"]
 
 
 @pytest.mark.parametrize("isa", ORDER[:-1])

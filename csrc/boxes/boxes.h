@@ -1,4 +1,4 @@
-/* The passes over a box's points that bound the gain of its clusters. _boxes.pyx derives the bound. */
+/* The passes over a box's points that bound the profit of its clusters. _boxes.pyx derives the bound. */
 #ifndef EXACTFIT_BOXES_H
 #define EXACTFIT_BOXES_H
 
@@ -25,7 +25,7 @@ typedef struct {
 } BoxScratch;
 
 typedef struct {
-    double gain, mass, base; /* sums over the active points of weight times: surplus, one, base */
+    double profit, mass, base; /* sums over the active points of weight times: surplus, one, base */
 } BoxTotals;
 
 typedef struct {

@@ -35,7 +35,7 @@ TILE BoxTotals weigh(const BoxPoints *points, const double *middle, const double
                      const BoxScratch *scratch) {
     const BoxPoints in = *points;
     const BoxScratch out = *scratch;
-    doubles gain = {0}, mass = {0}, base = {0};
+    doubles profit = {0}, mass = {0}, base = {0};
     for (ptrdiff_t i = 0; i < in.count; i += HALF) {
         doubles lean = {0};
         for (ptrdiff_t axis = 0; axis < in.axes; axis++)
@@ -44,11 +44,11 @@ TILE BoxTotals weigh(const BoxPoints *points, const double *middle, const double
         doubles active = where((register_bits)(surplus > 0), AT(out.weight));
         AT(out.surplus) = surplus;
         AT(out.active) = active;
-        gain += active * surplus;
+        profit += active * surplus;
         mass += active;
         base += active * AT(out.base);
     }
-    return (BoxTotals){sum_lanes(gain), sum_lanes(mass), sum_lanes(base)};
+    return (BoxTotals){sum_lanes(profit), sum_lanes(mass), sum_lanes(base)};
 }
 
 TILE void add_offsets(const BoxPoints *points, const double *middle, const BoxScratch *scratch, double *sums) {

@@ -22,15 +22,15 @@ TILE void load(Frontier *f, const double *distance, const double *weight, int st
         int high = j + HALF < stride ? j + HALF : j; /* whatever is read there gets no weight */
         ints real = LANE_NUMBERS + j < n;
         floats w = pick(real, narrow(*(const doubles *)(weight + j), *(const doubles *)(weight + high)), splat(0));
-        floats pull = {0};
+        floats link = {0};
         for (int i = 0; i < n; i++) {
             const double *row = distance + i * stride;
             floats d = narrow(*(const doubles *)(row + j) * scale, *(const doubles *)(row + high) * scale);
             AT(f->distance[i] + j) = d = pick(real, d, splat(0));
-            pull += (float)weight[i] * d;
+            link += (float)weight[i] * d;
         }
-        AT(f->weight + j) = w, pairs += w * pull, mass += w;
-        AT(apart + j) = pick(real, w * pull + TINY, splat(-1));
+        AT(f->weight + j) = w, pairs += w * link, mass += w;
+        AT(apart + j) = pick(real, w * link + TINY, splat(-1));
         *(ints *)(f->place + j) = (ints){0};
     }
     f->spread = sum_floats(pairs) / (2 * sum_floats(mass));

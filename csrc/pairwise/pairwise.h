@@ -9,6 +9,7 @@
 
 #include "isa.h"
 #include "members.h"
+#include "pair_form.h"
 
 /* The quadratic form of clustering/exact/_subsets.pyx, which derives the bound that `promising` evaluates. */
 typedef struct {
@@ -33,9 +34,9 @@ typedef struct {
     /* Fill `after`, `before` and `strongest` from the weights and prices. */
     void (*set_form)(const QuadraticForm *q, const double *distance);
 
-    /* The set A has just gained `last`, and has this mass and q(A) = form. From the pull h of A without `last`, write
+    /* The set A has just gained `last`, and has this mass and q(A) = form. From the h of A without `last`, write
      * that of A, and return the points j > last such that a set that continues A with j may have f < `threshold`. */
-    Members (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form,
+    Members (*promising)(const QuadraticForm *q, int last, const double *old_pull, double *linear, double form,
                          double mass, double threshold);
 
     /* The side without point n - 1 of the best split in two, for n >= 5. `table` has room for 5 * 2^(n-1) values. */

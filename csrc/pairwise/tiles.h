@@ -54,8 +54,7 @@ TILE void set_form(const QuadraticForm *q, const double *distance) {
     for (int l = 0; l < q->n; l += HALF) {
         doubles weight = AT(q->weight + l), price = AT(q->price + l), strongest = huge;
         for (int j = 0; j < q->n; j++) {
-            doubles link = q->weight[j] * AT(distance + j * q->stride + l);
-            doubles pair = weight * (link - q->price[j]) - q->weight[j] * price;
+            doubles pair = PAIR_COEFFICIENT(q->weight[j], q->price[j], weight, price, AT(distance + j * q->stride + l));
             AT(q->after + j * q->stride + l) = pair;
             AT(q->before + j * q->stride + l) = where(lane + (double)l < (double)j, pair, huge);
             strongest = smaller(strongest, where(lane + (double)l > (double)j, pair, huge));
@@ -65,28 +64,28 @@ TILE void set_form(const QuadraticForm *q, const double *distance) {
 }
 
 /* Lower the bounds of `vectors` * HALF candidates from j on, by the terms of `points`, whose bit 0 is point `first`. */
-HELPER void add_terms(const QuadraticForm *q, int j, int vectors, uint64_t points, int first, const double *pull,
+HELPER void add_terms(const QuadraticForm *q, int j, int vectors, uint64_t points, int first, const double *linear,
                       const doubles *room, doubles *bound) {
     for (; points; points &= points - 1) {
         int l = first + __builtin_ctzll(points);
         const double *pairs = q->before + l * q->stride + j;
         UNROLL for (int v = 0; v < vectors; v++)
-            bound[v] += smaller(q->weight[l] * room[v] + (pull[l] + AT(pairs + v * HALF)), (doubles){0});
+            bound[v] += smaller(q->weight[l] * room[v] + (linear[l] + AT(pairs + v * HALF)), (doubles){0});
     }
 }
 
 /* Which of `vectors` * HALF candidates from j on are promising. Only the `attracted` points can lower a bound. */
-HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, Members attracted, const double *pull,
+HELPER uint64_t promising_from(const QuadraticForm *q, int j, int vectors, Members attracted, const double *linear,
                                double base, double threshold) {
     doubles room[4], bound[4];
     uint64_t found = 0;
     UNROLL for (int v = 0; v < vectors; v++) {
         int at = j + v * HALF;
         room[v] = AT(q->least + at) - threshold;
-        bound[v] = base + AT(pull + at) - AT(q->weight + at) * (AT(q->price + at) + threshold);
+        bound[v] = base + AT(linear + at) - AT(q->weight + at) * (AT(q->price + at) + threshold);
     }
-    add_terms(q, j, vectors, low_word(attracted), 0, pull, room, bound);
-    add_terms(q, j, vectors, high_word(attracted), 64, pull, room, bound);
+    add_terms(q, j, vectors, low_word(attracted), 0, linear, room, bound);
+    add_terms(q, j, vectors, high_word(attracted), 64, linear, room, bound);
     UNROLL for (int v = 0; v < vectors; v++) found |= negative_lanes(bound[v]) << v * HALF;
     return found;
 }
@@ -97,32 +96,32 @@ HELPER Members above(Members members, int j, int wide) {
     return members & (wide ? ~(Members)1 << j : ~(uint64_t)1 << j);
 }
 
-HELPER Members promising_in(const QuadraticForm *q, int last, const double *old_pull, double *pull, double base,
+HELPER Members promising_in(const QuadraticForm *q, int last, const double *old_linear, double *linear, double base,
                             double threshold, int wide) {
     const int n = q->n, start = (last + 1) & -HALF;
     const Members later = above(wide ? everyone(n) : ~(uint64_t)0 >> (64 - n), last, wide);
     const double least_room = q->least[last + 1] - threshold;
     Members attracted = 0, found = 0;
     for (int j = start; j < n; j += HALF) {
-        doubles sum = AT(old_pull + j) + AT(q->after + last * q->stride + j);
-        AT(pull + j) = sum;
+        doubles sum = AT(old_linear + j) + AT(q->after + last * q->stride + j);
+        AT(linear + j) = sum;
         attracted |= shifted(negative_lanes(AT(q->weight + j) * least_room + (sum + AT(q->strongest + j))), j, wide);
     }
     attracted &= later << 1 & later;
     for (int j = start; j < n; j += 4 * HALF) {
         attracted = above(attracted, j, wide);
-        found |= shifted(n - j <= HALF       ? promising_from(q, j, 1, attracted, pull, base, threshold)
-                         : n - j <= 2 * HALF ? promising_from(q, j, 2, attracted, pull, base, threshold)
-                         : n - j <= 3 * HALF ? promising_from(q, j, 3, attracted, pull, base, threshold)
-                                             : promising_from(q, j, 4, attracted, pull, base, threshold), j, wide);
+        found |= shifted(n - j <= HALF       ? promising_from(q, j, 1, attracted, linear, base, threshold)
+                         : n - j <= 2 * HALF ? promising_from(q, j, 2, attracted, linear, base, threshold)
+                         : n - j <= 3 * HALF ? promising_from(q, j, 3, attracted, linear, base, threshold)
+                                             : promising_from(q, j, 4, attracted, linear, base, threshold), j, wide);
     }
     return found & later;
 }
 
-TILE Members promising(const QuadraticForm *q, int last, const double *old_pull, double *pull, double form, double mass,
+TILE Members promising(const QuadraticForm *q, int last, const double *old_linear, double *linear, double form, double mass,
                        double threshold) {
-    return q->n > 64 ? promising_in(q, last, old_pull, pull, form - mass * threshold, threshold, 1)
-                     : promising_in(q, last, old_pull, pull, form - mass * threshold, threshold, 0);
+    return q->n > 64 ? promising_in(q, last, old_linear, linear, form - mass * threshold, threshold, 1)
+                     : promising_in(q, last, old_linear, linear, form - mass * threshold, threshold, 0);
 }
 
 /* sums[S] = base + the sum of terms[i] over i in S, for every subset S of `count` >= 3 points. */

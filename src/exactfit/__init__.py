@@ -6,11 +6,14 @@ Every name loads on first use, so that importing the package costs little more t
 from importlib import import_module
 from typing import Any
 
+from ._migration import register_moved_modules
+
 __version__ = "0.1.0"
 
 _SUBMODULES = ("bounds", "datasets", "inference", "kernels", "plot", "shattering")
 _HOMES = {
     "_core.results": ("Status",),
+    "_solve.ledger": ("UnsoundBound",),
     "kernels": ("min_dot", "nearest_center", "project_to_curve"),
     "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
     "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
@@ -21,6 +24,8 @@ _HOMES = {
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
+
+register_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from . import kernels as kernels
 from . import plot as plot
 from . import shattering as shattering
 from ._core.results import Status as Status
+from ._solve.ledger import UnsoundBound as UnsoundBound
 from .clustering import Certificate as Certificate
 from .clustering import KMeansBatchResult as KMeansBatchResult
 from .clustering import KMeansResult as KMeansResult

@@ -13,7 +13,8 @@ from fractions import Fraction
 
 from . import _volumes
 from ._core import checks
-from ._core.results import EPS
+from ._core.results import public
+from ._core.rounding import EPS
 
 _RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches
 
@@ -80,6 +81,7 @@ class Family(ABC):
             object.__setattr__(self, name, value)
 
 
+@public()
 @dataclass(frozen=True)
 class Points(Family):
     """All sets of at most `k` points: the family that k-means searches.
@@ -102,6 +104,7 @@ class Points(Family):
         return 0.0 if checks.count(k, "k") >= self.k else math.inf
 
 
+@public()
 @dataclass(frozen=True)
 class Curves(Family):
     """All curves of at most a given length. A ball of radius r covers an arc of length 2r.
@@ -125,6 +128,7 @@ class Curves(Family):
         return math.nextafter(r, math.inf) if r and self._covering_number(r) > k else r
 
 
+@public()
 @dataclass(frozen=True)
 class Manifolds(Family):
     """Compact manifolds without boundary, of bounded volume and reach: the paper's G_e. They may be disconnected.
@@ -181,6 +185,7 @@ class Manifolds(Family):
         return max(plain, root * root * (1 - 16 * EPS))
 
 
+@public()
 @dataclass(frozen=True)
 class IntrinsicManifolds(Family):
     """Compact manifolds without boundary, bounded in intrinsic terms only: the paper's G_i. They may be disconnected.
@@ -215,6 +220,7 @@ class IntrinsicManifolds(Family):
         return _packing_number(self, r)
 
 
+@public()
 @dataclass(frozen=True, init=False)
 class Covered(Family):
     """Any family at all, given by its covering number, as in Section 5 of the paper.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ._core import checks
 from ._core.extras import require
+from ._core.results import status_in_words
 from ._core.types import Floats, Matrix
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def clusters(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Ax
     `fit` is a result of `kmeans`, a fitted `ExactKMeans`, or one label a row. `names` names the columns; a
     DataFrame's own are the default. At most 20,000 rows are drawn.
     """
-    labels = np.asarray(_field(fit, "labels", fit))
+    labels = np.asarray(checks.unmasked(_field(fit, "labels", fit), "labels"))
     view = _View(X, names, ax)
     if labels.shape != (view.n,):
         raise ValueError(f"fit must give one label for each of the {view.n} rows, but gives shape {labels.shape}")
@@ -160,5 +161,7 @@ def _proof(fit: Any) -> str:
     status = _field(fit, "status", None)
     if not isinstance(status, str):
         return ""
-    claim = {"optimal": ", proven optimal", "unproven": ""}.get(status, f", gap {100 * _field(fit, 'gap', 0):.3g}%")
+    gap = _field(fit, "gap", 0)
+    claim = {"optimal": ", proven optimal", "unproven": ""}.get(status_in_words(status, gap, None),
+                                                                f", gap {100 * gap:.3g}%")
     return f", loss {_field(fit, 'loss', 0):.4g}{claim}"

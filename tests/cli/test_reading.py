@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exactfit.cli.tables import read_labels, read_table
+from exactfit.cli.reading import read_labels, read_table
 
 VALUES = [[1.5, -2], [1234.25, 0.5], [3, 4]]
 DEFAULTS = {"encoding": "utf-8-sig", "skip": 0, "delimiter": None, "header": None, "decimal": None}

@@ -84,3 +84,16 @@ def test_noise_is_refused_with_advice_that_works(rng):
 def test_bad_input(labels, keywords, message):
     with pytest.raises(ValueError, match=message):
         ef.certify([[0], [1], [2]], labels, **keywords)
+
+
+def test_a_better_clustering_is_reported_even_without_a_tight_bound(rng):
+    certificate = ef.certify(rng.normal(size=(3000, 20)), np.arange(3000) % 7, time_limit=0.1)
+    assert certificate.status == "suboptimal"
+    assert certificate.lower_bound < 0.99 * certificate.best_loss < 0.99 * certificate.loss
+
+
+def test_a_wide_tolerance_is_never_printed_as_optimal(rng):
+    fit = ef.kmeans(rng.normal(size=(300, 100)), 2, tol=0.05)
+    assert (fit.status, fit.tol, fit.method) == ("optimal", 0.05, "spectral")
+    assert "status: within 5% of the best" in repr(fit)
+    assert "status: optimal" in repr(ef.kmeans([[0], [1], [5]], 2, tol=0.05))

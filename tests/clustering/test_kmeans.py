@@ -42,9 +42,8 @@ def test_small_input_against_brute_force(rows, weighting, rng):
         fit, optimum = ef.kmeans(X, k, sample_weight=weights), optimal_loss(X, k, weights)
         assert fit.lower_bound <= optimum
         assert fit.loss == pytest.approx(losses_of([X], [fit.labels], weights)[0], rel=1e-6, abs=0)
-        if rows not in ("far clusters", "heavy tails", "near ties", "circle"):  # where centring rounds off the detail
-            assert fit.status == "optimal"
-            assert fit.loss <= optimum * (1 + 2e-6)
+        assert fit.status == "optimal"
+        assert fit.loss <= optimum * (1 + 2e-6)
 
 
 def test_one_long_column(rng):
@@ -148,7 +147,7 @@ def test_a_gaussian_kernel(rng):
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_landmarks_never_raise_the_bound_above_the_optimum(precomputed, rng, monkeypatch):
     """With three landmarks for nine rows, much of the loss lies in the complement."""
-    monkeypatch.setattr(_kernel, "FACTORED_ROWS", 0)
+    monkeypatch.setattr(_kernel, "WHOLE_ROWS", 0)
     monkeypatch.setattr(_kernel, "_COORDINATES", 27)
     shares = []
     for m in [1, 2, 4, 30] * 8:

@@ -1,11 +1,14 @@
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from exactfit._core import blas, parallel
 from exactfit._core.run import Run
 
 
@@ -58,12 +61,11 @@ def test_ctrl_c_carries_the_result_and_restores_the_handler():
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library.get("threading_layer") == "pthreads"}
+
+
 def test_overlapping_runs_share_one_blas_limit():
-    def blas_threads():
-        return {library["num_threads"] for library in threadpool_info() if library.get("threading_layer") == "pthreads"}
-
-    import scipy.linalg  # noqa: F401
-
     with threadpool_limits(2, "blas"):
         before = blas_threads()
         with Run() as outer:
@@ -78,3 +80,39 @@ def test_the_bar_shows_the_gap(capsys):
     with Run("kmeans", progress=True) as run:
         run.report(0.0125)
     assert "gap 1.250%" in capsys.readouterr().err
+
+
+def test_any_thread_can_limit_blas_and_any_can_restore_it():
+    def hold(run):
+        run.hold_blas()
+        return blas_threads()
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before, runs = blas_threads(), [Run(), Run()]
+        assert first.submit(hold, runs[0]).result() <= {1}
+        assert second.submit(hold, runs[1]).result() <= {1}
+        first.submit(runs[0].__exit__, None).result()
+        assert blas_threads() <= {1}
+        second.submit(runs[1].__exit__, None).result()
+        assert blas_threads() == before
+
+
+def test_a_limit_for_each_thread_is_set_on_every_thread_and_restored(monkeypatch):
+    class PerThread(threading.local):
+        num_threads = 8
+
+        def set_num_threads(self, limit):
+            self.num_threads = limit
+
+    library = PerThread()
+    monkeypatch.setattr(blas, "_libraries", lambda: ([], [library]))
+    with Run(n_jobs=3) as run:
+        run.hold_blas()
+        assert set(run.map(lambda _: time.sleep(0.01) or library.num_threads, range(9))) == {1}
+    assert library.num_threads == 8
+
+
+def test_a_cgroup_quota_caps_the_threads(monkeypatch):
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda cores: 1)
+    monkeypatch.setattr(parallel, "_allowed_cores", parallel._allowed_cores.__wrapped__)
+    assert Run().threads == 1

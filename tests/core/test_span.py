@@ -8,9 +8,9 @@ from exactfit._core.run import Run
 from exactfit._core.span import span_of
 
 
-def reduce(X, kernel=None):
+def reduce(X):
     with Run() as run:
-        return span_of(X, run, kernel)
+        return span_of(X, np.full(X.shape[0], 1 / X.shape[0]), run)
 
 
 @pytest.mark.parametrize("shape", [(30, 3), (8, 500), (1, 4), (2, 1)])
@@ -29,28 +29,5 @@ def test_sparse_rows_with_an_offset_column(dense_entries, rng, monkeypatch):
     X = sparse.random_array((40, 3000), density=0.01, rng=rng).toarray()
     X[:, 5] = 1e7 + rng.standard_normal(40)
     span = reduce(sparse.csr_array(X))
-    assert np.abs(pdist(span.coordinates) - pdist(X) / span.scale).max() <= 2 * span.error < 1e-10
+    assert np.abs(pdist(span.coordinates) - pdist(X) / span.scale).max() < 1e-12
     np.testing.assert_allclose(span.lift(span.coordinates), X, atol=1e-6)
-
-
-@pytest.mark.parametrize("m", [1, 3, 60])
-@pytest.mark.parametrize("offset", [0, 1000])
-def test_gram_coordinates_never_stretch_a_distance_by_more_than_the_error(m, offset, rng):
-    X = rng.integers(-50, 50, (25, m)) + float(offset)
-    span = reduce(X @ X.T, "precomputed")
-    assert (pdist(span.coordinates) - pdist(X) / span.scale).max() <= 2 * span.error < 1e-9
-    np.testing.assert_allclose(span.coefficients(span.coordinates) @ X, X, atol=1e-6)
-    assert span.lift(span.coordinates) is None
-
-
-def test_a_gram_matrix_computed_in_float32_is_accepted(rng):
-    X = rng.standard_normal((200, 3)).astype(np.float32)
-    span = reduce((X @ X.T).astype(float), "precomputed")
-    np.testing.assert_allclose(pdist(span.coordinates) * span.scale, pdist(X), atol=1e-2)
-
-
-@pytest.mark.parametrize("gram", [[[1, 2], [2, 1]], [[1, -2], [-2, 1]], [[0, 1], [1, 0]], [[-1, 0], [0, 1]],
-                                  [[1, 0.5], [0, 1]]])
-def test_an_indefinite_gram_matrix_is_refused(gram):
-    with pytest.raises(ValueError, match="positive semidefinite"):
-        reduce(np.array(gram, float), "precomputed")

@@ -7,26 +7,26 @@ from curve_oracles import SHAPES, options_for
 import exactfit as ef
 from exactfit import datasets
 from exactfit._core.run import Run
-from exactfit.curves import _blocks, _covering, _reach, _spectral
-from exactfit.curves._problem import Problem
-from exactfit.curves._spanning import spanning_bound
-from exactfit.curves._summary import Summary
+from exactfit.curves._problem import CurveProblem
+from exactfit.curves.bounds import blocks, covering, pins, spectral
+from exactfit.curves.bounds._spanning import spanning_bound
+from exactfit.curves.heuristics.summary import Summary
 
 BOUNDS = {
-    "spectral": _spectral.tighten,
-    "reach": _reach.tighten,
-    "blocks": lambda search, run: _blocks.tighten(search, run, 0.05),
-    "covering": lambda search, run: _covering.tighten(search, run, 0.01, Summary(search, run)),
+    "spectral": spectral.tighten,
+    "pins": pins.tighten,
+    "blocks": lambda search, run: blocks.CurveBlocks(search).step(run, 0.05),
+    "covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01),
 }
 
 
 def bound_from(name, X, length, sample_weight=None, **options):
     with Run() as run:
-        problem = Problem(X, sample_weight, run, **options)
+        problem = CurveProblem(X, sample_weight, run, **options)
         search = problem.search(length, 0.0, np.random.default_rng(0))
         search.offer(search.shape.through(search.points[:2]))
         BOUNDS[name](search, run)
-        return problem.span.lower_bound(search.lower_bound)
+        return problem.span.lower_bound(search.bounds[1].value)
 
 
 @pytest.mark.parametrize("name", BOUNDS)
@@ -52,16 +52,11 @@ def test_spanning_trees_bound_the_optimum(rng):
         assert one <= many <= ef.fit_curve(X, length, sample_weight=weights).loss
 
 
-def test_tolls_find_that_a_star_is_no_path():
+def test_multipliers_find_that_a_star_is_no_path():
     star = np.vstack([np.zeros(9), np.eye(9)])
     distance = np.linalg.norm(star[:, None] - star, axis=2)
     assert spanning_bound(distance, np.full(10, 0.1), 9.0, 1) == 0
     assert 0 < spanning_bound(distance, np.full(10, 0.1), 9.0, 20) <= (7 * np.sqrt(2) + 2 - 9) ** 2 / 400
-
-
-def test_blocks_partition_the_points(rng):
-    order = rng.permutation(103)
-    assert sorted(np.concatenate(list(_blocks._dealt(order, 10, rng)))) == list(range(103))
 
 
 @pytest.mark.parametrize(("length", "share"), [(0.5, 0.7), (7.6, 0.03)])

@@ -130,7 +130,7 @@ def test_no_time_still_gives_an_honest_curve(rng, n):
 
 
 def test_ctrl_c_hands_over_the_best_curve(rng, monkeypatch):
-    monkeypatch.setattr(_engines._spectral, "tighten", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(_engines.spectral, "tighten", lambda *_: signal.raise_signal(signal.SIGINT))
     X, previous = rng.standard_normal((200, 8)), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt) as caught:
@@ -164,7 +164,7 @@ def test_a_batch_out_of_time_answers_for_every_sample(rng, time_limit):
 
 
 @pytest.mark.parametrize(("samples", "length", "message"), [
-    (np.zeros((3, 2)), 1, r"shape \(B, s, m\)"),
+    (np.zeros((3, 2)), 1, r"shape \(samples, rows, columns\)"),
     ([], 1, "samples is empty"),
     ([[[0.0]], [[np.nan]]], 1, "sample 1 has NaN"),
     (np.zeros((3, 2, 2)), [1, 2], "one entry for each of the 3 samples"),
@@ -172,3 +172,12 @@ def test_a_batch_out_of_time_answers_for_every_sample(rng, time_limit):
 def test_bad_batches_are_named(samples, length, message):
     with pytest.raises(ValueError, match=message):
         ef.fit_curve_batch(samples, length)
+
+
+@pytest.mark.parametrize("form", [np.asarray, list])
+@pytest.mark.parametrize("weights", [2.0, [1, 1, 1, 1, 100], np.arange(1, 26).reshape(5, 5)])
+def test_a_batch_takes_weights_as_kmeans_batch_does(weights, form, rng):
+    samples = rng.normal(size=(5, 5, 2))
+    alone = [ef.fit_curve(X, 1.0, sample_weight=w).loss for X,
+             w in zip(samples, np.broadcast_to(weights, (5, 5)), strict=True)]
+    assert ef.fit_curve_batch(form(samples), 1.0, sample_weight=weights).loss.tolist() == alone

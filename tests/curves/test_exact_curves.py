@@ -8,9 +8,9 @@ from curve_oracles import SHAPES, assert_honest, awkward_instance, best_loss, no
 
 import exactfit as ef
 from exactfit._core.stop import StopFlag
-from exactfit.curves._cuts import CutSearch
-from exactfit.curves._orders import OrderSearch
 from exactfit.curves._search import Shape
+from exactfit.curves.exact._cuts import CutSearch
+from exactfit.curves.exact._orders import OrderSearch
 
 
 def shape_of(length, closed=False, start=None, end=None):

@@ -10,8 +10,8 @@ from scipy.stats import spearmanr
 
 import exactfit as ef
 from exactfit import datasets
-from exactfit.curves._ordering import short_order
 from exactfit.curves._search import Shape, edge_lengths
+from exactfit.curves.heuristics.ordering import short_order
 
 SPIRAL_LENGTH = 7.59
 

@@ -54,8 +54,10 @@ class Virtual:
 
 def test_only_the_drawn_rows_are_read():
     source = Virtual()
-    result = ef.subsample_fit(source, ef.Points(3), eps=0.02)
+    result = ef.subsample_fit(source, ef.Points(3), eps=0.02, radius=1.1)
     assert source.read == result.n_samples < 5000
+    with pytest.raises(ValueError, match="give a radius"):
+        ef.subsample_fit(source, ef.Points(3), eps=0.02)
 
 
 def test_every_kind_of_array_gives_the_same_result(tmp_path):
@@ -77,8 +79,8 @@ def test_a_dask_array_is_never_loaded_whole():
         return X[100 * (block_id[0] % 300):][:100]
 
     source = da.map_blocks(chunk, chunks=((100,) * 3000, (6,)), meta=X[:0])
-    result = ef.subsample_fit(source, ef.Points(3), eps=0.1)
-    assert summary(result) == summary(ef.subsample_fit(np.tile(X, (10, 1)), ef.Points(3), eps=0.1))
+    result = ef.subsample_fit(source, ef.Points(3), eps=0.1, radius=1.1)
+    assert summary(result) == summary(ef.subsample_fit(np.tile(X, (10, 1)), ef.Points(3), eps=0.1, radius=1.1))
     assert len(computed) <= result.n_samples < 3000
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         ef.subsample_fit(source[source[:, 0] > 0], ef.Points(3), eps=0.1)
@@ -162,3 +164,26 @@ def test_threads_and_executors_change_nothing():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         ef.subsample_fit(**{"source": X, "family": ef.Points(3), "eps": 0.1, **arguments})
+
+
+@pytest.mark.parametrize("options", [{"eps": 0.05, "max_samples": 5000}, {"n_samples": 2000}])
+def test_rare_far_rows_of_an_array_are_in_the_ball(options):
+    rows = np.r_[X, X[:1] + 300]
+    result = ef.subsample_fit(rows, ef.Points(3), **options)
+    assert result.outside_share == 0
+    assert result.radius == pytest.approx(np.linalg.norm(rows[-1] - result.center))
+    assert result.excess_bound > loss(result.fit.centers, rows)
+
+
+def test_an_array_that_there_was_no_time_to_read_gets_no_bound():
+    result = ef.subsample_fit(X, ef.Points(3), eps=1e9, time_limit=0)
+    assert (result.status, result.excess_bound) == ("time_limit", np.inf)
+
+
+@pytest.mark.parametrize(("options", "status"), [({"n_samples": 20}, "work_limit"), ({"n_samples": 5000}, "confident"),
+                                                 ({"eps": 9, "max_samples": 60}, "work_limit"),
+                                                 ({"eps": 9}, "confident")])
+def test_a_samplers_ball_needs_enough_rows_and_says_what_it_leaves_out(options, status):
+    result = ef.subsample_fit(lambda n, rng: rng.normal(size=(n, 2)), ef.Points(1), **options)
+    assert result.status == status
+    assert f"up to {100 * result.outside_share:.3g}%" in " ".join(repr(result).split())

@@ -46,3 +46,17 @@ def test_a_position_ignores_the_other_rows(rng):
     whole = np.array(ef.project_to_curve(X, vertices, n_jobs=2))
     for rows in (slice(9, 10), slice(100, 200)):
         np.testing.assert_array_equal(whole[:, rows], ef.project_to_curve(X[rows], vertices))
+
+
+@pytest.mark.parametrize("count", [1, 2, 30])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_wide_sparse_rows_match_dense_ones(count, offset, rng):
+    X = np.round(3 * sparse.random_array((200, 900), density=0.01, rng=rng).toarray())
+    X[:, 0] += offset
+    vertices = X[rng.integers(20, size=count)]
+    for got, expected in zip(ef.project_to_curve(sparse.csr_array(X), vertices), ef.project_to_curve(X, vertices),
+                             strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-11, atol=1e-12)
+    X[77, 5] = np.nan
+    with pytest.raises(ValueError, match="row 77"):
+        ef.project_to_curve(sparse.csr_array(X), vertices)

@@ -56,6 +56,11 @@ def tolerance(tol: Any) -> float:
     return number(tol, "tol", low=0, high=1)
 
 
+def seed(rng: Any) -> int:
+    """One seed for every sample of a batch, so that a sample's result does not depend on its place."""
+    return count(rng, "rng", low=0) if type(rng) is int else int(np.random.default_rng(rng).integers(2**63))
+
+
 def jobs(n_jobs: Any) -> int | None:
     """A thread count. As in joblib, -1 means every core and -2 all but one."""
     if n_jobs is None:
@@ -71,10 +76,25 @@ def kernel(value: Any) -> Kernel:
     raise ValueError(f'kernel must be None, "precomputed" or a callable kernel(A, B), not {value!r}')
 
 
+def unmasked(values: Any, name: str) -> Any:
+    """Refuse masked entries, whose masks `numpy.asarray` would drop. A Dask array is computed to find them."""
+    values = values.compute() if is_dask(values) else values
+    if _is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    return values
+
+
+def _is_masked(values: Any) -> bool:
+    if type(values) is np.ndarray or "numpy.ma" not in sys.modules:
+        return False
+    if not isinstance(values, list | tuple):
+        return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))) and any(map(_is_masked, values))
+
+
 def real_array(values: Any, name: str) -> np.ndarray:
     """A dense array of real numbers, of any shape and layout. A numeric array is not copied."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    values = unmasked(values, name)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
@@ -130,11 +150,18 @@ def largest(kernel: Kernel) -> float:
 
 
 def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X") -> Any:
-    """A solver's input: as `points`, but contiguous float32 rows are not copied, and a kernel's limit comes first."""
+    """A solver's input: as `points`, but a kernel's limit comes first, and contiguous float32 rows are not copied.
+
+    A Gram matrix keeps a narrow floating type, which tells how much to trust it.
+    """
     X = table(X, name)
     if kernel is not None:
         gram_rows(X.shape[0], kernel_limit)
-    elif isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned:
+    if kernel == "precomputed" and X.dtype.kind == "f" and X.dtype.itemsize < 8:
+        finite(X, name)
+        return X if is_sparse(X) else np.require(X, X.dtype.newbyteorder("="), ["C", "A", "E"])
+    if kernel is None and isinstance(X,
+                                     np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned:
         finite(X, name)
         return X
     return points(X, name, kernel=kernel)

@@ -1,73 +1,86 @@
-"""Form, check and factor Gram matrices."""
+"""Read a Gram matrix, of any floating type, a tile at a time."""
 
-import math
+import functools
 from typing import Any
 
 import numpy as np
 
 from . import checks
-from .results import EPS
-from .types import Floats, Kernel
+from .parallel import chunks
+from .rounding import precision_of
+from .types import Floats, Indices, Kernel
 
-PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32
+PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32 and stored in float64
+WHOLE_ROWS = 3000  # up to this many, the matrix is held and checked whole
+TILE = 1024
+_DIAGONAL_TILE = 128
 
 
 def gram_matrix(X: Any, kernel: Kernel) -> Floats:
     """The square, finite, symmetric Gram matrix that `kernel` gives X. Whether it is semidefinite is not checked."""
-    n = X.shape[0]
-    checks.gram_rows(n)
-    name = "kernel(X, X)" if callable(kernel) else "the Gram matrix"
-    gram = checks.points(kernel(X, X) if callable(kernel) else X, name, dense=True, kernel="precomputed")
-    if gram.shape != (n, n):
-        raise ValueError(f"{name} must be square, with shape {(n, n)}, but has shape {gram.shape}")
-    asymmetry = np.abs(gram - gram.T)
-    if asymmetry.max() > PSD_SLACK * np.abs(gram.diagonal()).max():
-        i, j = np.unravel_index(asymmetry.argmax(), gram.shape)
-        raise ValueError(f"{name} is not symmetric, so not positive semidefinite: "
-                         f"entry ({i}, {j}) is {gram[i, j]:g} and entry ({j}, {i}) is {gram[j, i]:g}")
-    return (gram + gram.T) / 2 if asymmetry.any() else gram
+    checks.gram_rows(X.shape[0])
+    return Gram(X, kernel).square(np.arange(X.shape[0]))
 
 
-def factor_gram(gram: Floats) -> tuple[Floats, float, float]:
-    """Coordinates with this Gram matrix, not centred; a bound on each row's error; and the largest entry left over.
+class Gram:
+    """The Gram matrix of X, which is the matrix itself if `kernel` is "precomputed". Entries come back in float64."""
 
-    Raises ValueError unless the matrix is positive semidefinite up to rounding.
-    """
-    size = float(np.abs(gram.diagonal()).max())
-    return factor_rounded(gram, size, size)
+    def __init__(self, X: Any, kernel: Kernel) -> None:
+        self._X, self._kernel, self.size = X, kernel, X.shape[0]
+        self.name = "kernel(A, B)" if callable(kernel) else "the Gram matrix"
+        self.dtype = np.dtype(np.float64)  # the coarsest that has been read
+        self._whole: Floats | None = None
+        if not callable(kernel) and X.shape[0] != X.shape[1]:
+            raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
+        if self.size <= WHOLE_ROWS:
+            self._whole = self._symmetric(self._checked(kernel(X, X) if callable(kernel) else X, (self.size,) * 2),
+                                          np.arange(self.size))
 
+    @property
+    def precision(self) -> float:
+        return precision_of(self.dtype)
 
-def factor_rounded(gram: Floats, size: float, entry_size: float) -> tuple[Floats, float, float]:
-    """Pivoted Cholesky, which projects the points onto the span of the pivots.
+    @functools.cached_property
+    def diagonal(self) -> Floats:
+        if self._whole is not None or not callable(self._kernel):
+            self.entries(np.arange(1), np.arange(1))
+            return (self._X if self._whole is None else self._whole).diagonal().astype(np.float64)
+        rows = np.arange(self.size)
+        return np.concatenate([self.square(rows[part]).diagonal() for part in chunks(self.size, _DIAGONAL_TILE)])
 
-    `size` is the largest diagonal entry; the entries were rounded at magnitude `entry_size`. An error of `noise` in an
-    entry moves a coordinate by about noise / pivot, and pivoting keeps every multiplier at most 1.
-    """
-    from scipy.linalg.lapack import dpstrf
+    def entries(self, rows: Indices, columns: Indices) -> Floats:
+        if self._whole is not None:
+            return self._whole[np.ix_(rows, columns)]
+        if not callable(self._kernel):
+            return self._checked(self._X[np.ix_(rows, columns)], (len(rows), len(columns)))
+        first = self._X[rows]
+        return self._checked(self._kernel(first, first if rows is columns else self._X[columns]),
+                             (len(rows), len(columns)))
 
-    n = len(gram)
-    noise = 4 * EPS * (entry_size + math.sqrt(n) * size)
-    least_pivot = 2 * min(n + 1, 64) * noise
-    factor, pivots, rank, _ = dpstrf(gram, tol=least_pivot, lower=1)
-    rank = rank if size > least_pivot else 0
-    coordinates = np.zeros((n, max(rank, 1)))
-    coordinates[pivots - 1, :rank] = np.tril(factor[:, :rank])
-    rest = pivots[rank:] - 1
-    left = gram[np.ix_(rest, rest)] - coordinates[rest] @ coordinates[rest].T
-    leftover = float(np.abs(left).max(initial=0.0))
-    if leftover > PSD_SLACK * entry_size:
-        return _factor_by_eigenvalues(gram, noise, entry_size)
-    return coordinates, noise * float(np.linalg.norm(1 / factor.diagonal()[:rank])), leftover
+    def square(self, rows: Indices) -> Floats:
+        """The symmetric block of these rows."""
+        block = self.entries(rows, rows)
+        return block if self._whole is not None else self._symmetric(block, rows)
 
+    def _checked(self, values: Any, shape: tuple[int, int]) -> Floats:
+        values = checks.table(values, self.name)
+        if values.shape != shape:
+            kind = "be square, with" if shape[0] == shape[1] else "have"
+            raise ValueError(f"{self.name} must {kind} shape {shape}, but has shape {values.shape}")
+        self.dtype = max(self.dtype, values.dtype, key=precision_of)
+        return checks.points(values, self.name, dense=True, kernel="precomputed")
 
-def _factor_by_eigenvalues(gram: Floats, noise: float, entry_size: float) -> tuple[Floats, float, float]:
-    """Cholesky magnifies the negative part of a matrix that is only nearly semidefinite; eigenvalues measure it."""
-    values, vectors = np.linalg.eigh(gram)
-    if values[0] < -PSD_SLACK * math.sqrt(len(gram)) * entry_size:
-        raise ValueError(f"the Gram matrix is not positive semidefinite: it has an eigenvalue of {values[0]:.3g} "
-                         f"beside diagonal entries of up to {entry_size:.3g}")
-    noise = max(noise, -float(values[0]))
-    kept = values > 2 * noise
-    if not kept.any():
-        return np.zeros((len(gram), 1)), 0.0, 2 * noise
-    return np.ascontiguousarray(vectors[:, kept] * np.sqrt(values[kept])), noise / math.sqrt(values[kept][0]), 2 * noise
+    def _symmetric(self, block: Floats, rows: Indices) -> Floats:
+        if np.array_equal(block, block.T):
+            return block
+        asymmetry = np.abs(block - block.T)
+        if asymmetry.max() > max(PSD_SLACK, 4 * self.precision) * np.abs(block.diagonal()).max():
+            i, j = np.unravel_index(asymmetry.argmax(), block.shape)
+            raise ValueError(f"{self.name} is not symmetric, so not positive semidefinite: entry ({rows[i]}, "
+                             f"{rows[j]}) is {block[i, j]:g} and entry ({rows[j]}, {rows[i]}) is {block[j, i]:g}")
+        return (block + block.T) / 2
+
+    def too_coarse(self, loss: float, noise: float) -> ValueError:
+        return ValueError(f"rounding has left too little in {self.name}: as {self.dtype}, its entries can be wrong by "
+                          f"{noise:.3g}, and the best loss is about {abs(loss):.3g}. Compute it from centred rows"
+                          + ("" if self.dtype == np.float64 else ", or in float64"))

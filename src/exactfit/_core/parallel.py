@@ -3,6 +3,7 @@
 Pools are made for the call: a module-level pool, like OpenMP, would hang after `fork`.
 """
 
+import functools
 import itertools
 import os
 import threading
@@ -18,12 +19,22 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_IN_FLIGHT = 256  # pieces handed to an executor at a time, which bounds the memory that their inputs take
+# Pieces handed to an executor at a time. The number grows as results come back, so that little is sent that a stop
+# would leave undone, and its limit bounds the memory that their inputs take.
+_FIRST_IN_FLIGHT, _IN_FLIGHT = 16, 256
+
+
+@functools.cache
+def _allowed_cores(affinity: int) -> int:
+    """Reading the quota takes as long as a small call, so it is read again only if the affinity has changed."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def default_threads() -> int:
-    """The cores this process may use, capped by OMP_NUM_THREADS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores this process may use, capped by its cgroup's quota and by OMP_NUM_THREADS."""
+    cores = _allowed_cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
 
@@ -33,8 +44,9 @@ def chunks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: int, stop: StopFlag) -> list[Value]:
-    """`[task(item) for item in items]` on up to `threads` threads, the caller's among them.
+def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: int, stop: StopFlag,
+               prepare: Callable[[], None] | None = None) -> list[Value]:
+    """`[task(item) for item in items]` on up to `threads` threads, the caller's among them. New ones call `prepare`.
 
     Items are drawn lazily and in order. A failure sets `stop`, and the earliest failed item's error is raised.
     """
@@ -62,7 +74,7 @@ def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: in
             errors[position] = error
             stop.interrupt(error)
 
-    with ThreadPoolExecutor(len(head) - 1, "exactfit") as pool:
+    with ThreadPoolExecutor(len(head) - 1, "exactfit", prepare) as pool:
         for _ in head[1:]:
             pool.submit(work)
         work()
@@ -76,17 +88,18 @@ def on_executor(executor: "Executor", remote: Callable[[Item], Value], local: Ca
     """Yield `remote(item)` for each item; once `stop` is set, `local(item)` for those that have not come back."""
     from concurrent.futures import wait
 
-    source = iter(items)
+    source, window = iter(items), _FIRST_IN_FLIGHT
     pending: deque[tuple[Item, Future[Value]]] = deque()
     try:
         while True:
-            while len(pending) < _IN_FLIGHT and not stop.is_set() and (drawn := list(itertools.islice(source, 1))):
+            while len(pending) < window and not stop.is_set() and (drawn := list(itertools.islice(source, 1))):
                 pending.append((drawn[0], executor.submit(remote, drawn[0])))
             if not pending:
                 break
             item, future = pending[0]
             while not future.done() and not stop.is_set():
                 wait([future], timeout=0.02)
+            window = min(window + 1, _IN_FLIGHT)
             if not future.done():
                 for _, later in pending:
                     later.cancel()

@@ -1,22 +1,38 @@
-"""What all results share: the status, the gap, and a readable printed form."""
+"""What all results share: the status, a readable printed form, and a public name to pickle under."""
 
 import dataclasses
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-EPS = float(np.finfo(np.float64).eps)
+from .._migration import upgraded
+
+Class = TypeVar("Class", bound=type)
+
+_CLOSED = 1e-6  # a wider gap is never printed as "optimal"
 
 
+def public(module: str = "exactfit") -> Callable[[Class], Class]:
+    """Name a class by its public path, so that its pickles do not depend on the file that defines it."""
+    def rename(kind: Class) -> Class:
+        kind.__module__ = module
+        return kind
+
+    return rename
+
+
+@public()
 class Status(StrEnum):
     """Why a search ended."""
 
     OPTIMAL = "optimal"  # gap <= tol is proven
     CONFIDENT = "confident"  # gap <= tol holds with probability 1 - delta
-    SUBOPTIMAL = "suboptimal"  # the bound is tight, and a better fit than the given one exists
+    SUBOPTIMAL = "suboptimal"  # a better fit than the given one was found
     TIME_LIMIT = "time_limit"
-    WORK_LIMIT = "work_limit"  # the work budget ran out, or no engine can tighten the bound further
+    WORK_LIMIT = "work_limit"  # the budget of work ran out
+    STALLED = "stalled"  # the search gave up with budget left
     INTERRUPTED = "interrupted"
     UNPROVEN = "unproven"  # prove=False
 
@@ -24,31 +40,30 @@ class Status(StrEnum):
         return repr(self.value)
 
 
-def rounding_floor(variance: Any) -> Any:
-    """The mean loss that rounding the coordinates of data with this variance could produce by itself."""
-    return (64 * EPS) ** 2 * variance
-
-
-def inner_tolerance(tol: float) -> float:
-    """What a search aims at: a little inside `tol`, which leaves room for the rounding charged to its bound."""
-    return max(tol - 1e-7, tol / 2)
-
-
-def relative_gap(loss: Any, lower_bound: Any, floor: Any = 0.0) -> Any:
-    """`1 - lower_bound / loss`, or 0 for a loss of at most `floor`. Takes scalars or arrays."""
-    if isinstance(loss, float):
-        return 0.0 if loss <= floor else max(1.0 - float(lower_bound) / float(loss), 0.0)
-    return np.maximum(1 - np.divide(lower_bound, loss, out=np.ones_like(loss), where=loss > floor), 0.0)
+def status_in_words(status: str, gap: float, tol: float | None) -> str:
+    """The status, unless "optimal" would claim more than was proven."""
+    if status not in (Status.OPTIMAL, Status.CONFIDENT) or gap <= _CLOSED:
+        return str(status)
+    within = f"within {100 * (gap if tol is None else tol):.3g}% of the best"
+    return within if status == Status.OPTIMAL else f"{within}, with confidence"
 
 
 class Result:
     """Base of the result types, which are `@dataclass(frozen=True, repr=False, eq=False)`."""
 
     def __repr__(self) -> str:
-        fields = [field.name for field in dataclasses.fields(self) if field.repr]  # type: ignore[arg-type]
-        width = max(map(len, fields))
-        lines = [f"  {name:>{width}}: {_describe(getattr(self, name))}".replace("\n", "\n    ") for name in fields]
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)  # type: ignore[arg-type]
+                  if field.repr}
+        if "gap" in values and np.size(values["status"]) <= 6:
+            statuses, gaps = np.atleast_1d(values["status"], values["gap"])
+            values["status"] = ", ".join(status_in_words(*entry, values["tol"])
+                                         for entry in zip(statuses, gaps, strict=True))
+        width = max(map(len, values))
+        lines = [f"  {name:>{width}}: {_describe(value)}".replace("\n", "\n    ") for name, value in values.items()]
         return "\n".join([type(self).__name__, *lines])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(upgraded(type(self).__name__, state))
 
 
 def _describe(value: Any) -> str:

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import checks
-from .blas import limiter
+from .blas import Hold
 from .parallel import default_threads, on_executor, on_threads
 from .progress import Progress
 from .results import Status
@@ -43,10 +43,12 @@ class Run:
             raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
         self.stop = StopFlag(seconds)
         self.timed = time_limit is not None  # otherwise solvers spend a deterministic work budget
-        self.executor = executor.get_executor() if executor and hasattr(executor, "get_executor") else executor
+        # A Dask client would otherwise hash every piece of work before it sends it.
+        self.executor = executor.get_executor(pure=False) if executor and hasattr(executor,
+                                                                                  "get_executor") else executor
         self._n_jobs = checks.jobs(n_jobs)
         self._progress: Progress | None = None if progress is False else Progress(label, progress)
-        self._blas_holds: list[None] = []
+        self._blas = Hold()
         self._handles_sigint = False
 
     def __enter__(self) -> Self:
@@ -59,9 +61,7 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._handles_sigint:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        while self._blas_holds:
-            self._blas_holds.pop()
-            limiter.release()
+        self._blas.release()
         if self._progress is not None:
             self._progress.close()
         if kind is None and self.stop.error is not None:
@@ -93,7 +93,7 @@ class Run:
             self._n_jobs = max(default_threads() + 1 + (self._n_jobs or -1), 1)
         return self._n_jobs
 
-    def status(self, gap: float, tol: float, *, prove: bool = True) -> Status:
+    def status(self, gap: float, tol: float, *, prove: bool = True, otherwise: Status = Status.WORK_LIMIT) -> Status:
         """The status of a search that ends now with this proven gap."""
         if gap <= tol:
             return Status.OPTIMAL
@@ -101,7 +101,7 @@ class Run:
             return Status.INTERRUPTED
         if not prove:
             return Status.UNPROVEN
-        return Status.TIME_LIMIT if self.timed and self.stopped else Status.WORK_LIMIT
+        return Status.TIME_LIMIT if self.timed and self.stopped else otherwise
 
     def part(self, share: float = 1.0, *, serial: bool = False, quiet: bool = False) -> "Run":
         """A run for one phase, with this share of the time left. It is not entered or finished.
@@ -119,9 +119,7 @@ class Run:
 
     def hold_blas(self) -> None:
         """Keep BLAS on one thread until the call ends. Call it before any matrix product or LAPACK routine."""
-        if not self._blas_holds:
-            limiter.acquire()
-            self._blas_holds.append(None)
+        self._blas.take()
 
     def report(self, gap: float | None = None, *, done: int | None = None, total: int | None = None,
                note: str = "") -> None:
@@ -131,7 +129,7 @@ class Run:
 
     def map(self, task: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """`task(item)` for every item, on this call's threads, in order. Tasks poll the stop flag themselves."""
-        return on_threads(task, items, self.threads, self.stop)
+        return on_threads(task, items, self.threads, self.stop, self._blas.take if self._blas else None)
 
     def spread(self, task: Callable[[Item, "Run"], Value], items: Iterable[Item]) -> list[Value]:
         """`task(item, serial_run)` for every item, on the executor if there is one and otherwise on threads.

@@ -13,7 +13,8 @@ import numpy as np
 import exactfit as ef
 
 from . import output
-from .tables import Selection, read_labels, read_table
+from .reading import read_labels, read_table
+from .tables import Selection
 
 
 class Exit(IntEnum):
@@ -29,7 +30,7 @@ def kmeans(options: Namespace) -> int:
     data = _read(options)
     fit, stopped = _solve(options, ef.kmeans, data.X, options.k, sample_weight=data.weights, tol=options.tol,
                           prove=options.prove)
-    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "inertia"], k=options.k,
+    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"], k=options.k,
                 centers=fit.centers, sizes=np.bincount(fit.labels, minlength=options.k))
     _save(options, "label", fit.labels, lambda ax: ef.plot.clusters(data.X, fit, names=data.names, ax=ax))
     return _exit(options, fit, stopped)
@@ -42,7 +43,8 @@ def certify(options: Namespace) -> int:
     labels = read_labels(Path(options.labels), len(data.X), options.encoding) if from_file else data.labels
     proof, stopped = _solve(options, ef.certify, data.X, labels, k=options.k, sample_weight=data.weights,
                             delta=options.delta, tol=options.tol)
-    output.show(options.json, data, proof, ["status", "k", "loss", "lower_bound", "gap", "delta", "best_loss"])
+    output.show(options.json, data, proof,
+                ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"])
     _save(options, "label", proof.best_labels, lambda ax: ef.plot.clusters(data.X, labels, names=data.names, ax=ax)
           .set_title(f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"))
     return _exit(options, proof, stopped)
@@ -54,8 +56,8 @@ def curve(options: Namespace) -> int:
     fit, stopped = _solve(options, ef.fit_curve, data.X, options.length, sample_weight=data.weights,
                           closed=options.closed, start=options.start, end=options.end, tol=options.tol,
                           prove=options.prove)
-    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "length", "max_length", "closed"],
-                vertices=fit.vertices)
+    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "method", "length",
+                                          "max_length", "closed"], vertices=fit.vertices)
     _save(options, "position", fit.position, lambda ax: ef.plot.curve(data.X, fit, names=data.names, ax=ax))
     return _exit(options, fit, stopped)
 

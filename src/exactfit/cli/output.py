@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._core.extras import require
+from .._core.results import status_in_words
 from .tables import Selection, listed, printable
 
 _MOST_ROWS, _MOST_COLUMNS = 20, 8  # of a printed table
@@ -31,6 +32,7 @@ def show(as_json: bool, data: Selection, result: Any, fields: list[str], **more:
         print(json.dumps({name: _plain(value) for name, value in values.items()}, allow_nan=False))
         return
     print(provenance(data))
+    values["status"] = status_in_words(result.status, result.gap, result.tol)
     for name, value in values.items():
         if value is not None:
             text = f"{100 * value:.3g}%" if name == "gap" else f"{value:.9g}" if isinstance(value, float) else value

@@ -1,14 +1,13 @@
-"""Open a file as named columns, and choose among them. No row is ever dropped or guessed at."""
+"""A file's named columns, and the choice among them. No row is ever dropped or guessed at."""
 
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
-from .._core import checks
 from .._core.types import Floats
 
 _MOST_NAMES = 24  # in a message
@@ -101,86 +100,3 @@ class Table(ABC):
         if not (text.isdecimal() and 1 <= int(text) <= len(self.names)):
             raise ValueError(f"{self.path} has no column {text!r}; its columns, from 1, are {listed(self.names)}")
         return int(text) - 1
-
-
-class NumpyTable(Table):
-    def __init__(self, path: Path) -> None:
-        try:
-            array = np.lib.format.open_memmap(path, "r")
-        except ValueError as error:
-            raise ValueError(f"{path} is not a .npy file of numbers: {error}") from None
-        self._array = checks.table(array[:, None] if array.ndim == 1 else array, str(path))
-        super().__init__(path, [str(j + 1) for j in range(self._array.shape[1])])
-
-    def is_coordinate(self, column: int) -> bool:
-        return True
-
-    def numbers(self, column: int) -> np.ndarray:
-        return self._array[:, column]
-
-    def matrix(self, columns: list[int]) -> np.ndarray:
-        return self._array if columns == list(range(len(self.names))) else self._array[:, columns]
-
-
-class ParquetTable(Table):
-    def __init__(self, path: Path) -> None:
-        from pyarrow import ArrowInvalid, parquet
-
-        try:
-            self._table = parquet.ParquetFile(path).read()
-        except ArrowInvalid as error:
-            raise ValueError(f"{path} is not a Parquet file: {error}") from None
-        if not self._table.num_rows:
-            raise ValueError(f"{path} has no rows")
-        self._index = (self._table.schema.pandas_metadata or {}).get("index_columns", [])
-        super().__init__(path, self._table.column_names)
-
-    def _is_numeric(self, column: int) -> bool:
-        from pyarrow import types
-
-        kind = self._table[column].type
-        return types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
-
-    def is_coordinate(self, column: int) -> bool:
-        return self._is_numeric(column) and self.names[column] not in self._index
-
-    def numbers(self, column: int) -> np.ndarray:
-        if not self._is_numeric(column):
-            self.refuse(0, column, f"it holds {self._table[column].type}, not numbers")
-        return self._table[column].cast("float64", safe=False).to_numpy()
-
-    def labels(self, column: int) -> np.ndarray:
-        labels = self._table[column].to_pylist()
-        if None in labels:
-            self.refuse(labels.index(None), column, "the label is missing")
-        return np.array(labels)
-
-
-def _binary_table(path: Path) -> Table | None:
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".json", ".npz", ".gz", ".zip"):
-        raise ValueError(f"{path}: {path.suffix} files are not read; save the table as CSV, TSV, Parquet or .npy")
-    if suffix == ".npy":
-        return NumpyTable(path)
-    return ParquetTable(path) if suffix in (".parquet", ".pq") else None
-
-
-def read_table(path: Path, **text_options: Any) -> Table:
-    if table := _binary_table(path):
-        return table
-    from .delimited import TextTable
-
-    return TextTable(path, **text_options)
-
-
-def read_labels(path: Path, n: int, encoding: str) -> np.ndarray:
-    """One label a row. A text file may begin with a header."""
-    from .delimited import label_lines
-
-    table = _binary_table(path)
-    if table is not None and len(table.names) != 1:
-        raise ValueError(f"{path} must have one column of labels, but has {len(table.names)}")
-    labels = label_lines(path, n, encoding) if table is None else table.labels(0)
-    if len(labels) != n:
-        raise ValueError(f"{path} has {len(labels):,} labels, but the table has {n:,} rows")
-    return labels

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core import checks
-from .._core.results import Result, Status, relative_gap
+from .._core import checks, sums
+from .._core.results import Result, Status, public
 from .._core.run import Run
-from .._core.types import Indices, Kernel, Matrix, Seed
-from . import _engines, _rows
+from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, problem_of
-from ._problem import Problem
-from ._search import Search
-from .relaxations.sampling import Sampler
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_BETTER = 1e-9  # a smaller share of the loss may be rounding
 
+
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class Certificate(Result):
     """How far a given clustering can be from the best one.
@@ -27,8 +26,8 @@ class Certificate(Result):
     Attributes
     ----------
     status : Status
-        ``"optimal"`` if ``gap <= tol`` is proven, ``"confident"`` if it holds with probability ``1 - delta``, and
-        ``"suboptimal"`` if a better clustering shows that it is false. Otherwise the reason for stopping.
+        ``"optimal"`` if ``gap <= tol`` is proven, and ``"confident"`` if it holds with probability ``1 - delta``.
+        Otherwise ``"suboptimal"`` if `best_labels` is better than the given clustering, or the reason for stopping.
     k : int
         The bound holds for every clustering into at most this many clusters.
     loss : float
@@ -36,13 +35,17 @@ class Certificate(Result):
     lower_bound : float
         No k centres have a lower loss.
     gap : float
-        ``1 - lower_bound / loss``, or 0 for a loss within rounding of zero.
+        ``1 - lower_bound / loss``, or 0 for a loss of zero.
     delta : float or None
         The chance that `lower_bound` is wrong, if it comes from a sample of blocks. None means that it is certain.
     best_loss : float
         The loss of the best clustering met on the way; at most `loss`.
     best_labels : ndarray of shape (n,)
         That clustering.
+    tol : float
+        The gap that was asked for.
+    method : str or None
+        What proved `lower_bound`; None if that is zero.
     """
 
     status: Status
@@ -53,6 +56,8 @@ class Certificate(Result):
     delta: float | None
     best_loss: float
     best_labels: Indices
+    tol: float
+    method: str | None
 
 
 def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any = None, kernel: Kernel = None,
@@ -110,36 +115,20 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     """
     with Run("certify", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
-        sampler = None if delta is None else Sampler(checks.probability(delta))
+        delta = None if delta is None else checks.probability(delta)
         rows = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         weights = checks.weights(sample_weight, rows.shape[0])
-        names = _names(labels, X, rows.shape[0])
-        problem = problem_of(rows, weights, run, kernel)
-        given, used = _numbered(names, problem)
-        search = problem.search(_cluster_count(k, used, labels), tol, np.random.default_rng(rng))
-        return run.finish(_certificate(problem, search, given, used, tol, sampler, run))
+        given, used = _numbered(_names(labels, X, rows.shape[0]), weights)
+        problem = problem_of(rows, weights, _cluster_count(k, used, labels), tol, run, kernel, strict=True)
+        problem.solve(run, None, np.random.default_rng(rng), given=given, delta=delta)
 
-
-def _certificate(problem: Problem, search: Search, given: Indices, used: int, tol: float, sampler: Sampler | None,
-                 run: Run) -> Certificate:
-    best_labels, loss = given, problem.fit(given, used, run)[1]
-    search.target, best_loss, run = problem.target(given, used, loss), loss, problem.search_run(run)
-    problem.bound_the_rest(search.k, run.part(0.4))
-    _engines.solve(search, run, None, start=given[problem.row_of], sampler=sampler)
-    if search.loss < (1 - 1e-12) * search.target:
-        found, count = problem.labels_of(search.labels, min(search.k, len(given)))
-        found_loss = problem.fit(found, count, run)[1]
-        best_labels, best_loss = (found, found_loss) if found_loss < loss else (given, loss)
-
-    lower_bound = min(problem.lower_bound(search), best_loss)
-    gap, best_gap = (relative_gap(value, lower_bound, problem.span.floor) for value in (loss, best_loss))
-    delta = sampler.delta if sampler is not None and sampler.bound >= search.lower_bound > 0 else None
-    status = run.status(gap, tol)
-    if status == Status.OPTIMAL and delta is not None:
-        status = Status.CONFIDENT
-    elif status != Status.OPTIMAL and best_gap <= tol and best_loss < (1 - tol) * loss:
-        status = Status.SUBOPTIMAL
-    return Certificate(status, search.k, loss, lower_bound, gap, delta, best_loss, best_labels)
+        outcome = problem.ledger.outcome(run)
+        better = problem.best.loss < (1 - _BETTER) * problem.given.loss
+        best = problem.best if better else problem.given
+        if better and problem.given.is_mean and outcome["gap"] > tol:
+            outcome["status"] = Status.SUBOPTIMAL
+        return run.finish(Certificate(**outcome, k=problem.k, delta=problem.ledger.bound.delta or None,
+                                      best_loss=best.loss, best_labels=best.labels))
 
 
 def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
@@ -152,17 +141,16 @@ def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
         raise ValueError(f"this {type(labels).__name__} has no labels_; fit it first, or pass an array of labels")
     elif isinstance(labels, Result) and hasattr(labels, "labels"):
         labels = labels.labels
-    if np.ma.is_masked(labels):
-        raise ValueError("labels has masked entries; drop those rows first")
-    names = np.asarray(labels)
+    names = np.asarray(checks.unmasked(labels, "labels"))
     if names.shape != (n,):
         raise ValueError(f"labels must have one entry for each of the {n} rows of X, but has shape {names.shape}")
     return names
 
 
-def _numbered(names: np.ndarray, problem: Problem) -> tuple[Indices, int]:
+def _numbered(names: np.ndarray, weights: Floats | None) -> tuple[Indices, int]:
     """Labels numbered by first appearance, and their number. Rows of weight zero get label 0."""
-    names = names[problem.counted]
+    labels, counted = np.zeros(len(names), np.intp), slice(None) if weights is None else weights / weights.sum() > 0
+    names = names[counted]
     try:
         missing, noise = names != names, names == -1
         codes = np.unique(names, return_inverse=True)[1]
@@ -173,8 +161,7 @@ def _numbered(names: np.ndarray, problem: Problem) -> tuple[Indices, int]:
     if noise.any():
         raise ValueError(f"labels marks {noise.sum():,} rows as noise (-1), but k-means puts every row in a cluster. "
                          "Leave them out with sample_weight=(labels != -1), or give them the label of a cluster")
-    labels = np.zeros(len(problem.weights), np.intp)
-    labels[problem.counted], used = _rows.renumbered(codes, len(codes))
+    labels[counted], used = sums.renumbered(codes, len(codes))
     return labels, used
 
 

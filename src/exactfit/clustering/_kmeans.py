@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
-from .._core.results import Result, Status, relative_gap
+from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
-from . import _engines
 from ._kernel import MAX_ROWS, problem_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class KMeansResult(Result):
     """A clustering, and how far from the best one it can be.
@@ -29,7 +29,7 @@ class KMeansResult(Result):
     lower_bound : float
         No k centres have a lower loss.
     gap : float
-        ``1 - lower_bound / loss``, or 0 for a loss within rounding of zero.
+        ``1 - lower_bound / loss``, or 0 for a loss of zero.
     inertia : float
         The weighted sum of squared distances.
     labels : ndarray of shape (n,)
@@ -38,6 +38,10 @@ class KMeansResult(Result):
         If X has fewer than k distinct rows, the last centre is repeated, and no label names the repeats.
     coefficients : ndarray of shape (k, n), or None without a kernel
         Each centre as a combination of the rows.
+    tol : float
+        The gap that was asked for.
+    method : str or None
+        What proved `lower_bound`; None if that is zero.
     """
 
     status: Status
@@ -47,7 +51,9 @@ class KMeansResult(Result):
     inertia: float
     labels: Indices
     centers: Floats | None
-    coefficients: Floats | None = None
+    coefficients: Floats | None
+    tol: float
+    method: str | None
 
 
 def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
@@ -87,6 +93,8 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
 
     Raises
     ------
+    ValueError
+        If a Gram matrix is not positive semidefinite, or its rounding is as large as the loss.
     KeyboardInterrupt
         On Ctrl-C, with the best result so far as its ``result`` attribute.
 
@@ -106,27 +114,21 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
-        return run.finish(solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel))
+        return run.finish(solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
+                                       strict=True))
 
 
 def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: bool, rng: Seed, run: Run,
-                 effort: float | None = None, kernel: Kernel = None) -> KMeansResult:
+                 effort: float | None = None, kernel: Kernel = None, strict: bool = False) -> KMeansResult:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
-    otherwise the default budget.
+    otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused.
     """
-    problem = problem_of(X, weights, run, kernel)
-    search = problem.search(k, tol, np.random.default_rng(rng))
-    run = problem.search_run(run)
-    if prove:
-        problem.bound_the_rest(k, run.part(0.4))
-    _engines.solve(search, run, effort, prove=prove)
-    labels, used = problem.labels_of(search.labels, min(k, len(search.labels)))
-    model, loss = problem.fit(labels, used, run)
-    lower_bound = min(problem.lower_bound(search), loss) if prove else 0.0
-    gap = relative_gap(loss, lower_bound, problem.span.floor)
-    status = run.status(gap, tol, prove=prove)
-    model = model if used == k else model[np.minimum(np.arange(k), used - 1)]
+    problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
+    problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
+    labels, model, _, loss, _ = problem.best
+    model = model if len(model) == k else model[np.minimum(np.arange(k), len(model) - 1)]
     centers, coefficients = (model, None) if kernel is None else (None, model)
-    return KMeansResult(status, loss, lower_bound, gap, loss * problem.total, labels, centers, coefficients)
+    return KMeansResult(**problem.ledger.outcome(run, prove=prove), inertia=loss * problem.rows.total, labels=labels,
+                        centers=centers, coefficients=coefficients)

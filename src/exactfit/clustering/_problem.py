@@ -1,90 +1,136 @@
-"""Turn a user's rows into the points of a search, and a search's labels back into a clustering of the rows.
+"""k-means on a user's rows: turn them into the points of a search, and its labels and bound back into their terms.
 
-Rows of weight zero are dropped, equal rows are merged, and the rest are centred, scaled and reduced to their span.
+Every loss here is measured on the rows themselves, so no loss is zero unless it is exactly that.
 """
 
+import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import checks
-from .._core.distinct import distinct_rows, gathered
-from .._core.results import EPS, inner_tolerance
+from .._core import checks, moments, sums
+from .._core.contraction import close_gaps
+from .._core.rounding import EPS, Distortion, inner_tolerance
+from .._core.rows import Rows
 from .._core.run import Run
-from .._core.span import Span, working_span
+from .._core.span import working_span
 from .._core.types import Floats, Indices
+from .._solve import rates
+from .._solve.ledger import Ledger
 from ..kernels import nearest_center
-from . import _moments, _rows
+from . import _engines
 from ._search import Search
+from .exact import engine as exact
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
+_EXACT_ENTRIES = 1 << 22
+_FAR_APART = 1e-6  # a loss below this share of the variance is sought again with the gaps closed
+_UNRESOLVED = (64 * EPS) ** 2  # and below this share it is lost in the coordinates' rounding
 
 
-class Problem:
-    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`."""
+class Clustering(NamedTuple):
+    labels: Indices  # one a row, numbered by first appearance
+    model: Floats  # for each cluster in use, its centre, or under a kernel its coefficients
+    mass: Floats
+    loss: float
+    is_mean: bool = True  # whether the centres are the clusters' means
 
-    def __init__(self, X: Any, weights: Floats | None, run: Run) -> None:
-        started = time.monotonic()
-        given = np.ones(X.shape[0]) if weights is None else weights
-        self.X, self.total = X, float(given.sum())
-        self.weights = given / self.total
-        self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
-        self.point_of: Any  # for each counted row, its point
-        self.row_of: Any  # for each point, one of its rows
-        if self._merges_rows():
-            self.row_of, self.point_of = distinct_rows(X, self.counted)
-            self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
-        else:
-            self.row_of, self.point_of = self.counted, slice(None)
-            self.masses = self.weights[self.counted]
-        self.span = self._span(run)
-        self._seconds_to_finish = min(time.monotonic() - started, 4e-9 * (X.size + 10 * X.shape[0]))
 
-    def _merges_rows(self) -> bool:
-        return self.X.shape[1] > 1 or self.X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(self.X)
+class KMeansProblem:
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. `solve` sets `best`."""
 
-    def _span(self, run: Run) -> Span:
-        return working_span(gathered(self.X, self.row_of), run, liftable=False)
+    best: Clustering
+    given: Clustering  # the one to certify, if there is one
 
-    def search(self, k: int, tol: float, rng: np.random.Generator) -> Search:
-        return Search(self.span.coordinates, self.masses, k, inner_tolerance(tol), rng,
-                      floor=self.span.floor / self.span.scale / self.span.scale)
+    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float) -> None:
+        self._started = time.monotonic()
+        merge = X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X)
+        self.rows, self.k, self.ledger = Rows(X, weights, merge=merge), k, Ledger("k-means", tol)
 
-    def search_run(self, run: Run) -> Run:
-        """A run that ends early enough for the last passes over the rows to meet the time limit."""
-        if not run.timed:
-            return run
-        return run.part(max(1 - self._seconds_to_finish / max(run.remaining, 1e-9), 0.5))
+    def solve(self, run: Run, effort: float | None, rng: np.random.Generator, *, prove: bool = True,
+              given: Indices | None = None, delta: float | None = None) -> None:
+        """`given` labels, numbered by first appearance, are the ones to certify."""
+        rows, ledger = self.rows, self.ledger
+        if given is not None:
+            self.given = self.best = self._measured(given, int(given.max()) + 1, run)
+            ledger.target = self.given.loss
+            ledger.record(self.given.loss)
+        if self.k >= rows.size:
+            self._offer(np.arange(rows.size), run)
+        elif exact.suits(rows.size, rows.X.shape[1]) and not ledger.done:
+            self._solve_exactly(run, min(math.inf if effort is None else effort, 0.02 if prove else 3e-4))
+        widest, resolved = math.inf, False
+        while not (ledger.done or resolved):
+            # Each round after the first closes the gaps further, or else is the last.
+            width = self._gap_width() if ledger.loss < math.inf else math.inf
+            last, widest = widest < math.inf and width > widest / 16, min(width, 1e300)
+            search = self._search(width, _UNRESOLVED if last else _FAR_APART, run, effort, rng, prove, delta)
+            resolved = last or search.loss > search.floor or run.stop.interrupted
 
-    def lower_bound(self, search: Search) -> float:
-        """The search's bound, in the input's units. Each mass may be off by the rounding of a sum of weights."""
-        return self.span.lower_bound(search.lower_bound) * (1 - 2 * len(self.weights) * EPS)
+    def _solve_exactly(self, run: Run, effort: float) -> None:
+        """These engines take the rows as they are, since they work from differences."""
+        points = self.rows.points()
+        if checks.is_sparse(points):
+            points = points[:, np.union1d(points.indices, [0])]
+            if math.prod(points.shape) > _EXACT_ENTRIES:
+                return
+            points = points.toarray()
+        tol = inner_tolerance(self.ledger.tol) if self.ledger.target is None else 0.0
+        labels, bound = exact.solve(points, self.rows.masses, self.k, tol, run, effort)
+        self._offer(labels, run)
+        self.ledger.prove(bound._replace(value=self.rows.lower_bound(bound.value)))
 
-    def labels_of(self, point_labels: Indices, k: int) -> tuple[Indices, int]:
-        """A label for each row, numbered by first appearance, and their number. Rows of weight zero get label 0."""
-        counted_labels, used = _rows.renumbered(point_labels[self.point_of], k)
-        if isinstance(self.counted, slice):
-            return counted_labels, used
-        labels = np.zeros(len(self.weights), np.intp)
-        labels[self.counted] = counted_labels
-        return labels, used
+    def _gap_width(self) -> float:
+        """Too wide for a good clustering to join two clusters across it, or to send one row across."""
+        rows, best = self.rows, self.best
+        squares = (nearest_center(rows.X, best.model, n_jobs=1)[1] if checks.is_sparse(rows.X)  # which cancels nothing
+                   else moments.distances(rows.X, best.model, best.labels))
+        return 4 * max(math.sqrt(best.loss) / math.sqrt(best.mass.min()), math.sqrt(squares[rows.counted].max()))
 
-    def loss_of(self, labels: Indices, k: int) -> float:
-        """The mean loss of a clustering of the rows, measured on the rows themselves."""
-        return _moments.cost(self.X, self.weights, labels, _moments.means(self.X, self.weights, labels, k)[1])
+    def _search(self, width: float, floor: float, run: Run, effort: float | None, rng: np.random.Generator,
+                prove: bool, delta: float | None) -> Search:
+        """Search with no gap much above `width`, and stop if the loss falls to a share `floor` of the variance."""
+        rows, ledger = self.rows, self.ledger
+        points, moved = rows.points(), Distortion()
+        if width < math.inf and _extent(points) > 2 * width:
+            points, error = close_gaps(points, self.best.model[self.best.mass.argmax()], width)
+            moved = Distortion(error)
+        span = working_span(points, rows.masses, run, liftable=False)
+        search = Search(span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng,
+                        unit=span.scale * span.scale)
+        search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))
+        search.target = None if ledger.target is None else ledger.target / span.scale / span.scale
+        if run.timed:
+            finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
+            run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.5))
+        start = self.best.labels[rows.row_of] if ledger.loss < math.inf else None
+        _engines.solve(search, run, effort, prove=prove, start=start, delta=delta)
+        self._offer(search.labels, run)
+        for bound in search.bounds:
+            ledger.prove(bound._replace(value=rows.lower_bound(moved.bound(span.lower_bound(bound.value)))))
+        ledger.limit = search.limit
+        return search
 
-    def fit(self, labels: Indices, k: int, run: Run) -> tuple[Floats, float]:
-        """A clustering's centres and mean loss. Rows of weight zero get their nearest centre's label, in place."""
-        centers = _moments.means(self.X, self.weights, labels, k)[1]
-        if not isinstance(self.counted, slice):
-            rest = np.flatnonzero(self.weights == 0)
-            labels[rest] = nearest_center(self.X[rest], centers, n_jobs=run.threads)[0]
-        return centers, _moments.cost(self.X, self.weights, labels, centers)
+    def _offer(self, point_labels: Indices, run: Run) -> None:
+        rows = self.rows
+        labels, used = sums.renumbered(point_labels[rows.point_of], min(self.k, rows.size))
+        if not isinstance(rows.counted, slice):
+            counted_labels, labels = labels, np.zeros(len(rows.weights), np.intp)
+            labels[rows.counted] = counted_labels
+        if (found := self._measured(labels, used, run)).loss < self.ledger.loss:
+            self.best = found
+            self.ledger.record(found.loss)
 
-    def target(self, labels: Indices, k: int, loss: float) -> float:
-        """The loss of a clustering of the rows, as the search would measure it."""
-        return loss / self.span.scale / self.span.scale
+    def _measured(self, labels: Indices, k: int, run: Run) -> Clustering:
+        """Rows of weight zero get their nearest centre's label, in place."""
+        X, weights = self.rows.X, self.rows.weights
+        mass, centers, loss = moments.fit(X, weights, labels, k)
+        if not isinstance(self.rows.counted, slice):
+            rest = np.flatnonzero(weights == 0)
+            labels[rest] = nearest_center(X[rest], centers, n_jobs=run.threads)[0]
+        return Clustering(labels, centers, mass, loss)
 
-    def bound_the_rest(self, k: int, run: Run) -> None:
-        """Bound the part of the loss that lies outside the span, if there is one."""
+
+def _extent(points: Any) -> float:
+    return float(np.ptp(points, axis=0).max() if isinstance(points, np.ndarray) else abs(points).max())

@@ -8,17 +8,16 @@ import numpy as np
 from .._core import checks
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
-from . import _reference
+from .._solve import rates
 from ._engines import DEFAULT_EFFORT, Engines
-from ._problem import Problem
+from ._problem import CurveProblem
 from ._results import CurveResult
+from .exact import reference
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Method = Literal["auto", "cvxpy"]
-
-_FINISHING_SECONDS = 2e-8  # for each entry of X: the time kept back to measure the final curve
 
 
 def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = None, kernel: Kernel = None,
@@ -94,7 +93,7 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
         X = checks.rows(X, kernel)
         weights = checks.weights(sample_weight, X.shape[0])
         return run.finish(solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
-                                      closed=closed, start=start, end=end, method=method))
+                                      closed=closed, start=start, end=end, method=method, strict=True))
 
 
 def checked_method(method: Any) -> Method:
@@ -105,14 +104,15 @@ def checked_method(method: Any) -> Method:
 
 def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: float, prove: bool, rng: Seed, run: Run,
                 effort: float | None = None, kernel: Kernel = None, closed: bool = False, start: Any = None,
-                end: Any = None, method: Method = "auto") -> CurveResult:
+                end: Any = None, method: Method = "auto", strict: bool = False) -> CurveResult:
     """`fit_curve` for checked input, inside another call's run.
 
     `effort` caps the work beyond a first good curve, in nominal seconds on one thread. None or infinity means all the
-    time of a timed run, and otherwise the default budget.
+    time of a timed run, and otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is
+    refused.
     """
-    problem = Problem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end)
-    if run.timed and (finishing := _FINISHING_SECONDS * X.size) > 1e-3:
+    problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
+    if run.timed and (finishing := rates.FINISH_CURVE(problem.rows.X.size)) > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
     generator, engines = np.random.default_rng(rng), Engines(run)
     if effort is None or effort == math.inf:
@@ -121,12 +121,12 @@ def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: fl
         length = chosen_length(problem, engines, generator)
     search = problem.search(length, tol, generator)
     if method == "cvxpy":
-        _reference.solve(search, run)
+        reference.solve(search, run)
     else:
         engines.solve(search, run, effort, prove=prove)
     return problem.result(search, length, tol, prove, run)
 
 
-def chosen_length(problem: Problem, engines: Engines, rng: np.random.Generator) -> float:
+def chosen_length(problem: CurveProblem, engines: Engines, rng: np.random.Generator) -> float:
     search = problem.search(math.inf, 0.0, rng)
     return max(engines.default_length(search), search.shape.chord * (1 + 1e-12)) * problem.span.scale

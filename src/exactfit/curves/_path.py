@@ -10,7 +10,7 @@ from .._core.run import Run
 from .._core.types import Kernel, Matrix, Seed
 from ._engines import DEFAULT_EFFORT, Engines
 from ._fit import chosen_length
-from ._problem import Problem
+from ._problem import CurveProblem
 from ._results import CurvePath
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
     with Run("curve_path", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         X = checks.rows(X, kernel)
-        problem = Problem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed, start=start,
-                          end=end)
+        problem = CurveProblem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed,
+                               start=start, end=end, strict=True)
         generator, engines = np.random.default_rng(rng), Engines(run)
         if lengths is None:
             least = problem.search(math.inf, tol, generator).shape.chord * problem.span.scale
@@ -70,6 +70,6 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
                 search.adopt(rising[done - 1])
             engines.solve(search, run.part(1 / (len(rising) - done + 0.3), quiet=True), effort, prove=prove, warm=warm)
         for longer, shorter in zip(rising[:0:-1], rising[-2::-1], strict=True):
-            shorter.prove(longer.lower_bound)
+            shorter.prove(longer.bounds[0])
         return run.finish(CurvePath.of([problem.result(search, length, tol, prove, run)
                                         for search, length in zip(searches, lengths, strict=True)]))

@@ -1,20 +1,24 @@
-"""Turn a user's rows into the points of a search, and a search's curve back into a result for the rows.
+"""Curves on a user's rows: turn them and the pins into the points of a search, and its curve back into a result.
 
-Rows of weight zero are dropped, equal rows are merged, and the rest are reduced, with the pins, to their span.
+Under a kernel, the rows and pins are first given explicit coordinates.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.distinct import distinct_rows, gathered
-from .._core.gram import gram_matrix
-from .._core.results import EPS, inner_tolerance, relative_gap
+from .._core.features import Features
+from .._core.moments import squared_norms
+from .._core.results import Status
+from .._core.rounding import EPS, SPACED_POINTS, inner_tolerance, resolution
+from .._core.rows import Rows
 from .._core.run import Run
-from .._core.span import Span, span_of, working_span
+from .._core.span import working_span
 from .._core.types import Floats, Indices, Kernel
+from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
 from ._results import CurveResult
 from ._search import Search, Shape, arc_positions, edge_lengths
@@ -22,91 +26,91 @@ from ._search import Search, Shape, arc_positions, edge_lengths
 _NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
 
-class Problem:
+class CurveProblem:
     """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
 
     def __init__(self, X: Any, weights: Floats | None, run: Run, *, kernel: Kernel = None, closed: bool = False,
-                 start: Any = None, end: Any = None) -> None:
-        self.X, self.kernel, self.closed = X, kernel, bool(closed)
-        self.ends = checked_ends(X, kernel, closed, start, end)
-        if weights is not None:
-            weights = np.where(weights > _NEGLIGIBLE * weights.max(), weights, 0.0)
-        self.counted: Any = slice(None) if weights is None or kernel or weights.all() else np.flatnonzero(weights)
-        self.row_of, self.point_of = distinct_rows(X, self.counted)
-        masses = np.bincount(self.point_of, None if weights is None else weights[self.counted])
-        self.masses = masses / masses.sum()
-        self.span = (working_span(self.ends.with_pins_below(gathered(X, self.row_of)), run, liftable=True)
-                     if kernel is None else self._span_of_kernel(run))
-        self.size = len(self.row_of)
-        self.points = self.span.coordinates[: self.size]
-        self.used: Any = slice(None)  # the points that the search sees
-        if kernel is not None:  # rows of a Gram matrix hash differently once reordered; distances do not
-            radii = ((self.points - (self.masses[:, None] * self.points).sum(axis=0)) ** 2).sum(axis=1)
-            self.used = radii.argsort()[self.masses[radii.argsort()] > 0]
+                 start: Any = None, end: Any = None, strict: bool = False) -> None:
+        self.closed, self.ends = bool(closed), checked_ends(X, kernel, closed, start, end)
+        self.features: Features | None = None
+        if kernel is not None:
+            X = self._explicit(X, weights, kernel, run, strict)
+        self.rows = rows = Rows(X, weights, negligible=_NEGLIGIBLE)
+        self.span = span = working_span(self.ends.with_pins_below(rows.points()), rows.masses, run, liftable=True)
+        self.points = span.coordinates[: rows.size]
+        # Rounding moves a vertex by ulps of the span, and of its own size in the columns that vary at all.
+        self._some = rows.X[rows.row_of[:SPACED_POINTS]]
+        self._rounding = 64 * EPS * span.scale * math.sqrt(self.points.shape[1]) + EPS * _varying_size(self._some)
+        self._zero = resolution(self._rounding, self._some)
 
-    def _span_of_kernel(self, run: Run) -> Span:
-        if callable(self.kernel):
-            return span_of(self.ends.with_pins_below(self.X[self.row_of].astype(np.float64)), run, self.kernel)
-        rows = np.r_[self.row_of, [int(pin[0]) for pin in self.ends.pins]].astype(np.intp)
-        return span_of(gram_matrix(self.X, self.kernel)[np.ix_(rows, rows)], run, self.kernel)
+    def _explicit(self, X: Any, weights: Floats | None, kernel: Kernel, run: Run, strict: bool) -> Floats:
+        """The rows' coordinates. The pins get theirs too: a callable kernel's are further rows, of no weight."""
+        n, pins = X.shape[0], self.ends.pins
+        pin_rows = np.array([n + i if callable(kernel) else pin[0] for i, pin in enumerate(pins)], np.intp)
+        if callable(kernel) and pins:
+            X = self.ends.with_pins_below(X)
+            weights = np.r_[np.ones(n) if weights is None else weights, np.zeros(len(pins))]
+        self.features = Features(X, weights, kernel, run, pins=pin_rows, strict=strict)
+        self.ends = self.ends.with_pins(self.features.coordinates[pin_rows])
+        return self.features.coordinates[:n]
 
     def search(self, length: float, tol: float, rng: np.random.Generator) -> Search:
-        shape = replace(self.ends, length=length).in_span(self.span)
-        chord, slack = self.ends.chord, 8 * EPS * length
-        if self.kernel is not None:
-            chord, slack = shape.chord * self.span.scale, slack + 2 * self.span.error * self.span.scale
-        if chord > length + slack:
-            raise ValueError(f"start and end are {chord:.9g} apart, so no curve of length {length:.9g} joins them")
-        return Search(self.points[self.used], self.masses[self.used], shape, inner_tolerance(tol), rng,
-                      floor=self.span.floor / self.span.scale / self.span.scale)
+        shape, span = replace(self.ends, length=length), self.span
+        allowed = length if self.features is None else self.features.distortion.length(length)
+        if shape.chord > allowed * (1 + 8 * EPS):
+            raise ValueError(f"start and end are {shape.chord:.9g} apart, so no curve of length {length:.9g} joins "
+                             "them")
+        floor = (self._zero / span.scale) ** 2 * self.rows.size * float(self.rows.masses.min())
+        return Search(self.points, self.rows.masses, replace(shape, length=allowed).in_span(span), inner_tolerance(tol),
+                      rng, floor=floor, unit=span.scale * span.scale)
 
     def result(self, search: Search, length: float, tol: float, prove: bool, run: Run) -> CurveResult:
-        """The curve is measured afresh against the rows themselves, where there are any."""
-        vertices = coefficients = None
-        floor = self.span.floor
-        if self.kernel is None:
-            vertices, position, loss = self._measured(search, replace(self.ends, length=length), run)
-            actual = float(edge_lengths(vertices).sum())
-            floor += 4 * EPS * EPS * float((vertices[0] ** 2).sum())  # the vertices' own rounding, far from the origin
-        else:
-            unit = self.span.scale
-            curve = _simplified(search.vertices[_direction(search, None)], search.shape)
-            curve = replace(search.shape, length=length / unit).shortened(curve)
-            position, squares = project_to_curve(self.points, curve, n_jobs=run.threads)
-            position, loss = position[self.point_of] * unit, float((squares * self.masses).sum()) * unit * unit
-            coefficients, actual = self._coefficients(curve), float(edge_lengths(curve).sum()) * unit
-        bound = self.span.lower_bound(search.lower_bound) * (1 - 2 * self.X.shape[0] * EPS)
-        bound = min(bound, loss) if prove else 0.0
-        gap = relative_gap(loss, bound, floor)
-        status = run.status(gap, tol, prove=prove)
-        return CurveResult(status, loss, bound, gap, actual, length, self.closed, vertices, position, coefficients)
+        """The curve is measured afresh, against the rows or the Gram matrix themselves."""
+        rows, features = self.rows, self.features
+        vertices, position, squares = self._measured(search, replace(self.ends, length=length), run)
+        ledger = Ledger("curve", tol, noise=self._rounding)
+        ledger.limit, bound = search.limit, search.bounds[0]
+        value, coefficients = rows.lower_bound(self.span.lower_bound(bound.value)), None
+        is_zero = math.sqrt(squares.max()) <= self._zero
+        if features is not None:
+            coefficients = features.coefficients(vertices)
+            squares = squares + features.residuals[rows.row_of]
+            noise = 8 * float(np.mean(features.errors[rows.row_of] ** 2))
+            is_zero = features.complete and (is_zero
+                                             or features.is_zero(float(np.abs(squares).mean()), noise, self._some))
+            value, ledger.noise = features.distortion.bound(value), ledger.noise + math.sqrt(features.distortion.slack)
+            ledger.limit = Status.TIME_LIMIT if features.cut_short else ledger.limit
+        ledger.record(abs(float(np.einsum("i,i->", squares, rows.masses))))
+        ledger.floor = ledger.loss if is_zero else 0.0
+        ledger.prove(bound._replace(value=value))
+        return CurveResult(**ledger.outcome(run, prove=prove), length=float(edge_lengths(vertices).sum()),
+                           max_length=length, closed=self.closed, vertices=vertices if features is None else None,
+                           position=position, coefficients=coefficients)
 
-    def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, float]:
-        """The vertices in the input's space, each row's position, and the loss."""
+    def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
+        """The vertices, each row's position, and each point's squared distance."""
+        rows, oriented = self.rows, self.features is None
         if search.visits is None:
-            vertices = np.asarray(self.span.lift(search.vertices))
-            vertices = _simplified(vertices[_direction(search, vertices)], shape)
+            vertices = self.span.lift(search.vertices)
+            vertices = _simplified(vertices[_direction(search, vertices if oriented else None)], shape)
         else:
-            rows = self.X[self.row_of[search.visits]]
-            vertices = shape.through(np.asarray(rows.toarray() if checks.is_sparse(rows) else rows, np.float64))
-            vertices = vertices[index := _direction(search, vertices)]
-            if edge_lengths(vertices).sum() <= shape.length and isinstance(self.counted, slice):
-                visits, position = search.visits[shape.inner(index) - (shape.start is not None)], np.empty(self.size)
+            stops = rows.X[rows.row_of[search.visits]]
+            vertices = shape.through(np.asarray(stops.toarray() if checks.is_sparse(stops) else stops, np.float64))
+            vertices = vertices[index := _direction(search, vertices if oriented else None)]
+            if edge_lengths(vertices).sum() <= shape.length and isinstance(rows.counted, slice):
+                visits, position = search.visits[shape.inner(index) - (shape.start is not None)], np.empty(rows.size)
                 position[visits] = shape.inner(arc_positions(vertices))
-                return vertices, position[self.point_of], 0.0
+                return vertices, position[rows.point_of], np.zeros(rows.size)
         vertices = shape.shortened(vertices)
-        position, squares = project_to_curve(self.X, vertices, n_jobs=run.threads)
-        return vertices, position, float((squares[self.row_of] * self.masses).sum())
+        position, squares = project_to_curve(rows.X, vertices, n_jobs=run.threads)
+        return vertices, position, squares[rows.row_of]
 
-    def _coefficients(self, curve: Floats) -> Floats:
-        n, pins = self.X.shape[0], self.ends.pins
-        of_span = self.span.coefficients(curve)
-        columns = [n + i if callable(self.kernel) else int(pin[0]) for i, pin in enumerate(pins)]
-        result = np.zeros((len(curve), n + len(pins) * callable(self.kernel)))
-        result[:, self.row_of] = of_span[:, : self.size]
-        for i, column in enumerate(columns):
-            result[:, column] += of_span[:, self.size + i]
-        return result
+
+def _varying_size(some: Any) -> float:
+    """About the norm of a row, without the columns that are the same in all."""
+    if checks.is_sparse(some):
+        some = some[:, np.unique(some.indices)].toarray()
+    return math.sqrt(float(squared_norms(some[:1, (some != some[0]).any(axis=0)].astype(np.float64))[0]))
 
 
 def checked_ends(X: Any, kernel: Kernel, closed: bool, start: Any, end: Any) -> Shape:

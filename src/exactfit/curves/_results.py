@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from .._core.results import Result, Status
+from .._core.results import Result, Status, public
 from .._core.types import Floats
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class CurveResult(Result):
     """A curve, and how far from the best one it can be.
@@ -34,6 +36,10 @@ class CurveResult(Result):
         For each row, the arc length from the first vertex to its nearest point on the curve: its pseudotime.
     coefficients : ndarray of shape (v, n), or None without a kernel
         Each vertex as a combination of the rows. Under a callable kernel, each pin adds a column.
+    tol : float
+        The gap that was asked for.
+    method : str or None
+        What proved `lower_bound`; None if that is zero.
     """
 
     status: Status
@@ -45,15 +51,18 @@ class CurveResult(Result):
     closed: bool
     vertices: Floats | None
     position: Floats
-    coefficients: Floats | None = None
+    coefficients: Floats | None
+    tol: float
+    method: str | None
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class CurveBatchResult(Result):
     """The fields of `CurveResult`, with one entry a sample. ``result[i]`` is sample i's `CurveResult`.
 
-    Numbers and statuses come as arrays. `vertices` and `coefficients` are lists, or None. `position` has shape (B, s)
-    if all samples have s rows, and is otherwise a list.
+    Numbers, statuses and methods come as arrays. `vertices` and `coefficients` are lists, or None. `position` has shape
+    (B, s) if all samples have s rows, and is otherwise a list.
     """
 
     status: np.ndarray
@@ -67,6 +76,8 @@ class CurveBatchResult(Result):
     position: Floats | list[Floats]
     coefficients: list[Floats] | None
     fits: tuple[CurveResult, ...] = field(repr=False)
+    tol: float
+    method: np.ndarray
 
     @classmethod
     def of(cls, fits: Sequence[CurveResult]) -> "CurveBatchResult":
@@ -74,7 +85,7 @@ class CurveBatchResult(Result):
             return None if getattr(fits[0], name) is None else [getattr(fit, name) for fit in fits]
 
         position = [fit.position for fit in fits]
-        return cls(_statuses(fits), **_numbers(fits, "loss", "lower_bound", "gap", "length", "max_length"),
+        return cls(**_verdicts(fits), **_numbers(fits, "loss", "lower_bound", "gap", "length", "max_length"),
                    closed=fits[0].closed, vertices=listed("vertices"), coefficients=listed("coefficients"),
                    position=np.array(position) if len(set(map(len, position))) == 1 else position, fits=tuple(fits))
 
@@ -85,6 +96,7 @@ class CurveBatchResult(Result):
         return self.fits[index]
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class CurvePath(Result):
     """Loss against length. Neither the loss nor the bound ever rises with the length.
@@ -93,9 +105,10 @@ class CurvePath(Result):
     ----------
     lengths : ndarray of shape (p,)
         The lengths allowed, in the order given.
-    loss, lower_bound, gap, status : ndarray of shape (p,)
+    loss, lower_bound, gap, status, method : ndarray of shape (p,)
         As in `CurveResult`.
     fits : tuple of CurveResult
+    tol : float
     """
 
     lengths: Floats
@@ -104,16 +117,19 @@ class CurvePath(Result):
     gap: Floats
     status: np.ndarray
     fits: tuple[CurveResult, ...] = field(repr=False)
+    tol: float
+    method: np.ndarray
 
     @classmethod
     def of(cls, fits: Sequence[CurveResult]) -> "CurvePath":
         return cls(np.array([fit.max_length for fit in fits]), **_numbers(fits, "loss", "lower_bound", "gap"),
-                   status=_statuses(fits), fits=tuple(fits))
+                   **_verdicts(fits), fits=tuple(fits))
 
 
-def _numbers(fits: Sequence[CurveResult], *names: str) -> dict[str, Floats]:
+def _numbers(fits: Sequence[CurveResult], *names: str) -> dict[str, Any]:
     return {name: np.array([getattr(fit, name) for fit in fits]) for name in names}
 
 
-def _statuses(fits: Sequence[CurveResult]) -> np.ndarray:
-    return np.array([fit.status for fit in fits], object)
+def _verdicts(fits: Sequence[CurveResult]) -> dict[str, Any]:
+    return {"status": np.array([fit.status for fit in fits], object), "tol": fits[0].tol,
+            "method": np.array([fit.method for fit in fits], object)}

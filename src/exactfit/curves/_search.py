@@ -1,23 +1,22 @@
 """The state of one curve search, which is the whole interface between the engines.
 
-An engine is a function `engine(search, run, effort)`. It calls `search.offer` with any curve that it finds and
-`search.prove` with any bound that it proves. Effort is in nominal seconds on one thread, counted from the work done and
-never read from a clock, so that results repeat; under a time limit it may be infinite.
+An engine calls `offer` with any curve that it finds, and `prove` with any bound that it proves.
 """
 
 import functools
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._core.results import EPS, relative_gap
+from .._core import moments
+from .._core.rounding import EPS, Distortion
 from .._core.span import Span
 from .._core.types import Floats, Indices
-from ..clustering import _moments
+from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
-from ._chain import Chain
+from .exact._chain import Chain
 
 
 def edge_lengths(vertices: Floats) -> Floats:
@@ -70,10 +69,13 @@ class Shape:
         return sparse.vstack([points, sparse.csr_array(np.array(self.pins))], format="csr")
 
     def in_span(self, span: Span) -> "Shape":
-        """The shape in a span whose last rows are the pins. More length makes up for the pins' rounding."""
+        """The shape in a span whose last rows are the pins. More length makes up for the span's distortion."""
         pins = span.coordinates[span.coordinates.shape[0] - len(self.pins) :]
         shape = self.with_pins(pins if isinstance(pins, np.ndarray) else pins.toarray(), span.scale)
-        return replace(shape, length=max(min(shape.length, 1e30) + len(self.pins) * span.error, shape.chord))
+        return replace(shape, length=min(shape.length, 1e30)).allowing(span.distortion)
+
+    def allowing(self, distortion: Distortion) -> "Shape":
+        return replace(self, length=max(distortion.length(self.length), self.chord))
 
     def through(self, points: Floats) -> Floats:
         """The curve with these vertices between its terminals."""
@@ -107,19 +109,16 @@ class Shape:
         return vertices
 
 
-@dataclass
-class Search:
-    points: Any  # (n, r), distinct: C-contiguous and centred, or CSR if large; with entries of at most about 1
-    weights: Floats  # (n,), positive, summing to 1: every loss and bound is a weighted mean
-    shape: Shape
-    tol: float
-    rng: np.random.Generator
-    floor: float = 0.0  # a loss up to this is within rounding of zero
-    vertices: Floats = field(default_factory=lambda: np.empty((0, 0)))  # the best curve so far
-    position: Floats = field(default_factory=lambda: np.empty(0))  # of each point along it
-    visits: Indices | None = None  # set if its inner vertices are all the points, in this order
-    loss: float = math.inf
-    lower_bound: float = 0.0
+class Search(Ledger):
+    def __init__(self, points: Any, weights: Floats, shape: Shape, tol: float, rng: np.random.Generator, *,
+                 floor: float = 0.0, unit: float = 1.0) -> None:
+        super().__init__("curve search", tol, floor=floor, noise=64 * EPS * math.sqrt(points.shape[1]), unit=unit)
+        self.points = points  # (n, r), distinct: C-contiguous and centred, or CSR; with entries of at most about 1
+        self.weights = weights  # (n,), positive, summing to 1
+        self.shape, self.rng = shape, rng
+        self.vertices: Floats = np.empty((0, 0))  # the best curve so far
+        self.position: Floats = np.empty(0)  # of each point along it
+        self.visits: Indices | None = None  # set if its inner vertices are all the points, in this order
 
     def offer(self, vertices: Floats, threads: int = 1, *, handicap: float = 0.0) -> bool:
         """Keep this curve, shortened if need be, if it is the best so far or within a share `handicap` of it."""
@@ -130,7 +129,8 @@ class Search:
         loss = float((squares * self.weights).sum())
         if not loss < self.loss * (1 + handicap):
             return False
-        self.vertices, self.position, self.loss = vertices, position, loss
+        self.vertices, self.position = vertices, position
+        self.record(loss)
         return True
 
     def offer_visits(self, order: Indices) -> bool:
@@ -139,17 +139,15 @@ class Search:
         arcs = arc_positions(vertices)
         if arcs[-1] > self.shape.length:
             return False
-        self.vertices, self.position, self.visits, self.loss = vertices, np.empty(len(order)), order, 0.0
+        self.vertices, self.position, self.visits = vertices, np.empty(len(order)), order
         self.position[order] = self.shape.inner(arcs)
+        self.record(0.0)
         return True
 
     def adopt(self, other: "Search") -> None:
         """Start from the curve of a search of the same points with no more length."""
-        self.vertices, self.position, self.visits, self.loss = other.vertices, other.position, other.visits, other.loss
-
-    def prove(self, bound: float) -> None:
-        """Record a lower bound on the optimum, from which the engine has already taken its rounding margin."""
-        self.lower_bound = max(self.lower_bound, float(bound))
+        self.vertices, self.position, self.visits = other.vertices, other.position, other.visits
+        self.record(other.loss)
 
     @property
     def size(self) -> int:
@@ -161,16 +159,8 @@ class Search:
 
     @functools.cached_property
     def mean(self) -> Floats:
-        return _moments.means(self.points, self.weights, np.zeros(self.size, np.intp), 1)[1][0]
+        return moments.means(self.points, self.weights, np.zeros(self.size, np.intp), 1)[1][0]
 
     @functools.cached_property
     def variance(self) -> float:
-        return _moments.cost(self.points, self.weights, np.zeros(self.size, np.intp), self.mean[None])
-
-    @property
-    def gap(self) -> float:
-        return relative_gap(self.loss, self.lower_bound, self.floor) if self.loss < math.inf else 1.0
-
-    @property
-    def done(self) -> bool:
-        return self.loss < math.inf and self.gap <= self.tol
+        return moments.cost(self.points, self.weights, np.zeros(self.size, np.intp), self.mean[None])

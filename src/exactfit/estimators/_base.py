@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core import checks
 from .._core.types import Floats, Matrix
+from .._migration import upgraded
 
 
 class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -22,8 +23,8 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Values are left to the solvers and kernels, which name the row of a bad one."""
         if not fitting:
             check_is_fitted(self)
-        return validate_data(self, X, reset=fitting, accept_sparse="csr", dtype=[np.float64, np.float32],
-                             ensure_all_finite=False)
+        return validate_data(self, checks.unmasked(X, "X"), reset=fitting, accept_sparse="csr",
+                             dtype=[np.float64, np.float32], ensure_all_finite=False)
 
     def _search_options(self) -> dict[str, Any]:
         return {"prove": self.prove, "tol": self.tol, "time_limit": self.time_limit, "n_jobs": self.n_jobs,
@@ -31,6 +32,10 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _keep_proof(self, fit: Any) -> None:
         self.loss_, self.lower_bound_, self.gap_, self.status_ = fit.loss, fit.lower_bound, fit.gap, fit.status
+        self.method_ = fit.method
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded("estimator", state))
 
 
 def weights_of(sample_weight: Any, n: int) -> Floats:

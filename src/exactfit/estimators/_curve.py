@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core import checks
+from .._core.results import public
 from .._core.types import Floats, Matrix, Seed
 from ..curves import fit_curve
 from ..kernels import project_to_curve
 from ._base import ProvenFit, weights_of
 
 
+@public()
 class PrincipalCurve(ProvenFit):
     """Reduce each row to its position along the best curve of bounded length.
 
@@ -35,6 +37,8 @@ class PrincipalCurve(ProvenFit):
         ``1 - lower_bound_ / loss_``.
     status_ : Status
         ``"optimal"`` if ``gap_ <= tol`` is proven, otherwise the reason for stopping.
+    method_ : str or None
+        What proved the bound.
 
     Examples
     --------

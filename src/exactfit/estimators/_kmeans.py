@@ -1,18 +1,24 @@
 """k-means with a proof, in the place of `sklearn.cluster.KMeans`."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.metrics.pairwise import euclidean_distances
 
 from .._core import checks
+from .._core.moments import squared_norms
+from .._core.results import Status, public
 from .._core.types import Floats, Indices, Matrix, Seed
-from ..clustering import kmeans
+from .._solve.ledger import Bound, Ledger
+from ..clustering import KMeansResult, kmeans
 from ..kernels import nearest_center
 from ._base import ProvenFit, weights_of
 
+_CANCELLED = 1e-4  # the expanded formula loses digits below this share of the squared norms
 
+
+@public()
 class ExactKMeans(ClusterMixin, ProvenFit):
     """k-means that also proves how close to the optimum it is.
 
@@ -38,6 +44,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         ``1 - lower_bound_ / loss_``.
     status_ : Status
         ``"optimal"`` if ``gap_ <= tol`` is proven, otherwise the reason for stopping.
+    method_ : str or None
+        What proved the bound.
 
     Examples
     --------
@@ -68,10 +76,11 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         fit = kmeans(X, checks.count(self.n_clusters, "n_clusters"), sample_weight=sample_weight,
                      **self._search_options())
         self.cluster_centers_ = _sorted(np.asarray(fit.centers))
-        self.labels_ = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)[0].copy()
-        self.inertia_ = fit.inertia
-        self.inertia_lower_bound_ = fit.inertia * (fit.lower_bound / fit.loss) if fit.loss else 0.0
-        self._keep_proof(fit)
+        self.labels_, squared = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)
+        weights = weights_of(sample_weight, len(squared))
+        self.inertia_ = float((weights * squared).sum())
+        self._keep_proof(_relabelled(fit, self.inertia_ / float(weights.sum())))
+        self.inertia_lower_bound_ = self.inertia_ * (1 - self.gap_)
         self._n_features_out = len(self.cluster_centers_)
         return self
 
@@ -82,20 +91,32 @@ class ExactKMeans(ClusterMixin, ProvenFit):
     def transform(self, X: Matrix) -> np.ndarray:
         """The distance from each row to each centre."""
         X, centers = self._rows(X), self.cluster_centers_
-        index, squared = nearest_center(X, centers, n_jobs=self.n_jobs)
-        if checks.is_sparse(X):
-            distances = euclidean_distances(X.astype(np.float64), centers)
-        else:
-            distances = euclidean_distances(X - centers[0], centers - centers[0])
-        nearest = np.sqrt(squared)  # the expanded formula is least accurate for the shortest distance
-        np.maximum(distances, nearest[:, None], out=distances)
-        distances[np.arange(len(index)), index] = nearest
-        return distances.astype(X.dtype, copy=False)
+        index, nearest = nearest_center(X, centers, n_jobs=self.n_jobs)
+        origin = centers[np.bincount(index).argmax()] * (not checks.is_sparse(X))
+        rows, shifted = X.astype(np.float64) if checks.is_sparse(X) else X - origin, centers - origin
+        sizes = squared_norms(rows)[:, None] + squared_norms(shifted)
+        squared = sizes - 2 * (rows @ shifted.T)
+        cancelled = squared < _CANCELLED * sizes
+        squared[np.arange(len(index)), index], cancelled[np.arange(len(index)), index] = nearest, False
+        for center in np.flatnonzero(cancelled.any(axis=0)):
+            again = np.flatnonzero(cancelled[:, center])
+            squared[again, center] = nearest_center(X[again], centers[center, None], n_jobs=self.n_jobs)[1]
+        return np.sqrt(np.maximum(squared, nearest[:, None], out=squared), out=squared).astype(X.dtype, copy=False)
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centre, as for `KMeans`."""
         squared = nearest_center(self._rows(X), self.cluster_centers_, n_jobs=self.n_jobs)[1]
         return -float(weights_of(sample_weight, len(squared)) @ squared)
+
+
+def _relabelled(fit: KMeansResult, loss: float) -> KMeansResult:
+    """The fit with each row at its nearest centre. A search that was cut short may have left some elsewhere."""
+    ledger = Ledger("ExactKMeans", fit.tol)
+    ledger.record(loss)
+    ledger.prove(Bound(fit.lower_bound, fit.method))
+    unproven = Status.STALLED if fit.status == Status.OPTIMAL else fit.status  # the centres' own rounding shows
+    return replace(fit, loss=loss, lower_bound=ledger.lower_bound, gap=ledger.gap,
+                   status=Status.OPTIMAL if ledger.gap <= fit.tol else unproven)
 
 
 def _sorted(centers: Floats) -> Floats:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.betting import mean_at_most
+from .._solve.ledger import Bound, Ledger
 
 _TILTS = np.geomspace(1e-4, 30, 120)
 
@@ -28,6 +29,14 @@ class Shares:
             delta *= 3 / ((look + 3) * (look + 4))
         outside = delta / 10 if ball_is_fitted else 0.0
         return cls((delta - outside) / 2, (delta - outside) / 2, outside)
+
+
+def consistent(lower: float, method: str, upper: float, shares: Shares) -> float:
+    """The lower end of an interval, or zero in the unlikely case that it passes the upper end."""
+    ledger = Ledger("population", 0.0)
+    ledger.record(upper)
+    ledger.prove(Bound(lower, method, shares.lower))
+    return ledger.lower_bound
 
 
 def chernoff_at_least(mean: float, n: int, worst: float, delta: float, tilt: float) -> float:

@@ -24,10 +24,11 @@ from .._core.betting import mean_at_least
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Floats, Kernel
+from .._solve.blocks import Blocks
 from ..families import Curves, Family, Points
 from ._ball import Ball
 from ._confidence import chernoff_at_least
-from ._rows import Rows
+from ._shuffled import Shuffled
 from ._solve import solve
 
 TOL = 2e-3  # a block's gap costs that share of the bound, and the confidence margin is wider
@@ -84,7 +85,7 @@ class Lower:
         return f"proven bounds on {problem}, for {where}"
 
 
-def prove(plan: Plan | None, rows: Rows, ball: Ball, delta: float, goal: float, rng: np.random.Generator,
+def prove(plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: float, rng: np.random.Generator,
           run: Run) -> Lower:
     """Solve blocks in growing waves, until the bound passes `goal` or the plan or the time ends."""
     if plan is None:
@@ -103,13 +104,13 @@ def prove(plan: Plan | None, rows: Rows, ball: Ball, delta: float, goal: float, 
     return best
 
 
-def solve_blocks(plan: Plan, rows: Rows, blocks: range, ball: Ball, seed: int, run: Run) -> Floats:
+def solve_blocks(plan: Plan, rows: Shuffled, blocks: range, ball: Ball, seed: int, run: Run) -> Floats:
     """The lower bound and the loss of each of these blocks; zeros for those that the time did not reach."""
     def piece(part: slice) -> list[tuple[int, Any]]:
-        return [(i, None if run.stopped else ball.for_solver(rows[i * plan.size: (i + 1) * plan.size]))
-                for i in blocks[part]]
+        return [(i, None if run.stopped else ball.for_solver(rows[dealt[i]])) for i in blocks[part]]
 
     run.hold_blas()
+    dealt = Blocks(np.arange(len(rows) - len(rows) % plan.size), len(rows) // plan.size)
     task = functools.partial(_solve_piece, plan.route.solved, ball.solver_kernel, plan.effort, seed)
     parts = chunks(len(blocks), max(_PIECE_ROWS // plan.size, 1))
     pieces = [task(piece(parts[0]), run.part(quiet=True))] if len(parts) == 1 else run.spread(task, map(piece, parts))

@@ -13,11 +13,12 @@ import numpy as np
 
 from .._core.run import Run
 from .._core.types import Floats
+from .._solve import rates
 from ..families import Curves, Family, Points
 from ._ball import Ball
 from ._confidence import best_tilt
 from ._lower import TOL, Plan, Route, solve_blocks
-from ._rows import Rows
+from ._shuffled import Shuffled
 from ._solve import solve
 
 _FIRST_BUDGET, _GROWTH = 2.0, 8.0  # in nominal seconds
@@ -40,7 +41,7 @@ class _Candidate:
 @dataclass
 class Planner:
     family: Family
-    training: Rows
+    training: Shuffled
     ball: Ball
     n: int  # the rows that the plan may use
     delta: float
@@ -136,8 +137,8 @@ class Planner:
 
     def _least_effort(self, solved: Points | Curves, size: int) -> float:
         """Roughly what a block costs before any proof: reducing it to its span, and a first fit."""
-        for_entry = 2e-8 * _freedom(solved) + 1e-10 * self.training.width
-        return 1e-3 + size * (1e-5 + self._dimension(size) * for_entry)
+        entries = size * self._dimension(size)
+        return rates.BLOCK_BEFORE_PROOF(size, entries * _freedom(solved), entries * self.training.width)
 
     def _plan(self, candidate: _Candidate, allowance: float) -> Plan:
         """As many blocks as the rows allow, and the allowance at the least that a block costs; not needlessly many."""

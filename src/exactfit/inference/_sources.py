@@ -1,13 +1,17 @@
-"""Independent draws from an array that may not fit in memory, or from a sampler. Only the drawn rows are read."""
+"""Independent draws from an array that may not fit in memory, or from a sampler."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
+from .._core.parallel import chunks
 from .._core.types import Indices, Kernel
+
+_MOST_SCANNED, _SCANNED_TOGETHER = 10**11, 1 << 20  # entries
 
 
 class Source:
@@ -48,10 +52,28 @@ class Source:
             checks.refuse_values(rows[row: row + 1], "source", first_row=int(distinct[row]))
         return checks.points(rows[places], "source")
 
+    def scan(self) -> Iterator[Any]:
+        """Every row of an array, a chunk at a time."""
+        n, m = int(self.n_rows), 1 if self._is_gram else self._table.shape[1]
+        entries = self._table.nnz if checks.is_sparse(self._table) and not self._is_gram else n * m
+        if entries > _MOST_SCANNED:
+            raise ValueError(f"source has {entries:,} entries, past the limit of {_MOST_SCANNED:,} that are read to "
+                             "find a ball that holds them; give a radius")
+        if checks.is_dask(self._table) and not self._is_gram:
+            edges = np.cumsum([0, *self._table.chunks[0]]).tolist()
+            parts = [slice(*ends) for ends in itertools.pairwise(edges) if ends[0] < ends[1]]
+        else:
+            parts = chunks(n, max(_SCANNED_TOGETHER * n // max(entries, n), 1) if self.kernel is None else 1 << 14)
+        for part in parts:
+            sliced = not self._is_gram and (isinstance(self._table, np.ndarray) or checks.is_dask(self._table))
+            rows = checks.table(self._table[part], "source") if sliced else self.read(np.arange(part.start, part.stop))
+            checks.finite(rows, "source", first_row=part.start)
+            yield rows
+
     def _read_sorted(self, numbers: Indices) -> Any:
         """Increasing, distinct numbers suit every store: HDF5 needs them, and Dask then reads each chunk once."""
         rows = getattr(self._table, "iloc", self._table)[numbers]
-        return checks.table(rows.compute() if checks.is_dask(rows) else rows, "source")
+        return checks.table(rows, "source")
 
     def _look_up(self, A: Any, B: Any) -> Any:
         first, second = A[:, 0].astype(np.intp), B[:, 0].astype(np.intp)

@@ -20,7 +20,7 @@ from .._core.run import Run
 from .._core.types import Floats
 from ._ball import Ball
 from ._confidence import Shares, share_at_most
-from ._rows import Rows
+from ._shuffled import Shuffled
 from .witnesses import PointSet, Polyline, Shape
 
 _CHUNK_ENTRIES, _KERNEL_ROWS = 1 << 20, 512
@@ -99,7 +99,7 @@ class Upper:
         return mean_at_most(self.losses, self.worst, delta, repeat=repeat) + self.hidden
 
 
-def score(scorer: Scorer, rows: Rows, shares: Shares, run: Run) -> Upper:
+def score(scorer: Scorer, rows: Shuffled, shares: Shares, run: Run) -> Upper:
     """Score the rows in order until they or the time run out. The bounds hold wherever that happens."""
     def score_part(part: slice) -> tuple[Floats, Floats, int] | None:
         return None if run.stopped else scorer.losses(rows[part])

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
-from .._core.results import Result
+from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
 from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, check_family
 from ..kernels import nearest_center
 from . import _advice
 from ._ball import Ball
-from ._confidence import Shares
+from ._confidence import Shares, consistent
 from ._lower import TOL, Lower, prove
 from ._planning import Planner, budget_of
-from ._rows import Rows
+from ._shuffled import Shuffled
 from ._solve import solve
 from ._upper import Scorer, score, scorer_of_fit
 from .witnesses import PointSet, Shape, Witness
@@ -33,6 +33,7 @@ _EFFORT = 12.0  # nominal seconds on one thread for the lower bound, without a t
 _WITNESS_EFFORT = 0.5
 
 
+@public("exactfit.inference")
 class Verdict(StrEnum):
     """How the family's best loss compares with `max_loss`."""
 
@@ -44,6 +45,7 @@ class Verdict(StrEnum):
         return repr(self.value)
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class ManifoldTest(Result):
     """With probability 1 - `delta`, the family's best loss on the population is between `lower` and `upper`.
@@ -196,12 +198,13 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
             plan = planner.choose(goal, budget_of(run, _EFFORT), run.part(0.45))
             lower = prove(plan, held_out, ball, shares.lower, goal, rng, run)
 
-        verdict = (Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower.bound > max_loss
+        lower_bound = consistent(lower.bound, str(lower), upper_bound, shares)
+        verdict = (Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower_bound > max_loss
                    else Verdict.UNDECIDED)
         needs, advice = ((), "") if verdict != Verdict.UNDECIDED else _advice.advise(
             max_loss, None if shape is None else upper, lower, planner, shares, run.stopped)
         return run.finish(ManifoldTest(
-            verdict, min(lower.bound, upper_bound), upper_bound, shape, witness_loss, ball.center, ball.radius,
+            verdict, lower_bound, upper_bound, shape, witness_loss, ball.center, ball.radius,
             upper.outside_share, family, max_loss, delta, len(training), len(held_out), str(lower), needs, advice))
 
 
@@ -216,15 +219,15 @@ def _check_question(X: Any, family: Family, witness: Any) -> None:
                          "seen the rows cannot be scored on them")
 
 
-def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Rows, Rows]:
+def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Shuffled, Shuffled]:
     """A third of the rows for training, or fewer where that is plenty. Files are often sorted, so shuffle first."""
     n = X.shape[0]
     plenty = max(min(n // 10, 30_000), 4000, 100 * family.k if isinstance(family, Points) else 0)
     order, size = rng.permutation(n), max(min(n // 3, plenty), 1)
-    return Rows(X, order[:size]), Rows(X, order[size:])
+    return Shuffled(X, order[:size]), Shuffled(X, order[size:])
 
 
-def _fit_witness(witness: Witness | None, family: Family, training: Rows, ball: Ball, enough: float,
+def _fit_witness(witness: Witness | None, family: Family, training: Shuffled, ball: Ball, enough: float,
                  rng: np.random.Generator, run: Run) -> Shape | None:
     if witness is not None:
         shape = copy.deepcopy(witness).fit(training[:], family)

@@ -8,6 +8,7 @@ and any of them may be returned.
 
 import itertools
 import math
+import textwrap
 import time
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -16,16 +17,16 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import MAX_GRAM_ROWS
-from .._core.results import Result, Status
+from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Seed
 from ..bounds import excess_risk
 from ..families import Curves, Points
 from ._ball import Ball
-from ._confidence import Shares, share_at_most
+from ._confidence import Shares, consistent, share_at_most
 from ._lower import TOL, prove
 from ._planning import Planner, budget_of
-from ._rows import Rows
+from ._shuffled import Shuffled
 from ._solve import solve
 from ._sources import Source, stacked
 from ._upper import Upper, score, scorer_of_fit
@@ -36,9 +37,11 @@ if TYPE_CHECKING:
 _FIRST_ROWS, _MAX_ROWS, _MAX_ENTRIES = 256, 1 << 20, 1 << 26
 _PASSES = 5  # what cannot be cut short in a round takes about this many times as long as drawing its rows
 _MAX_FIT_ROWS, _MAX_KERNEL_FIT_ROWS = 50_000, 1500
+_MOST_OUTSIDE = 0.05  # a ball that may miss more of the population supports no "confident"
 _FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 4  # nominal seconds, and rounds that may spend the second
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class SubsampleFit(Result):
     """With probability 1 - `delta`, the population loss of `fit` is within `excess_bound` of the family's best.
@@ -47,7 +50,7 @@ class SubsampleFit(Result):
     ----------
     status : Status
         ``"confident"`` if ``excess_bound <= eps``, or ``"optimal"`` if that is certain because every row was used.
-        Otherwise the reason for stopping short.
+        Otherwise the reason for stopping short. It is never ``"confident"`` with an `outside_share` above 5%.
     excess_bound : float
         The bound that was reached.
     delta : float
@@ -61,9 +64,9 @@ class SubsampleFit(Result):
         fixed sample size, whose bound is on their difference alone.
     center : ndarray of shape (m,), or None under a kernel
     radius : float
-        The ball that holds the population or, if no radius was given, that the population is projected onto.
+        The ball that holds the population or, for a sampler with no radius, that the population is projected onto.
     outside_share : float
-        A bound on the share of the population outside the ball; 0 if the radius was given.
+        A bound on the share of the population outside the ball; 0 for an array, or if the radius was given.
     sample : array or sparse matrix
         The rows that were fitted. Under a kernel, ``fit.coefficients`` refers to them; with a precomputed Gram matrix
         they are a column of row numbers.
@@ -81,6 +84,14 @@ class SubsampleFit(Result):
     outside_share: float
     sample: Any = field(repr=False)
 
+    def __repr__(self) -> str:
+        if not self.outside_share:
+            return super().__repr__()
+        caveat = (f"No radius was given, so these bounds are for the population projected onto a ball of radius "
+                  f"{self.radius:.4g}. That may move up to {100 * self.outside_share:.3g}% of it, and what those rows "
+                  "add to the loss beyond the ball is left out.")
+        return f"{super().__repr__()}\n{textwrap.fill(caveat, 100)}"
+
 
 def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = None, delta: float = 0.05,
                   radius: float | None = None, center: Any = None, kernel: Kernel = None, n_samples: int | None = None,
@@ -91,16 +102,17 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
     Parameters
     ----------
     source : array, sparse matrix, memory map, Dask array or callable
-        Rows of shape (n, m), of which only those drawn are read; or ``sampler(n, rng)``, which returns n independent
-        rows. An array that is no larger than the sample would be is fitted whole.
+        Rows of shape (n, m), or ``sampler(n, rng)``, which returns n independent rows. With a `radius`, only the drawn
+        rows are read. An array that is no larger than the sample would be is fitted whole.
     family : Points or Curves
     eps : float
         The excess mean squared distance allowed. It may be left out if `n_samples` is given.
     delta : float, default 0.05
         The chance that the bound is wrong.
     radius : float, optional
-        The radius of a ball about `center` that holds the whole population. Without it, a ball is drawn around the
-        first rows, and the result is about the population projected onto that ball.
+        The radius of a ball about `center` that holds the whole population. Without it, an array is read once to
+        find one. For a sampler, a ball is drawn around the first rows, and the result is about the population projected
+        onto that ball.
     center : array of shape (m,), optional
         By default the origin if `radius` is given, and otherwise the mean of the first rows. Under a kernel it is
         always the origin of the feature space, so that a Gaussian kernel has ``radius=1``.
@@ -133,20 +145,20 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
         raise ValueError("give eps, the excess risk to reach, or n_samples, a fixed number of rows")
     eps = math.inf if eps is None else checks.number(eps, "eps", low=0, strict=True)
     max_samples = None if max_samples is None else checks.count(max_samples, "max_samples", low=2)
-    job = _Job(Source(source, checks.kernel(kernel)), family, eps, checks.probability(delta), radius, center,
+    sampling = _Sampling(Source(source, checks.kernel(kernel)), family, eps, checks.probability(delta), radius, center,
                np.random.default_rng(rng))
     with Run("subsample_fit", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         run.hold_blas()
-        result = (_grow(job, max_samples, run) if n_samples is None
-                  else _fit_fixed(job, checks.count(n_samples, "n_samples", low=2), run))
+        result = (_grow(sampling, max_samples, run) if n_samples is None
+                  else _fit_fixed(sampling, checks.count(n_samples, "n_samples", low=2), run))
         reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
-        status = reached if result.excess_bound <= eps else run.status(result.excess_bound, eps)
-        status = Status.TIME_LIMIT if job.out_of_time and status == Status.WORK_LIMIT else status
-        return run.finish(replace(result, status=status, n_samples=job.drawn))
+        status = reached if sampling.is_enough(result) else run.status(math.inf, 0.0)
+        status = Status.TIME_LIMIT if sampling.out_of_time and status == Status.WORK_LIMIT else status
+        return run.finish(replace(result, status=status, n_samples=sampling.drawn))
 
 
 @dataclass
-class _Job:
+class _Sampling:
     source: Source
     family: Points | Curves
     eps: float
@@ -157,9 +169,34 @@ class _Job:
     drawn: int = 0
     attempts: float = 0  # at a lower bound
     out_of_time: bool = False  # whether another round would overrun the time limit
+    enclosing: Ball | None = None  # found by reading a whole array
+
+    @property
+    def ball_is_fitted(self) -> bool:
+        return self.radius is None and self.enclosing is None
+
+    def is_enough(self, result: "SubsampleFit") -> bool:
+        return result.excess_bound <= self.eps and result.outside_share <= _MOST_OUTSIDE
+
+    def enclose(self, first: Any, run: Run) -> bool:
+        """Find a ball about the first rows' mean that holds all of an array. False if the run stops first."""
+        if self.radius is not None or self.source.n_rows == math.inf:
+            return True
+        ball = self.ball_around(first)
+        for rows in self.source.scan():
+            if run.stopped:
+                return False
+            ball = replace(ball, radius=max(ball.radius, float(ball.distances(rows, run.threads).max())))
+        self.enclosing = replace(ball, is_fitted=False)
+        return True
+
+    def unenclosed(self, rows: Any, run: Run) -> "SubsampleFit":
+        """A fit with no bound, since the rows that were not read could be anywhere."""
+        ball = self.ball_around(rows)
+        return _result(math.inf, self.delta, self.fit(rows, ball, run, 0.0), 0.0, math.inf, ball, 1.0, rows)
 
     def ball_around(self, rows: Any) -> Ball:
-        return Ball.around(rows, self.radius, self.center, self.source.kernel)
+        return self.enclosing or Ball.around(rows, self.radius, self.center, self.source.kernel)
 
     def checked(self, rows: Any, numbers: Indices | None) -> Any:
         self.drawn += rows.shape[0]
@@ -182,67 +219,71 @@ def _result(excess: float, delta: float, fit: Any, lower: float, upper: float, b
                         sample)
 
 
-def _in_order(rows: Any) -> Rows:
-    return Rows(rows, np.arange(rows.shape[0]))
+def _in_order(rows: Any) -> Shuffled:
+    return Shuffled(rows, np.arange(rows.shape[0]))
 
 
-def _grow(job: _Job, max_samples: int | None, run: Run) -> SubsampleFit:
+def _grow(sampling: _Sampling, max_samples: int | None, run: Run) -> SubsampleFit:
     """Run ever larger rounds until one reaches eps, the budget ends, or it is cheaper to read the whole array."""
-    first = max(_FIRST_ROWS, 10 * job.family.k if isinstance(job.family, Points) else 0)
-    whole_rows = min(max_samples or _MAX_ROWS, MAX_GRAM_ROWS // 2 if job.source.kernel else math.inf)
-    if job.source.n_rows <= min(3 * first, whole_rows):
-        return _fit_whole(job, run)
-    training = job.draw(first if max_samples is None else max(min(first, max_samples // 3), 1))
+    first = max(_FIRST_ROWS, 10 * sampling.family.k if isinstance(sampling.family, Points) else 0)
+    whole_rows = min(max_samples or _MAX_ROWS, MAX_GRAM_ROWS // 2 if sampling.source.kernel else math.inf)
+    if sampling.source.n_rows <= min(3 * first, whole_rows):
+        return _fit_whole(sampling, run)
+    training = sampling.draw(first if max_samples is None else max(min(first, max_samples // 3), 1))
+    if not sampling.enclose(training, run):
+        return sampling.unenclosed(training, run)
     most = max_samples or max(min(_MAX_ROWS, _MAX_ENTRIES // _in_order(training).width), 2048, 3 * first)
-    size, upper, best = min(2 * first, most - job.drawn), None, None
+    size, upper, best = min(2 * first, most - sampling.drawn), None, None
     for look in itertools.count():
-        shares = Shares.of(job.delta, ball_is_fitted=job.radius is None, look=look)
+        shares = Shares.of(sampling.delta, ball_is_fitted=sampling.ball_is_fitted, look=look)
         started = time.monotonic()
-        fresh, attempts = job.draw(size), job.attempts
+        fresh, attempts = sampling.draw(size), sampling.attempts
         seconds_a_row = _PASSES * (time.monotonic() - started + 1e-6) / max(size, 1)
-        result, upper = _round(job, training, fresh, upper, shares, job.drawn >= most, run)
-        best = _better(best, result, job, run)
-        run.report(done=job.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
-        if best.excess_bound <= job.eps or job.drawn >= most or run.stopped:
+        result, upper = _round(sampling, training, fresh, upper, shares, sampling.drawn >= most, run)
+        best = _better(best, result, sampling, run)
+        run.report(done=sampling.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
+        if sampling.is_enough(best) or sampling.drawn >= most or run.stopped:
             break
-        growth = max(_growth(upper, job.eps, shares), 4 if job.attempts > attempts else 2)  # attempts are dear
+        growth = max(_growth(upper, sampling.eps, shares),
+                     4 if sampling.attempts > attempts else 2)  # attempts are dear
         affordable = run.remaining / seconds_a_row  # infinite without a time limit
-        size = int(min(size * growth, most - job.drawn, affordable))
-        if job.source.n_rows <= min(job.drawn + size, whole_rows, affordable):
-            return _better(best, _fit_whole(job, run), job, run)
-        job.out_of_time = affordable < fresh.shape[0] / 2
-        if job.out_of_time or (job.attempts >= _ATTEMPTS and not run.timed):
+        size = int(min(size * growth, most - sampling.drawn, affordable))
+        if sampling.source.n_rows <= min(sampling.drawn + size, whole_rows, affordable):
+            return _better(best, _fit_whole(sampling, run), sampling, run)
+        sampling.out_of_time = affordable < fresh.shape[0] / 2
+        if sampling.out_of_time or (sampling.attempts >= _ATTEMPTS and not run.timed):
             break
         training = stacked(training, fresh)
     assert best is not None
     return best
 
 
-def _round(job: _Job, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool,
+def _round(sampling: _Sampling, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool,
            run: Run) -> tuple[SubsampleFit, Upper]:
     """Fit the training rows and bound the excess on the fresh ones. Only a last round proves what cannot reach eps."""
-    ball, rows = job.ball_around(training), _in_order(fresh)
-    sample = training[: _MAX_FIT_ROWS if job.source.kernel is None else _MAX_KERNEL_FIT_ROWS]
-    fit = job.fit(sample, ball, run.part(0.3), _FIT_EFFORT)
+    ball, rows = sampling.ball_around(training), _in_order(fresh)
+    sample = training[: _MAX_FIT_ROWS if sampling.source.kernel is None else _MAX_KERNEL_FIT_ROWS]
+    fit = sampling.fit(sample, ball, run.part(0.3), _FIT_EFFORT)
     upper, lower = score(scorer_of_fit(fit, sample, ball), rows, shares, run.part(0.5)), 0.0
-    if upper.bound > job.eps and (is_last or upper.bound - upper.mean < job.eps):
+    if upper.bound > sampling.eps and (is_last or upper.bound - upper.mean < sampling.eps):
         # The plan must not depend on the fresh rows, so it aims at a forecast of their upper bound.
         expected = (previous.forecast(len(rows) / len(previous.losses), shares.upper)
-                    if previous is not None and len(previous.losses) else fit.loss + job.eps / 2)
+                    if previous is not None and len(previous.losses) else fit.loss + sampling.eps / 2)
         phase = run.part(1.0 if is_last else 0.5)
-        plan = Planner(job.family, _in_order(training), ball, len(rows), shares.lower, job.rng).choose(
-            expected - job.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last)
-        proof = prove(plan, rows, ball, shares.lower, upper.bound - job.eps, job.rng, phase)
+        plan = Planner(sampling.family, _in_order(training), ball, len(rows), shares.lower, sampling.rng).choose(
+            expected - sampling.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last)
+        proof = prove(plan, rows, ball, shares.lower, upper.bound - sampling.eps, sampling.rng, phase)
         lower = proof.bound
         if plan is not None:  # blocks that were solved to the end did not use all their effort
-            job.attempts += 1 if proof.estimate < (1 - 2 * TOL) * proof.ceiling else 0.5
-    lower = min(lower, upper.bound - upper.hidden)
-    return _result(upper.bound - lower, job.delta, fit, lower, upper.bound, ball, upper.outside_share, sample), upper
+            sampling.attempts += 1 if proof.estimate < (1 - 2 * TOL) * proof.ceiling else 0.5
+    lower = consistent(lower, "blocks", upper.bound - upper.hidden, shares)
+    return _result(upper.bound - lower, sampling.delta, fit, lower, upper.bound, ball, upper.outside_share,
+                   sample), upper
 
 
-def _better(old: SubsampleFit | None, new: SubsampleFit, job: _Job, run: Run) -> SubsampleFit:
-    """Without a radius, a finished round always replaces the last: its rows may show what the old ball had hidden."""
-    if old is None or new.excess_bound < old.excess_bound or (job.radius is None and not run.stopped):
+def _better(old: SubsampleFit | None, new: SubsampleFit, sampling: _Sampling, run: Run) -> SubsampleFit:
+    """With a fitted ball, a finished round always replaces the last: its rows may show what the old ball had hidden."""
+    if old is None or new.excess_bound < old.excess_bound or (sampling.ball_is_fitted and not run.stopped):
         return new
     return old
 
@@ -253,29 +294,31 @@ def _growth(upper: Upper, eps: float, shares: Shares) -> int:
     return next((factor for factor in (2, 3, 4, 6) if upper.forecast(factor, shares.upper / 2) <= target), 8)
 
 
-def _fit_whole(job: _Job, run: Run) -> SubsampleFit:
+def _fit_whole(sampling: _Sampling, run: Run) -> SubsampleFit:
     """With every row in hand nothing is left to chance: the excess is at most the solver's gap."""
-    numbers = np.arange(int(job.source.n_rows))
-    rows = job.checked(job.source.read(numbers), numbers)
-    ball = job.ball_around(rows)
-    loss = job.fit(rows, ball, run.part(0.2), 0.0).loss
-    fit = job.fit(rows, ball, run, None, tol=min(0.9 * job.eps / loss, 1.0) if loss else 1.0)
+    numbers = np.arange(int(sampling.source.n_rows))
+    rows = sampling.checked(sampling.source.read(numbers), numbers)
+    ball = sampling.ball_around(rows)
+    loss = sampling.fit(rows, ball, run.part(0.2), 0.0).loss
+    fit = sampling.fit(rows, ball, run, None, tol=min(0.9 * sampling.eps / loss, 1.0) if loss else 1.0)
     return _result(fit.loss - fit.lower_bound, 0.0, fit, fit.lower_bound, fit.loss, ball, 0.0, rows)
 
 
-def _fit_fixed(job: _Job, n: int, run: Run) -> SubsampleFit:
+def _fit_fixed(sampling: _Sampling, n: int, run: Run) -> SubsampleFit:
     """Sections 8.1 and 8.2. Without a radius, a tenth of the rows fix the ball and are not fitted."""
-    if job.source.kernel is not None and n > MAX_GRAM_ROWS:
+    if sampling.source.kernel is not None and n > MAX_GRAM_ROWS:
         raise ValueError(f"n_samples is {n:,}, past the limit of {MAX_GRAM_ROWS:,} rows under a kernel")
-    aside = job.draw(max(n // 10, 1)) if job.radius is None else None
-    rows = job.draw(n - job.drawn)
-    ball = job.ball_around(rows if aside is None else aside)
-    shares, size = Shares.of(job.delta, ball_is_fitted=ball.is_fitted), rows.shape[0]
-    fit = job.fit(rows, ball, run, None, tol=TOL)
-    excess = excess_risk(job.family, size, shares.upper + shares.lower, radius=ball.limit,
+    aside = sampling.draw(max(n // 10, 1)) if sampling.radius is None else None
+    if aside is not None and not sampling.enclose(aside, run):
+        return sampling.unenclosed(aside, run)
+    rows = sampling.draw(n - sampling.drawn)
+    ball = sampling.ball_around(rows if aside is None else aside)
+    shares, size = Shares.of(sampling.delta, ball_is_fitted=ball.is_fitted), rows.shape[0]
+    fit = sampling.fit(rows, ball, run, None, tol=TOL)
+    excess = excess_risk(sampling.family, size, shares.upper + shares.lower, radius=ball.limit,
                          slack=fit.loss - fit.lower_bound) if ball.radius else 0.0
     projected, raw, outside = scorer_of_fit(fit, rows, ball).losses(rows)
     if ball.kernel is not None:
         fit = replace(fit, coefficients=fit.coefficients * ball.shrinkage(ball.distances(rows)))
-    return _result(excess + max(float((raw - projected).mean()), 0.0), job.delta, fit, 0.0, math.inf, ball,
+    return _result(excess + max(float((raw - projected).mean()), 0.0), sampling.delta, fit, 0.0, math.inf, ball,
                    share_at_most(outside, size, shares.outside) if ball.is_fitted else 0.0, rows)

@@ -11,6 +11,7 @@ from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
 from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs, sparse_cycles
+from ._sparse_curve import LEAST_WIDTH, SparseCurve
 
 MAX_SIDE = 2**31 - 1
 _CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
@@ -39,7 +40,9 @@ def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | N
     where, value = outputs(kind, n)
     if n == 0:
         checks.finite(targets, name)
-    plan = _plan_sparse if checks.is_sparse(X) and kind != KIND_SEGMENT else _plan_dense
+    plan: Callable[..., Plan] = _plan_sparse if checks.is_sparse(X) and kind != KIND_SEGMENT else _plan_dense
+    if checks.is_sparse(X) and kind == KIND_SEGMENT and X.shape[1] >= LEAST_WIDTH:
+        plan = _plan_sparse_curve
     search_rows, pieces = plan(kind, X, targets, where, value)
 
     def task(rows: slice) -> None:
@@ -93,6 +96,21 @@ def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, valu
     n = len(index)
     size = 1 + _chunk_rows(n, sparse_cycles(n, len(X.data), len(targets)))
     return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
+
+
+def _plan_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray) -> Plan:
+    curve = SparseCurve(X, targets)
+
+    def search_rows(rows: slice) -> bool:
+        if not len(again := curve.search(rows, position, value)):
+            return True
+        exact = outputs(kind, len(again))
+        search_dense, pieces = _plan_dense(kind, X[again], targets, *exact)
+        finite = all(map(search_dense, pieces))
+        position[again], value[again] = exact
+        return finite
+
+    return search_rows, chunks(len(value), max(_CHUNK_ENTRIES // len(targets), 64))
 
 
 def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None) -> Outputs:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
-from .._core.results import Result, Status
+from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix
-from ._problem import WORK_PER_SECOND, Frame, Problem, check_thresholds, frame_of, problem_of, tally
+from ._frame import WORK_PER_SECOND, Frame, Margins, check_thresholds, frame_of, margins_of, tally
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _EFFORT = 60  # nominal seconds on one thread, for a call without a time limit
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class ShatterCount(Result):
     """The true number of patterns lies between `count` and `count_with_ties`, with strict inequalities or without.
@@ -39,8 +40,8 @@ class ShatterCount(Result):
     count_with_ties: int
     n_points: int
     status: Status
-    _frame: Frame = field(repr=False)
-    _problem: Problem = field(repr=False)
+    _frame: dict[str, Any] = field(repr=False)  # plain fields, so that a pickle names no private class
+    _margins: dict[str, Any] = field(repr=False)
 
     @property
     def shattered(self) -> bool:
@@ -50,7 +51,7 @@ class ShatterCount(Result):
     def vectors(self, pattern: Any, *, time_limit: float | None = None) -> Floats | None:
         """Vectors whose minimum realises one pattern: see `realize_pattern`."""
         with Run(time_limit=time_limit) as run:
-            return _realize(self._frame, self._problem, pattern, run)
+            return _realize(Frame(**self._frame), Margins(**self._margins), pattern, run)
 
 
 def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
@@ -100,10 +101,10 @@ def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, ke
     with Run("shatter_count", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         frame = frame_of(X, kernel, run)
         u = len(frame.lengths)
-        problem = problem_of(frame, k, gamma, check_thresholds(thresholds, u))
-        total = tally(problem, run, _budget(run))
+        margins = margins_of(frame, k, gamma, check_thresholds(thresholds, u))
+        total = tally(margins, run, _budget(run))
         return run.finish(ShatterCount(total.clear, total.clear + total.tied + total.unseen, u,
-                                       run.status(total.unseen, 0), frame, problem))
+                                       run.status(total.unseen, 0), vars(frame), vars(margins)))
 
 
 def realize_pattern(X: Matrix, k: int, gamma: float, pattern: Any, *, thresholds: Any = None, kernel: Kernel = None,
@@ -130,7 +131,7 @@ def realize_pattern(X: Matrix, k: int, gamma: float, pattern: Any, *, thresholds
     k, gamma = checks.count(k, "k"), checks.number(gamma, "gamma", low=0)
     with Run(time_limit=time_limit) as run:
         frame = frame_of(X, kernel, run)
-        return _realize(frame, problem_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths))), pattern,
+        return _realize(frame, margins_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths))), pattern,
                         run)
 
 
@@ -138,17 +139,17 @@ def _budget(run: Run) -> float:
     return math.inf if run.timed else _EFFORT * WORK_PER_SECOND
 
 
-def _realize(frame: Frame, problem: Problem, pattern: Any, run: Run) -> Floats | None:
+def _realize(frame: Frame, margins: Margins, pattern: Any, run: Run) -> Floats | None:
     u, r = frame.directions.shape
     is_high = checks.real_array(pattern, "pattern")
     if is_high.shape != (u,) or not np.isin(is_high, (0, 1)).all():
         raise ValueError(f"pattern must be True (high) or False (low) for each of the {u} points, not {pattern!r}")
     high = sum(1 << int(point) for point in np.flatnonzero(is_high))
-    grouping = problem.grouping(1, run, _budget(run))
+    grouping = margins.grouping(1, run, _budget(run))
     groups = grouping.groups(high, (1 << u) - 1 - high)
     if groups is None:
         if grouping.halted and not run.stop.interrupted:
             raise TimeoutError("the search for this pattern did not finish; give it a longer time_limit")
         return None
-    separator = problem.separator(0.25)  # inside the margin that the search proved, so every group is served
+    separator = margins.separator(0.25)  # inside the margin that the search proved, so every group is served
     return frame.lift(np.array([separator.vector(high, group) for group in groups])[:, :r])

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
-from .._core.gram import factor_gram, gram_matrix
-from .._core.results import Result
+from .._core.cholesky import factor
+from .._core.gram import Gram
+from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
 from ..kernels import min_dot
@@ -21,6 +22,7 @@ _STEPS = 60
 _GRAM_ROWS = 2000  # wider-than-tall input up to this size is reduced to its span first
 
 
+@public("exactfit.shattering")
 @dataclass(frozen=True, repr=False, eq=False)
 class RademacherEstimate(Result):
     """An estimate of E sup_f (1/n) sum_i s_i f(x_i), for random signs s_i.
@@ -67,15 +69,15 @@ def rademacher_complexity(X: Matrix, k: int, *, n_draws: int = 20, kernel: Kerne
     -------
     RademacherEstimate
     """
-    X, k, n_draws = checks.points(X), checks.count(k, "k"), checks.count(n_draws, "n_draws")
+    kernel, k, n_draws = checks.kernel(kernel), checks.count(k, "k"), checks.count(n_draws, "n_draws")
+    X = checks.points(X) if kernel is None else checks.rows(X, kernel)
     with Run("rademacher", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         run.hold_blas()
         n = X.shape[0]
-        if checks.kernel(kernel) is not None:
-            X = factor_gram(gram_matrix(X, kernel))[0]
+        if kernel is not None:
+            X = factor(Gram(X, kernel), run.part(0.5)).coordinates
         elif n <= min(X.shape[1], _GRAM_ROWS):
-            gram = X @ X.T
-            X = factor_gram(gram.toarray() if checks.is_sparse(gram) else gram)[0]
+            X = factor(Gram(X @ X.T, "precomputed"), run.part(0.5), terms=X.shape[1]).coordinates
         seeds = np.random.default_rng(rng).integers(1 << 63, size=n_draws).tolist()
         values = np.array([value for value in run.spread(functools.partial(_best_fit, X, min(k, n)), seeds)
                            if value is not None]) / n

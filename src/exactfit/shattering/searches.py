@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.results import Result, Status
+from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
-from ._problem import WORK_PER_SECOND, Frame, check_thresholds, frame_of, problem_of, tally
+from ._frame import WORK_PER_SECOND, Frame, check_thresholds, frame_of, margins_of, tally
 
 _EFFORT = 10  # nominal seconds on one thread, for a call without a time limit
 _CALL_WORK = WORK_PER_SECOND // 10_000  # what a count costs before it starts
@@ -20,6 +20,7 @@ _RESTARTS = 3
 _MAX_CANDIDATES = 1000
 
 
+@public("exactfit.shattering")
 @dataclass(frozen=True, repr=False, eq=False)
 class ShatterCoefficient(Result):
     """A lower bound on the shatter coefficient, the most patterns that any thresholds give.
@@ -39,6 +40,7 @@ class ShatterCoefficient(Result):
     status: Status
 
 
+@public("exactfit.shattering")
 @dataclass(frozen=True, repr=False, eq=False)
 class ShatteredSubset(Result):
     """A lower bound on the size of the largest shattered subset, and so on the fat-shattering dimension.
@@ -76,7 +78,7 @@ class _Search:
         return self.budget <= 0 or self.run.stopped
 
     def count(self, frame: Frame, thresholds: Floats) -> int:
-        total = tally(problem_of(frame, self.k, self.gamma, thresholds), self.run.part(quiet=True), self.budget)
+        total = tally(margins_of(frame, self.k, self.gamma, thresholds), self.run.part(quiet=True), self.budget)
         self.budget -= total.work + _CALL_WORK
         return total.clear
 

@@ -13,9 +13,9 @@ from scipy import sparse
 
 import exactfit as ef
 from exactfit import demo
-from exactfit.clustering.exact import _job
+from exactfit.clustering.exact import chunks
 
-FIELDS = ["status", "loss", "lower_bound", "gap", "inertia", "labels", "centers", "coefficients"]
+FIELDS = ["status", "loss", "lower_bound", "method", "gap", "inertia", "labels", "centers", "coefficients"]
 
 
 def linear(A, B):
@@ -163,7 +163,7 @@ def test_large_samples_go_to_the_general_solver(rng, form):
 
 
 def test_unproven_samples_go_to_the_general_solver(rng, monkeypatch):
-    monkeypatch.setattr(_job, "_EXACT_EFFORT", 0.0)
+    monkeypatch.setattr(chunks, "_EXACT_EFFORT", 0.0)
     samples = rng.normal(size=(40, 10, 4))
     assert_proven(ef.kmeans_batch(samples, 3), optimal_losses(samples, 3))
 
@@ -182,7 +182,7 @@ def test_threads_executors_and_neighbours_change_nothing(rng):
 @pytest.mark.parametrize("kernel", [None, "precomputed", linear])
 @pytest.mark.parametrize("grace", [-1.0, 60.0])
 def test_out_of_time_every_sample_has_a_valid_fit(rng, monkeypatch, kernel, grace):
-    monkeypatch.setattr(_job, "_GRACE", grace)
+    monkeypatch.setattr(chunks, "_GRACE", grace)
     samples, weights = rng.normal(size=(50, 14, 5)), rng.uniform(1, 2, (50, 14))
     given = grams_of(samples) if kernel == "precomputed" else samples
     fit = ef.kmeans_batch(given, 3, sample_weight=weights, kernel=kernel, time_limit=0)
@@ -195,7 +195,7 @@ def test_out_of_time_every_sample_has_a_valid_fit(rng, monkeypatch, kernel, grac
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, "gram"])
 def test_out_of_time_with_large_samples(rng, monkeypatch, form):
-    monkeypatch.setattr(_job, "_GRACE", -1.0)
+    monkeypatch.setattr(chunks, "_GRACE", -1.0)
     samples = rng.normal(size=(3, 150, 4))
     given, kernel = (grams_of(samples), "precomputed") if form == "gram" else (map(form, samples), None)
     fit = ef.kmeans_batch(given, 3, kernel=kernel, time_limit=0)

@@ -1,5 +1,5 @@
 from ._moves cimport Clustering
-from ._problem cimport Problem
+from ._instance cimport Instance
 from ._suffixes cimport Tree
 from ._table cimport Table
 
@@ -21,4 +21,4 @@ cdef struct Workspace:
 
 cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept nogil
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil
-cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept nogil
+cdef bint solve(Instance *instance, Workspace *workspace, Engine engine) noexcept nogil

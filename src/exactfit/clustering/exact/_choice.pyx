@@ -7,7 +7,7 @@ from libc.stdint cimport uint64_t
 from ._frontier cimport within_reach
 from ._moves cimport seed, tally
 from ._pairwise cimport tiles
-from ._problem cimport MAX_POINTS, exhausted
+from ._instance cimport MAX_POINTS, exhausted
 from ._suffixes cimport MAX_CLUSTERS, search
 from ._table cimport price_and_cover
 
@@ -35,28 +35,28 @@ cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
     return AUTO if wanted == AUTO and n >= max(48, 12 * k) else TABLE
 
 
-cdef void split(Problem *problem, Workspace *workspace) noexcept nogil:
+cdef void split(Instance *instance, Workspace *workspace) noexcept nogil:
     """For two clusters of a few points, the whole table is cheaper than any pruning."""
-    cdef uint64_t side = tiles.best_split(problem.distance, problem.weight, problem.n, problem.stride,
+    cdef uint64_t side = tiles.best_split(instance.distance, instance.weight, instance.n, instance.stride,
                                           workspace.split_table)
     cdef int i
-    for i in range(problem.n):
-        workspace.clustering.label[i] = problem.label[i] = side >> i & 1
-    problem.best = tally(problem, &workspace.clustering)
-    problem.bound = problem.best * (1 - 16 * problem.n * DBL_EPSILON)
-    problem.budget.spent += 0.2 * (1 << problem.n)
+    for i in range(instance.n):
+        workspace.clustering.label[i] = instance.label[i] = side >> i & 1
+    instance.best = tally(instance, &workspace.clustering)
+    instance.bound = instance.best * (1 - 16 * instance.n * DBL_EPSILON)
+    instance.budget.spent += 0.2 * (1 << instance.n)
 
 
-cdef bint solve(Problem *problem, Workspace *workspace, Engine engine) noexcept nogil:
-    """Leave an incumbent and a bound in `problem`, and return whether they met."""
-    problem.bound = 0
+cdef bint solve(Instance *instance, Workspace *workspace, Engine engine) noexcept nogil:
+    """Leave an incumbent and a bound in `instance`, and return whether they met."""
+    instance.bound = 0
     if engine == SPLIT:
-        split(problem, workspace)
+        split(instance, workspace)
         return True
-    if engine != TABLE and search(problem, &workspace.tree, INFINITY if engine == SEARCH else CLEAR_CLUSTERS):
+    if engine != TABLE and search(instance, &workspace.tree, INFINITY if engine == SEARCH else CLEAR_CLUSTERS):
         return True
-    seed(problem, &workspace.clustering)
-    if problem.k == 1 or problem.best == 0:
-        problem.bound = problem.best * (1 - 8 * problem.n * DBL_EPSILON)
+    seed(instance, &workspace.clustering)
+    if instance.k == 1 or instance.best == 0:
+        instance.bound = instance.best * (1 - 8 * instance.n * DBL_EPSILON)
         return True
-    return not exhausted(&problem.budget, 0) and price_and_cover(problem, &workspace.table, &workspace.clustering)
+    return not exhausted(&instance.budget, 0) and price_and_cover(instance, &workspace.table, &workspace.clustering)

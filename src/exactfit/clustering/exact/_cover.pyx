@@ -12,8 +12,8 @@ many combinations of the cheapest, so the search branches on the point that the 
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ._problem cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, first_member, hash_of, list_members,
-                        member_count, paint, single, sum_over)
+from ._instance cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, first_member, hash_of, list_members,
+                         member_count, paint, single, sum_over)
 
 
 cdef enum:
@@ -28,7 +28,7 @@ cdef struct Visit:
 
 
 cdef struct Cover:
-    Problem *problem
+    Instance *instance
     const double *price
     double minimum
     double base         # the cost of a partition with no excess
@@ -63,26 +63,26 @@ cdef void sort_by_cost(Column *columns, int count) noexcept nogil:
 
 
 cdef inline bint out_of_work(Cover *state, double work) noexcept nogil:
-    state.abandoned |= exhausted(&state.problem.budget, work) or state.problem.budget.spent > state.limit
+    state.abandoned |= exhausted(&state.instance.budget, work) or state.instance.budget.spent > state.limit
     return state.abandoned
 
 
 cdef void close(Cover *state, Members rest, double excess) noexcept nogil:
     """The points that remain are the last cluster."""
-    cdef Problem *problem = state.problem
+    cdef Instance *instance = state.instance
     cdef int c, size = member_count(rest)
     cdef double total = 0
     out_of_work(state, 10 + size * (4 + 0.4 * size))
-    if not rest or excess + cost_of(problem, rest) - sum_over(rest, state.price) - state.minimum >= state.allowance:
+    if not rest or excess + cost_of(instance, rest) - sum_over(rest, state.price) - state.minimum >= state.allowance:
         return
     state.chosen[0] = rest
-    for c in range(problem.k):
-        total += cost_of(problem, state.chosen[c])
-    if total < problem.best:
-        problem.best = total
-        for c in range(problem.k):
-            paint(problem.label, state.chosen[c], c)
-        state.allowance = min(state.allowance, total * (1 - problem.slack) - state.base)
+    for c in range(instance.k):
+        total += cost_of(instance, state.chosen[c])
+    if total < instance.best:
+        instance.best = total
+        for c in range(instance.k):
+            paint(instance.label, state.chosen[c], c)
+        state.allowance = min(state.allowance, total * (1 - instance.slack) - state.base)
 
 
 cdef inline int keep_disjoint(Cover *state, const Column *columns, int count, Members taken, double below,
@@ -131,7 +131,7 @@ cdef int scarcest_point(Cover *state, const Column *columns, int count, Members 
     cdef int i, point, size, work = 0, scarcest = first_member(uncovered)
     cdef int members[MAX_POINTS]
     cdef double each
-    for point in range(state.problem.n):
+    for point in range(state.instance.n):
         options[point], share[point] = 0, INFINITY
     for i in range(count):
         size = list_members(columns[i].members, members)
@@ -140,7 +140,7 @@ cdef int scarcest_point(Cover *state, const Column *columns, int count, Members 
         for point in members[:size]:
             options[point] += 1
             share[point] = min(share[point], each)
-    if out_of_work(state, work + 2 * state.problem.n) or sum_over(uncovered, share) >= room:
+    if out_of_work(state, work + 2 * state.instance.n) or sum_over(uncovered, share) >= room:
         return -1
     while uncovered:
         point = first_member(uncovered)
@@ -171,7 +171,7 @@ cdef void branch(Cover *state, Column *columns, int count, Members uncovered, in
             branch(state, columns + count, kept, uncovered ^ columns[i].members, left - 1, spent)
 
 
-cdef bint cover(Problem *problem, Column *columns, int count, int capacity, const double *price, double minimum,
+cdef bint cover(Instance *instance, Column *columns, int count, int capacity, const double *price, double minimum,
                 double allowance, double work) noexcept nogil:
     """Offer the best partition whose excess is below `allowance`, and return whether that took at most `work`.
 
@@ -179,17 +179,17 @@ cdef bint cover(Problem *problem, Column *columns, int count, int capacity, cons
     """
     cdef Cover state
     cdef int i
-    state.problem, state.price, state.minimum, state.allowance = problem, price, minimum, allowance
-    state.base = sum_over(everyone(problem.n), price) + problem.k * minimum
-    state.limit, state.abandoned, state.end = problem.budget.spent + work, False, columns + capacity
+    state.instance, state.price, state.minimum, state.allowance = instance, price, minimum, allowance
+    state.base = sum_over(everyone(instance.n), price) + instance.k * minimum
+    state.limit, state.abandoned, state.end = instance.budget.spent + work, False, columns + capacity
     for i in range(count):
         columns[i].cost = max(columns[i].cost - sum_over(columns[i].members, price) - minimum, 0)
     sort_by_cost(columns, count)
-    problem.budget.spent += 40.0 * count
-    if problem.k <= SMALL_K:
-        pack(&state, columns, count, everyone(problem.n), problem.k, 0)
+    instance.budget.spent += 40.0 * count
+    if instance.k <= SMALL_K:
+        pack(&state, columns, count, everyone(instance.n), instance.k, 0)
     else:
         state.memo_size = MEMO if count > 100 else 16
         memset(state.memo, 0, state.memo_size * sizeof(Visit))
-        branch(&state, columns, count, everyone(problem.n), problem.k, 0)
+        branch(&state, columns, count, everyone(instance.n), instance.k, 0)
     return not state.abandoned

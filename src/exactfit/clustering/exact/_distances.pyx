@@ -1,11 +1,10 @@
-"""From a sample's rows or Gram matrix to a problem: distinct points of positive weight, scaled and ordered."""
+"""From a sample's rows or Gram matrix to an instance: distinct points of positive weight, scaled and ordered."""
 
-from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ldexp, sqrt
 from libc.string cimport memcmp, memset
 
 from ._pairwise cimport tiles
-from ._problem cimport relative_weight
+from ._instance cimport relative_weight
 
 from exactfit._core.gram import PSD_SLACK
 
@@ -19,7 +18,7 @@ cdef inline int padded(int n) noexcept nogil:
 
 cdef void start_sample(Sample *sample, int rows, const double *weights, double heaviest) noexcept nogil:
     cdef int i
-    sample.rows, sample.stride, sample.unit, sample.noise = rows, padded(rows), 1, 0
+    sample.rows, sample.stride, sample.unit, sample.noise, sample.stretch = rows, padded(rows), 1, 0, 0
     for i in range(rows):
         sample.weight[i] = relative_weight(weights, i, heaviest)
 
@@ -57,43 +56,51 @@ cdef void from_rows(Sample *sample, const double *rows, Py_ssize_t m) noexcept n
         add_up_distances(sample, rows, m, 1 / sample.unit)
 
 
-cdef bint is_semidefinite(const double *gram, int n, double size, double *factor) noexcept nogil:
-    """Whether the matrix is symmetric and has a Cholesky factor, both up to the slack that `_core.gram` allows."""
+cdef bint is_semidefinite(const double *gram, int n, double size, double slack, double *factor) noexcept nogil:
+    """Whether the matrix is symmetric and has a Cholesky factor, both up to a share `slack` of its size."""
     cdef int i, j, a
     cdef double entry
     for i in range(n):
         for j in range(i + 1):
             entry = gram[i * n + j] / size
-            if abs(entry - gram[j * n + i] / size) > psd_slack:
+            if abs(entry - gram[j * n + i] / size) > slack:
                 return False
             for a in range(j):
                 entry -= factor[i * n + a] * factor[j * n + a]
             if j < i:
                 factor[i * n + j] = entry * factor[j * n + j]
-            elif entry + psd_slack * sqrt(n) > 0:
-                factor[i * n + i] = 1 / sqrt(entry + psd_slack * sqrt(n))
+            elif entry + slack * sqrt(n) > 0:
+                factor[i * n + i] = 1 / sqrt(entry + slack * sqrt(n))
             else:
                 return False
     return True
 
 
-cdef bint from_gram(Sample *sample, const double *gram) noexcept nogil:
-    """Return whether the matrix is positive semidefinite. A distance that comes out negative is charged as noise."""
+cdef bint from_gram(Sample *sample, const double *gram, double rounding) noexcept nogil:
+    """Return whether the matrix is positive semidefinite. Each entry is off by `rounding` times the diagonal's size.
+
+    A squared distance is then off by 2 `rounding` times the sum of its two diagonal entries. That is charged to both
+    rows if they are close, and otherwise as a share of the distance. A distance that comes out negative is charged too.
+    """
     cdef int n = sample.rows, stride = sample.stride, i, j
-    cdef double size = 0, weighted_size = 0, lowest = 0, product, distance
+    cdef double size = 0, product, distance
+    cdef double shift[MAX_POINTS]
     for i in range(n):
-        size = max(size, abs(gram[i * n + i]))
-        weighted_size = max(weighted_size, gram[i * n + i] if sample.weight[i] else 0)
-    if not is_semidefinite(gram, n, size if size else 1e-300, sample.ordered):
+        size, shift[i] = max(size, abs(gram[i * n + i])), 0
+    if not is_semidefinite(gram, n, size if size else 1e-300, max(psd_slack, 2 * rounding), sample.ordered):
         return False
     memset(sample.distance, 0, stride * stride * sizeof(double))
     for i in range(n):
         for j in range(i):
             product = (gram[i * n + j] + gram[j * n + i]) / 2
             distance = (gram[i * n + i] - product) + (gram[j * n + j] - product)
-            lowest = min(lowest, distance if sample.weight[i] and sample.weight[j] else 0)
             sample.distance[i * stride + j] = sample.distance[j * stride + i] = max(distance, 0)
-    sample.noise = 4 * DBL_EPSILON * weighted_size - lowest / 2
+            if sample.weight[i] and sample.weight[j] and 4 * distance < gram[i * n + i] + gram[j * n + j]:
+                shift[i] = max(shift[i], 2 * rounding * gram[i * n + i] - min(distance, 0) / 2)
+                shift[j] = max(shift[j], 2 * rounding * gram[j * n + j] - min(distance, 0) / 2)
+    sample.stretch = 8 * rounding
+    for i in range(n):
+        sample.noise += sample.weight[i] * shift[i]
     return True
 
 
@@ -136,8 +143,8 @@ cdef void farthest_first(const Sample *sample, const int *row_of, const double *
             largest = max(largest, apart[i])
 
 
-cdef double pose(Sample *sample, Problem *problem, bint spread) noexcept nogil:
-    """Set the problem's points, farthest first if `spread`. Return the unit of its distances, in the sample's."""
+cdef double pose(Sample *sample, Instance *instance, bint spread) noexcept nogil:
+    """Set the instance's points, farthest first if `spread`. Return the unit of its distances, in the sample's."""
     cdef int row_of[MAX_POINTS]
     cdef int order[MAX_POINTS]
     cdef int place[MAX_POINTS]
@@ -149,14 +156,14 @@ cdef double pose(Sample *sample, Problem *problem, bint spread) noexcept nogil:
         farthest_first(sample, row_of, weight, n, order)
     for i in range(n):
         j = order[i] if spread else i
-        place[j], order[i], problem.weight[i] = i, row_of[j], weight[j]
+        place[j], order[i], instance.weight[i] = i, row_of[j], weight[j]
     for i in range(sample.rows):
         sample.point[i] = place[sample.point[i]] if sample.point[i] >= 0 else -1
     for i in range(n, stride):
-        problem.weight[i], order[i] = 0, order[0]
+        instance.weight[i], order[i] = 0, order[0]
     for i in range(n):
         row = sample.distance + order[i] * sample.stride
         for j in range(stride):
             sample.ordered[i * stride + j] = row[order[j]] * scale
-    problem.n, problem.stride, problem.distance = n, stride, sample.ordered
+    instance.n, instance.stride, instance.distance = n, stride, sample.ordered
     return unit

@@ -1,9 +1,10 @@
 from enum import IntEnum
 
-from ..._core.stop import StopFlag
-from ..._core.types import Floats
+from exactfit._core.stop import StopFlag
+from exactfit._core.types import Floats
+
 from ._choice import Engine
-from ._stack import Fits
+from .stack import Fits
 
 class Outcome(IntEnum):
     FINISHED = 0
@@ -11,7 +12,7 @@ class Outcome(IntEnum):
     SKIPPED = 2
 
 class Driver:
-    def __init__(self, s: int, m: int, k: int, gram: bool, tol: float, effort: float, stop: StopFlag,
+    def __init__(self, s: int, m: int, k: int, rounding: float, tol: float, effort: float, stop: StopFlag,
                  engine: Engine) -> None: ...
     def solve(self, samples: Floats, weights: Floats | None, sorted_values: Floats | None,
               sorted_weights: Floats | None, fits: Fits) -> None: ...

@@ -12,9 +12,11 @@ from ._choice cimport Engine, Workspace, choose, solve, tries_frontier
 from ._distances cimport Sample, from_gram, from_rows, pose, start_sample
 from ._frontier cimport Frontier, sweep
 from ._line cimport LineFit, fit_line, line_room
-from ._problem cimport MAX_POINTS, Budget, Problem, relative_weight
+from ._instance cimport MAX_POINTS, UNDERFLOW, Budget, Instance, relative_weight
 
 import numpy as np
+
+from exactfit._solve import rates
 
 
 cpdef enum Outcome:
@@ -25,12 +27,13 @@ cpdef enum Outcome:
 
 cdef struct Answer:
     Outcome outcome
-    double best, bound, floor   # sums of squares, with the heaviest weight as 1
+    double best, bound  # sums of squares, with the heaviest weight as 1
+    bint underflows     # then `best` is too small, and the clustering may be a poor one
 
 
 cdef struct Pairwise:
     Sample sample
-    Problem problem
+    Instance instance
     Workspace workspace
     Frontier frontier
 
@@ -41,7 +44,7 @@ cdef class Driver:
 
     cdef Py_ssize_t s, m, k
     cdef bint gram
-    cdef double tol
+    cdef double tol, rounding       # the latter of a Gram matrix's entries
     cdef Engine engine
     cdef Budget fresh
     cdef StopFlag stop
@@ -54,10 +57,11 @@ cdef class Driver:
     cdef double heaviest, total
     cdef Py_ssize_t *labels
 
-    def __cinit__(self, Py_ssize_t s, Py_ssize_t m, Py_ssize_t k, bint gram, double tol, double effort, StopFlag stop,
-                  Engine engine):
-        self.s, self.m, self.k, self.gram, self.tol, self.engine, self.stop = s, m, k, gram, tol, engine, stop
-        self.fresh = Budget(0, effort * 1e9, 50e3, False, <void *> stop)
+    def __cinit__(self, Py_ssize_t s, Py_ssize_t m, Py_ssize_t k, double rounding, double tol, double effort,
+                  StopFlag stop, Engine engine):
+        self.s, self.m, self.k, self.tol, self.engine, self.stop = s, m, k, tol, engine, stop
+        self.gram, self.rounding = rounding > 0, rounding
+        self.fresh = Budget(0, effort / rates.EXACT(1), 50e3, False, <void *> stop)
         self.rank, self.anchor, self.mass = np.empty(k, np.intp), np.empty(k, np.intp), np.empty(k)
         if m == 1:
             self.room = np.empty(line_room(s))
@@ -93,42 +97,43 @@ cdef class Driver:
                 low += half * (fit.edge[low + half - 1] <= self.rows[i])
                 size -= half
             self.labels[i] = low
-        return Answer(FINISHED if fit.finished else UNFINISHED, fit.best, fit.bound, fit.floor)
+        return Answer(FINISHED if fit.finished else UNFINISHED, fit.best, fit.bound, fit.underflows)
 
     cdef Answer on_pairs(self) noexcept nogil:
         cdef Sample *sample = &self.pairwise.sample
-        cdef Problem *problem = &self.pairwise.problem
+        cdef Instance *instance = &self.pairwise.instance
         cdef int i, k = min(self.k, self.s)
         cdef bint finished = True, euclidean = not self.gram
         start_sample(sample, self.s, self.weights, self.heaviest)
         if euclidean:
             from_rows(sample, self.rows, self.m)
-        elif not from_gram(sample, self.rows):
-            return Answer(SKIPPED, 0, 0, 0)
+        elif not from_gram(sample, self.rows, self.rounding):
+            return Answer(SKIPPED, 0, 0, False)
         cdef double certain = 1 - (self.m + self.s + 8) * DBL_EPSILON  # for the rounding of distances and weights
         cdef double optimum = -1
         if tries_frontier(self.engine, self.s, k, euclidean) and not self.fresh.stopped:
-            optimum = sweep(&self.pairwise.frontier, sample, k, self.engine == Engine.FRONTIER, problem.label)
+            optimum = sweep(&self.pairwise.frontier, sample, k, self.engine == Engine.FRONTIER, instance.label)
         if optimum >= 0:
             for i in range(self.s):
-                self.labels[i] = problem.label[i]
+                self.labels[i] = instance.label[i]
             optimum = optimum * sample.unit * sample.unit
-            return Answer(FINISHED, optimum, optimum * certain * (1 - 8 * self.s * DBL_EPSILON), 0)
-        cdef double unit = pose(sample, problem, choose(self.engine, self.s, k, euclidean) != Engine.SPLIT)
-        problem.k, problem.budget = k, self.fresh
-        problem.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
-        if k < problem.n:
-            finished = solve(problem, &self.pairwise.workspace, choose(self.engine, problem.n, k, euclidean))
+            return Answer(FINISHED, optimum, optimum * certain * (1 - 8 * self.s * DBL_EPSILON), False)
+        cdef double unit = pose(sample, instance, choose(self.engine, self.s, k, euclidean) != Engine.SPLIT)
+        instance.k, instance.budget = k, self.fresh
+        instance.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
+        if k < instance.n:
+            finished = solve(instance, &self.pairwise.workspace, choose(self.engine, instance.n, k, euclidean))
         else:
-            problem.best = problem.bound = 0
-            for i in range(problem.n):
-                problem.label[i] = i
+            instance.best = instance.bound = 0
+            for i in range(instance.n):
+                instance.label[i] = i
         for i in range(self.s):
-            self.labels[i] = problem.label[max(sample.point[i], 0)]
-        cdef double noise = sample.noise * self.total / self.heaviest
-        cdef double negligible = 1e-60 * unit * sample.unit * sample.unit  # what rows that were left out may add
-        return Answer(FINISHED if finished else UNFINISHED, problem.best * unit * sample.unit * sample.unit,
-                      problem.bound * certain * unit * sample.unit * sample.unit - noise, max(4 * noise, negligible))
+            self.labels[i] = instance.label[max(sample.point[i], 0)]
+        cdef double best = instance.best * unit * sample.unit * sample.unit
+        cdef double bound = instance.bound * (certain
+                                              - sample.stretch) * unit * sample.unit * sample.unit - sample.noise
+        finished = finished and not 0 < best <= sample.noise  # the general solver decides whether to refuse it
+        return Answer(FINISHED if finished else UNFINISHED, best, bound, instance.best < UNDERFLOW and k < instance.n)
 
     cdef Py_ssize_t number_clusters(self) noexcept nogil:
         """Renumber the clusters in order of their first weighted row, and return how many have one."""
@@ -201,6 +206,14 @@ cdef class Driver:
             total += self.weights[i] / self.heaviest * max(least, 0)
         return total
 
+    cdef double measure(self, const double *centers) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double total = 0
+        for i in range(self.s):
+            total += self.weight(i) * max(self.distance_to(i, centers + self.labels[i] * self.m),
+                                          0) if self.weight(i) else 0
+        return total
+
     cdef Py_ssize_t write_model(self, double *model) noexcept nogil:
         """Centres, or coefficients under a kernel. A cluster with no rows repeats the last that has some."""
         cdef Py_ssize_t used = self.number_clusters(), c
@@ -214,10 +227,10 @@ cdef class Driver:
 
     def solve(self, const double[:, :, ::1] samples, const double[:, ::1] weights, const double[:, ::1] sorted_values,
               const double[:, ::1] sorted_weights, fits):
-        """Fill `fits`. The weights may be None, and the sorted arrays are given for samples on a line."""
+        """Fill `fits`, but for the gaps. The weights may be None, and the sorted arrays are for samples on a line."""
         cdef double[:, :, ::1] model = fits.model
         cdef Py_ssize_t[:, ::1] labels = fits.labels
-        cdef double[::1] loss = fits.loss, inertia = fits.inertia, lower_bound = fits.lower_bound, gap = fits.gap
+        cdef double[::1] loss = fits.loss, inertia = fits.inertia, lower_bound = fits.lower_bound
         cdef unsigned char[::1] outcome = fits.outcome
         cdef bint weighted = weights is not None, on_line
         cdef bint is_sorted = sorted_values is not None and self.engine in (Engine.AUTO, Engine.LINE)
@@ -230,21 +243,23 @@ cdef class Driver:
                 self.rows, self.labels = &samples[b, 0, 0], &labels[b, 0]
                 self.weights = &weights[b, 0] if weighted else NULL
                 self.weigh()
-                answer, on_line = Answer(SKIPPED, 0, 0, 0), is_sorted
+                answer, on_line = Answer(SKIPPED, 0, 0, False), is_sorted
                 if on_line:
                     answer = self.on_line(&sorted_values[b, 0], &sorted_weights[b, 0] if weighted else NULL)
                     # Pairs keep more digits when the loss is a tiny share of the variance.
-                    on_line = answer.bound >= answer.best * (1 - max(self.tol / 100, 1e-9)) or not self.pairwise
+                    on_line = not self.pairwise or (answer.bound >= answer.best * (1 - max(self.tol / 100, 1e-9))
+                                                    and not answer.underflows)
                 if not on_line and self.pairwise:
                     answer = self.on_pairs()
                 outcome[b] = answer.outcome
                 if answer.outcome == SKIPPED:
+                    loss[b] = lower_bound[b] = 0
                     continue
                 used = self.write_model(&model[b, 0, 0])
-                answer.bound = min(max(answer.bound, 0), answer.best)
+                if answer.underflows:
+                    answer.best, answer.bound = self.measure(&model[b, 0, 0]), 0
                 if weighted:
                     answer.best += self.label_rows_left_out(&model[b, 0, 0], used, on_line)
                 inertia[b] = answer.best * self.heaviest
                 loss[b] = answer.best / (self.total / self.heaviest)
-                lower_bound[b] = answer.bound / (self.total / self.heaviest)
-                gap[b] = 1 - answer.bound / answer.best if answer.best > answer.floor else 0
+                lower_bound[b] = max(answer.bound, 0) / (self.total / self.heaviest)

@@ -16,7 +16,7 @@ from libc.math cimport INFINITY, powf
 from libc.string cimport memcpy, memset
 
 from ._pairwise cimport tiles as pair_tiles
-from ._problem cimport MAX_POINTS
+from ._instance cimport MAX_POINTS
 
 
 cdef extern from "frontier/frontier.h" nogil:

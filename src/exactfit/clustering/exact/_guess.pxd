@@ -1,5 +1,5 @@
 from ._moves cimport Clustering
-from ._problem cimport Problem
+from ._instance cimport Instance
 
 
-cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil
+cdef void guess_prices(Instance *instance, Clustering *clustering, double *price) noexcept nogil

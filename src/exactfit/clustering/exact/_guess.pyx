@@ -10,14 +10,14 @@ from libc.math cimport INFINITY
 from libc.string cimport memcmp, memcpy
 
 from ._moves cimport cost_to_join, gain_to_leave, tally
-from ._problem cimport MAX_POINTS
+from ._instance cimport MAX_POINTS
 
 
 cdef double USUAL_SHARE = 0.45, HIGHEST_SHARE = 0.7     # of the way from the gain to leave to the cost to join
 cdef double WIDEST_SPREAD = 0.9, HIGHEST_LEVEL = 1.2    # of the dearest cluster's cost, which no split can save
 
 
-cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) noexcept nogil:
+cdef void guess_prices(Instance *instance, Clustering *clustering, double *price) noexcept nogil:
     """`clustering` is as `descend` left it."""
     cdef double spread[MAX_POINTS]
     cdef double total_spread[MAX_POINTS]
@@ -25,26 +25,26 @@ cdef void guess_prices(Problem *problem, Clustering *clustering, double *price) 
     cdef double dearest = 0, usual = 0, level, join
     cdef int i, c
     cdef bint alone
-    if memcmp(clustering.label, problem.label, problem.n * sizeof(int)):
-        memcpy(clustering.label, problem.label, problem.n * sizeof(int))
-        tally(problem, clustering)
-    for c in range(problem.k):
+    if memcmp(clustering.label, instance.label, instance.n * sizeof(int)):
+        memcpy(clustering.label, instance.label, instance.n * sizeof(int))
+        tally(instance, clustering)
+    for c in range(instance.k):
         lowest_level[c], total_spread[c] = -clustering.cost[c], 0
         dearest = max(dearest, clustering.cost[c])
-    for i in range(problem.n):
-        price[i], join = min(max(gain_to_leave(problem, clustering, i), 0), dearest), INFINITY
-        for c in range(problem.k):
-            join = join if c == clustering.label[i] else min(join, cost_to_join(problem, clustering, i, c))
+    for i in range(instance.n):
+        price[i], join = min(max(gain_to_leave(instance, clustering, i), 0), dearest), INFINITY
+        for c in range(instance.k):
+            join = join if c == clustering.label[i] else min(join, cost_to_join(instance, clustering, i, c))
         spread[i] = max(min(join - price[i], WIDEST_SPREAD * dearest), 1e-3 * price[i] + 1e-9 * dearest)
         lowest_level[clustering.label[i]] += price[i]
         total_spread[clustering.label[i]] += spread[i]
     level = HIGHEST_LEVEL * dearest
-    for c in range(problem.k):
+    for c in range(instance.k):
         alone = clustering.size[c] == 1  # then its price is the level, and only the cost to join limits it
-        usual += (lowest_level[c] + (1 if alone else USUAL_SHARE) * total_spread[c]) / problem.k
+        usual += (lowest_level[c] + (1 if alone else USUAL_SHARE) * total_spread[c]) / instance.k
         level = min(level, lowest_level[c] + (1 if alone else HIGHEST_SHARE) * total_spread[c])
     level = min(level, usual)
-    for i in range(problem.n):
+    for i in range(instance.n):
         c = clustering.label[i]
         price[i] += spread[i] / total_spread[c] * (level - lowest_level[c])
-    problem.budget.spent += problem.n * (10 + problem.k + 0.1 * problem.n)
+    instance.budget.spent += instance.n * (10 + instance.k + 0.1 * instance.n)

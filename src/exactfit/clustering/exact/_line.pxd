@@ -1,11 +1,11 @@
-from ._problem cimport Budget
+from ._instance cimport Budget
 
 
 cdef struct LineFit:
     Py_ssize_t clusters
     double *edge        # cluster c + 1 starts at edge[c]
     double best, bound  # sums of squares
-    double floor        # a sum up to this is within rounding of zero
+    bint underflows     # the range is so much wider than the clusters that their squares are lost
     bint finished
 
 

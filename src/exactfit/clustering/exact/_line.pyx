@@ -14,7 +14,7 @@ from libc.math cimport INFINITY, frexp, ldexp, sqrt
 
 from ._brackets cimport Copy, coarsen, narrow
 from ._penalty cimport Candidate, Line, Prefix, cut_with_penalty, mean_of, sum_prefixes
-from ._problem cimport relative_weight
+from ._instance cimport UNDERFLOW, relative_weight
 
 
 cdef enum:
@@ -252,5 +252,5 @@ cdef LineFit fit_line(const double *values, const double *weights, double heavie
         middle = (left + right) / 2
         fit.edge[c] = (middle if last < middle <= first else first) / scale
     fit.best, fit.bound = path.loss / scale / scale, hull.bound / scale / scale
-    fit.floor = (64 * DBL_EPSILON) ** 2 * hull.total / scale / scale
+    fit.underflows = path.loss < UNDERFLOW and path.clusters < line.n
     return fit

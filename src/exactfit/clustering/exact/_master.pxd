@@ -1,4 +1,4 @@
-from ._problem cimport MAX_POINTS, Column, Members, Problem
+from ._instance cimport MAX_POINTS, Column, Members, Instance
 
 
 cdef enum:
@@ -23,8 +23,8 @@ cdef struct Master:
     Column pool[POOL]
 
 
-cdef void start_master(Master *master, const Problem *problem) noexcept nogil
+cdef void start_master(Master *master, const Instance *instance) noexcept nogil
 cdef void trim_pool(Master *master, int size) noexcept nogil
-cdef bint round_master(const Master *master, const Problem *problem, int *label) noexcept nogil
+cdef bint round_master(const Master *master, const Instance *instance, int *label) noexcept nogil
 cdef double slack_in_use(const Master *master) noexcept nogil
-cdef double solve_master(Master *master, Problem *problem, double radius) noexcept nogil
+cdef double solve_master(Master *master, Instance *instance, double radius) noexcept nogil

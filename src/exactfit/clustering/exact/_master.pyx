@@ -10,28 +10,28 @@ a call to a general solver would cost. Any prices give a valid bound, so its rou
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from ._problem cimport everyone, exhausted, first_member, member_count, paint, single, sum_over
+from ._instance cimport everyone, exhausted, first_member, member_count, paint, single, sum_over
 
 
 cdef enum:
     SHORTLIST = 12  # candidates kept from one scan of the pool
 
 
-cdef void start_master(Master *master, const Problem *problem) noexcept nogil:
+cdef void start_master(Master *master, const Instance *instance) noexcept nogil:
     """A basis of slacks. The right-hand side is perturbed, since partitions are extremely degenerate."""
-    cdef int rows = problem.n + 1, r
+    cdef int rows = instance.n + 1, r
     cdef double total = 0
     master.rows = rows
-    for r in range(problem.n):
-        master.reach[r] = sqrt(problem.weight[r])
+    for r in range(instance.n):
+        master.reach[r] = sqrt(instance.weight[r])
         total += master.reach[r]
-    for r in range(problem.n):
-        master.reach[r] *= problem.n / total
-    master.reach[problem.n] = rows  # t may follow the prices of a whole cluster
+    for r in range(instance.n):
+        master.reach[r] *= instance.n / total
+    master.reach[instance.n] = rows  # t may follow the prices of a whole cluster
     memset(master.inverse, 0, rows * rows * sizeof(double))
     for r in range(rows):
         master.inverse[r * rows + r] = 1
-        master.basis[r] = Basic(Column(0, 0), r, 1, 1 + 1e-7 * ((r * 37) % 131 - 65) if r < problem.n else problem.k)
+        master.basis[r] = Basic(Column(0, 0), r, 1, 1 + 1e-7 * ((r * 37) % 131 - 65) if r < instance.n else instance.k)
 
 
 cdef inline double reduced_cost(const Master *master, Column column) noexcept nogil:
@@ -148,7 +148,7 @@ cdef bint pivot(Master *master, Basic entering, double reduced) noexcept nogil:
     return True
 
 
-cdef double solve_master(Master *master, Problem *problem, double radius) noexcept nogil:
+cdef double solve_master(Master *master, Instance *instance, double radius) noexcept nogil:
     """Set `dual` to the best prices in the box, and return the bound that the pool predicts for them."""
     cdef Column candidates[SHORTLIST]
     cdef Basic entering
@@ -159,16 +159,16 @@ cdef double solve_master(Master *master, Problem *problem, double radius) noexce
         reduced = choose_entering(master, candidates, count, radius, &entering)
         if reduced >= -tolerance:
             count = shortlist(master, tolerance, candidates)
-            problem.budget.spent += (master.count + 16) * (1 + 0.12 * rows)
+            instance.budget.spent += (master.count + 16) * (1 + 0.12 * rows)
             reduced = choose_entering(master, candidates, count, radius, &entering)
-        if (reduced >= -tolerance or exhausted(&problem.budget, 100 + rows * (4 + 0.12 * rows))
+        if (reduced >= -tolerance or exhausted(&instance.budget, 100 + rows * (4 + 0.12 * rows))
                 or not pivot(master, entering, reduced)):
             break
     for r in range(rows - 1):
         # Also turns a NaN, should the basis have become singular, into a price in the box.
         value, side = master.dual[r] - master.center[r], radius * master.reach[r]
         master.dual[r] = master.center[r] + (value if abs(value) <= side else side if value > 0 else -side)
-    value = problem.k * master.dual[rows - 1]
+    value = instance.k * master.dual[rows - 1]
     for r in range(rows - 1):
         value += master.dual[r]
     return value
@@ -183,13 +183,13 @@ cdef double slack_in_use(const Master *master) noexcept nogil:
     return total
 
 
-cdef bint round_master(const Master *master, const Problem *problem, int *label) noexcept nogil:
+cdef bint round_master(const Master *master, const Instance *instance, int *label) noexcept nogil:
     """Turn the fractional partition into labels, if it has k subsets that each add a point."""
-    cdef Members uncovered = everyone(problem.n), members, chosen
+    cdef Members uncovered = everyone(instance.n), members, chosen
     cdef double best, share
     cdef const double *row
     cdef int c, b, i, j, nearest
-    for c in range(problem.k):
+    for c in range(instance.k):
         best, chosen = 0, 0
         for b in range(master.rows):
             members = master.basis[b].column.members
@@ -202,10 +202,10 @@ cdef bint round_master(const Master *master, const Problem *problem, int *label)
             return False
         paint(label, chosen, c)
         uncovered ^= chosen
-    for i in range(problem.n):
+    for i in range(instance.n):
         if uncovered & single(i):
-            row, nearest = problem.distance + i * problem.stride, first_member(~uncovered)
-            for j in range(problem.n):
+            row, nearest = instance.distance + i * instance.stride, first_member(~uncovered)
+            for j in range(instance.n):
                 nearest = j if row[j] < row[nearest] and not uncovered & single(j) else nearest
             label[i] = label[nearest]
     return True

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from ._problem cimport MAX_POINTS, Problem
+from ._instance cimport MAX_POINTS, Instance
 
 
 cdef struct Clustering:
@@ -11,20 +11,20 @@ cdef struct Clustering:
     double link[MAX_POINTS * MAX_POINTS]    # (k, stride): the sum of w_j D_ij over a cluster's members j
 
 
-cdef double tally(const Problem *problem, Clustering *clustering) noexcept nogil
-cdef void descend(Problem *problem, Clustering *clustering) noexcept nogil
-cdef void seed(Problem *problem, Clustering *clustering) noexcept nogil
-cdef void restart(Problem *problem, Clustering *clustering, uint64_t *state) noexcept nogil
+cdef double tally(const Instance *instance, Clustering *clustering) noexcept nogil
+cdef void descend(Instance *instance, Clustering *clustering) noexcept nogil
+cdef void seed(Instance *instance, Clustering *clustering) noexcept nogil
+cdef void restart(Instance *instance, Clustering *clustering, uint64_t *state) noexcept nogil
 
 
-cdef inline double cost_to_join(const Problem *problem, const Clustering *clustering, int i, int c) noexcept nogil:
-    cdef double w = problem.weight[i]
-    return w * (clustering.link[c * problem.stride + i] - clustering.cost[c]) / (clustering.mass[c] + w)
+cdef inline double cost_to_join(const Instance *instance, const Clustering *clustering, int i, int c) noexcept nogil:
+    cdef double w = instance.weight[i]
+    return w * (clustering.link[c * instance.stride + i] - clustering.cost[c]) / (clustering.mass[c] + w)
 
 
-cdef inline double gain_to_leave(const Problem *problem, const Clustering *clustering, int i) noexcept nogil:
+cdef inline double gain_to_leave(const Instance *instance, const Clustering *clustering, int i) noexcept nogil:
     cdef int c = clustering.label[i]
-    cdef double w = problem.weight[i], rest = clustering.mass[c] - w
+    cdef double w = instance.weight[i], rest = clustering.mass[c] - w
     if clustering.size[c] == 1 or rest <= 0:
         return 0
-    return w * (clustering.link[c * problem.stride + i] - clustering.cost[c]) / rest
+    return w * (clustering.link[c * instance.stride + i] - clustering.cost[c]) / rest

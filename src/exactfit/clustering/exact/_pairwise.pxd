@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from ._problem cimport Members
+from ._instance cimport Members
 
 
 cdef extern from "pairwise/pairwise.h" nogil:

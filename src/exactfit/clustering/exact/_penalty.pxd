@@ -1,4 +1,4 @@
-from ._problem cimport Budget
+from ._instance cimport Budget
 
 
 cdef struct Prefix:     # running sums, each as a rounded value and what the rounding lost

@@ -11,7 +11,7 @@ subtracted from another, which is what ruins the usual programme on tight cluste
 
 from libc.string cimport memmove
 
-from ._problem cimport exhausted
+from ._instance cimport exhausted
 
 
 cdef double RESOLUTION = 1e-29  # of the whole mass: some hundred times what a step of a running sum can lose
@@ -44,15 +44,15 @@ cdef void sum_prefixes(Line *line, double origin) noexcept nogil:
 cdef inline double gain(const Prefix *prefix, Py_ssize_t cut, Py_ssize_t end, double mass, double mean) noexcept nogil:
     """What is saved by keeping the points from `cut` to `end` apart from a group with this mass and mean."""
     cdef double other = mass_of(prefix + cut, prefix + end)
-    cdef double pull = moment_of(prefix + cut, prefix + end) - mean * other
-    return pull * pull * mass / (other * (mass + other))
+    cdef double moment = moment_of(prefix + cut, prefix + end) - mean * other
+    return moment * moment * mass / (other * (mass + other))
 
 
 cdef inline bint wins(const Prefix *prefix, const Candidate *candidate, Py_ssize_t end) noexcept nogil:
     """gain >= handicap, without the division."""
     cdef double other = mass_of(prefix + candidate.cut, prefix + end)
-    cdef double pull = moment_of(prefix + candidate.cut, prefix + end) - candidate.mean * other
-    return pull * pull * candidate.mass >= candidate.handicap * other * (candidate.mass + other)
+    cdef double moment = moment_of(prefix + candidate.cut, prefix + end) - candidate.mean * other
+    return moment * moment * candidate.mass >= candidate.handicap * other * (candidate.mass + other)
 
 
 cdef inline void follow(const Prefix *prefix, Py_ssize_t previous_cut, Candidate *candidate) noexcept nogil:

@@ -1,10 +1,8 @@
 """Scan the table of f(S) = cost(S) - price(S) over all subsets, skipping the parts that provably hold no low entry.
 
-Multiplied by the mass W(S), f is a quadratic form in the members, whatever the dimension:
+Multiplied by the mass W(S), f is the quadratic form q of csrc/pair_form.h, whose pair coefficients are Q_ij.
 
-    q(S) = W(S) f(S) = sum over pairs of Q_ij - sum of w_i p_i,    Q_ij = w_i w_j D_ij - w_i p_j - w_j p_i.
-
-Let A hold points up to j, let B hold later ones, and suppose that f >= m on all such B. With A's pull on a point,
+Let A hold points up to j, let B hold later ones, and suppose that f >= m on all such B. With the linear coefficients
 h_l = sum over i in A of Q_il, and any threshold T,
 
     W(A + B) (f(A + B) - T) = q(A) - T W(A) + sum over B of h_l + W(B) (f(B) - T)
@@ -19,19 +17,19 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ._pairwise cimport tiles
-from ._problem cimport MAX_POINTS, Members, exhausted, first_member, hash_of, single, sum_over
+from ._instance cimport MAX_POINTS, Members, exhausted, first_member, hash_of, single, sum_over
 
 
-cdef void set_prices(Subsets *subsets, Problem *problem, const double *price) noexcept nogil:
-    cdef int n = problem.n, j
-    subsets.problem = problem
-    subsets.form = QuadraticForm(n, problem.stride, &problem.weight[0], &subsets.price[0], &subsets.least[0],
+cdef void set_prices(Subsets *subsets, Instance *instance, const double *price) noexcept nogil:
+    cdef int n = instance.n, j
+    subsets.instance = instance
+    subsets.form = QuadraticForm(n, instance.stride, &instance.weight[0], &subsets.price[0], &subsets.least[0],
                                  &subsets.after[0], &subsets.before[0], &subsets.strongest[0])
-    for j in range(problem.stride):
+    for j in range(instance.stride):
         subsets.price[j] = price[j] if j < n else 0
-        subsets.least[j] = subsets.pull[j] = 0
-    tiles.set_form(&subsets.form, problem.distance)
-    problem.budget.spent += 0.2 * n * n
+        subsets.least[j] = subsets.linear[j] = 0
+    tiles.set_form(&subsets.form, instance.distance)
+    instance.budget.spent += 0.2 * n * n
 
 
 cdef inline double threshold_of(const Subsets *subsets) noexcept nogil:
@@ -54,29 +52,29 @@ cdef inline void record(Subsets *subsets, Members members, double f, double pric
         subsets.abandoned = True
 
 
-cdef void visit(Subsets *subsets, Members members, int last, double *pull, double form, double mass,
+cdef void visit(Subsets *subsets, Members members, int last, double *linear, double form, double mass,
                 double price) noexcept nogil:
-    """Add `last` to the set with these members, pull, q, mass and price, and scan the sets that start so."""
-    cdef Problem *problem = subsets.problem
-    cdef int left = problem.n - 1 - last
-    form += pull[last] - problem.weight[last] * subsets.price[last]
-    mass += problem.weight[last]
+    """Add `last` to the set with these members, linear, q, mass and price, and scan the sets that start so."""
+    cdef Instance *instance = subsets.instance
+    cdef int left = instance.n - 1 - last
+    form += linear[last] - instance.weight[last] * subsets.price[last]
+    mass += instance.weight[last]
     price += subsets.price[last]
     members |= single(last)
     if form < mass * threshold_of(subsets):
         record(subsets, members, form / mass, price)
     if not left:
         return
-    if exhausted(&problem.budget, 25 + 0.7 * left + 0.01 * left * left) or problem.budget.spent > subsets.limit:
+    if exhausted(&instance.budget, 25 + 0.7 * left + 0.01 * left * left) or instance.budget.spent > subsets.limit:
         subsets.abandoned = True
     cdef double threshold = threshold_of(subsets)
-    cdef Members rest = tiles.promising(&subsets.form, last, pull, pull + problem.stride, form, mass, threshold)
+    cdef Members rest = tiles.promising(&subsets.form, last, linear, linear + instance.stride, form, mass, threshold)
     while rest and not subsets.abandoned:
-        visit(subsets, members, first_member(rest), pull + problem.stride, form, mass, price)
+        visit(subsets, members, first_member(rest), linear + instance.stride, form, mass, price)
         rest &= rest - 1
         if rest and threshold_of(subsets) < threshold:
             threshold = threshold_of(subsets)
-            rest &= tiles.promising(&subsets.form, last, pull, pull + problem.stride, form, mass, threshold)
+            rest &= tiles.promising(&subsets.form, last, linear, linear + instance.stride, form, mass, threshold)
 
 
 cdef struct Tail:  # the members of one of the incumbent's clusters that the scan has reached
@@ -86,8 +84,8 @@ cdef struct Tail:  # the members of one of the incumbent's clusters that the sca
 
 cdef inline void extend_tail(Subsets *subsets, Tail *tail, int first) noexcept nogil:
     """The tail is often the suffix's minimum, and knowing that from the start prunes its rivals."""
-    cdef double weight = subsets.problem.weight[first]
-    tail.form += sum_over(tail.members, subsets.after + first * subsets.problem.stride) - weight * subsets.price[first]
+    cdef double weight = subsets.instance.weight[first]
+    tail.form += sum_over(tail.members, subsets.after + first * subsets.instance.stride) - weight * subsets.price[first]
     tail.mass += weight
     tail.members |= single(first)
     tail.price += subsets.price[first]
@@ -98,13 +96,13 @@ cdef inline void extend_tail(Subsets *subsets, Tail *tail, int first) noexcept n
 cdef bint scan(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
     cdef Tail tails[MAX_POINTS]
     cdef int first
-    memset(tails, 0, subsets.problem.k * sizeof(Tail))
+    memset(tails, 0, subsets.instance.k * sizeof(Tail))
     subsets.wanted, subsets.found, subsets.capacity, subsets.count = wanted, found, capacity, 0
     subsets.abandoned = subsets.full = False
-    for first in range(subsets.problem.n - 1, -1, -1):
+    for first in range(subsets.instance.n - 1, -1, -1):
         if subsets.minimising:
-            extend_tail(subsets, &tails[subsets.problem.label[first]], first)
-        visit(subsets, 0, first, subsets.pull, 0, 0, 0)
+            extend_tail(subsets, &tails[subsets.instance.label[first]], first)
+        visit(subsets, 0, first, subsets.linear, 0, 0, 0)
         if subsets.abandoned:
             return False
         if subsets.minimising and first:
@@ -123,5 +121,5 @@ cdef bint minimise(Subsets *subsets, double wanted, Column *found, int capacity)
 
 cdef bint list_below(Subsets *subsets, double wanted, Column *found, int capacity, double work) noexcept nogil:
     """After `minimise`, write every subset with f below `wanted`, unless they need more room or more `work`."""
-    subsets.minimising, subsets.limit = False, subsets.problem.budget.spent + work
+    subsets.minimising, subsets.limit = False, subsets.instance.budget.spent + work
     return scan(subsets, wanted, found, capacity)

@@ -1,4 +1,4 @@
-from ._problem cimport MAX_POINTS, Problem
+from ._instance cimport MAX_POINTS, Instance
 
 
 cdef enum:
@@ -11,7 +11,7 @@ cdef struct Group:
 
 
 cdef struct Tree:
-    Problem *problem
+    Instance *instance
     double best, cutoff             # for the suffix being solved
     double limit                    # on the budget's `spent`, by the end of that suffix
     int label[MAX_POINTS]
@@ -22,4 +22,4 @@ cdef struct Tree:
     double links[(MAX_POINTS + 1) * MAX_POINTS]     # a row of zeros, then one for the cluster that each point joined
 
 
-cdef bint search(Problem *problem, Tree *tree, double pace) noexcept nogil
+cdef bint search(Instance *instance, Tree *tree, double pace) noexcept nogil

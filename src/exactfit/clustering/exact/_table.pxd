@@ -1,6 +1,6 @@
 from ._master cimport Master
 from ._moves cimport Clustering
-from ._problem cimport Column, Problem
+from ._instance cimport Column, Instance
 from ._subsets cimport Subsets
 
 
@@ -14,4 +14,4 @@ cdef struct Table:
     Column listed[LIST_ROOM]
 
 
-cdef bint price_and_cover(Problem *problem, Table *table, Clustering *clustering) noexcept nogil
+cdef bint price_and_cover(Instance *instance, Table *table, Clustering *clustering) noexcept nogil

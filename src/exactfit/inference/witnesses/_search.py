@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from ... import _volumes
-from ..._core import checks
+from ..._core.axes import on_axes, principal_axes
 from ..._core.run import Run
 from ..._core.span import power_of_two
 from ..._core.types import Floats, Indices
 from ...clustering import solve_kmeans
 from ...families import IntrinsicManifolds, Manifolds, smallest_sphere
+from ...kernels import nearest_center
 from ._round import Limits, Round, squares
 from .sphere import Sphere
 from .tori import FlatTorus, RingTorus
@@ -63,21 +64,12 @@ def fit_manifolds(X: Any, family: Manifolds | IntrinsicManifolds, enough: float,
 
 
 def _principal_components(X: Any, most: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats, float, float]:
-    """Points with X = origin + scale * points @ basis, nearly; and the variance lost, in the points' units.
-
-    One pass of a randomised range finder, and two of power iteration. Sparse rows are centred only implicitly.
-    """
-    sparse, m = checks.is_sparse(X), X.shape[1]
-    origin = np.asarray(X.mean(axis=0)).ravel()
-    rows, offset = (X, origin) if sparse else (X - origin, np.zeros(m))
-    scale = power_of_two(float(abs(rows).max()))
-    rows, offset = rows / scale, offset / scale
-    basis = np.eye(m) if m <= most else rng.standard_normal((m, most))
-    for _ in range(0 if m <= most else 3):
-        basis = np.linalg.qr(rows.T @ (rows @ basis - offset @ basis))[0]
-    points = rows @ basis - offset @ basis
-    variance = float((rows * rows).sum()) / X.shape[0] - float(offset @ offset)
-    return points, origin, basis.T, scale, max(variance - float(squares(points).mean()), 0.0)
+    """Points with X = origin + scale * points @ basis, nearly; and the variance lost, in the points' units."""
+    origin, basis = principal_axes(X, np.ones(X.shape[0]), most, rng)
+    points = on_axes(X, origin, basis)
+    scale = power_of_two(float(np.abs(points).max()))
+    points, variance = points / scale, float(nearest_center(X, origin[None], n_jobs=1)[1].mean()) / scale / scale
+    return points, origin, basis, scale, max(variance - float(squares(points).mean()), 0.0)
 
 
 def _clusters(points: Floats, most: int, rng: np.random.Generator, run: Run) -> Iterator[Indices]:

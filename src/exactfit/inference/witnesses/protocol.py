@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from ..._core.results import Result
+from ..._core.results import Result, public
 from ..._core.types import Floats, Matrix
 from ...families import Curves, Family, IntrinsicManifolds, Manifolds, Points
 from ...kernels import nearest_center, project_to_curve
@@ -84,6 +84,7 @@ class Manifold(ABC):
                 and (self.dim == 1 or self.curvature <= family.curvature + SLACK * abs(family.curvature)))
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class PointSet(Result):
     """A few points, with `centers` of shape (k, m)."""
@@ -100,6 +101,7 @@ class PointSet(Result):
         return "one point" if len(self.centers) == 1 else f"a set of {len(self.centers)} points"
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class Polyline(Result):
     """A piecewise linear curve, with `vertices` of shape (v, m)."""

@@ -8,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from ... import _volumes
+from ..._core.results import public
 from ..._core.types import Floats
 from ._round import Limits, Round, algebraic_center, directions, squares
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class Sphere(Round):
     """A sphere of dimension d. Its reach is its radius.

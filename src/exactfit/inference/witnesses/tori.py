@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ... import _volumes
+from ..._core.results import public
 from ..._core.types import Floats
 from ._round import Limits, Round, algebraic_center, directions, squares
 
@@ -15,6 +16,7 @@ _LOG_TURN = math.log(2 * math.pi)
 _MAX_FLAT_DIM = 12  # finding the planes takes a matrix with 4 d^4 entries
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class RingTorus(Round):
     """A tube of radius r about a circle of radius R.
@@ -118,6 +120,7 @@ def _ring_ranges(limits: Limits, wanted: float) -> tuple[Floats, Floats, Floats]
     return tubes, np.maximum(tubes + loop, 1 / (limits.curvature * tubes) - tubes), product / tubes
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class FlatTorus(Round):
     """A product of d circles in orthogonal planes. It has no curvature, and its reach is its least radius.

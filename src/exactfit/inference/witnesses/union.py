@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._core.results import Result
+from ..._core.results import Result, public
 from ..._core.types import Floats, Matrix
 from ...families import Family, Manifolds
 from ._round import Round
@@ -20,6 +20,7 @@ from .protocol import SLACK
 _MAX_CELLS = 20_000
 
 
+@public("exactfit.inference")
 @dataclass(frozen=True, repr=False, eq=False)
 class Union(Result):
     """Several spheres and tori of one dimension, given as `parts`."""

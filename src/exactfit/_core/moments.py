@@ -1,0 +1,90 @@
+"""The means and the loss of a given clustering, for dense or CSR rows."""
+
+from typing import Any
+
+import numpy as np
+
+from . import sums
+from .parallel import chunks
+from .rounding import EPS
+from .types import Floats, Indices
+
+_CHUNK_ENTRIES = 1 << 18
+
+
+def means(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats]:
+    """Each cluster's mass and weighted mean; the origin for an empty one."""
+    if isinstance(points, np.ndarray):
+        return sums.means(points, weights, labels, k)
+    cells, entry_weights = _cells(points, weights, labels)
+    mass = np.bincount(labels, weights, k).astype(np.float64, copy=False)
+    totals = np.bincount(cells, entry_weights * points.data, k * points.shape[1]).reshape(k, -1)
+    return mass, totals / np.where(mass > 0, mass, 1)[:, None]
+
+
+def squared_norms(points: Any) -> Floats:
+    return np.einsum("ij,ij->i", points, points) if isinstance(points, np.ndarray) else points.power(2).sum(axis=1)
+
+
+def distances(points: Any, centers: Floats, labels: Indices) -> Floats:
+    """Each row's squared distance to its own centre. For CSR rows, good to the rounding of the centre's norm."""
+    if isinstance(points, np.ndarray):
+        return sums.distances(points, centers, labels)
+    rows = np.repeat(np.arange(len(labels)), np.diff(points.indptr))
+    stored = np.bincount(rows, points.data * (points.data - 2 * centers[labels[rows], points.indices]), len(labels))
+    return np.maximum(stored + np.einsum("ij,ij->i", centers, centers)[labels], 0)
+
+
+def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> float:
+    """The weighted sum of squared distances from the rows to their own centres."""
+    if isinstance(points, np.ndarray):
+        terms = sums.distances(points, centers, labels)
+        return float(np.multiply(terms, weights, out=terms).sum())
+    # Stored entries and implicit zeros are summed apart, so that a full column with an offset cancels nothing.
+    cells, entry_weights = _cells(points, weights, labels)
+    stored = (entry_weights * (points.data - centers.ravel()[cells]) ** 2).sum()
+    return float(stored
+                 + np.einsum("ij,ij,ij->", _mass_of_zeros(points, weights, labels, len(centers)), centers, centers))
+
+
+def fit(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats, float]:
+    """Each cluster's mass and mean, and the cost about the exact means, which the floats nearest to them may exceed."""
+    mass, centers = means(points, weights, labels, k)
+    loss = cost(points, weights, labels, centers)
+    if len(labels) * EPS * EPS * np.einsum("i,ij,ij->", mass, centers, centers) <= 1e-14 * loss:
+        return mass, centers, loss
+    centers += _mean_residuals(points, weights, labels, centers)
+    left = _mean_residuals(points, weights, labels, centers)
+    return mass, centers, max(cost(points, weights, labels, centers) - float(np.einsum("i,ij,ij->", mass, left, left)),
+                              0.0)
+
+
+def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floats) -> Floats:
+    k, total = len(centers), np.zeros_like(centers)
+    if isinstance(points, np.ndarray):
+        for part in chunks(len(labels), max(_CHUNK_ENTRIES // centers.shape[1], k)):
+            mass, residuals = sums.means(points[part] - centers[labels[part]], weights[part], labels[part], k)
+            total += mass[:, None] * residuals
+    else:
+        cells, entry_weights = _cells(points, weights, labels)
+        total += np.bincount(cells, entry_weights * (points.data - centers.ravel()[cells]), total.size).reshape(k, -1)
+        total -= _mass_of_zeros(points, weights, labels, k) * centers
+    masses = np.bincount(labels, weights, k)
+    return total / np.where(masses > 0, masses, 1)[:, None]
+
+
+def _mass_of_zeros(points: Any, weights: Floats, labels: Indices, k: int) -> Floats:
+    """For each cluster and column. Weights of like size are taken together, so that no light row is cancelled away."""
+    bands: Any = np.frexp(weights / weights.max())[1] // -16
+    total = np.zeros((k, points.shape[1]))
+    for band in range(bands.min(), bands.max() + 1):
+        if (alike := np.where(bands == band, weights, 0.0)).any():
+            stored: Any = np.bincount(*_cells(points, alike, labels), total.size).reshape(k, -1)
+            total += np.maximum(np.bincount(labels, alike, k)[:, None] - stored, 0.0)
+    return total
+
+
+def _cells(points: Any, weights: Floats, labels: Indices) -> tuple[Indices, Floats]:
+    """For each stored entry, its place in the flattened centres and its row's weight."""
+    lengths = np.diff(points.indptr)
+    return np.repeat(labels * points.shape[1], lengths) + points.indices, np.repeat(weights, lengths)

@@ -1,0 +1,81 @@
+"""The one preparation of a user's rows: those of weight zero are dropped, and equal ones are merged.
+
+The rest come in an order that depends only on their values. A search then sees the same problem however the rows were
+ordered, repeated or weighted, and sees it shuffled.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from . import checks
+from .hashes import dense_hashes, sparse_hashes
+from .parallel import chunks
+from .rounding import EPS
+from .types import Floats, Indices
+
+_CHUNK_ENTRIES = 1 << 18
+
+
+class Rows:
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. A *point* is a distinct counted row.
+
+    A share of the greatest weight below `negligible` counts as zero.
+    """
+
+    def __init__(self, X: Any, weights: Floats | None, *, merge: bool = True, negligible: float = 0.0) -> None:
+        given = np.ones(X.shape[0]) if weights is None else weights
+        if negligible and weights is not None:
+            given = np.where(weights > negligible * weights.max(), weights, 0.0)
+        self.X, self.total = X, float(given.sum())
+        self.weights = given / self.total
+        self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
+        self.point_of: Any  # for each counted row, its point
+        self.row_of: Any  # for each point, one of its rows
+        if merge:
+            self.row_of, self.point_of = distinct_rows(X, self.counted)
+            self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
+        else:
+            self.row_of, self.point_of = self.counted, slice(None)
+            self.masses = self.weights[self.counted]
+
+    @property
+    def size(self) -> int:
+        return len(self.masses)
+
+    def points(self) -> Any:
+        """A float64 copy, made without a second copy."""
+        X, rows = self.X, self.row_of
+        if checks.is_sparse(X):
+            return X[rows]
+        if isinstance(rows, slice):
+            return X.astype(np.float64)
+        if X.dtype == np.float64:
+            return X.take(rows, axis=0)
+        result = np.empty((len(rows), X.shape[1]))
+        for part in chunks(len(rows), max(_CHUNK_ENTRIES // X.shape[1], 1)):
+            result[part] = X.take(rows[part], axis=0)
+        return result
+
+    def lower_bound(self, bound: float) -> float:
+        """Turn a bound on the points into one on the rows. Each mass may be off by the rounding of a sum of weights."""
+        return bound * (1 - 2 * len(self.weights) * EPS)
+
+
+def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
+    """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
+    if checks.is_sparse(X):
+        hashes = sparse_hashes(np.ascontiguousarray(X.data, np.float64), X.indices.astype(np.intp),
+                               X.indptr.astype(np.intp))
+    else:
+        hashes = dense_hashes(X.astype(np.float32) if X.dtype == np.float16 else X)
+    hashes = hashes[counted]
+    order = hashes.argsort()
+    rows, hashes = order if isinstance(counted, slice) else counted[order], hashes[order]
+    is_new = np.ones(len(order), bool)
+    suspects = np.flatnonzero(hashes[1:] == hashes[:-1]) + 1
+    for part in chunks(len(suspects), max(_CHUNK_ENTRIES * X.shape[0] // max(X.size, 1), 1)):
+        is_new[suspects[part]] = (X[rows[suspects[part]]] != X[rows[suspects[part] - 1]]).sum(axis=1) > 0
+    point_of = np.empty_like(order)
+    point_of[order] = is_new.cumsum() - 1
+    return rows[is_new], point_of

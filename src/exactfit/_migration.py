@@ -1,0 +1,42 @@
+"""Open the pickles of release 0.1.0, which name the files that defined their classes and lack some fields.
+
+Files that still define the same classes need no entry here. tests/stored/ holds a pickle of each class.
+"""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+_MOVED = {
+    "exactfit.clustering.exact._batch": {"KMeansBatchResult": "exactfit:KMeansBatchResult"},
+    "exactfit.shattering._problem": {"Frame": "types:SimpleNamespace", "Problem": "types:SimpleNamespace"},
+}
+_WITH_TOL_AND_METHOD = {"KMeansResult", "KMeansBatchResult", "Certificate", "CurveResult", "CurveBatchResult",
+                        "CurvePath"}
+
+
+class _MovedModule(ModuleType):
+    __file__ = __file__
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _MOVED[self.__name__]:
+            raise AttributeError(name)
+        module, attribute = _MOVED[self.__name__][name].split(":")
+        return getattr(import_module(module), attribute)
+
+
+def register_moved_modules() -> None:
+    sys.modules.update({name: _MovedModule(name) for name in _MOVED})
+
+
+def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
+    """A result's or estimator's stored fields, as this release has them. What was not recorded becomes None."""
+    if kind in _WITH_TOL_AND_METHOD:
+        return {"tol": None, "method": None, **state}
+    if kind == "estimator" and "status_" in state:
+        return {"method_": None, **state}
+    if kind == "ShatterCount" and "_problem" in state:
+        frame, margins = vars(state.pop("_frame")), vars(state.pop("_problem"))
+        return {**state, "_frame": frame, "_margins": margins}
+    return state

@@ -1,0 +1,1 @@
+"""What the searches of every family share: the ledger, the scheduler, blocks, batches and the rates of work."""

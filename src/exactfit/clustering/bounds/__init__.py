@@ -1,0 +1,1 @@
+"""Lower bounds on k-means. Each file states its inequality and why it holds."""

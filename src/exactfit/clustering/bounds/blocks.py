@@ -1,0 +1,190 @@
+"""The splitting bound: however the weights are shared among blocks, their optima add up to at most the whole's.
+
+The whole's best centres serve every block, and each block's own best serve it no worse. Little is lost if all blocks
+want the same centres. So each cluster of a good clustering is dealt out in groups whose residuals sum to nearly zero,
+and a cluster too small to go round is lent to several blocks at a fraction of its weight.
+"""
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactfit._core import moments
+from exactfit._core.parallel import chunks
+from exactfit._core.rounding import relative_gap
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.ledger import Bound
+from exactfit._solve.scheduler import Engine
+
+from .._search import Search
+from . import semidefinite, spectral
+from ._gram import product_effort
+from ._loops import balance
+from .semidefinite import Block
+
+STEPS = 20
+_MAX_STEPS = 2560
+_SKETCH_WIDTH = 128  # wider points are balanced through a random projection
+_DEALT_TOGETHER = 1 << 15
+_LEAST_PER_CLUSTER = 6
+_PILOT_GAP = 0.05  # once another engine has come this close, a pilot block decides whether to compete
+_LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
+
+
+class Deal:
+    """`count` balanced blocks of the points of a search."""
+
+    def __init__(self, search: Search, count: int, run: Run, tries: int = 6) -> None:
+        self.search, self.count, self._labels = search, count, search.labels
+        n, self._seed = len(search.labels), int(search.rng.integers(1 << 32))
+        self._centers = search.centers_of(search.labels)
+        self._tol = search.tol / 2 if search.gap < 1e-2 or count == 1 else max(search.tol / 2, 1e-4)
+        run.hold_blas()
+        r = search.points.shape[1]
+        narrow = isinstance(search.points, np.ndarray) and r <= _SKETCH_WIDTH
+        self._sketch = None if narrow or count == 1 else search.rng.standard_normal((r, min(r, _SKETCH_WIDTH // 2)))
+        order = search.rng.permutation(n)
+        order = order[np.argsort(search.labels[order], kind="stable")]
+        clusters = [rows for rows in np.split(order, np.bincount(search.labels).cumsum()[:-1]) if len(rows)]
+        least = max(n // (3 * count * search.k), 1)
+        self._groups = run.map(
+            lambda rows: self._dealt(rows, min(max(len(rows) // least, 1), count), tries, run), clusters
+        )
+
+    def _dealt(self, rows: Indices, groups: int, tries: int, run: Run) -> Indices:
+        """One cluster's rows as a table with a line for each group, in which -1 fills the gaps."""
+        table = Blocks(rows, groups).table()
+        for part in chunks(groups, max(_DEALT_TOGETHER // table.shape[1], 32)) if groups > 1 else []:
+            if run.stopped:
+                break
+            members = table[part].ravel()
+            points, center = self.search.points[members], self._centers[self._labels[rows[0]]]
+            residuals = points - center if self._sketch is None else points @ self._sketch - center @ self._sketch
+            residuals *= (self.search.weights[members] * (members >= 0))[:, None]
+            residuals /= np.abs(residuals).max() or 1.0
+            vectors = residuals.reshape(*table[part].shape, -1).transpose(0, 2, 1)
+            balance(np.ascontiguousarray(vectors, np.float32), table[part], tries, run.stop)
+        return table
+
+    def members(self, index: int) -> tuple[Indices, Floats]:
+        """A block's rows and their weights there. Of G groups, group g serves the blocks that equal g modulo G."""
+        lines = [table[index % len(table)] for table in self._groups]
+        uses = [len(range(index % len(table), self.count, len(table))) for table in self._groups]
+        rows, divisors = np.concatenate(lines), np.repeat(uses, [len(line) for line in lines])
+        rows, divisors = rows[rows >= 0], divisors[rows >= 0]
+        return rows, self.search.weights[rows] / divisors
+
+    def costs(self) -> Floats:
+        """What each block costs under the clustering's centres, which is at least its optimum."""
+        errors = self.search.weights * moments.distances(self.search.points, self._centers, self._labels)
+        errors, blocks = np.append(errors, 0.0), np.arange(self.count)
+        costs = np.zeros(self.count)
+        for table in self._groups:
+            group = blocks % len(table)
+            costs += (errors[table].sum(axis=1) / np.bincount(group))[group]
+        return costs
+
+    def weights_outside(self, bounded: NDArray[np.bool_]) -> Floats:
+        """What is left of each point's weight without the blocks that `bounded` marks."""
+        shares = np.zeros(len(self._labels) + 1)
+        for table in self._groups:
+            group = np.arange(self.count) % len(table)
+            shares[table] = (np.bincount(group, ~bounded) / np.bincount(group))[:, None]
+        return shares[:-1] * self.search.weights
+
+    def block(self, index: int, steps: int = STEPS) -> Block:
+        rows, weights = self.members(index)
+        return Block(self.search.points[rows], weights, self._labels[rows], self.search.k, self._tol, steps, self._seed)
+
+
+def block_effort(search: Search, size: int, steps: int = STEPS) -> float:
+    return semidefinite.nominal_effort(size, search.k, steps) + size * size * product_effort(search.points)
+
+
+def block_counts(search: Search) -> list[int]:
+    """The useful numbers of blocks, from the fewest to the most."""
+    n, least_size = len(search.weights), max(_LEAST_PER_CLUSTER * search.k, 80)
+    counts = [1] if n <= semidefinite.MAX_ROWS else []
+    count = max(math.ceil(1.34 * n / semidefinite.MAX_ROWS), 2)  # lending adds up to a third to a block
+    while n // count >= least_size:
+        counts.append(count)
+        count = math.ceil(1.1 * count)
+    return counts
+
+
+def least_effort(search: Search) -> float:
+    counts = block_counts(search)
+    return deal_effort(search, counts[-1]) if counts else math.inf
+
+
+def deal_effort(search: Search, count: int, steps: int = STEPS) -> float:
+    return count * block_effort(search, math.ceil(len(search.weights) / count), steps)
+
+
+class SemidefiniteBlocks(Engine):
+    """Bounds the largest blocks that its effort allows, with the most steps.
+
+    If the time left is too short for even the smallest blocks, those not reached get the spectral bound together.
+    """
+
+    def __init__(self, search: Search, budget: float) -> None:
+        self.search, least = search, least_effort(search)
+        self.patience = 4 * least if least < budget / 2 else 0.0
+        self._pace: float | None = None  # seconds on the clock for each nominal second; read only under a time limit
+        self._effort = 0.0  # of the last turn that did anything
+        self._best_gap: float | None = None  # a hopeful guess at what the relaxation can reach
+
+    def step(self, run: Run, effort: float) -> bool:
+        search = self.search
+        gap, n = relative_gap(search.loss, search.lower_bound), len(search.weights)
+        counts = [count for count in block_counts(search) if _LEAST_SPLITTING_LOSS * search.k * (count - 1) / n < gap]
+        if not counts:
+            return False
+        if self._best_gap is None and gap < _PILOT_GAP and len(counts) > 4:
+            self._best_gap = _pilot(search, run)
+        if self._best_gap is not None and self._best_gap > gap:
+            return False
+        pace = self._pace or 1 / run.threads
+        in_time = 0.8 * run.remaining / pace
+        last_turn = effort > in_time / 3
+        effort = in_time if last_turn else effort
+        count = next((count for count in counts if deal_effort(search, count) <= effort), counts[-1])
+        steps = STEPS
+        while count == counts[0] and steps < _MAX_STEPS and deal_effort(search, count, 2 * steps) <= effort:
+            steps *= 2
+        needed = deal_effort(search, count, steps)
+        self.needs = deal_effort(search, counts[0]) if count != counts[0] or needed > effort else 0.0
+        if needed < 1.3 * self._effort or (needed > effort and (self._effort or not last_turn)):
+            return True
+        started, before = time.monotonic(), search.lower_bound
+        bound = bound_blocks(search, run, count, steps)
+        self._pace, self._effort = max((time.monotonic() - started) / needed, pace / 2), needed
+        search.prove(Bound(bound, "semidefinite" if count == 1 else "semidefinite on blocks"))
+        self._best_gap = (relative_gap(search.loss, bound) - search.k * count / n) / 2
+        if count == counts[0] and steps > STEPS:
+            return steps < _MAX_STEPS and bound - before > 0.03 * (search.loss - before)
+        return True
+
+
+def _pilot(search: Search, run: Run) -> float:
+    """Half the gap of one random block, less what its small size explains. It keeps hopeless work from starting."""
+    n, k = len(search.weights), search.k
+    rows = search.rng.choice(n, min(n, 40 * k, 400), replace=False)
+    block = Block(search.points[rows], search.weights[rows], search.labels[rows], k, 1e-3, 2 * STEPS, 0)
+    cost = moments.cost(*block[:3], moments.means(*block[:4])[1])
+    return (relative_gap(cost, semidefinite.bound(block, run)) - k / len(rows)) / 2 if len(rows) > 10 * k else 0.0
+
+
+def bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
+    deal = Deal(search, count, run.part(0.3))
+    blocks = (deal.block(index, steps) for index in range(count))
+    bounds = bound_each(semidefinite.bound, blocks, count, run.part(0.93 if count > 1 else 1.0), remote=True,
+                        gap=search.gap)
+    rest = 0.0
+    if count > 1 and not bounds.all() and not run.stopped:
+        rest = spectral.bound(search.points, deal.weights_outside(bounds > 0), search.k, run, min(run.remaining, 2.0))
+    return total([*bounds, rest])

@@ -1,0 +1,175 @@
+"""Raise the prices: ascend a smooth model over a pool of centres, refresh the pool, and cool as it settles."""
+
+import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from exactfit._core.parallel import chunks
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
+
+from ._box_tree import BoxTree, climb
+from ._model import Model
+from ._regions import Regions
+
+_SPREAD = 2.0  # a cluster's mass times its points' temperature, over the pool's temperature
+_TRUST = 7.0  # how many of its temperatures a price may move in one round
+_EVALUATIONS = 35  # of the model in one round
+_CLIMB_STEPS = 12
+_CLIMB_PRECISION = 0.02  # in pool temperatures, like the next
+_NEARLY_BEST = 4.0  # a centre whose profit is this close to the best joins the model
+_PATIENCE = 6  # rounds without a share, after which a centre leaves the model
+_MAX_ROUNDS = 40  # at one softness
+
+
+class Pool(NamedTuple):
+    """Candidate centres. Those idle for more than `_PATIENCE` rounds are asleep: kept, but out of the model."""
+
+    centers: Floats
+    groups: Indices
+    shares: Floats  # of their group's centres
+    masses: Floats  # of the points that they serve
+    idle: Indices  # rounds since they had a share
+
+    @classmethod
+    def of(cls, centers: Floats, groups: Indices, masses: Floats) -> Self:
+        return cls(centers, groups, np.zeros(len(groups)), masses, np.zeros_like(groups))
+
+    def take(self, which: np.ndarray) -> "Pool":
+        return Pool(*(column[which] for column in self))
+
+    def joined(self, other: "Pool") -> "Pool":
+        return Pool._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+
+
+class Ascent:
+    """`softness` is the pool's temperature, in units of a cluster's profit. `masses` is each point's cluster's."""
+
+    def __init__(self, points: Floats, weights: Floats, regions: Regions, prices: Floats, masses: Floats, pool: Pool,
+                 softness: float, rng: np.random.Generator) -> None:
+        self.points, self.weights, self.regions, self.rng = points, weights, regions, rng
+        self.prices, self.masses, self.pool, self.softness = prices, masses, pool, softness
+        self.k, self.tree = int(regions.counts.sum()), BoxTree(points, weights)
+        self.trust = np.full(len(prices), _TRUST)  # grows for a price that strains against it
+        self.profits = np.empty(0)  # each group's greatest found under these prices
+        self.smooth_profits = np.empty(0)  # each group's greatest in the model
+        self.violation = np.inf  # how far the centres found since then beat those, in pool temperatures
+        self.rise = np.inf  # of the smooth bound in the last round, in pool temperatures for each cluster
+        self.rounds = 0  # at this softness
+        self.spent = 0.0  # nominal seconds
+
+    @property
+    def temperatures(self) -> Floats:
+        return _SPREAD * self.softness / self.masses
+
+    @property
+    def estimate(self) -> float:
+        """The bound that these prices would give if the pool missed nothing."""
+        return float((self.weights * self.prices).sum() - (self.regions.counts * self.profits).sum())
+
+    @property
+    def settled(self) -> bool:
+        return (self.violation < 1 and self.rise < 0.04 * (1 + self.rounds / 5)) or self.rounds > _MAX_ROUNDS
+
+    @property
+    def missed_much(self) -> bool:
+        return self.violation > 2 and self.rounds <= _MAX_ROUNDS
+
+    def reheat(self, most: float) -> None:
+        """Prices move by a few temperatures a round, so a centre that was missed by many needs a softer model."""
+        if self.violation > 30 and self.softness < most:
+            self.set_softness(min(self.softness * self.violation / 15, most))
+
+    def set_softness(self, softness: float) -> None:
+        self.softness, self.rounds, self.rise = softness, 0, np.inf
+
+    def within(self, regions: Regions, group: int, softness: float, run: Run) -> "Ascent":
+        """A warm start for a branch on this group, with the pool moved into the new regions."""
+        child, pool = copy.copy(self), self.pool
+        child.regions, child.spent = regions, 0.0
+        child.set_softness(softness)
+        child.trust = np.full(len(self.prices), _TRUST)
+        if len(regions.counts) > len(self.regions.counts):
+            own, box = pool.take(pool.groups == group), regions.boxes[-1]
+            nearest = np.argsort(((own.centers - own.centers.clip(*box)) ** 2).sum(axis=1), kind="stable")[:20]
+            groups = np.full(len(nearest), len(regions.counts) - 1)
+            pool = pool.joined(Pool.of(own.centers[nearest], groups, own.masses[nearest]))
+        child.pool = pool._replace(centers=child._climb(pool.centers, pool.groups, 0, run)[0])
+        return child
+
+    def step(self, run: Run) -> None:
+        """One round, which changes nothing if the run stops before the prices have moved."""
+        pool, awake = self.pool, self.pool.idle <= _PATIENCE
+        model = Model(self.tree, pool.centers[awake], pool.groups[awake], self.regions.counts, self.prices,
+                      self.temperatures, self.trust, self.softness, run.stop)
+        prices = np.maximum(model.ascend(_EVALUATIONS, run.stop), 0)
+        if run.stopped:
+            return
+        strained = np.abs(prices - self.prices) > 0.5 * self.trust * self.temperatures
+        self.trust = np.where(strained, 3 * self.trust, np.maximum(0.7 * self.trust, _TRUST))
+        self.prices, self.profits, self.smooth_profits = prices, np.zeros_like(model.best_profits), model.best_profits
+        self.violation, self.rise, self.rounds = -np.inf, model.rise / (self.k * self.softness), self.rounds + 1
+        self.spent += rates.ASCENT_ROUND(model.work)
+        shares = np.zeros(len(awake))
+        shares[awake] = model.shares
+        in_use = shares >= np.minimum(1e-3, 0.5 / np.bincount(pool.groups))[pool.groups]  # so no group falls asleep
+        self.pool = pool._replace(shares=shares, idle=np.where(in_use, 0, pool.idle + 1))
+        self._wake(run)
+        self.explore(*self._starts(), run)
+
+    def explore(self, starts: Floats, groups: Indices, run: Run) -> None:
+        """Climb from these centres, and add the peaks to the pool."""
+        centers, peaks = self._climb(starts, groups, _CLIMB_STEPS, run)
+        leads = self._leads(groups, peaks)
+        order = np.argsort(-leads, kind="stable")
+        found = Pool.of(centers, groups, peaks[:, 2]).take(order[((leads > -_NEARLY_BEST) & (peaks[:, 2] > 0))[order]])
+        self.pool = self.pool.joined(found.take(self._are_new(found)))
+
+    def _climb(self, starts: Floats, groups: Indices, steps: int, run: Run) -> tuple[Floats, Floats]:
+        temperatures, precision = self.temperatures, _CLIMB_PRECISION * self.softness
+        reach = self.prices * (1 + 1.5 * self.weights / self.masses) + temperatures  # room for Hartigan's moves
+        parts = chunks(max(len(starts), 1), max(2_000_000 * self.k // (self.points.size * (steps + 1)), 2 * self.k, 16))
+        climbs = run.map(lambda part: climb(self.tree, self.prices, temperatures, reach, self.regions,
+                                            starts[part], groups[part], precision, steps, run.stop), parts)
+        self.spent += rates.PRICING(sum(done[2] for done in climbs))
+        return np.concatenate([done[0] for done in climbs]), np.concatenate([done[1] for done in climbs])
+
+    def _leads(self, groups: Indices, peaks: Floats) -> Floats:
+        """Take note of these centres' profits, and return how far each is ahead of the model, in pool temperatures."""
+        leads = (peaks[:, 0] - self.smooth_profits[groups]) / self.softness
+        np.maximum.at(self.profits, groups, peaks[:, 1])
+        self.violation = leads.max(initial=self.violation)
+        return leads
+
+    def _wake(self, run: Run) -> None:
+        """Bring back the sleeping centres that the new prices favour, and forget those idle for longest."""
+        capacity = np.count_nonzero(self.pool.idle <= _PATIENCE) + 40 * self.k + 500
+        self.pool = pool = self.pool.take(np.argsort(self.pool.idle, kind="stable")[:capacity])
+        asleep = np.flatnonzero(pool.idle > _PATIENCE)
+        leads = self._leads(pool.groups[asleep], self._climb(pool.centers[asleep], pool.groups[asleep], 0, run)[1])
+        pool.idle[asleep[leads > -_NEARLY_BEST]] = 0
+
+    def _starts(self) -> tuple[Floats, Indices]:
+        """The centres in use, some of them shifted at random, and random points."""
+        pool, rng, count = self.pool, self.rng, 2 * self.k + 20
+        in_use = np.flatnonzero(rng.random(len(pool.shares)) * 0.1 < pool.shares)
+        drawn = rng.choice(len(pool.shares), count, p=pool.shares / pool.shares.sum())
+        picks, r = rng.integers(len(self.points), size=count), self.points.shape[1]
+        jumps = rng.standard_normal((count, r)) * rng.random((count, 1)) * np.sqrt(self.prices[picks, None] / r)
+        return (np.concatenate([pool.centers[in_use], pool.centers[drawn] + jumps, self.points[picks]]),
+                pool.groups[np.concatenate([in_use, drawn, drawn])])
+
+    def _are_new(self, found: Pool) -> np.ndarray:
+        """Which are the first in their cell of a grid, across which a profit changes by about the softness."""
+        r, awake = self.points.shape[1], self.pool.take(self.pool.idle <= _PATIENCE)
+        exponents, mixer = np.round(np.log2(self.softness / found.masses / r) / 2), self.rng.random(r)
+        fresh = np.zeros(len(exponents), bool)
+        for exponent in np.unique(exponents):
+            alike = np.flatnonzero(exponents == exponent)
+            cells = np.floor(np.concatenate([awake.centers, found.centers[alike]]) * 2.0**-exponent + mixer)
+            keys = (cells * mixer).sum(axis=1) + np.concatenate([awake.groups, found.groups[alike]])
+            first = np.unique(keys, return_index=True)[1] - len(awake.groups)
+            fresh[alike[first[first >= 0]]] = True
+        return fresh

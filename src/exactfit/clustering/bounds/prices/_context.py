@@ -1,0 +1,78 @@
+"""What the parts of the price engine share: the search, its layout, and the account of effort."""
+
+import numpy as np
+
+from exactfit._core import moments
+from exactfit._core.run import Run
+from exactfit._core.types import Floats
+from exactfit._solve import rates
+from exactfit.kernels import nearest_center
+
+from ... import heuristics
+from ..._search import Search
+from ...heuristics._hartigan import merged
+from ._layout import Layout, Summary
+from ._pricing import PairPricing, Pricing
+from ._regions import Regions
+
+
+class Context:
+    def __init__(self, search: Search, layout: Layout, run: Run) -> None:
+        self.search, self.layout, self.run = search, layout, run
+        self.spent = self._limit = self._turn = 0.0  # nominal seconds
+        self.pricing_cost = 0.0  # of the last exact pricing
+        kinds = {PairPricing: layout.plan.pairs, Pricing: layout.plan.boxes}
+        self.costs = {kind: 0.0 for kind in kinds if kinds[kind]}  # the same for each kind, with no regions
+        self._rounding_cost = 0.0
+        self._labels, self._loss = search.labels[:0], 0.0
+
+    def resume(self, run: Run, effort: float) -> None:
+        self.run, self._limit, self._turn = run, self.spent + effort, effort
+
+    @property
+    def left(self) -> float:
+        return min(self._limit - self.spent, self.run.remaining * self.run.threads)
+
+    @property
+    def horizon(self) -> float:
+        """The effort that later turns may be expected to bring."""
+        return min(2 * self._turn, self.run.remaining * self.run.threads)
+
+    @property
+    def loss(self) -> float:
+        """The incumbent's loss on the layout's axes: no bound there can be higher."""
+        if self._labels is not self.search.labels:
+            self._labels, self._loss = self.search.labels, self.layout.loss_of(self.search)
+        return self._loss
+
+    @property
+    def needed(self) -> float:
+        """The bound on the layout's points that ends the search, or failing that the highest worth working for."""
+        return min(self.layout.needed_for(self.search.needed), self.loss * (1 - max(self.search.tol / 100, 1e-10)))
+
+    def pricing_for(self, regions: Regions) -> type[Pricing]:
+        """The kind that was last the cheapest, among those that suit these regions."""
+        return min(self.costs, key=self.costs.__getitem__) if regions.unconfined else Pricing
+
+    def round_off(self, centers: Floats, shares: Floats, masses: Floats, summary: Summary, *, optional: bool) -> None:
+        """Offer the clustering that comes of merging a fractional choice of centres down to k.
+
+        Optional roundings are held to a small share of the effort.
+        """
+        search, run = self.search, self.run
+        used = np.argsort(-shares, kind="stable")[: 8 * search.k + 100]
+        used = used[(shares[used] > 1e-3) & (masses[used] > 0)]
+        cost = rates.ROUND_OFF(len(used) ** 2, summary.points.size * search.k)
+        if len(used) < search.k or (optional and self._rounding_cost + cost > 0.01 + 0.15 * self.spent):
+            return
+        centers, masses = centers[used], (shares * masses)[used]
+        owners = merged(centers.copy(), masses.copy(), search.k, run.stop)
+        centers = moments.means(centers, masses, owners, search.k)[1]
+        self.spent, self._rounding_cost = self.spent + cost, self._rounding_cost + cost
+        if summary.points is not self.layout.points:
+            distances = nearest_center(summary.points, centers, n_jobs=run.threads)[1]
+            if (summary.weights * distances).sum() + 0.9 * summary.lost > self.loss:
+                return
+            self.spent += rates.POLISH(len(search.points))
+        labels = nearest_center(search.points, centers @ self.layout.plan.axes.T, n_jobs=run.threads)[0]
+        heuristics.polish(search, run, labels)

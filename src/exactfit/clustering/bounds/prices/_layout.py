@@ -1,0 +1,124 @@
+"""The search's points as the price engine wants them: on principal axes, in tree order, and summarised by cells.
+
+Neither projecting onto orthonormal axes nor leaving out points raises a clustering's loss, so a bound on what is left
+bounds the search.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from exactfit._core import moments
+from exactfit._core.rounding import EPS
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+
+from ..._search import Search
+from ._tree import sort_into_tree
+
+# A data set's effective axes are those that hold 90% of the scatter within its clusters.
+_MOST_FOR_BOXES = 13  # boxes take time exponential in their number
+_LEAST_FOR_PAIRS = 4
+_MAX_BOX_AXES = 32
+_MAX_COLUMNS = 1024
+_MAX_PAIR_POINTS = 2048
+_MAX_PAIR_CLUSTER = 14  # points in an average cluster; pairs take time exponential in that
+_MAX_PAIR_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
+_NEGLIGIBLE_WEIGHT = 1e-60
+_SAMPLE_ENTRIES = 1 << 19
+
+
+class Plan(NamedTuple):
+    axes: Floats  # as columns
+    boxes: bool  # whether pricing by boxes may finish, which listing and branching need
+    pairs: bool  # whether pricing by pairs may finish
+
+
+def plan_for(search: Search) -> Plan | None:
+    """The principal axes worth keeping and the ways to price; or None if no pricing can finish and beat the bound."""
+    n, r = search.points.shape
+    if r > _MAX_COLUMNS or n > np.iinfo(np.intc).max:
+        return None
+    rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1) if n > _MAX_PAIR_POINTS else 1)
+    points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
+    residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
+    within = residuals.T @ residuals
+    effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < 0.9 * within.trace())
+    boxes = effective <= _MOST_FOR_BOXES
+    pairs = (effective >= _LEAST_FOR_PAIRS and n <= min(_MAX_PAIR_POINTS, _MAX_PAIR_CLUSTER * search.k)
+             and n * r * search.k <= _MAX_PAIR_ASCENT)
+    if not (boxes or pairs):
+        return None
+    axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
+    tails = np.append(((roots * points @ axes) ** 2).sum(axis=0)[::-1].cumsum()[::-1], 0)
+    kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
+    if tails[kept] > 0.5 * (search.loss - search.lower_bound):
+        return None
+    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
+
+
+@dataclass
+class Summary:
+    """The means of consecutive cells of the layout's points."""
+
+    points: Floats
+    weights: Floats
+    starts: Indices
+    scatters: Floats  # each cell's mean squared distance from its mean
+
+    @property
+    def lost(self) -> float:
+        """The loss within the cells."""
+        return float((self.weights * self.scatters).sum())
+
+
+class Layout:
+    """If the run stops, the order is unfinished, and the layout should be dropped."""
+
+    def __init__(self, search: Search, plan: Plan, run: Run) -> None:
+        self.plan, axes = plan, plan.axes
+        clusters = np.arange(search.k)  # are put in tree order themselves, and then their points within each
+        sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]),
+                       run.stop)
+        ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
+        order = np.argsort(ranks, kind="stable")
+        self.order = order[(search.weights > _NEGLIGIBLE_WEIGHT)[order]]
+        self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
+        r, kept = axes.shape
+        self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
+        self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
+        edges = np.append(0, np.bincount(ranks[self.order]).cumsum())
+        self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
+        self._summaries: dict[int, Summary] = {}
+
+    def original_bound(self, bound: float) -> float:
+        """The axes are not quite orthonormal, and rounding moved the points by `blur` in root mean square."""
+        return max(math.sqrt(max(bound, 0.0)) - self._blur, 0.0) ** 2 * (1 - self._stretch - 8 * EPS)
+
+    def needed_for(self, bound: float) -> float:
+        """The inverse of `original_bound`, rounded up."""
+        return (math.sqrt(bound / (1 - self._stretch - 32 * EPS)) + self._blur) ** 2
+
+    def loss_of(self, search: Search) -> float:
+        """The loss of the search's clustering on these axes."""
+        labels = search.labels[self.order]
+        centers = moments.means(self.points, self.weights, labels, search.k)[1]
+        return moments.cost(self.points, self.weights, labels, centers)
+
+    def summary(self, size: int) -> Summary:
+        """So many cells, or every point as its own if that is not many more."""
+        if size not in self._summaries:
+            self._summaries[size] = self._summarised(size)
+        return self._summaries[size]
+
+    def _summarised(self, size: int) -> Summary:
+        n = len(self.weights)
+        if 2 * size > n:
+            return Summary(self.points, self.weights, np.arange(n), np.zeros(n))
+        starts = np.union1d(np.argpartition(self._cuts, -size)[-size:], [0])
+        cells = np.repeat(np.arange(len(starts)), np.diff(starts, append=n))
+        weights, means = moments.means(self.points, self.weights, cells, len(starts))
+        scatters = np.add.reduceat(self.weights * moments.distances(self.points, means, cells), starts) / weights
+        return Summary(means, weights, starts, scatters)

@@ -1,0 +1,207 @@
+"""The price bound for one choice of regions: ascend and cool, price exactly when it pays, and refine the summary.
+
+Any prices are valid, so on many points they are learnt on a summary and extended. Only the pricing sees every point.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from exactfit._core import moments
+from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
+
+from ._ascent import Ascent, Pool
+from ._box_tree import rim_centers
+from ._context import Context
+from ._layout import Summary
+from ._pricing import Pricing, price_bound
+from ._regions import Regions
+
+# Softnesses, as shares of a cluster's loss.
+_FIRST_SOFTNESS = 0.05
+_BRANCH_SOFTNESS = 0.003
+_LAST_SOFTNESS = 1e-10
+
+_STALL = 0.15  # once the softness is this share of the gap, the gap is not the smoothing's
+_EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
+_FINE_ENOUGH = 0.15  # a summary that holds more of the loss within its cells is refined before it is priced
+_FIRST_CELLS = 1000
+_CELLS_PER_CLUSTER = 30
+_REFINEMENT = 4
+_MAX_CELLS = 200_000
+
+
+class _Proof(NamedTuple):
+    """An exact pricing in progress, with one search for each group of centres."""
+
+    prices: Floats
+    slack: float
+    searches: list[Pricing]
+
+
+@dataclass
+class Relaxation:
+    summary: Summary
+    ascent: Ascent
+    bound: float = 0.0  # on the layout's points, for clusterings with their centres in the ascent's regions
+    ceilings: Floats | None = None  # on each group's profits under the ascent's prices, if those are for all points
+    proof: _Proof | None = None
+    stalled: bool = False  # then only listing or branching can raise the bound
+    unpriced: float = 0.0  # effort spent since the last pricing
+
+    @staticmethod
+    def first(context: Context) -> "Relaxation":
+        """Start from prices under which the incumbent's clusters have about equal profits."""
+        search, k = context.search, context.search.k
+        summary = context.layout.summary(max(_FIRST_CELLS, _CELLS_PER_CLUSTER * k))
+        labels = search.labels[context.layout.order[summary.starts]]
+        masses, centers = moments.means(summary.points, summary.weights, labels, k)
+        prices = moments.distances(summary.points, centers, labels) + 0.5 * search.loss / k / masses[labels]
+        pool = Pool.of(centers, np.zeros(k, np.intp), masses).take(masses > 0)
+        regions = Regions.anywhere(k, centers.shape[1])
+        return Relaxation(summary, Ascent(summary.points, summary.weights, regions, prices, masses[labels], pool,
+                                          _FIRST_SOFTNESS * search.loss / k, search.rng))
+
+    @property
+    def current_bound(self) -> float:
+        assert self.ceilings is not None
+        return price_bound(self.ascent.weights, self.ascent.prices, self.ascent.regions.counts, self.ceilings)
+
+    def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
+        softness = _BRANCH_SOFTNESS * context.loss / context.search.k
+        return replace(self, ascent=self.ascent.within(regions, group, softness, context.run), ceilings=None,
+                       stalled=False)
+
+    def has_stalled(self, context: Context) -> bool:
+        """A better incumbent can undo a stall, by leaving a gap that the smoothing explains."""
+        self.stalled = self.stalled and self._stalls(context)
+        return self.stalled
+
+    def advance(self, context: Context) -> bool:
+        """Take one step. Returns False if the next one needs more effort than is left."""
+        if self.proof is not None:
+            return self._prove(self.proof, context)
+        if self.ascent.settled:
+            self._take_stock(context)
+        else:
+            self.ascent.step(context.run)
+            self.ceilings, self.unpriced = None, self.unpriced + self.ascent.spent
+            context.spent, self.ascent.spent = context.spent + self.ascent.spent, 0.0
+        return True
+
+    def _take_stock(self, context: Context) -> None:
+        """The ascent has settled: round its centres to a clustering, and price exactly if that is worthwhile."""
+        ascent, lost = self.ascent, self.summary.lost
+        softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
+        if expected < context.needed and softness < max(0.02 * context.loss, 0.5 * (context.loss - expected)):
+            context.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary,
+                          optional=not self._stalls(context))
+        gap = context.loss - expected
+        if expected > context.needed or (self._stalls(context)
+                                         and not self._too_coarse(context)) or self._worth_pricing(gap, context):
+            slack = max(0.5 * (expected - context.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * context.loss)
+            self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.profits, slack / ascent.k,
+                                     context)
+        else:
+            self._move_on(context)
+
+    def _gap(self, context: Context) -> float:
+        return context.loss - self.ascent.estimate - self.summary.lost
+
+    def _stalls(self, context: Context) -> bool:
+        return self.ascent.k * self.ascent.softness < max(min(_STALL * self._gap(context),
+                                                              _BRANCH_SOFTNESS * context.loss),
+                                                          _LAST_SOFTNESS * context.loss, 0.02 * self.summary.lost)
+
+    def _too_coarse(self, context: Context) -> bool:
+        return (self.summary.lost > max(2 * self.ascent.k * self.ascent.softness, 0.5 * self._gap(context))
+                and len(self.summary.points) < _MAX_CELLS)
+
+    def _worth_pricing(self, gap: float, context: Context) -> bool:
+        """A bound on the way is worth having if it is cheap beside the ascent, or much better and not premature."""
+        cost = context.pricing_cost or rates.FIRST_PRICING(context.layout.points.size)
+        much_better = gap < (context.loss - self.bound) / 10 and (self.unpriced > cost / 10 or cost < context.left / 10)
+        return (much_better or self.unpriced > 2 * cost) and self.summary.lost < _FINE_ENOUGH * context.loss
+
+    def _move_on(self, context: Context) -> None:
+        if self._too_coarse(context):
+            self._refine(context)
+        elif self._stalls(context):
+            self.stalled = True
+        else:
+            self.ascent.set_softness(self.ascent.softness / 2)
+
+    def _proof(self, points: Floats, weights: Floats, prices: Floats, profits: Floats, slack: float,
+               context: Context) -> _Proof:
+        regions, kind = self.ascent.regions, context.pricing_for(self.ascent.regions)
+        return _Proof(prices, slack, [kind(points, weights, prices, boxes, profit, slack=slack)
+                                      for (_, boxes), profit in zip(regions.groups(), profits, strict=True)])
+
+    def _prove(self, proof: _Proof, context: Context) -> bool:
+        """Price the summary, which shows the ascent the clusters that it missed; if those are few, all the points.
+
+        Where both kinds of pricing apply, the one in hand runs in growing slices, and gives way once it is far dearer.
+        """
+        ascent, layout = self.ascent, context.layout
+        # How many times as much as this pricing the one of all points should cost.
+        growth = 1.0 if len(proof.prices) == len(layout.points) else 2 * len(layout.points) / len(proof.prices)
+        spent = context.spent
+        racing = len(context.costs) > 1 and ascent.points is layout.points and ascent.regions.unconfined
+        for search in proof.searches:
+            before, horizon = search.spent, context.horizon / growth
+            effort = 0.03 + before if racing else math.inf if growth == 1 else 2 * horizon - before
+            context.spent += search.run(context.run, min(effort, context.left), horizon=horizon).spent - before
+        ceilings = np.array([search.ceiling for search in proof.searches])
+        if growth == 1:
+            self.bound = max(self.bound, price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings))
+        first = proof.searches[0]
+        if racing:
+            context.costs[type(first)] = first.cost
+        if not all(search.complete for search in proof.searches):
+            if racing and first.cost > 3 * min(context.costs.values()):
+                context.costs[type(first)] *= 2  # it was not finished
+                self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.profits, proof.slack,
+                                         context)
+                return True
+            return racing and context.spent > spent
+        context.pricing_cost = growth * sum(search.spent for search in proof.searches)
+        if growth > 1 and context.pricing_cost > 2 * context.horizon:
+            return False
+        self.proof, self.unpriced = None, 0.0
+        if proof.prices is ascent.prices:
+            self.ceilings = ceilings if growth == 1 else None
+            found = [np.concatenate(search.centers) for search in proof.searches]
+            ascent.explore(np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found))), context.run)
+            if ascent.missed_much:
+                ascent.reheat(_FIRST_SOFTNESS * context.loss / ascent.k)
+                return True
+        if growth > 1:
+            prices = self._extended(layout.points, np.arange(len(layout.points)), context)
+            self.proof = self._proof(layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack,
+                                     context)
+        elif self.bound < context.needed:
+            self._move_on(context)
+        return True
+
+    def _cells_of(self, starts: Indices) -> Indices:
+        return np.searchsorted(self.summary.starts, starts, side="right") - 1
+
+    def _extended(self, points: Floats, starts: Indices, context: Context) -> Floats:
+        """Prices for a finer summary. Within a cell they follow the distance to the centres whose reach ends there."""
+        ascent, cells = self.ascent, self._cells_of(starts)
+        pool = ascent.pool.take(ascent.pool.shares > 1e-6)
+        widths = ascent.temperatures + np.sqrt(ascent.prices * self.summary.scatters)
+        rims = rim_centers(ascent.tree, ascent.prices, widths, pool.centers, pool.shares, context.run.stop)
+        offsets = ascent.prices - ((ascent.points - rims) ** 2).sum(axis=1)
+        context.spent += rates.EXTEND_PRICES(points.size)
+        return np.maximum(offsets[cells] + moments.distances(points, rims, cells), 0)
+
+    def _refine(self, context: Context) -> None:
+        old, finer = self.ascent, context.layout.summary(_REFINEMENT * len(self.summary.points))
+        prices, masses = self._extended(finer.points, finer.starts, context), old.masses[self._cells_of(finer.starts)]
+        if not context.run.stopped:
+            self.summary, self.ascent = finer, Ascent(finer.points, finer.weights, old.regions, prices, masses,
+                                                      old.pool.take(old.pool.idle < 3), old.softness, old.rng)

@@ -1,0 +1,125 @@
+"""The spectral bound: the loss is at least the variance less the k - 1 largest eigenvalues of the covariance.
+
+k centres lie in an affine subspace of dimension k - 1, and a point is no nearer to a centre than to that subspace. The
+best such subspace is spanned by the principal axes. When the covariance is too large to decompose, the bound is applied
+to blocks of rows, whose optima add up to at most the whole's.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from exactfit._core.parallel import chunks
+from exactfit._core.rounding import EPS
+from exactfit._core.run import Run
+from exactfit._core.sparse import without_empty_columns
+from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
+from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.ledger import Bound
+from exactfit._solve.scheduler import Engine
+
+from .._search import Search
+from ._gram import eigenvalue_bounds, product_effort, products
+
+METHOD = "spectral"
+_LARGEST_MATRIX = 1500
+_CHUNK_ENTRIES = 1 << 20
+
+
+class Spectral(Engine):
+    """Runs once, unless it is cut short."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self._finished = search, False
+
+    def step(self, run: Run, effort: float) -> bool:
+        search = self.search
+        if not self._finished:
+            value = bound(search.points, search.weights, search.k, run, min(effort, 0.6 * run.remaining))
+            search.prove(Bound(value, METHOD))
+            self._finished = not run.stopped
+        return not self._finished
+
+
+def bound(points: Any, weights: Floats, k: int, run: Run, effort: float) -> float:
+    """A lower bound on the least weighted sum of squares. Weights may be zero."""
+    n, r = points.shape
+    if k > r or not weights.any():
+        return 0.0
+    run.hold_blas()
+    by_columns = rates.PRODUCT(r * r * (n / 2 + 2 * r))
+    if isinstance(points, np.ndarray) and r <= min(n, _LARGEST_MATRIX) and by_columns <= effort:
+        return max(_from_covariance(points, weights, k, run), 0.0)
+    rows = np.flatnonzero(weights)
+    size = int(min(effort / len(rows) / (product_effort(points) + rates.SPECTRAL_PAIR()), 500))
+    if size <= k:
+        return 0.0
+    blocks = Blocks.of_size(rows, size)
+    return total(bound_each(functools.partial(_from_gram, points, weights, k), blocks, len(blocks), run))
+
+
+def _from_covariance(points: Floats, weights: Floats, k: int, run: Run) -> float:
+    """A stopped run leaves out the remaining rows, which keeps the bound valid."""
+    n, r = points.shape
+    mean = weights @ points / weights.sum()
+    scatter, moment, mass = np.zeros((r, r)), np.zeros(r), 0.0
+    for part in chunks(n, max(_CHUNK_ENTRIES // r, 1)):
+        roots = np.sqrt(weights[part])
+        scaled = (points[part] - mean) * roots[:, None]
+        scatter += scaled.T @ scaled
+        moment += roots @ scaled
+        mass += weights[part].sum()
+        if run.stopped:
+            break
+    if mass == 0:
+        return 0.0
+    return _tail(scatter - np.outer(moment, moment / mass), k, (n + r + 8) * EPS * np.trace(scatter))
+
+
+def _from_gram(points: Any, weights: Floats, k: int, rows: Indices, run: Run) -> float:
+    if run.stopped or len(rows) <= k:
+        return 0.0
+    gram, rounding = centred_gram(points[rows], weights[rows])
+    return max(_tail(gram, k, rounding), 0.0)
+
+
+def bound_from_gram(gram: Floats, weights: Floats, k: int) -> float:
+    """The bound for points with this Gram matrix, which is overwritten."""
+    return _tail(gram, k, _centre(gram, weights, 0))
+
+
+def _tail(matrix: Floats, k: int, rounding: float) -> float:
+    return float(np.trace(matrix) - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - 8 * rounding)
+
+
+def centred_gram(points: Any, weights: Floats) -> tuple[Floats, float]:
+    """The Gram matrix of the centred points, scaled by the roots of their weights.
+
+    The second value bounds the effect of rounding on the matrix's trace, and on its inner product with any entrywise
+    non-negative projection.
+    """
+    dense = isinstance(points, np.ndarray)
+    points = points - weights @ points / weights.sum() if dense else without_empty_columns(points)[0]
+    gram = products(points, points)
+    return gram, _centre(gram, weights, points.shape[1])
+
+
+def _centre(gram: Floats, weights: Floats, terms: int) -> float:
+    """Scale and centre, in place, a Gram matrix whose entries were sums of so many terms; return the rounding."""
+    roots = np.sqrt(weights)
+    gram *= roots
+    gram *= roots[:, None]
+    rounding = 4 * (len(gram) + terms + 8) * EPS * float(np.abs(gram.diagonal()).sum())
+    project_off(gram, roots / np.linalg.norm(roots))
+    return rounding
+
+
+def project_off(matrix: Floats, direction: Floats) -> float:
+    """Replace a symmetric A by P A P, where P removes the unit vector e; return e'Ae."""
+    image = matrix @ direction
+    value = float(direction @ image)
+    image -= value / 2 * direction
+    matrix -= np.stack([image, direction], axis=1) @ np.stack([direction, image])
+    return value

@@ -1,4 +1,0 @@
-from ..._core.stop import StopFlag
-from ..._core.types import Floats, Indices
-
-def sort_into_tree(points: Floats, weights: Floats, order: Indices, edges: Indices, stop: StopFlag) -> Floats: ...

@@ -1,3 +1,0 @@
-from .._core.types import Floats
-
-def spanning_bound(distance: Floats, weights: Floats, length: float, rounds: int) -> float: ...

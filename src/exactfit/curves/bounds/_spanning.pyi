@@ -1,0 +1,3 @@
+from exactfit._core.types import Floats
+
+def spanning_bound(distance: Floats, weights: Floats, length: float, rounds: int) -> float: ...

@@ -1,0 +1,1 @@
+"""Exact searches for a few points, and for points on a line."""

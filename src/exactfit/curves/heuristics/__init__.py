@@ -1,0 +1,1 @@
+"""Find good curves. Nothing here proves anything."""

@@ -1,0 +1,11 @@
+from exactfit._core.stop import StopFlag
+from exactfit._core.types import Floats, Indices
+
+from ..exact._chain import Chain
+
+class Polyline:
+    def __init__(self, chain: Chain, vertices: Floats) -> None: ...
+    def relax(
+        self, points: Floats, weights: Floats, segments: Indices, steps: int, tolerance: float, stop: StopFlag
+    ) -> Floats: ...
+    def step(self, force: Floats, mass: Floats) -> Floats: ...

@@ -1,0 +1,86 @@
+"""The length to use when none is given: the longest curve that follows the data's shape and not yet its noise.
+
+Loss keeps falling with length, even on held-out rows, so it cannot choose. How fast it falls can. A curve that only
+wanders within d-dimensional noise lowers the log of the mean distance by 1 / d for each unit of log length; one that is
+still finding structure lowers it much faster. So each skeleton is charged a little more than that rate for its length,
+and for its centres as in the Bayesian information criterion, and the cheapest one wins.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from exactfit._core.run import Run
+from exactfit._core.types import Floats
+from exactfit.kernels import nearest_center
+
+from .._search import Search, arc_positions, edge_lengths
+from .descent import Descent, Fit
+from .ordering import short_order
+from .summary import Summary
+
+_PRICE = 1.3
+_MOST_CENTERS = 400
+_STRAY = 0.2  # a centre with less than this share of the average weight serves outliers
+
+
+class _Trial(NamedTuple):
+    extent: float  # the length, with the noise at both ends
+    distance: float  # the mean distance, corrected for the centres fitted; outliers sway it less than the loss
+    dimension: float  # of the noise: the loss over the variance along the main normal
+
+
+def default_length(search: Search, run: Run, summary: Summary) -> float:
+    run.hold_blas()
+    size = len(summary.weights)
+    fit_cost, best, last = 0.0, (math.inf, 0.0), None
+    for k in summary.counts(min(max(size // 2, 3 if search.shape.loops else 2), _MOST_CENTERS)):
+        fit = _relaxed(summary, summary.skeleton(k))
+        length, noise = float(edge_lengths(fit.vertices).sum()), _noise(summary, fit)
+        if noise <= search.floor or k >= size:
+            return length
+        distance = float(summary.weights @ np.sqrt(fit.squares)) / (1 - k / size)
+        trial = _Trial(length + 2 * math.sqrt(noise), distance, fit.loss / noise)
+        if last is not None:
+            fit_cost += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
+        cost = fit_cost + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)
+        best, last = min(best, (cost, length)), trial
+        if run.stopped:
+            break
+    return best[1]
+
+
+def _relaxed(summary: Summary, skeleton: Floats) -> Fit:
+    """The skeleton less its strays, with its free ends drawn out over the points, after a few steps at that length."""
+    shape = summary.shape
+    descent = Descent(summary.points, summary.weights, shape, summary.rng, summary.run)
+    centers = shape.inner(skeleton)
+    mass = np.bincount(nearest_center(summary.points, centers, n_jobs=1)[0], summary.weights, len(centers))
+    if 2 < (kept := mass * len(centers) > _STRAY).sum() < len(centers):
+        skeleton = shape.through(centers[kept][short_order(centers[kept], shape, summary.rng, kicks=3, keep=True)])
+    vertices = skeleton.copy()
+    fit = descent.measure(skeleton)
+    spans = edge_lengths(skeleton)
+    for tip, inside, pin, beyond in ((0, 1, shape.start, fit.position <= 0),
+                                     (-1, -2, shape.end, fit.position >= spans.sum() * (1 - 1e-9))):
+        if pin is None and not shape.closed and beyond.any() and spans[tip] > 0:
+            direction = (skeleton[tip] - skeleton[inside]) / spans[tip]
+            overhang = (summary.points[beyond] - skeleton[tip]) @ direction
+            vertices[tip] += min(2 * np.average(overhang, weights=summary.weights[beyond]), overhang.max()) * direction
+    descent.shape = replace(shape, length=float(edge_lengths(vertices).sum()))
+    return descent.relax(descent.measure(vertices), len(vertices), 10)
+
+
+def _noise(summary: Summary, fit: Fit) -> float:
+    """The residuals' variance along the main normal.
+
+    A bending curve's normal turns in a plane, so take the two main directions, and count isotropic noise only once.
+    """
+    place = np.interp(fit.position, arc_positions(fit.vertices), np.arange(len(fit.vertices)))
+    segments = np.minimum(place.astype(np.intp), len(fit.vertices) - 2)
+    feet = fit.vertices[segments] + (place - segments)[:, None] * np.diff(fit.vertices, axis=0)[segments]
+    residuals = (summary.points - feet) * np.sqrt(summary.weights)[:, None]
+    values = np.linalg.eigvalsh(residuals.T @ residuals)
+    return float(values[-2:].sum() - (values[0] if len(values) > 2 else 0.0))

@@ -1,0 +1,137 @@
+"""Local descent for a curve on one set of points: remesh, project, relax, and reroute."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
+from exactfit.kernels import project_to_curve
+
+from .._search import Shape, arc_positions, edge_lengths
+from ._polyline import Polyline
+from .ordering import MAX_POINTS, short_order
+
+_SHRINK = 1.3  # a curve that is too long loses at most this factor at a time, so that its points can follow it
+
+
+class Fit(NamedTuple):
+    loss: float
+    vertices: Floats
+    position: Floats
+    squares: Floats
+
+
+class Descent:
+    """Points are dense or CSR. `work` counts nominal seconds."""
+
+    def __init__(self, points: Any, weights: Floats, shape: Shape, rng: np.random.Generator, run: Run) -> None:
+        self.points, self.weights, self.shape, self.rng, self.run = points, weights, shape, rng, run
+        self.work = 0.0
+
+    def measure(self, vertices: Floats) -> Fit:
+        position, squares = project_to_curve(self.points, vertices, n_jobs=self.run.threads)
+        self.work += rates.PROJECT(len(vertices) * len(squares), len(vertices) * self.points.size)
+        return Fit(float((squares * self.weights).sum()), vertices, position, squares)
+
+    def enter(self, vertices: Floats, count: int) -> Fit:
+        """A fit with about `count` vertices, from a curve of any length."""
+        fit = self.measure(vertices)
+        length = edge_lengths(vertices).sum()
+        for _ in range(4):
+            length /= _SHRINK
+            if length > self.shape.length and not self.run.stopped:
+                fit = self.relax(fit, count, 4, replace(self.shape, length=length))
+        return self.relax(fit, count, 10)
+
+    def improve(self, fit: Fit, count: int, steps: int, rounds: int = 1, tolerance: float = 1e-3) -> Fit:
+        """Reroute and relax until a round gains less than `tolerance` of the loss."""
+        for _ in range(rounds):
+            if self.run.stopped:
+                break
+            rerouted = self.reroute(fit.vertices)
+            trial = fit if rerouted is None else self.relax(self.measure(rerouted), count, steps)
+            if not trial.loss < fit.loss:
+                trial = self.relax(fit, count, steps)
+            fit, before = min(fit, trial, key=loss_of), fit.loss
+            if fit.loss > (1 - tolerance) * before:
+                break
+        return fit
+
+    def reroute(self, vertices: Floats, kicks: float = 0.0) -> Floats | None:
+        """The same vertices in a clearly shorter order, if one is found."""
+        inner = self.shape.inner(vertices)
+        if not 2 < len(inner) <= MAX_POINTS:
+            return None
+        self.work += rates.REROUTE(len(inner) ** 2, len(inner) * inner.size, kicks * len(inner))
+        route = self.shape.through(inner[short_order(inner, self.shape, self.rng, kicks=kicks, keep=True)])
+        return route if edge_lengths(route).sum() < (1 - 1e-4) * edge_lengths(vertices).sum() else None
+
+    def relax(self, fit: Fit, count: int, steps: int, shape: Shape | None = None) -> Fit:
+        shape = shape or self.shape
+        vertices, segments = self._remesh(fit, count)
+        chain = shape.chain(vertices, np.ones(1), newton=False)[0]
+        line = Polyline(chain, vertices)
+        if isinstance(self.points, np.ndarray):
+            vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
+        else:
+            vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
+        self.work += rates.RELAX() + chain.effort
+        return self.measure(shape.shortened(vertices)) if np.isfinite(vertices).all() else fit
+
+    def _remesh(self, fit: Fit, count: int) -> tuple[Floats, Indices]:
+        """Drop collapsed edges, and cut the long, well-populated ones until there are about `count`.
+
+        Also returns each point's segment.
+        """
+        arcs = arc_positions(fit.vertices)
+        if not arcs[-1] > 0:
+            return fit.vertices[[0, 0, 0]], np.zeros(len(self.weights), np.intp)
+        kept = np.flatnonzero(np.diff(arcs, append=np.inf) > 0.02 * arcs[-1] / max(count, len(arcs)))
+        kept[0] = 0
+        arcs, corners = arcs[kept], fit.vertices[kept]
+        segments = arcs[1:-1].searchsorted(fit.position)
+        spans = np.diff(arcs)
+        need = np.sqrt(spans * np.sqrt(np.bincount(segments, self.weights, len(spans))))
+        pieces = np.maximum((need * (count / need.sum()) + 0.3).astype(np.intp), 1)
+        if pieces.sum() > max(count, len(spans)) * 1.3:
+            pieces = np.maximum(pieces // 2, 1)
+        first = pieces.cumsum() - pieces
+        parent = np.repeat(np.arange(len(spans)), pieces)
+        shares = (np.arange(len(parent)) - first[parent]) / pieces[parent]
+        vertices = np.vstack([corners[parent] + shares[:, None] * np.diff(corners, axis=0)[parent], corners[-1]])
+        within = ((fit.position - arcs[segments]) * (pieces / spans)[segments]).astype(np.intp)
+        return vertices, first[segments] + np.clip(within, 0, pieces[segments] - 1)
+
+    def _sparse_sums(self, position: Floats, vertices: Floats, segments: Indices) -> tuple[Floats, Floats]:
+        """What `Polyline` gathers from dense points: each vertex's share of the weighted residuals and weights."""
+        from scipy import sparse
+
+        along = np.clip(np.interp(position, arc_positions(vertices), np.arange(len(vertices))) - segments, 0, 1)
+        shares = sparse.csr_array((np.c_[1 - along, along].ravel(), np.c_[segments, segments + 1].ravel(),
+                                   2 * np.arange(len(along) + 1)), shape=(len(along), len(vertices)))
+        weighted = shares.T.multiply(self.weights).tocsr()
+        self.work += rates.SPARSE_SUMS(self.points.size + vertices.size)
+        return (weighted @ self.points).toarray() - (weighted @ shares) @ vertices, weighted.sum(axis=1)
+
+    def kick(self, fit: Fit, count: int) -> Fit:
+        """Visit a few badly served points, drop a stretch of the curve, or both; then find a new route and descend."""
+        inner = self.shape.inner(fit.vertices)
+        move = self.rng.integers(3)
+        if move and len(inner) > 4:
+            size = 1 + int(len(inner) / 3 * self.rng.random() ** 2)
+            begin = int(np.clip(self.rng.integers(-size, len(inner)), 0, len(inner) - size))
+            inner = np.delete(inner, slice(begin, begin + size), axis=0)
+        if move < 2:
+            errors = (self.weights * fit.squares**2).cumsum()
+            drawn = errors[:-1].searchsorted(errors[-1] * self.rng.random(self.rng.integers(1, 3 + len(inner) // 8)))
+            inner = np.vstack([inner, self.points[np.unique(drawn)]])
+        vertices = self.shape.through(inner)
+        rerouted = self.reroute(vertices, kicks=1)
+        return self.improve(self.enter(vertices if rerouted is None else rerouted, count), count, 15)
+
+
+def loss_of(fit: Fit) -> float:
+    return fit.loss

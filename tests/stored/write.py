@@ -1,0 +1,42 @@
+"""Pickle one of everything that users can store: python tests/stored/write.py COMMIT, with that commit installed."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import exactfit as ef
+
+POINTS = np.array([[0.0, 0], [0, 2], [9, 0], [9, 2]])
+
+
+def one_of_everything():
+    axes, inference = np.eye(4), ef.inference
+    circles = tuple(inference.Sphere(9 * i * axes[0], axes[:2], 1.0) for i in range(2))
+    return {
+        "kmeans": ef.kmeans(POINTS, 2),
+        "kernel": ef.kmeans(POINTS @ POINTS.T, 2, kernel="precomputed"),
+        "kmeans_batch": ef.kmeans_batch([POINTS, POINTS[:3]], 2),
+        "certify": ef.certify(POINTS, [0, 1, 0, 1]),
+        "fit_curve": ef.fit_curve(POINTS, 7.0),
+        "fit_curve_batch": ef.fit_curve_batch([POINTS], 7.0),
+        "curve_path": ef.curve_path(POINTS, [0, 7]),
+        "test_points": ef.manifold_test(np.tile(POINTS, (99, 1)), ef.Points(2), max_loss=9),
+        "test_curves": ef.manifold_test(np.tile(POINTS, (99, 1)), ef.Curves(7), max_loss=9),
+        "test_manifolds": ef.manifold_test(ef.datasets.sphere(400, 1), ef.Manifolds(1, 7, 0.5), max_loss=0.5),
+        "subsample_fit": ef.subsample_fit(POINTS, ef.Points(2), eps=0.1),
+        "shatter_count": ef.shatter_count(np.eye(3), 3, 0.1),
+        "shatter_coefficient": ef.shattering.shatter_coefficient(np.eye(2), 2, 0.1),
+        "shattered_subset": ef.shattering.largest_shattered_subset(np.eye(2), 2, 0.1),
+        "rademacher": ef.shattering.rademacher_complexity(np.eye(3), 1),
+        "shapes": [inference.RingTorus(axes[0], axes[:3], [3, 1]), inference.FlatTorus(axes[0], axes, [1, 2]),
+                   inference.Union(circles)],
+        "families": [ef.IntrinsicManifolds(2, 20, 1, 1), ef.Covered(abs)],
+        "ExactKMeans": ef.ExactKMeans(2).fit(POINTS),
+        "PrincipalCurve": ef.PrincipalCurve(7.0).fit(POINTS),
+    }
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name(f"{sys.argv[1]}.pickle").write_bytes(pickle.dumps(one_of_everything()))
