@@ -22,6 +22,10 @@ from exactfit.clustering.heuristics.local import LocalSearch
 from exactfit.curves._search import Shape
 from exactfit.curves.exact.tree import Tree
 from exactfit.curves.heuristics.descent import Descent
+from exactfit.datasets import torus
+from exactfit.manifolds._engines import Fitter, Limits
+from exactfit.manifolds.heuristics.graph import Landmarks
+from exactfit.manifolds.heuristics.sample import Sample
 from exactfit.shattering._frame import frame_of, margins_of, tally
 
 RNG = np.random.default_rng(0)
@@ -81,8 +85,15 @@ def passes(run: Run) -> float:
     return rates.FINISH_KMEANS(len(NOISE), NOISE.size)
 
 
+def manifolds(run: Run) -> float:
+    sample = Sample(torus(6000, ambient_dim=20, noise=0.01), None, 6, RNG, run)
+    Fitter(sample, Landmarks(sample, RNG, run), 2, None, run).best(Limits())
+    return sample.work
+
+
 PROBES = {"clusterings": clusterings, "exact": exact_engines, "matrices": matrices, "semidefinite": admm,
-          "prices": prices, "curves": curves, "chains": chains, "shattering": shattering, "passes": passes}
+          "prices": prices, "curves": curves, "chains": chains, "shattering": shattering, "passes": passes,
+          "manifolds": manifolds}
 
 
 def pace_of(group: str) -> float:

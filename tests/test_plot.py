@@ -50,3 +50,22 @@ def test_the_interval_and_its_threshold(ax, rng):
     bar, limit = ef.plot.interval(test, ax=ax).lines
     assert list(bar.get_xdata()) == [test.lower, test.upper]
     assert set(limit.get_xdata()) == {0.2}
+
+
+@pytest.mark.parametrize(("dim", "projection"), [(1, None), (1, "3d"), (2, None), (2, "3d")])
+def test_a_manifolds_lines_lie_on_it(dim, projection):
+    X, ax = ef.datasets.sphere(1500, dim, radius=2), Figure().add_subplot(projection=projection)
+    ef.plot.surface(X, ef.PrincipalManifold(dim).fit(X), names=["$^$"] * 3, ax=ax)
+    radii = np.concatenate([np.linalg.norm(line.get_data_3d() if projection else line.get_data(), axis=0)
+                            for line in ax.lines])
+    assert radii.max() == pytest.approx(2, rel=0.05)
+    assert radii.min() > 1.98 or (dim, projection) == (2, None)
+    ax.figure.draw_without_rendering()
+
+
+def test_coordinates_and_the_dimensions_band(ax):
+    X = ef.datasets.sphere(2000, 1, noise=0.003)
+    test = ef.dimension_test(X)
+    assert list(ef.plot.dimension(test, ax=ax).lines[-1].get_ydata()) == [1, 1]
+    drawn = ef.plot.coordinates(X, test.witness, values=X[:, 0], ax=Figure().add_subplot()).collections[0].get_offsets()
+    np.testing.assert_allclose(np.sort(drawn[:, 0]), np.sort(test.witness.transform(X)[:, 0]))

@@ -10,17 +10,18 @@ from ._migration import register_moved_modules
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("bounds", "datasets", "inference", "kernels", "plot", "shattering")
+_SUBMODULES = ("bounds", "datasets", "inference", "kernels", "manifolds", "plot", "shattering")
 _HOMES = {
     "_core.results": ("Status",),
     "_solve.ledger": ("UnsoundBound",),
     "kernels": ("min_dot", "nearest_center", "project_to_curve"),
     "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
     "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
+    "manifolds": ("ManifoldResult", "fit_manifold"),
     "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
     "shattering": ("ShatterCount", "shatter_count"),
-    "inference": ("ManifoldTest", "SubsampleFit", "manifold_test", "subsample_fit"),
-    "estimators": ("ExactKMeans", "PrincipalCurve"),
+    "inference": ("DimensionTest", "ManifoldTest", "SubsampleFit", "dimension_test", "manifold_test", "subsample_fit"),
+    "estimators": ("ExactKMeans", "PrincipalCurve", "PrincipalManifold"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -2,6 +2,7 @@ from . import bounds as bounds
 from . import datasets as datasets
 from . import inference as inference
 from . import kernels as kernels
+from . import manifolds as manifolds
 from . import plot as plot
 from . import shattering as shattering
 from ._core.results import Status as Status
@@ -20,18 +21,23 @@ from .curves import fit_curve as fit_curve
 from .curves import fit_curve_batch as fit_curve_batch
 from .estimators import ExactKMeans as ExactKMeans
 from .estimators import PrincipalCurve as PrincipalCurve
+from .estimators import PrincipalManifold as PrincipalManifold
 from .families import Covered as Covered
 from .families import Curves as Curves
 from .families import IntrinsicManifolds as IntrinsicManifolds
 from .families import Manifolds as Manifolds
 from .families import Points as Points
+from .inference import DimensionTest as DimensionTest
 from .inference import ManifoldTest as ManifoldTest
 from .inference import SubsampleFit as SubsampleFit
+from .inference import dimension_test as dimension_test
 from .inference import manifold_test as manifold_test
 from .inference import subsample_fit as subsample_fit
 from .kernels import min_dot as min_dot
 from .kernels import nearest_center as nearest_center
 from .kernels import project_to_curve as project_to_curve
+from .manifolds import ManifoldResult as ManifoldResult
+from .manifolds import fit_manifold as fit_manifold
 from .shattering import ShatterCount as ShatterCount
 from .shattering import shatter_count as shatter_count
 

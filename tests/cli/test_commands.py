@@ -111,3 +111,17 @@ def test_the_demo_proves_every_sample(capsys):
     code, result = run(capsys, "demo --samples 3")
     assert code == 0
     assert {(trial["solved"], trial["proven"]) for trial in result["trials"]} == {(3, 3)}
+
+
+def test_manifold_and_dimension(table, capsys):
+    turn = np.random.default_rng(0).uniform(0, 2 * np.pi, 2500)
+    np.savetxt("ring.csv", np.c_[np.cos(turn), np.sin(turn)], delimiter=",", header="=x,y", comments="")
+    code, result = run(capsys, "manifold ring.csv -d 1 -o angles.npy --plot ring.png")
+    assert (code, result["topology"], np.load("angles.npy").shape) == (0, "circle", (2500, 1))
+    assert main(["manifold", "ring.csv", "-d", "1", "--topology", "Circle", "--project", "-o", "clean.csv"]) == 0
+    assert "circle" in capsys.readouterr().out
+    assert table.with_name("clean.csv").read_text().startswith("'=x,y\n")
+    np.testing.assert_allclose(np.loadtxt("clean.csv", delimiter=",", skiprows=1)[:, 0], np.cos(turn), atol=1e-3)
+    code, result = run(capsys, "dimension ring.csv --plot band.svg")
+    assert (code, result["lower"], result["upper"]) == (0, 1, 1)
+    assert run(capsys, "test ring.csv --manifolds 1 inf 0.5 --max-loss 0.1")[1]["verdict"] == "near"

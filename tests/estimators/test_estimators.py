@@ -14,10 +14,15 @@ from sklearn.utils import estimator_checks
 
 import exactfit as ef
 
-ESTIMATORS = [ef.ExactKMeans(), ef.PrincipalCurve()]
+ESTIMATORS = [ef.ExactKMeans(), ef.PrincipalCurve(), ef.PrincipalManifold(topology="sheet")]
 
 
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
+def too_few_rows(estimator):
+    checks = ["check_sample_weights_shape", "check_sample_weights_not_overwritten"]
+    return dict.fromkeys(checks if isinstance(estimator, ef.PrincipalManifold) else [], "it has only 4 distinct rows")
+
+
+@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=too_few_rows)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

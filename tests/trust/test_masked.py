@@ -13,6 +13,8 @@ CALLS = {
     "fit_curve": lambda X: ef.fit_curve(X, 1.0),
     "fit_curve_batch": lambda X: ef.fit_curve_batch([X], 1.0),
     "curve_path": lambda X: ef.curve_path(X),
+    "fit_manifold": lambda X: ef.fit_manifold(X, 1),
+    "dimension_test": ef.dimension_test,
     "manifold_test": lambda X: ef.manifold_test(X, ef.Points(1), max_loss=1),
     "subsample_fit": lambda X: ef.subsample_fit(X, ef.Points(1), eps=1),
     "sampler": lambda X: ef.subsample_fit(lambda n, rng: X, ef.Points(1), eps=1),

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from .moments import squared_norms
 from .types import Floats
 
 _ITERATIONS = 3
+_FAR = 4.0
 
 
-def principal_axes(points: Any, weights: Floats, most: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def principal_axes(points: Any, weights: Floats, most: int, rng: np.random.Generator, *,
+                   robust: bool = False) -> tuple[Floats, Floats]:
     """The mean, and up to `most` orthonormal rows in order of falling variance. The caller holds BLAS.
 
-    For many columns they come from randomised subspace iteration. Sparse rows are centred only implicitly.
+    For many columns they come from randomised subspace iteration. Sparse rows are centred only implicitly. `robust`
+    leaves out far outliers.
     """
+    if robust:
+        kept = np.flatnonzero(inliers(points, weights))
+        points, weights = points[kept], weights[kept]
     (n, m), shares = points.shape, weights / weights.sum()
     dense = isinstance(points, np.ndarray)
     mean = points[0] + shares @ (points - points[0]) if dense else shares @ points
@@ -25,6 +32,13 @@ def principal_axes(points: Any, weights: Floats, most: int, rng: np.random.Gener
         basis = np.linalg.qr(rows.T @ (shares[:, None] * (rows @ basis - offset @ basis)))[0]
     scaled = np.sqrt(shares)[:, None] * (rows @ basis - offset @ basis)
     return mean, np.ascontiguousarray((basis @ np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :most]).T)
+
+
+def inliers(points: Any, weights: Floats) -> np.ndarray:
+    """Which rows are not many times farther out than nearly all the rest."""
+    dense, n = isinstance(points, np.ndarray), points.shape[0]
+    squares = squared_norms(points - np.median(points[:: n // 200 + 1], axis=0) if dense else points)
+    return squares <= _FAR**2 * (np.quantile(squares, 0.95, weights=weights, method="inverted_cdf") or np.inf)
 
 
 def on_axes(points: Any, origin: Floats, axes: Floats) -> Floats:

@@ -62,6 +62,16 @@ class Rows:
         return bound * (1 - 2 * len(self.weights) * EPS)
 
 
+def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, Floats]:
+    """All the points, or about `size` of them and their new weights: a systematic draw from a shuffled order."""
+    if len(weights) <= 1.5 * size:
+        return slice(None), weights
+    chances = np.minimum(size / 2 * (weights + 1 / len(weights)), 1)
+    rows = np.flatnonzero(np.diff((chances.cumsum() + rng.random()).astype(np.intp), prepend=0))
+    drawn = weights[rows] / chances[rows]
+    return rows, drawn / drawn.sum()
+
+
 def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
     """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
     if checks.is_sparse(X):

@@ -37,10 +37,12 @@ class Run:
     """See the module's docstring. Cython loops take `run.stop` and call its `poll()`."""
 
     def __init__(self, label: str = "", *, time_limit: float | None = None, n_jobs: int | None = None,
-                 executor: "Executor | None" = None, progress: bool | None = False) -> None:
+                 executor: "Executor | None" = None, progress: bool | None = False,
+                 work_limit: float | None = None) -> None:
         seconds = math.inf if time_limit is None else checks.number(time_limit, "time_limit", low=0, finite=False)
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
+        self.work_limit = None if work_limit is None else checks.number(work_limit, "work_limit", low=0)
         self.stop = StopFlag(seconds)
         self.timed = time_limit is not None  # otherwise solvers spend a deterministic work budget
         # A Dask client would otherwise hash every piece of work before it sends it.
@@ -92,6 +94,10 @@ class Run:
         if self._n_jobs is None or self._n_jobs < 0:
             self._n_jobs = max(default_threads() + 1 + (self._n_jobs or -1), 1)
         return self._n_jobs
+
+    def effort(self, default: float) -> float:
+        """The call's budget in nominal seconds: the one given, or else all the time of a timed run, or the default."""
+        return self.work_limit if self.work_limit is not None else math.inf if self.timed else default
 
     def status(self, gap: float, tol: float, *, prove: bool = True, otherwise: Status = Status.WORK_LIMIT) -> Status:
         """The status of a search that ends now with this proven gap."""

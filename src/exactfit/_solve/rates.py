@@ -15,6 +15,7 @@ PACES = {
     "prices": 1.0,
     "curves": 1.0,
     "chains": 1.0,
+    "manifolds": 1.0,
     "shattering": 1.0,
     "passes": 1.0,
 }
@@ -90,9 +91,16 @@ SPANNING_TREE = Rate("curves", pair=2, row=20)
 CHAIN = Rate("chains", operation=1)
 ORDER_SEARCH = Rate("chains", 60_000)
 
+# Manifolds.
+LANDMARK_GRAPH = Rate("manifolds", 5e6, distance=6, cube=3)
+ALTERNATION = Rate("manifolds", 2e6, row=700, entry=25, coefficient=8000)
+QUADRIC = Rate("manifolds", 2e7, multiply_add=0.06)
+REACH_PROOF = Rate("manifolds", 2e7, coefficient_entry=20_000)
+
 SHATTERING = Rate("shattering", operation=0.2)
 
 # Passes over the user's rows, for which a time limit keeps time back, and what a block costs before any proof.
 FINISH_KMEANS = Rate("passes", row=40, entry=4)
 FINISH_CURVE = Rate("passes", entry=20)
+FINISH_MANIFOLD = Rate("passes", row=1500, entry=10)
 BLOCK_BEFORE_PROOF = Rate("passes", 1e6, row=10_000, product=20, span_entry=0.1)

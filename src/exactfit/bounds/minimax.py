@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import _volumes
 from .._core import checks
-from ..families import IntrinsicManifolds, Manifolds, smallest_sphere
+from ..families import IntrinsicManifolds, Manifolds, limited_volume, smallest_sphere
 
 _LARGEST_TAU = 1 / math.sqrt(3)  # beyond it, the spheres are closer together than twice their own reach
 
@@ -87,7 +87,8 @@ def paper_minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float
     total, limit = checks.number(eps, "eps", low=0, strict=True) + 4 * checks.probability(delta), (8**-0.5 - tau)**2 / 3
     if total >= limit:
         raise ValueError(f"Theorem 6 needs eps + 4 delta below {limit:.4g} for this family, but it is {total:.4g}")
-    return _volumes.floor_exp(math.log(family.volume / d) - _volumes.log_unit_ball(d) - d * math.log(K**1.25 * tau))
+    return _volumes.floor_exp(math.log(limited_volume(family) / d) - _volumes.log_unit_ball(d)
+                              - d * math.log(K**1.25 * tau))
 
 
 def _sphere_radius(family: Manifolds | IntrinsicManifolds) -> float:
@@ -103,7 +104,7 @@ def _construction(family: Manifolds | IntrinsicManifolds) -> tuple[int, float]:
     tau = _sphere_radius(family)
     if tau > _LARGEST_TAU:
         raise ValueError(f"the construction needs spheres of radius at most 1/sqrt(3), but the family's is {tau:g}")
-    n = _volumes.floor_exp(_volumes.padded(math.log(family.volume)) - _volumes.log_sphere(family.dim, tau))
+    n = _volumes.floor_exp(_volumes.padded(math.log(limited_volume(family))) - _volumes.log_sphere(family.dim, tau))
     if n == 0:
         raise ValueError(f"the family's volume is too small for one sphere of radius {tau:g}")
     return n, math.sqrt((1 - tau * tau) / 2)

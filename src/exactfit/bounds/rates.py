@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core import checks
 from .._volumes import exp_unless
-from ..families import Curves, Family, IntrinsicManifolds, Manifolds, check_family
+from ..families import Curves, Family, IntrinsicManifolds, Manifolds, check_family, limited_volume
 
 
 def _log_constant(C: float) -> float:
@@ -91,7 +91,7 @@ def u_int(family: IntrinsicManifolds | Manifolds, eps: float, *, C: float = 1.0,
         raise ValueError(f"family must be IntrinsicManifolds or Manifolds, not {family!r}")
     scale = min(family.injectivity_radius, family.curvature**-0.5 if family.curvature > 0 else math.inf)
     log_base = _log_constant(C) + math.log(family.dim) + max(_log_inverse(eps), -math.log(scale))
-    return exp_unless(log, math.log(family.volume) + family.dim * log_base)
+    return exp_unless(log, math.log(limited_volume(family)) + family.dim * log_base)
 
 
 def u_ext(family: Manifolds, eps: float, *, C: float = 1.0, log: bool = False) -> float:

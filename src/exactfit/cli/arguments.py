@@ -18,7 +18,7 @@ _EXIT_CODES = """exit codes:
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="exactfit", epilog=_EXIT_CODES, formatter_class=argparse.RawTextHelpFormatter,
-                                  description="Fit k points or a curve to a table, and prove how good the fit is.")
+                                  description="Fit k points, a curve or a manifold to a table, with a proof.")
     top.add_argument("--version", action="version", version=f"exactfit {__version__}")
     subparsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -45,6 +45,22 @@ def parser() -> argparse.ArgumentParser:
     for pin in ("start", "end"):
         curve.add_argument(f"--{pin}", type=point, metavar="X,Y,...", help=f"pin the {pin}, as in --{pin}=-1,2.5")
     _add_fit(curve, "each row's position along the curve", can_skip_proof=True)
+
+    manifold = command(commands.manifold)
+    manifold.add_argument("-d", "--dim", type=int, required=True, help="the manifold's dimension")
+    manifold.add_argument("--topology", type=str.lower, help="sheet, circle, cylinder, mobius, sphere, torus or klein "
+                          "(default: found from the data)")
+    manifold.add_argument("--reach", type=float, help="the least reach")
+    manifold.add_argument("--volume", type=float, help="the greatest length, area or volume")
+    manifold.add_argument("--project", action="store_true", help="write each row's nearest point, not its coordinates")
+    _add_fit(manifold, "each row's coordinates", can_skip_proof=True)
+
+    dimension = command(commands.dimension)
+    dimension.add_argument("--reach", type=float, help="the scale (default: chosen from the data)")
+    dimension.add_argument("--max-loss", type=float,
+                           help="the capped loss that counts as near (default: reach^2 / 100)")
+    _add_delta(dimension)
+    _add_table(dimension)
 
     test = command(commands.test)
     _add_family(test, "the radius of a ball that holds the population (default: drawn around some of the rows)")
@@ -79,10 +95,15 @@ def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
     family = sub.add_mutually_exclusive_group(required=True)
     family.add_argument("-k", "--points", type=int, metavar="K", help="the family of K points")
     family.add_argument("-L", "--length", type=float, help="the family of curves of at most this length")
-    family.add_argument("--manifolds", type=float, nargs=3, metavar=("DIM", "VOLUME", "REACH"))
+    family.add_argument("--manifolds", type=float, nargs=3, metavar=("DIM", "VOLUME", "REACH"),
+                        help="the family of manifolds; a VOLUME of inf allows any size, and a boundary")
     family.add_argument("--intrinsic", type=float, nargs=4, metavar=("DIM", "VOLUME", "CURVATURE", "INJECTIVITY"))
-    sub.add_argument("--delta", type=float, default=0.05, help="the chance of a wrong answer (default: 0.05)")
+    _add_delta(sub)
     sub.add_argument("--radius", type=float, help=radius_help)
+
+
+def _add_delta(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--delta", type=float, default=0.05, help="the chance of a wrong answer (default: 0.05)")
 
 
 def _add_threads(group: Any) -> None:

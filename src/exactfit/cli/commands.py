@@ -62,16 +62,42 @@ def curve(options: Namespace) -> int:
     return _exit(options, fit, stopped)
 
 
+def manifold(options: Namespace) -> int:
+    """Fit a smooth manifold, find its topology, and give each row its coordinates on it."""
+    data = _read(options)
+    fit, stopped = _solve(options, ef.fit_manifold, data.X, options.dim, topology=options.topology, reach=options.reach,
+                          volume=options.volume, sample_weight=data.weights, tol=options.tol, prove=options.prove)
+    output.show(options.json, data, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap",
+                                          "method"])
+    if options.output:
+        titles = data.names if options.project else [f"coordinate_{j + 1}" for j in range(fit.dim)]
+        output.write_table(options.output, titles,
+                           (fit.project if options.project else fit.transform)(data.X, n_jobs=options.jobs))
+    if options.plot:
+        output.write_figure(options.plot,
+                            lambda ax: ef.plot.surface(data.X, fit, names=data.names, ax=ax) if fit.dim <= 2
+                            else ef.plot.coordinates(data.X, fit, ax=ax))
+    return _exit(options, fit, stopped)
+
+
+def dimension(options: Namespace) -> int:
+    """Bound the dimension of the population behind the rows."""
+    data = _read(options)
+    result, stopped = _solve(options, ef.dimension_test, data.X, reach=options.reach, max_loss=options.max_loss,
+                             delta=options.delta)
+    _show_test(options, data, result)
+    if options.plot:
+        output.write_figure(options.plot, lambda ax: ef.plot.dimension(result, ax=ax))
+    return Exit.INTERRUPTED if stopped else Exit.DONE
+
+
 def test(options: Namespace) -> int:
     """Test whether the population behind the rows lies near k points, a curve or a manifold."""
     family = _family(options)
     data = _read(options)
     result, stopped = _solve(options, ef.manifold_test, data.X, family, max_loss=options.max_loss, delta=options.delta,
                              radius=options.radius, center=options.center)
-    if options.json:
-        output.show(True, data, result, [field.name for field in dataclasses.fields(result)])
-    else:
-        print(output.provenance(data), result, sep="\n")
+    _show_test(options, data, result)
     if options.plot:
         output.write_figure(options.plot, lambda ax: ef.plot.interval(result, ax=ax), (7, 2.1))
     return Exit.INTERRUPTED if stopped else {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
@@ -103,12 +129,22 @@ def demo(options: Namespace) -> int:
     return Exit.DONE
 
 
+def _show_test(options: Namespace, data: Selection, result: Any) -> None:
+    if options.json:
+        output.show(True, data, result, [field.name for field in dataclasses.fields(result)])
+    else:
+        print(output.provenance(data), result, sep="\n")
+
+
 def _family(options: Namespace) -> Any:
     if options.points is not None:
         return ef.Points(options.points)
     if options.length is not None:
         return ef.Curves(options.length)
-    return ef.Manifolds(*options.manifolds) if options.manifolds else ef.IntrinsicManifolds(*options.intrinsic)
+    if options.manifolds is None:
+        return ef.IntrinsicManifolds(*options.intrinsic)
+    dim, volume, reach = options.manifolds
+    return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
 
 
 def _read(options: Namespace, labels: str | None = None, also: list[Path] | None = None) -> Selection:
@@ -132,9 +168,9 @@ def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keyword
 
 def _save(options: Namespace, title: str, values: np.ndarray, draw: Callable[[Any], object]) -> None:
     if options.output:
-        output.write_column(options.output, title, values)
+        output.write_table(options.output, [title], values)
     if options.plot:
-        output.write_figure(options.plot, draw, (6.4, 4.8))
+        output.write_figure(options.plot, draw)
 
 
 def _exit(options: Namespace, result: Any, interrupted: bool) -> Exit:

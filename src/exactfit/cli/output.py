@@ -1,5 +1,6 @@
 """Print results, and write files whole or not at all."""
 
+import csv
 import json
 import math
 import os
@@ -90,15 +91,20 @@ def _replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def write_column(path: Path, title: str, values: np.ndarray) -> None:
-    with _replacing(path) as draft, draft.open("wb") as file:
+def write_table(path: Path, titles: list[str], values: np.ndarray) -> None:
+    """A title that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with _replacing(path) as draft:
         if path.suffix.lower() == ".npy":
-            np.save(file, values)
-        else:
-            file.write("\n".join([title, *map(repr, values.tolist()), ""]).encode())
+            with draft.open("wb") as binary:
+                np.save(binary, values)
+            return
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",", lineterminator="\n")
+            writer.writerow(f"'{title}" if title.lstrip().startswith(tuple("=+-@")) else title for title in titles)
+            writer.writerows(row.tolist() for row in values.reshape(len(values), -1))
 
 
-def write_figure(path: Path, draw: Callable[[Any], object], size: tuple[float, float]) -> None:
+def write_figure(path: Path, draw: Callable[[Any], object], size: tuple[float, float] = (6.4, 4.8)) -> None:
     figure = require("matplotlib.figure", "plot", "--plot").Figure(size, layout="constrained")
     draw(figure.add_subplot())
     with _replacing(path) as draft:

@@ -28,6 +28,13 @@ def arc_positions(vertices: Floats) -> Floats:
     return np.concatenate([[0.0], edge_lengths(vertices).cumsum()])
 
 
+def points_at(vertices: Floats, position: Floats) -> Floats:
+    """The curve's points at these arc lengths. Past an end, that end."""
+    place = np.interp(position, arc_positions(vertices), np.arange(len(vertices)))
+    before = place.astype(np.intp)
+    return vertices[before] + (place - before)[:, None] * np.diff(vertices, axis=0, append=vertices[-1:])[before]
+
+
 @dataclass(frozen=True)
 class Shape:
     """The curves allowed. A loop through a given point is an open curve with both ends pinned there.

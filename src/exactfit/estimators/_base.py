@@ -1,4 +1,4 @@
-"""What the two estimators share."""
+"""What the estimators share."""
 
 from typing import Any
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core import checks
 from .._core.results import public
 from .._core.types import Floats, Matrix, Seed
-from ..curves import fit_curve
+from ..curves import fit_curve, points_at
 from ..kernels import project_to_curve
 from ._base import ProvenFit, weights_of
 
@@ -84,13 +84,8 @@ class PrincipalCurve(ProvenFit):
         if position.ndim == 0 or position.shape[1:] not in ((), (1,)):
             raise ValueError(f"X must hold one position a row, but has shape {position.shape}")
         checks.finite(position)
-        vertices = self.vertices_
-        arc = np.r_[0, np.linalg.norm(np.diff(vertices, axis=0), axis=1).cumsum()]
-        position = position.ravel() % arc[-1] if self._loops and arc[-1] else position.ravel()
-        place = np.interp(position, arc, np.arange(len(arc)))
-        before = place.astype(np.intp)
-        edges = np.diff(vertices, axis=0, append=vertices[-1:])
-        return vertices[before] + (place - before)[:, None] * edges[before]
+        return points_at(self.vertices_,
+                         position.ravel() % self.length_ if self._loops and self.length_ else position.ravel())
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted mean squared distance to the curve. It tends to keep rising with the length."""

@@ -1,10 +1,12 @@
 """Statements about the population that the rows were drawn from."""
 
+from .dimension import DimensionTest, dimension_test
 from .hypothesis import ManifoldTest, Verdict, manifold_test
 from .subsample import SubsampleFit, subsample_fit
 from .witnesses import FlatTorus, Manifold, PointSet, Polyline, RingTorus, Shape, Sphere, Union, Witness
 
 __all__ = [
+    "DimensionTest",
     "FlatTorus",
     "Manifold",
     "ManifoldTest",
@@ -17,6 +19,7 @@ __all__ = [
     "Union",
     "Verdict",
     "Witness",
+    "dimension_test",
     "manifold_test",
     "subsample_fit",
 ]

@@ -23,19 +23,21 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
         factor = next((factor for factor in _FACTORS if upper.forecast(factor, shares.upper) <= max_loss), 0)
         guess = f", and about {factor:,} times as many rows should close it" if factor else ""
         return (ROWS,), f"the witness's loss is below max_loss, so only the confidence margin is in the way{guess}"
-    used_all = lower.plan is not None and (lower.blocks + 1) * lower.plan.size > planner.n
+    used_all = lower.plan is None or (lower.blocks + 1) * lower.plan.size > planner.n
     if lower.estimate > max_loss:
         return ((ROWS,) if used_all else (TIME,),
-                f"the blocks' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way")
+                f"the rows' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way")
     if lower.ceiling > max_loss:
         return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
     if timed_out or planner.timed_out:
         return (TIME,), "the time ran out before the lower bound had been taken as far as it goes"
     if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
-        return ((ROWS, TIME) if used_all or lower.plan is None else (TIME, ROWS),
+        return ((ROWS, TIME) if used_all else (TIME, ROWS),
                 "the best loss seems to be above max_loss, but showing it takes larger blocks")
     if upper is None:
-        return (WITNESS,), "no built-in shape belongs to this family, and covering it by balls cannot prove enough"
+        return (WITNESS,), "no built-in shape belongs to this family, and the lower bound cannot prove enough"
+    if getattr(planner.family, "volume", 0) is None:
+        return (WITNESS, ROWS), f"the witness is too far from the rows, and flatness proves only {lower.bound:.2g}"
     reach = f"can prove only about {planner.potential:.2g}" if planner.potential else "proves nothing"
     more = TIME if planner.could_refine else ROWS
     return (WITNESS, more), f"the witness is too far from the rows, and without {more} covering by balls {reach}"

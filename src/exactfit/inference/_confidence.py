@@ -1,6 +1,6 @@
 """Confidence bounds, and the one place that divides delta among them.
 
-Like those of `_core.betting`, these bounds hold at every length of their sequence at once.
+Like those of `_core.betting`, these bounds, `kl_at_least` apart, hold at every length of their sequence at once.
 """
 
 import math
@@ -48,6 +48,11 @@ def chernoff_at_least(mean: float, n: int, worst: float, delta: float, tilt: flo
     if not worst > 0:
         return 0.0
     return worst * max(math.expm1(tilt * min(mean / worst, 1.0) + math.log(delta) / n) / math.expm1(tilt), 0.0)
+
+
+def kl_at_least(mean: float, n: int, worst: float, delta: float) -> float:
+    """`chernoff_at_least` at its best tilt, which may follow the mean because n is fixed."""
+    return chernoff_at_least(mean, n, worst, delta, best_tilt(mean, n, worst, delta)) if mean > 0 else 0.0
 
 
 def best_tilt(mean: float, n: int, worst: float, delta: float) -> float:

@@ -45,7 +45,11 @@ class Route:
     covering_radius: float | None = None
 
     def family_bound(self, bound: float) -> float:
-        return bound if self.covering_radius is None else self.family.loss_bound(bound, self.covering_radius)
+        if self.covering_radius is None:
+            return bound
+        assert isinstance(self.solved, Points)
+        return max(self.family.loss_bound(bound, self.covering_radius),
+                   self.family.quantization_bound(bound, self.solved.k))
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,11 @@ class Lower:
     blocks: int = 0
     estimate: float = 0.0  # the bound without its confidence margin
     ceiling: float = 0.0  # the same, had every block's gap closed
+    flat_rows: int = 0  # if the bound is from flatness, the rows that it rests on
 
     def __str__(self) -> str:
+        if self.flat_rows:
+            return f"a manifold of this reach is too flat for the spread of {self.flat_rows:,} rows about it"
         if self.plan is None or not self.blocks:
             return "zero, which needs no proof"
         route, size = self.plan.route, self.plan.size
@@ -99,7 +106,7 @@ def prove(plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: flo
         for end in np.unique(np.linspace(wave.stop, done + 1, 8 if run.stopped else 1).astype(int)).tolist():
             bound, means = plan.bound(results[:end, 0], ball, delta), results[:end].mean(axis=0).tolist()
             if bound >= best.bound:
-                best = Lower(bound, plan, end, *map(plan.route.family_bound, means))
+                best = Lower(bound, plan, end, plan.route.family_bound(means[0]), plan.route.family_bound(means[1]))
         run.report(done=len(results), total=plan.count, note=f"lower bound {best.bound:.4g}")
     return best
 

@@ -14,7 +14,7 @@ import numpy as np
 from .._core.run import Run
 from .._core.types import Floats
 from .._solve import rates
-from ..families import Curves, Family, Points
+from ..families import Curves, Family, Manifolds, Points
 from ._ball import Ball
 from ._confidence import best_tilt
 from ._lower import TOL, Plan, Route, solve_blocks
@@ -101,7 +101,8 @@ class Planner:
         """Ever finer coverings with their k-means losses, until they are past their best, the goal or the budget."""
         found: list[tuple[Route, float]] = []
         spread, k, best, worse = math.sqrt(self._level(Points(1), run)), 0, 0.0, 0
-        for r in (spread * 0.85 ** np.arange(1, 60)).tolist() if spread else []:
+        for r in (spread
+                  * 0.85 ** np.arange(-4 if isinstance(self.family, Manifolds) else 1, 60)).tolist() if spread else []:
             balls = self.family.covering_number(r)
             if balls > min(_MAX_BALLS, len(self.training) // 2) or worse == 2 or run.stopped:
                 break
@@ -113,7 +114,7 @@ class Planner:
                 route = Route(self.family, Points(k), min(r, self.family.covering_radius(k)))
                 found.append((route, level := self._level(route.solved, run)))
                 bound = route.family_bound(level)
-                best, worse = max(best, bound), (worse + 1 if bound < 1.02 * best else 0)
+                best, worse = max(best, bound), (worse + 1 if bound < 1.02 * best and r < spread else 0)
                 if level <= best or best > 4 * goal + spread**2 / 100:
                     break
         return found
@@ -175,7 +176,7 @@ class Planner:
 
 def budget_of(run: Run, default: float) -> float:
     """The effort for carrying out a plan: `default`, or under a time limit about half of what the threads can do."""
-    return min(run.remaining * run.threads / 2, 1e5) if run.timed else default
+    return min(run.remaining * run.threads / 2, run.effort(default), 1e5)
 
 
 def _allowances(budget: float) -> Iterator[float]:

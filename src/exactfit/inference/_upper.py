@@ -107,7 +107,7 @@ def score(scorer: Scorer, rows: Shuffled, shares: Shares, run: Run) -> Upper:
     run.hold_blas()
     size = _KERNEL_ROWS if scorer.features else min(max(_CHUNK_ENTRIES // rows.width, 64), 1 << 15)
     parts, worst = chunks(len(rows), size), scorer.worst
-    ours = type(scorer.shape).__module__.startswith(__package__) and scorer.features is None
+    ours = type(scorer.shape).__module__.startswith("exactfit.") and scorer.features is None
     results = run.map(score_part, parts) if ours else list(map(score_part, parts))  # others may not be thread-safe
     scored = [result for result in results[: [*results, None].index(None)] if result]
     if not scored:

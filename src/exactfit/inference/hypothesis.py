@@ -3,7 +3,7 @@
 import copy
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -18,13 +18,14 @@ from ..kernels import nearest_center
 from . import _advice
 from ._ball import Ball
 from ._confidence import Shares, consistent
+from ._flat import flat_bound
 from ._lower import TOL, Lower, prove
 from ._planning import Planner, budget_of
 from ._shuffled import Shuffled
 from ._solve import solve
 from ._upper import Scorer, score, scorer_of_fit
 from .witnesses import PointSet, Shape, Witness
-from .witnesses._search import fit_manifolds
+from .witnesses.choice import best_witness
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -130,8 +131,8 @@ class ManifoldTest(Result):
 
 def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 0.05, radius: float | None = None,
                   center: Any = None, witness: Witness | None = None, stop_early: bool = True,
-                  time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
-                  rng: Seed = 0, progress: bool | None = None) -> ManifoldTest:
+                  time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
+                  executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> ManifoldTest:
     """Test whether the population that X was drawn from lies near some member of a family.
 
     Parameters
@@ -156,6 +157,8 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
         Stop once the verdict is clear. False narrows both ends of the interval as far as the budget allows.
     time_limit : float, optional
         Seconds for the whole call. Without it, the lower bound gets a fixed amount of work, and results repeat.
+    work_limit : float, optional
+        That amount, in nominal seconds.
     n_jobs : int, optional
         Threads; every available core by default.
     executor : concurrent.futures.Executor, optional
@@ -178,7 +181,8 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
     X, family, delta = checks.table(X), check_family(family), checks.probability(delta)
     max_loss, rng = checks.number(max_loss, "max_loss", low=0), np.random.default_rng(rng)
     _check_question(X, family, witness)
-    with Run("manifold_test", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("manifold_test", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         training, held_out = _split(X, family, rng)
         if radius is None:
             nearest_center(X, np.zeros((1, X.shape[1])), n_jobs=run.threads)  # names the row of a bad value
@@ -186,7 +190,7 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
         ball.check(X, range(X.shape[0]), run.threads)
         shares = Shares.of(delta, ball_is_fitted=ball.is_fitted)
 
-        shape = _fit_witness(witness, family, training, ball, max_loss / 2 if stop_early else 0.0, rng, run.part(0.3))
+        shape = _fit_witness(witness, family, training, ball, max_loss / 2 if stop_early else 0.0, rng, run.part(0.4))
         # Without a witness, the centre is scored instead, for the sake of the share outside the ball.
         scorer = Scorer(PointSet(ball.center[None]) if shape is None else shape, ball)
         upper = score(scorer, held_out, shares, run.part(0.5))
@@ -195,8 +199,7 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
         lower, planner = Lower(), Planner(family, training, ball, len(held_out), shares.lower, rng)
         if upper_bound > max_loss or not stop_early:
             goal = max_loss if stop_early else math.inf
-            plan = planner.choose(goal, budget_of(run, _EFFORT), run.part(0.45))
-            lower = prove(plan, held_out, ball, shares.lower, goal, rng, run)
+            lower = _lower_end(planner, held_out, goal, rng, run)
 
         lower_bound = consistent(lower.bound, str(lower), upper_bound, shares)
         verdict = (Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower_bound > max_loss
@@ -208,11 +211,26 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
             upper.outside_share, family, max_loss, delta, len(training), len(held_out), str(lower), needs, advice))
 
 
+def _lower_end(planner: Planner, held_out: Shuffled, goal: float, rng: np.random.Generator, run: Run) -> Lower:
+    """Manifolds with a reach and a volume have two ways to a bound, which share its delta."""
+    family, ball, flat = planner.family, planner.ball, Lower()
+    if isinstance(family, Manifolds):
+        planner.delta /= 1 if family.volume is None else 2
+        bound, estimate = flat_bound(family, planner.training, held_out, ball, planner.delta, rng,
+                                     run.part(1.0 if family.volume is None else 0.4))
+        flat = Lower(bound, estimate=estimate, ceiling=estimate, flat_rows=len(held_out) if bound else 0)
+        if family.volume is None or bound > goal:
+            return flat
+    plan = planner.choose(goal, budget_of(run, _EFFORT), run.part(0.45))
+    by_blocks = prove(plan, held_out, ball, planner.delta, goal, rng, run)
+    return by_blocks if by_blocks.bound >= flat.bound else replace(flat, ceiling=max(flat.ceiling, by_blocks.ceiling))
+
+
 def _check_question(X: Any, family: Family, witness: Any) -> None:
     if X.shape[0] < 2:
         raise ValueError("X needs at least 2 rows, so that one can be held out; a verdict usually takes hundreds")
     if isinstance(family, Manifolds | IntrinsicManifolds) and family.dim >= X.shape[1]:
-        raise ValueError(f"a closed manifold of dimension {family.dim} needs more than {family.dim} coordinates, "
+        raise ValueError(f"a manifold of dimension {family.dim} needs more than {family.dim} coordinates, "
                          f"but X has {X.shape[1]}")
     if witness is not None and (not isinstance(witness, Witness) or isinstance(witness, type)):
         raise ValueError("witness must be an unfitted object with a method fit(X, family): a shape that has already "
@@ -242,5 +260,5 @@ def _fit_witness(witness: Witness | None, family: Family, training: Shuffled, ba
                     effort=_WITNESS_EFFORT)
         return scorer_of_fit(fit, None, ball).shape
     if isinstance(family, Manifolds | IntrinsicManifolds):
-        return fit_manifolds(training[:], family, enough, rng, run.part(quiet=True))
+        return best_witness(training[:], family, enough, rng, run.part(quiet=True))
     return None

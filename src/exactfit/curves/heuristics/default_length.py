@@ -16,7 +16,7 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit.kernels import nearest_center
 
-from .._search import Search, arc_positions, edge_lengths
+from .._search import Search, edge_lengths, points_at
 from .descent import Descent, Fit
 from .ordering import short_order
 from .summary import Summary
@@ -78,9 +78,7 @@ def _noise(summary: Summary, fit: Fit) -> float:
 
     A bending curve's normal turns in a plane, so take the two main directions, and count isotropic noise only once.
     """
-    place = np.interp(fit.position, arc_positions(fit.vertices), np.arange(len(fit.vertices)))
-    segments = np.minimum(place.astype(np.intp), len(fit.vertices) - 2)
-    feet = fit.vertices[segments] + (place - segments)[:, None] * np.diff(fit.vertices, axis=0)[segments]
+    feet = points_at(fit.vertices, fit.position)
     residuals = (summary.points - feet) * np.sqrt(summary.weights)[:, None]
     values = np.linalg.eigvalsh(residuals.T @ residuals)
     return float(values[-2:].sum() - (values[0] if len(values) > 2 else 0.0))

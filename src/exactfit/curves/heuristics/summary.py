@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from exactfit._core.axes import on_axes, principal_axes
+from exactfit._core.rows import thinned
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit.clustering.heuristics.local import LocalSearch
@@ -23,13 +24,9 @@ _AXES = 32
 
 
 def sample(search: Search, size: int) -> tuple[Any, Floats]:
-    """All the points, or about `size` of them: a systematic draw by weight, from an order that is already shuffled."""
-    if search.size <= 1.5 * size:
-        return search.points, search.weights
-    chances = np.minimum(size / 2 * (search.weights + 1 / search.size), 1)
-    rows = np.flatnonzero(np.diff((chances.cumsum() + search.rng.random()).astype(np.intp), prepend=0))
-    weights = search.weights[rows] / chances[rows]
-    return search.points[rows], weights / weights.sum()
+    """The search's own arrays, or about `size` of its points."""
+    rows, weights = thinned(search.weights, size, search.rng)
+    return search.points if isinstance(rows, slice) else search.points[rows], weights
 
 
 class Summary:

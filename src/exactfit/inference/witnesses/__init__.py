@@ -1,6 +1,7 @@
 """Witnesses: members of a family whose loss on held-out rows bounds the family's best loss from above."""
 
-from .protocol import Manifold, PointSet, Polyline, Shape, Witness
+from ...families import Manifold
+from .protocol import PointSet, Polyline, Shape, Witness
 from .sphere import Sphere
 from .tori import FlatTorus, RingTorus
 from .union import Union

@@ -10,10 +10,11 @@ import numpy as np
 
 from ... import _volumes
 from ..._core import checks
+from ..._core.axes import on_axes
 from ..._core.results import Result
 from ..._core.types import Floats, Matrix
+from ...families import SLACK, Manifold
 from ...kernels import nearest_center
-from .protocol import SLACK, Manifold
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,12 @@ class Round(Result, Manifold):
     def squared_distance(self, X: Matrix) -> Floats:
         X = checks.points(X)
         to_center = nearest_center(X, self.center[None], n_jobs=1)[1]
-        local = X @ self.axes.T - self.axes @ self.center if checks.is_sparse(X) else (X - self.center) @ self.axes.T
+        local = on_axes(X, self.center, self.axes)
         return np.maximum(to_center - squares(local), 0) + squares(local - self.nearest(local))
+
+    def project(self, X: Matrix) -> Floats:
+        """Each row's nearest point."""
+        return self.center + self.nearest(on_axes(checks.points(X), self.center, self.axes)) @ self.axes
 
     def moved(self, origin: Floats, basis: Floats, scale: float) -> Self:
         """The image under x -> origin + scale * x @ basis."""

@@ -27,6 +27,7 @@ from .union import Union, are_apart
 _KINDS: tuple[type[Round], ...] = (Sphere, RingTorus, FlatTorus)
 _ROWS, _COMPONENTS, _MAX_PARTS = 3000, 96, 64
 _TRIAL_ROWS, _TRIAL_STEPS, _STEPS = 400, 6, 80
+_ANY_SIZE = 10.0  # without a volume, the logarithm of a side that is as good as any, in the rows' units
 _ROUNDS = 2  # of giving each row to its nearest part, and fitting the parts again
 
 
@@ -35,7 +36,11 @@ def fit_manifolds(X: Any, family: Manifolds | IntrinsicManifolds, enough: float,
     """The best member found, or None if no such shape fits the limits. It stops at a training loss of `enough`."""
     run.hold_blas()
     points, origin, basis, scale, lost = _principal_components(X[:_ROWS], max(_COMPONENTS, 2 * family.dim + 2), rng)
-    limits = Limits(family.dim, math.log(family.volume) - family.dim * math.log(scale),
+    if family.volume is None:
+        log_volume = max(_ANY_SIZE * family.dim, _volumes.log_sphere(family.dim, smallest_sphere(family) / scale))
+    else:
+        log_volume = math.log(family.volume) - family.dim * math.log(scale)
+    limits = Limits(family.dim, log_volume,
                     family.injectivity_radius / math.pi / scale, smallest_sphere(family) / scale,
                     family.curvature * scale * scale, 2 * family.reach / scale if isinstance(family, Manifolds) else 0)
     least = min(kind.least_log_volume(limits, points.shape[1]) for kind in _KINDS)

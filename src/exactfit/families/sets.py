@@ -4,6 +4,7 @@ If k balls of radius r cover a shape, their centres are a k-means solution that 
 a lower bound K on the k-means loss gives the lower bound (sqrt(K) - r)^2 for the whole family: see `Family.loss_bound`.
 """
 
+import functools
 import math
 import numbers
 from abc import ABC, abstractmethod
@@ -11,10 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from . import _volumes
-from ._core import checks
-from ._core.results import public
-from ._core.rounding import EPS
+from .. import _volumes
+from .._core import checks
+from .._core.results import public
+from .._core.rounding import EPS
 
 _RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches
 
@@ -76,7 +77,11 @@ class Family(ABC):
         """
         return max(math.sqrt(max(kmeans_bound, 0.0)) * (1 - 4 * EPS) - r, 0.0) ** 2 * (1 - 4 * EPS)
 
-    def _store(self, **values: float) -> None:
+    def quantization_bound(self, kmeans_bound: float, k: int) -> float:
+        """Another bound from one on the k-means loss, for any k. Most families have none, and give zero."""
+        return 0.0
+
+    def _store(self, **values: float | None) -> None:
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
@@ -129,15 +134,17 @@ class Curves(Family):
 
 
 @public()
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False, repr=False)
 class Manifolds(Family):
-    """Compact manifolds without boundary, of bounded volume and reach: the paper's G_e. They may be disconnected.
+    """Compact manifolds of bounded reach, which may be disconnected.
+
+    With a volume they have no boundary, and are the paper's G_e. Without one they may have any size, and a boundary.
 
     Parameters
     ----------
     dim : int
         The manifold's exact dimension.
-    volume : float
+    volume : float, optional
         Its greatest `dim`-dimensional volume, which must be at least that of a sphere of radius `reach`.
     reach : float
         Its least reach: every point closer to it than this has a single nearest point on it.
@@ -149,13 +156,19 @@ class Manifolds(Family):
     """
 
     dim: int
-    volume: float
+    volume: float | None
     reach: float
 
-    def __post_init__(self) -> None:
-        self._store(dim=checks.count(self.dim, "dim"), volume=checks.number(self.volume, "volume", low=0, strict=True),
-                    reach=checks.number(self.reach, "reach", low=_RADII[0], high=_RADII[1]))
+    def __init__(self, dim: int, volume: float | None = None, reach: float | None = None) -> None:
+        if reach is None:
+            raise ValueError("give a reach, as in Manifolds(2, reach=0.5): with none, some curve is near any data")
+        self._store(dim=checks.count(dim, "dim"), reach=checks.number(reach, "reach", low=_RADII[0], high=_RADII[1]),
+                    volume=None if volume is None else checks.number(volume, "volume", low=0, strict=True))
         _refuse_small_volume(self, _volumes.log_sphere(self.dim, self.reach), f"a reach of {self.reach:g}")
+
+    def __repr__(self) -> str:
+        volume = "" if self.volume is None else f"volume={self.volume}, "
+        return f"Manifolds(dim={self.dim}, {volume}reach={self.reach})"
 
     @property
     def curvature(self) -> float:
@@ -183,6 +196,19 @@ class Manifolds(Family):
         excess, sag = max(kmeans_bound * (1 - 4 * EPS) - r * r, 0.0), r * (r / (2 * self.reach))
         root = excess / (math.hypot(math.sqrt(excess), sag) + sag)  # sqrt(excess + sag^2) - sag, without cancellation
         return max(plain, root * root * (1 - 16 * EPS))
+
+    def quantization_bound(self, kmeans_bound: float, k: int) -> float:
+        """Centres that are spread at random over a member serve it far better on average than a cover does at worst.
+
+        With q the member's nearest point to x, at distance t, any centre c on it has |x - c|^2 <= t^2 + |q - c|^2 (1 +
+        t / reach) (Federer). If the mean of |q - c|^2 is at most Q wherever q is, then K <= L + Q (1 + sqrt(L) /
+        reach).
+        """
+        spread = _mean_quantization(self, k)
+        if not (excess := kmeans_bound * (1 - 4 * EPS) - spread) > 0:
+            return 0.0
+        sag = spread / (2 * self.reach)
+        return (excess / (math.hypot(math.sqrt(excess), sag) + sag)) ** 2 * (1 - 16 * EPS)
 
 
 @public()
@@ -258,6 +284,12 @@ def check_family(family: object) -> Family:
     return family
 
 
+def limited_volume(family: Manifolds | IntrinsicManifolds) -> float:
+    if family.volume is None:
+        raise ValueError(f"{family} needs a volume here: without one, no number of rows is enough for every population")
+    return family.volume
+
+
 def smallest_sphere(family: Manifolds | IntrinsicManifolds) -> float:
     """The radius of the smallest sphere that meets the family's conditions, volume aside; infinite if none does."""
     if isinstance(family, Manifolds):
@@ -282,6 +314,8 @@ def _packing_number(family: Manifolds | IntrinsicManifolds, r: float) -> int:
 
     In one dimension the member is a few closed curves, and it is cheaper to cut each into arcs.
     """
+    if family.volume is None:
+        return family.UNBOUNDED
     log_ratio = _volumes.padded(math.log(family.volume)) + _volumes.padded(-_log_least_ball(family, r / 2))
     balls = _volumes.floor_exp(log_ratio)
     if family.dim == 1:
@@ -290,7 +324,29 @@ def _packing_number(family: Manifolds | IntrinsicManifolds, r: float) -> int:
     return max(balls, 1)
 
 
+@functools.lru_cache(1024)
+def _mean_quantization(family: Manifolds, k: int) -> float:
+    """Q. Closed curves get evenly spaced centres from a random start, and each further one may cost a centre.
+
+    Otherwise, if there may be several components each gets a centre, and the rest are drawn uniformly. Then all miss a
+    geodesic ball with a chance of at most (1 - its share of the volume)^k, up to a component's diameter.
+    """
+    if family.volume is None:
+        return math.inf
+    log_volume, log_sphere = _volumes.padded(math.log(family.volume)), _volumes.log_sphere(family.dim, family.reach)
+    parts = max(_volumes.floor_exp(log_volume + _volumes.padded(-log_sphere)), 1)
+    if parts > k:
+        return math.inf
+    if family.dim == 1:
+        return (family.volume / (k - parts + 1)) ** 2 / 12 * (1 + 1e-12)
+    drawn, widest = k - parts * (parts > 1), family.injectivity_radius
+    radii = [0.0, *(widest * 1.03**-j for j in range(300, -1, -1)), 2 * widest * (parts + 1)]
+    shares = [0.0, *(min(math.exp(_log_least_ball(family, r) - log_volume) * (1 - 1e-9), 1) for r in radii[1:-1])]
+    return sum((far * far - near * near) * (1 - share) ** drawn
+               for near, far, share in zip(radii, radii[1:], shares, strict=False)) * (1 + 1e-9)
+
+
 def _refuse_small_volume(family: Manifolds | IntrinsicManifolds, log_least: float, cause: str) -> None:
-    if _volumes.padded(math.log(family.volume)) < log_least:
+    if family.volume is not None and _volumes.padded(math.log(family.volume)) < log_least:
         raise ValueError(f"the family is empty: a closed manifold of dimension {family.dim} with {cause} has a volume "
                          f"of at least {_volumes.format_exp(log_least)}, but volume is {family.volume:g}")

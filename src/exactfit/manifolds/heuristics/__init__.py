@@ -1,0 +1,1 @@
+"""Find good manifolds. Nothing here proves anything."""

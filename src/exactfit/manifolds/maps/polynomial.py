@@ -1,0 +1,255 @@
+"""Polynomial maps from a box or a unit sphere of any dimension.
+
+Up to degree 2 the reach has a closed form. Write the map as c + Au + Q(u, u), with q the norm of Q and S that of A. Let
+s be A's least singular value within a *base* space to which Q is orthogonal; what rounding leaves of that is charged.
+The base is A's range for a sphere, and the leading coordinates for a box, whose image is then a graph over them.
+Federer's condition is that d(y - x, the tangent cone at x) <= |y - x|^2 / 2t for all x and y.
+
+- On a box, a step v moves the point by at least s |v|, and off the cone by at most q |v|^2. So t = s^2 / 2q.
+- On a sphere, v also has the part -u |v|^2 / 2 along the normal, which gives t = s^2 / sqrt(S^2 + 16 q^2).
+
+A 2-sphere may have any degree. Its measures are then proven on cells, as a spline's are.
+"""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from exactfit import _volumes
+from exactfit._core.parallel import chunks
+from exactfit._core.results import public
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+from exactfit.kernels import nearest_center
+
+from ..bounds import reach
+from .globe import Globe
+
+_STEPS, _HALVINGS = 30, 6
+_CHUNK_ENTRIES = 1 << 19
+_STARTS = 2000
+_MARGIN = 1e-9
+
+
+@functools.cache
+def monomials(variables: int, degree: int, curved: int) -> list[tuple[int, ...]]:
+    """Each is a sorted tuple of variables. Only the first `curved` variables have terms above the first degree."""
+    return [term for power in range(degree + 1)
+            for term in itertools.combinations_with_replacement(range(variables if power < 2 else curved), power)]
+
+
+@functools.cache
+def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, Indices, Indices]]:
+    """For each degree, its monomials' places, the places of those with one factor less, and that factor."""
+    place = {term: i for i, term in enumerate(monomials(variables, degree, curved))}
+    return [tuple(np.array([(i, place[term[:-1]], term[-1]) for term, i in place.items() if len(term) == power],
+                           np.intp).reshape(-1, 3).T) for power in range(1, degree + 1)]  # type: ignore[misc]
+
+
+@public("exactfit.manifolds")
+@dataclass(frozen=True, repr=False, eq=False)
+class Polynomial:
+    """Parameters are unit vectors or, given `halves`, lie in the box with those half sides."""
+
+    dim: int
+    degree: int
+    curved: int
+    halves: Floats | None = None
+    coefficients: Any = None  # (monomials, r)
+    radius: float = 1.0  # about the sphere's own
+
+    @property
+    def closed(self) -> bool:
+        return self.halves is None
+
+    @property
+    def topology(self) -> str:
+        return "sheet" if not self.closed else "circle" if self.dim == 1 else "sphere"
+
+    @property
+    def variables(self) -> int:
+        return self.dim + self.closed
+
+    @property
+    def size(self) -> int:
+        return len(monomials(self.variables, self.degree, self.curved))
+
+    def resolving(self, smoothing: float) -> Self:
+        """The 2-sphere's template with a high enough degree for this smoothing length."""
+        return replace(self, degree=min(max(math.ceil(0.8 * self.radius / smoothing), 1), 10), coefficients=None)
+
+    def basis(self, parameters: Floats, degree: int | None = None) -> Floats:
+        degree = self.degree if degree is None else degree
+        values = np.ones((len(monomials(self.variables, degree, self.curved)), len(parameters)))
+        for places, lower, factors in _recipe(self.variables, degree, self.curved):
+            values[places] = values[lower] * parameters.T[factors]
+        return values.T
+
+    def _differentiated(self, coefficients: Floats, degree: int) -> Floats:
+        """The coefficients of the gradient, with the variable as a new second axis."""
+        place = {term: i for i, term in enumerate(monomials(self.variables, max(degree - 1, 0), self.curved))}
+        result = np.zeros((len(place), self.variables, *coefficients.shape[1:]))
+        for term, coefficient in zip(monomials(self.variables, max(degree, 0), self.curved), coefficients, strict=True):
+            for i, variable in enumerate(term):
+                result[place[term[:i] + term[i + 1 :]], variable] += coefficient
+        return result
+
+    def bending(self) -> Floats:
+        """On a 2-sphere, the quadratic form of the mean squared Laplacian."""
+        points, terms = self._starts(), monomials(3, self.degree, 3)
+        seconds = self._differentiated(self._differentiated(np.eye(len(terms)), self.degree), self.degree - 1)
+        powers = np.array([len(term) for term in terms])
+        laplacians = (self.basis(points, max(self.degree - 2, 0)) @ np.einsum("piiq->pq", seconds)
+                      - self.basis(points) * powers * (powers + 1))
+        return laplacians.T @ laplacians / len(points) / self.radius**4
+
+    def at(self, parameters: Floats) -> Floats:
+        return np.concatenate([self.basis(parameters[part]) @ self.coefficients
+                               for part in chunks(len(parameters), _CHUNK_ENTRIES // self.size + 1)])
+
+    def grid(self, each: int) -> Floats:
+        """Parameters on a grid of the first two coordinates."""
+        ranges = np.array([math.pi] * (self.dim - 1) + [2 * math.pi]) if self.halves is None else 2 * self.halves
+        coordinates = np.tile(ranges / 2, (8 * each + 1,) * min(self.dim, 2) + (1,))
+        coordinates[..., :2] = np.stack(np.meshgrid(*np.linspace(0, ranges[:2], 8 * each + 1).T, indexing="ij"),
+                                        axis=-1)
+        return self.parameters(coordinates.reshape(-1, self.dim)).reshape(*coordinates.shape[:-1], -1)
+
+    def _starts(self) -> Floats:
+        """Evenly spread on a 2-sphere."""
+        heights, turns = np.linspace(-1, 1, 2 * _STARTS + 1)[1::2], np.pi * (3 - math.sqrt(5)) * np.arange(_STARTS)
+        return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
+
+    def _inside(self, parameters: Floats) -> Floats:
+        if self.halves is not None:
+            return parameters.clip(-self.halves, self.halves)
+        norms = np.linalg.norm(parameters, axis=1, keepdims=True)
+        return np.where(norms > 0, parameters / np.where(norms > 0, norms, 1), np.eye(1, self.variables))
+
+    def searcher(self, tolerance: float) -> Any:
+        """A function from rows to their nearest points' parameters and squared distances."""
+        first = self._differentiated(self.coefficients, self.degree)
+        second = np.moveaxis(self._differentiated(first, self.degree - 1)[:, : self.curved, : self.curved], 3, 0).copy()
+        starts = self._starts() if self.degree > 2 else None
+        points = None if starts is None else self.at(starts)
+        inverse = np.linalg.pinv(self._base(first[0]))
+
+        def search(rows: Floats) -> tuple[Floats, Floats]:
+            found = []
+            for part in chunks(len(rows), _CHUNK_ENTRIES // first[0].size + 1):
+                start = (self._inside((rows[part] - self.coefficients[0]) @ inverse) if starts is None
+                         else starts[nearest_center(rows[part], points, n_jobs=1)[0]])
+                found.append(self._descend(rows[part], start, first, second, tolerance))
+            parameters, squares = map(np.concatenate, zip(*found, strict=True))
+            return parameters, squares
+
+        return search
+
+    def _descend(self, rows: Floats, parameters: Floats, first: Floats, second: Floats,
+                 tolerance: float) -> tuple[Floats, Floats]:
+        """Newton's method, or Gauss-Newton's for a row whose step would not descend."""
+        residuals = self.at(parameters) - rows
+        squares, moving = np.einsum("ij,ij->i", residuals, residuals), np.arange(len(rows))
+        for _ in range(_STEPS):
+            steps = self._steps(parameters[moving], residuals[moving], first, second)
+            going = np.abs(steps).max(axis=1) > tolerance
+            moving, steps = moving[going], steps[going]
+            trying = moving
+            for _ in range(_HALVINGS):
+                if not len(trying):
+                    break
+                trial = self._inside(parameters[trying] + steps)
+                left = self.at(trial) - rows[trying]
+                better = (values := np.einsum("ij,ij->i", left, left)) <= squares[trying] * (1 + 1e-13)
+                moved = trying[better]
+                parameters[moved], residuals[moved], squares[moved] = trial[better], left[better], values[better]
+                trying, steps = trying[~better], steps[~better] / 2
+            if not len(moving := np.setdiff1d(moving, trying, assume_unique=True)):
+                break
+        return parameters, squares
+
+    def _steps(self, at: Floats, residuals: Floats, first: Floats, second: Floats) -> Floats:
+        n, identity = len(at), np.eye(self.variables)
+        tangents = (self.basis(at, self.degree - 1) @ first.reshape(len(first), -1)).reshape(n, self.variables, -1)
+        gradient, metric = (tangents @ residuals[:, :, None])[:, :, 0], tangents @ tangents.mT
+        bends = residuals @ second.reshape(len(second), -1)
+        hessian = metric.copy()
+        hessian[:, : self.curved, : self.curved] += np.einsum("np,npij->nij", self.basis(at, max(self.degree - 2, 0)),
+                                                              bends.reshape(n, *second.shape[1:]))
+        if self.halves is None:
+            hessian -= (gradient * at).sum(axis=1)[:, None, None] * identity
+            free = identity - at[:, :, None] * at[:, None]
+        else:
+            free = identity * (np.sign(gradient) * at > -self.halves)[:, None]
+        gradient = free @ gradient[:, :, None]
+        blocked = (identity - (1 - 1e-12) * free) * (np.einsum("nii->n", metric)[:, None, None] + 1e-300)
+        steps = -np.linalg.solve(free @ hessian @ free + blocked, gradient)
+        uphill = (steps * gradient).sum(axis=(1, 2)) > 0
+        steps[uphill] = -np.linalg.solve((free @ metric @ free + blocked)[uphill], gradient[uphill])
+        return steps[:, :, 0]
+
+    @property
+    def extents(self) -> Floats:
+        return math.pi * np.r_[np.ones(self.dim - 1), 2] if self.halves is None else 2 * self.halves
+
+    def coordinates(self, parameters: Floats) -> Floats:
+        """On a box, distances from its sides. On a sphere, polar angles in [0, pi] and a last angle in [0, 2 pi)."""
+        if self.halves is not None:
+            return parameters + self.halves
+        rests = np.hypot.accumulate(np.abs(parameters[:, ::-1]), axis=1)[:, ::-1]
+        return np.arctan2(np.c_[rests[:, 1:-1], parameters[:, -1]], parameters[:, :-1]) % (2 * math.pi)
+
+    def parameters(self, coordinates: Floats) -> Floats:
+        if self.halves is not None:
+            return self._inside(coordinates - self.halves)
+        ones = np.ones((len(coordinates), 1))
+        return np.hstack([ones, np.cumprod(np.sin(coordinates), axis=1)]) * np.hstack([np.cos(coordinates), ones])
+
+    def scaled(self, factor: float, center: Floats) -> Self:
+        coefficients = factor * self.coefficients
+        coefficients[0] += (1 - factor) * center
+        return replace(self, coefficients=coefficients, radius=factor * self.radius)
+
+    def _base(self, linear: Floats) -> Floats:
+        return linear if self.closed else linear * (np.arange(linear.shape[1]) < self.dim)
+
+    def _quadratic(self) -> tuple[Floats, Floats]:
+        """A, and Q as an array of shape (variables, variables, r)."""
+        first = self._differentiated(self.coefficients, self.degree)
+        return first[0], self._differentiated(first, self.degree - 1)[0] / 2
+
+    def reach(self, run: Run, least: float = 0.0) -> float:
+        if self.degree > 2:
+            return reach.proven_reach(Globe(self.at, self.degree), run, least)
+        linear, quadratic = self._quadratic()
+        _, values, axes = np.linalg.svd(self._base(linear), full_matrices=False)
+        quadratic = quadratic[: self.curved, : self.curved].reshape(-1, quadratic.shape[2])
+        size, leak = (float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0
+                      for matrix in (quadratic, quadratic @ axes.T))
+        extent = 1.0 if self.halves is None else float(np.linalg.norm(self.halves))
+        stretch = max(float(values[-1]) - 2 * extent * leak - 1e-13 * float(values[0]), 0.0)
+        bend = math.hypot(float(values[0]) + 4 * leak, 4 * size) if self.closed else 2 * size
+        return stretch**2 / bend * (1 - _MARGIN) if bend else math.inf if stretch else 0.0
+
+    def volume(self, *, quick: bool = False) -> float:
+        """By the inequality of the means, a graph's volume element is at most s^d (1 + |slope|^2 / d)^(d/2)."""
+        if self.dim == 2 and self.closed:
+            return reach.volume(Globe(self.at, self.degree), quick=quick)
+        linear, quadratic = self._quadratic()
+        if self.halves is None:
+            values = np.linalg.svd(linear, compute_uv=False)
+            size = np.linalg.norm(quadratic.reshape(-1, quadratic.shape[2]), 2)
+            log = _volumes.log_sphere(self.dim, 1.0) + np.log(np.hypot(values[:-1], 2 * size)).sum()
+            return _volumes.exp_unless(False, float(log)) * (1 + _MARGIN)
+        base, slope, bend = linear[0, 0], linear[:, self.dim :], 2 * quadratic  # the base is stretched evenly
+        form, cross = np.einsum("ikr,jkr->ij", bend, bend), np.einsum("ikr,kr->i", bend[:, :, self.dim :], slope)
+        mean = (slope**2).sum() + form.diagonal() @ self.halves**2 / 3
+        most = (slope**2).sum() + self.halves @ (np.abs(form) @ self.halves + 2 * np.abs(cross))
+        # The element is below a convex function of the squared slope, and so below that function's chord.
+        share, top = mean / most if most else 0.0, max(self.dim / 2, 1) * math.log1p(most / base**2 / self.dim)
+        log = np.log(2 * base * self.halves).sum() + top + math.log(share + (1 - share) * math.exp(-top))
+        return _volumes.exp_unless(False, float(log)) * (1 + _MARGIN)
