@@ -17,13 +17,14 @@ from exactfit.curves._problem import CurveProblem
 from exactfit.curves.bounds import blocks as curve_blocks
 from exactfit.curves.bounds import covering, pins
 from exactfit.curves.bounds import spectral as curve_spectral
+from exactfit.curves.bounds.prices import CurvePrices
 from exactfit.curves.exact import tree
 from exactfit.curves.heuristics.summary import Summary
 
 KMEANS = {"prices": Prices, "semidefinite": lambda search: blocks.SemidefiniteBlocks(search, 1.0),
           "spectral": spectral.Spectral, "separation": separation.Separation, "neighbours": neighbours.Neighbours}
 CURVES = {"curve search": lambda search, run: tree.solve(search, run, 0.05), "curve spectral": curve_spectral.tighten,
-          "curve pins": pins.tighten,
+          "curve pins": pins.tighten, "curve prices": lambda search, run: CurvePrices(search).step(run, 0.1),
           "curve blocks": lambda search, run: curve_blocks.CurveBlocks(search).step(run, 0.01),
           "curve covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01)}
 

@@ -53,7 +53,7 @@ class Result:
 
     def __repr__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)  # type: ignore[arg-type]
-                  if field.repr}
+                  if field.repr and not (field.default is None and getattr(self, field.name) is None)}
         if "gap" in values and np.size(values["status"]) <= 6:
             statuses, gaps = np.atleast_1d(values["status"], values["gap"])
             values["status"] = ", ".join(status_in_words(*entry, values["tol"])

@@ -12,8 +12,9 @@ from ._search import Search
 from .bounds import pins, spectral
 from .bounds.blocks import CurveBlocks
 from .bounds.covering import Covering
+from .bounds.prices import CurvePrices
 from .exact import line, tree
-from .heuristics import schedule
+from .heuristics import branching, schedule
 from .heuristics.default_length import default_length
 from .heuristics.summary import Summary
 
@@ -39,6 +40,12 @@ class Engines:
             return line.spanning_length(search, axis) * (1 + 1e-12)
         return default_length(search, self.run, self.summary(search))
 
+    def note(self, search: Search) -> str | None:
+        """What a user should know if one curve is plainly the wrong model."""
+        if search.size < branching.LEAST_POINTS or search.points.shape[1] < 2 or self.run.stopped:
+            return None
+        return branching.branching_note(search, self.summary(search))
+
     def solve(self, search: Search, run: Run, effort: float, *, prove: bool, warm: Floats | None = None) -> None:
         """Leaves a curve in `search`, even if the run has stopped. An infinite effort means all of the run's time."""
         if _solve_directly(search, run):
@@ -62,6 +69,8 @@ class Engines:
         if search.done:
             return
         provers: list[Engine] = [CurveBlocks(search), Covering(search, self.summary(search))]
+        if search.size > _PROVABLE_POINTS:
+            provers.insert(0 if search.points.shape[1] <= 3 else 2, CurvePrices(search))
         turn = min(effort, DEFAULT_EFFORT, run.remaining) * (0.08 if small else 0.5)
         if small:  # only the exact search can close the gap
             budget = effort * (0.8 if search.size <= _PROVABLE_POINTS else 0.2)

@@ -22,12 +22,13 @@ Method = Literal["auto", "cvxpy"]
 
 def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = None, kernel: Kernel = None,
               closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto", prove: bool = True,
-              tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+              tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
+              n_jobs: int | None = None,
               executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> CurveResult:
     """Fit a curve of at most a given length to the rows of X, and prove how close to the optimum it is.
 
-    Up to 12 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the bound still
-    holds, but its gap is wide unless the curve is short.
+    Up to 12 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the gap is
+    some per cent in up to three dimensions, and wider in many.
 
     Parameters
     ----------
@@ -53,6 +54,8 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
     time_limit : float, optional
         Seconds for the whole call. Without it the search gets a work budget of a few seconds, or less if `length` is
         not given, and returns the same bits on any number of threads.
+    work_limit : float, optional
+        That budget, in nominal seconds.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -87,7 +90,8 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
     >>> fit.position.round(6).tolist(), round(fit.loss, 6), fit.status
     ([0.0, 1.0, 2.0], 0.666667, 'optimal')
     """
-    with Run("fit_curve", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("fit_curve", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         length = None if length is None else checks.number(length, "length", low=0)
         tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
         X = checks.rows(X, kernel)
@@ -109,14 +113,14 @@ def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: fl
 
     `effort` caps the work beyond a first good curve, in nominal seconds on one thread. None or infinity means all the
     time of a timed run, and otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is
-    refused.
+    refused, and the result has a note if one is due.
     """
     problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
     if run.timed and (finishing := rates.FINISH_CURVE(problem.rows.X.size)) > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
     generator, engines = np.random.default_rng(rng), Engines(run)
     if effort is None or effort == math.inf:
-        effort = math.inf if run.timed else DEFAULT_EFFORT / (16 if length is None else 1)
+        effort = run.effort(DEFAULT_EFFORT / (16 if length is None else 1))
     if length is None:
         length = chosen_length(problem, engines, generator)
     search = problem.search(length, tol, generator)
@@ -124,7 +128,7 @@ def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: fl
         reference.solve(search, run)
     else:
         engines.solve(search, run, effort, prove=prove)
-    return problem.result(search, length, tol, prove, run)
+    return problem.result(search, length, tol, prove, run, engines.note(search) if strict else None)
 
 
 def chosen_length(problem: CurveProblem, engines: Engines, rng: np.random.Generator) -> float:

@@ -21,8 +21,8 @@ _DEFAULT_SHARES = np.arange(1, 13) / 8  # of the default length
 
 def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, kernel: Kernel = None,
                closed: bool = False, start: Any = None, end: Any = None, prove: bool = True, tol: float = 1e-6,
-               time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
-               rng: Seed = 0, progress: bool | None = None) -> CurvePath:
+               time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
+               executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> CurvePath:
     """Fit a curve for each of several lengths. Look for the length at which the loss stops falling steeply.
 
     The fits share their clusterings and routes, and each also starts from the curve before it.
@@ -47,7 +47,8 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
     >>> ef.curve_path([[0, 0], [4, 0]], [0, 2, 4]).loss.round(6).tolist()
     [4.0, 1.0, 0.0]
     """
-    with Run("curve_path", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("curve_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         X = checks.rows(X, kernel)
         problem = CurveProblem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed,
@@ -62,7 +63,7 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
         searches = [problem.search(length, tol, generator) for length in lengths]
         rising = [searches[i] for i in np.argsort(lengths, kind="stable")]
 
-        effort = math.inf if run.timed else DEFAULT_EFFORT / len(lengths)
+        effort = run.effort(DEFAULT_EFFORT) / len(lengths)
         for done, search in enumerate(rising):
             run.report(done=done, total=len(rising))
             warm = rising[done - 1].vertices if done else None

@@ -64,7 +64,8 @@ class CurveProblem:
         return Search(self.points, self.rows.masses, replace(shape, length=allowed).in_span(span), inner_tolerance(tol),
                       rng, floor=floor, unit=span.scale * span.scale)
 
-    def result(self, search: Search, length: float, tol: float, prove: bool, run: Run) -> CurveResult:
+    def result(self, search: Search, length: float, tol: float, prove: bool, run: Run,
+               note: str | None = None) -> CurveResult:
         """The curve is measured afresh, against the rows or the Gram matrix themselves."""
         rows, features = self.rows, self.features
         vertices, position, squares = self._measured(search, replace(self.ends, length=length), run)
@@ -85,7 +86,7 @@ class CurveProblem:
         ledger.prove(bound._replace(value=value))
         return CurveResult(**ledger.outcome(run, prove=prove), length=float(edge_lengths(vertices).sum()),
                            max_length=length, closed=self.closed, vertices=vertices if features is None else None,
-                           position=position, coefficients=coefficients)
+                           position=position, coefficients=coefficients, note=note)
 
     def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
         """The vertices, each row's position, and each point's squared distance."""

@@ -40,6 +40,8 @@ class CurveResult(Result):
         The gap that was asked for.
     method : str or None
         What proved `lower_bound`; None if that is zero.
+    note : str or None
+        Says so if one curve is plainly the wrong model, as for branching data.
     """
 
     status: Status
@@ -54,6 +56,7 @@ class CurveResult(Result):
     coefficients: Floats | None
     tol: float
     method: str | None
+    note: str | None = None
 
 
 @public()

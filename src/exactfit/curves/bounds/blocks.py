@@ -52,7 +52,7 @@ class Plan(NamedTuple):
 class CurveBlocks(Engine):
     """Probes both methods on ever larger blocks, and bounds the partition that promises most for the effort."""
 
-    share = 0.6
+    share = 0.3
 
     def __init__(self, search: Search) -> None:
         self.search, self._effort = search, 0.0

@@ -20,7 +20,7 @@ _MOST_CENTERS = 128
 class Covering(Engine):
     """Bounds k-means for the k that looks best on the summary, if even that could beat the present bound."""
 
-    share = 0.4
+    share = 0.2
 
     def __init__(self, search: Search, summary: Summary) -> None:
         self.search, self._summary, self._effort = search, summary, 0.0

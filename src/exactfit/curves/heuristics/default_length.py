@@ -14,15 +14,16 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit.kernels import nearest_center
+from exactfit.kernels import nearest_center, project_to_curve
 
-from .._search import Search, edge_lengths, points_at
+from .._search import Search, Shape, edge_lengths, points_at
 from .descent import Descent, Fit
 from .ordering import short_order
 from .summary import Summary
 
 _PRICE = 1.3
 _MOST_CENTERS = 400
+_LEAST_CROWD, _LONELY = 40, 3.0
 _STRAY = 0.2  # a centre with less than this share of the average weight serves outliers
 
 
@@ -33,20 +34,46 @@ class _Trial(NamedTuple):
 
 
 def default_length(search: Search, run: Run, summary: Summary) -> float:
+    """That of a free curve through the points that are not strays, and then the way to it from each pin."""
     run.hold_blas()
+    shape, kept = summary.shape, _not_strays(summary.points)
+    if shape.pins or not kept.all():
+        summary = Summary(Search(summary.points[kept], summary.weights[kept] / summary.weights[kept].sum(),
+                                 Shape(math.inf, shape.loops), 0.0, search.rng), run)
+    vertices = _cheapest(summary, search.floor, run)
+    length = float(edge_lengths(vertices).sum())
+    if shape.loops and shape.pins:
+        return length + 2 * math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0])
+    return min(float(edge_lengths(shape.through(way)).sum())
+               for way in (vertices, vertices[::-1])) if shape.pins else length
+
+
+def _not_strays(points: Floats) -> np.ndarray:
+    """A stray is far from its third neighbour, as against all but the loneliest tenth of the points."""
+    from scipy.spatial import KDTree
+
+    if len(points) < _LEAST_CROWD:
+        return np.ones(len(points), bool)
+    leading = points if points.shape[1] <= 4 else points @ np.linalg.svd(points[:500] - points.mean(axis=0),
+                                                                         False)[2][:4].T
+    apart = KDTree(leading).query(leading, [4])[0][:, 0]
+    return apart <= _LONELY * np.quantile(apart, 0.9)
+
+
+def _cheapest(summary: Summary, floor: float, run: Run) -> Floats:
     size = len(summary.weights)
-    fit_cost, best, last = 0.0, (math.inf, 0.0), None
-    for k in summary.counts(min(max(size // 2, 3 if search.shape.loops else 2), _MOST_CENTERS)):
+    fit_cost, best, last = 0.0, (math.inf, summary.points[:1]), None
+    for k in summary.counts(min(max(size // 2, 3 if summary.shape.loops else 2), _MOST_CENTERS)):
         fit = _relaxed(summary, summary.skeleton(k))
         length, noise = float(edge_lengths(fit.vertices).sum()), _noise(summary, fit)
-        if noise <= search.floor or k >= size:
-            return length
+        if noise <= floor or k >= size:
+            return fit.vertices
         distance = float(summary.weights @ np.sqrt(fit.squares)) / (1 - k / size)
         trial = _Trial(length + 2 * math.sqrt(noise), distance, fit.loss / noise)
         if last is not None:
             fit_cost += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
         cost = fit_cost + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)
-        best, last = min(best, (cost, length)), trial
+        best, last = min(best, (cost, fit.vertices), key=lambda pair: pair[0]), trial
         if run.stopped:
             break
     return best[1]
@@ -63,9 +90,8 @@ def _relaxed(summary: Summary, skeleton: Floats) -> Fit:
     vertices = skeleton.copy()
     fit = descent.measure(skeleton)
     spans = edge_lengths(skeleton)
-    for tip, inside, pin, beyond in ((0, 1, shape.start, fit.position <= 0),
-                                     (-1, -2, shape.end, fit.position >= spans.sum() * (1 - 1e-9))):
-        if pin is None and not shape.closed and beyond.any() and spans[tip] > 0:
+    for tip, inside, beyond in (0, 1, fit.position <= 0), (-1, -2, fit.position >= spans.sum() * (1 - 1e-9)):
+        if not shape.closed and beyond.any() and spans[tip] > 0:
             direction = (skeleton[tip] - skeleton[inside]) / spans[tip]
             overhang = (summary.points[beyond] - skeleton[tip]) @ direction
             vertices[tip] += min(2 * np.average(overhang, weights=summary.weights[beyond]), overhang.max()) * direction
