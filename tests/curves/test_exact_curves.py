@@ -130,3 +130,8 @@ def test_closed_forms():
     assert (reaching.loss, reaching.position.tolist()) == (pytest.approx(1 / 3), pytest.approx([1, 2, 2]))
     taut = ef.fit_curve([[1, 1], [2, -3]], 4.0, start=[0, 0], end=[4, 0])
     assert (taut.loss, taut.status, taut.vertices.tolist()) == (pytest.approx(5), "optimal", [[0, 0], [4, 0]])
+
+
+@pytest.mark.parametrize(("start", "loss"), [(None, 0), ([0, 0], 16)])
+def test_the_reference_method_fits_one_row(start, loss):
+    assert ef.fit_curve([[3.0, 4.0]], 1, start=start, method="cvxpy").loss == pytest.approx(loss, rel=1e-5)

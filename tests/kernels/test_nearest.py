@@ -152,3 +152,13 @@ def test_the_input_is_never_copied_whole(form, rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.25 * 8 * X.size
+
+
+def test_a_bad_value_among_chunks_of_unknown_size_is_placed_in_its_chunk():
+    da = pytest.importorskip("dask.array")
+    X = np.ones((30, 2))
+    X[24, 1] = np.nan
+    rows = da.from_array(X, chunks=(10, 2))
+    for lazy, place in [(rows, "^X has NaN in row 24"), (rows[rows[:, 0] > 0], "^chunk 2 of X has NaN in row 4")]:
+        with pytest.raises(ValueError, match=f"{place}, column 1"):
+            ef.nearest_center(lazy, X[:1])[0].compute(scheduler="synchronous")

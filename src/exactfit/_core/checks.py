@@ -213,6 +213,20 @@ def point(value: Any, m: int, name: str) -> Floats:
     return result
 
 
+def same_index(X: Any, **columns: Any) -> None:
+    """Refuse a pandas column whose index is not that of a pandas X, since rows are matched by position.
+
+    Aligning them would be a guess: a Series made from an array has a new index, which says nothing about X's rows.
+    """
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(X, indexed := (pandas.DataFrame, pandas.Series)):
+        return
+    for name, values in columns.items():
+        if isinstance(values, indexed) and len(values) == len(X) and not values.index.equals(X.index):
+            raise ValueError(f"the index of {name} is not that of X, or is in another order; pass {name}.loc[X.index] "
+                             f"to match rows by their index, or {name}.to_numpy() to match them by position")
+
+
 def weights(sample_weight: Any, n: int, name: str = "sample_weight") -> Floats | None:
     """One finite, non-negative float64 weight a row, not all zero. None stays None."""
     if sample_weight is None:

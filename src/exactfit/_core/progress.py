@@ -1,11 +1,25 @@
 """The progress bar. It appears only once a call has run for a while, so short calls never import tqdm."""
 
+import functools
 import sys
 import threading
 import time
 from typing import Any
 
 _DELAY, _PERIOD = 1.0, 0.1
+
+
+@functools.cache
+def _bar_type() -> Any:
+    """tqdm with only its lock for threads. Making its lock for processes would fix multiprocessing's start method."""
+    from tqdm.auto import tqdm
+    from tqdm.std import TqdmDefaultWriteLock
+
+    class Bar(tqdm):
+        monitor_interval = 0
+
+    Bar.set_lock(TqdmDefaultWriteLock.th_lock)
+    return Bar
 
 
 class Progress:
@@ -30,9 +44,7 @@ class Progress:
 
     def _draw(self, gap: float | None, done: int | None, total: int | None, note: str) -> None:
         if self._bar is None:
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(desc=self._label, total=1.0, leave=False, bar_format="{l_bar}{bar}|{postfix}")
+            self._bar = _bar_type()(desc=self._label, total=1.0, leave=False, bar_format="{l_bar}{bar}|{postfix}")
         parts = [f"{done:,} of {total:,}" if done is not None and total else "",
                  "" if gap is None else f"gap {gap:.3%}", note, f"{time.monotonic() - self._start:.0f} s"]
         if done is not None and total:

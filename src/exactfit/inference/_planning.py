@@ -121,6 +121,8 @@ class Planner:
 
     def _level(self, solved: Points | Curves, run: Run) -> float:
         """An estimate of the population's best loss."""
+        if isinstance(solved, Points) and solved.k >= self._level_rows(solved):
+            return 0.0
         data = self.ball.for_solver(self.training[: self._level_rows(solved)])
         fit = solve(data, solved, self.ball.solver_kernel, tol=TOL, prove=False, rng=self.rng,
                     run=run.part(quiet=True), effort=0.0)

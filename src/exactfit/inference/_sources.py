@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -72,8 +73,9 @@ class Source:
 
     def _read_sorted(self, numbers: Indices) -> Any:
         """Increasing, distinct numbers suit every store: HDF5 needs them, and Dask then reads each chunk once."""
-        rows = getattr(self._table, "iloc", self._table)[numbers]
-        return checks.table(rows, "source")
+        if _is_arrow(self._table):
+            return checks.table(self._table.take(numbers), "source")
+        return checks.table(getattr(self._table, "iloc", self._table)[numbers], "source")
 
     def _look_up(self, A: Any, B: Any) -> Any:
         first, second = A[:, 0].astype(np.intp), B[:, 0].astype(np.intp)
@@ -83,8 +85,15 @@ class Source:
         return self._read_sorted(distinct)[:, second][places]
 
 
+def _is_arrow(source: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(source, arrow.Table | arrow.RecordBatch)
+
+
 def _readable(source: Any) -> Any:
-    """Something with rows that can be indexed. No values are read, except to convert sparse formats other than CSR."""
+    """Something whose rows can be taken. Only Dask frames, and sparse formats other than CSR, are read to make it."""
+    if hasattr(source, "to_dask_array"):
+        source = source.to_dask_array(lengths=True)
     if checks.is_sparse(source) and source.format != "csr":
         return checks.table(source, "source")
     if isinstance(source, np.ndarray) or not hasattr(source, "shape"):

@@ -256,7 +256,8 @@ def _fit_witness(witness: Witness | None, family: Family, training: Shuffled, ba
             raise ValueError(f"the fitted witness does not belong to {family}")
         return shape
     if isinstance(family, Points | Curves):
-        fit = solve(training[:], family, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True),
+        needed = Points(min(family.k, len(training))) if isinstance(family, Points) else family
+        fit = solve(training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True),
                     effort=_WITNESS_EFFORT)
         return scorer_of_fit(fit, None, ball).shape
     if isinstance(family, Manifolds | IntrinsicManifolds):

@@ -101,9 +101,10 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
 
     Parameters
     ----------
-    source : array, sparse matrix, memory map, Dask array or callable
+    source : array, sparse matrix, memory map, data frame, Arrow table, Dask array or frame, or callable
         Rows of shape (n, m), or ``sampler(n, rng)``, which returns n independent rows. With a `radius`, only the drawn
-        rows are read. An array that is no larger than the sample would be is fitted whole.
+        rows are read. An array that is no larger than the sample would be is fitted whole. A Dask frame is read once
+        more, to count its rows.
     family : Points or Curves
     eps : float
         The excess mean squared distance allowed. It may be left out if `n_samples` is given.
@@ -145,12 +146,14 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
         raise ValueError("give eps, the excess risk to reach, or n_samples, a fixed number of rows")
     eps = math.inf if eps is None else checks.number(eps, "eps", low=0, strict=True)
     max_samples = None if max_samples is None else checks.count(max_samples, "max_samples", low=2)
-    sampling = _Sampling(Source(source, checks.kernel(kernel)), family, eps, checks.probability(delta), radius, center,
-               np.random.default_rng(rng))
+    n_samples = None if n_samples is None else checks.count(n_samples, "n_samples", low=2)
+    rows = Source(source, checks.kernel(kernel))
+    if isinstance(family, Points):
+        checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or _MAX_ROWS)))
+    sampling = _Sampling(rows, family, eps, checks.probability(delta), radius, center, np.random.default_rng(rng))
     with Run("subsample_fit", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         run.hold_blas()
-        result = (_grow(sampling, max_samples, run) if n_samples is None
-                  else _fit_fixed(sampling, checks.count(n_samples, "n_samples", low=2), run))
+        result = _grow(sampling, max_samples, run) if n_samples is None else _fit_fixed(sampling, n_samples, run)
         reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
         status = reached if sampling.is_enough(result) else run.status(math.inf, 0.0)
         status = Status.TIME_LIMIT if sampling.out_of_time and status == Status.WORK_LIMIT else status

@@ -31,7 +31,9 @@ def as_targets(targets: Matrix, name: str) -> np.ndarray:
     return dense if dense.flags.aligned else dense.copy()
 
 
-def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0) -> Outputs:
+def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0,
+           source: str = "X") -> Outputs:
+    """An error calls the targets `name` and the rows `source`, and numbers those from `first_row`."""
     if checks.is_dask(X):
         return _search_lazily(kind, X, targets, name, n_jobs)
     X = checks.table(X, empty=True)
@@ -48,7 +50,7 @@ def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | N
     def task(rows: slice) -> None:
         if not search_rows(rows):
             checks.finite(targets, name)
-            checks.refuse_values(X[rows], "X", first_row=first_row + rows.start)
+            checks.refuse_values(X[rows], source, first_row=first_row + rows.start)
 
     if len(pieces) == 1:
         checks.jobs(n_jobs)
@@ -126,5 +128,7 @@ def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: in
 
 
 def _search_block(block: Any, kind: int, targets: np.ndarray, name: str, n_jobs: int, block_info: Any = None) -> Any:
-    first_row = np.nan_to_num(block_info[0]["array-location"][0][0])  # NaN when Dask does not know the chunks' sizes
-    return np.column_stack(search(kind, block, targets, name, n_jobs, int(first_row)))
+    """Where Dask does not know the sizes of the earlier chunks, an error names the chunk and the row within it."""
+    first_row, chunk = block_info[0]["array-location"][0][0], block_info[0]["chunk-location"][0]
+    place = (0, f"chunk {chunk} of X") if np.isnan(first_row) else (int(first_row), "X")
+    return np.column_stack(search(kind, block, targets, name, n_jobs, *place))

@@ -21,6 +21,8 @@ def solve(search: Search, run: Run) -> None:
     if size > 20 or (total := math.factorial(size - fixed) // (1 + reversible)) > MAX_ORDERS:
         raise ValueError(f'method="cvxpy" would solve more than {MAX_ORDERS:,} convex programmes for {size:,} distinct '
                          'rows; use method="auto"')
+    if size == 1 and search.offer_visits(np.zeros(1, np.intp)):  # a curve with no edge makes no programme
+        return
     import cvxpy as cp
 
     ordered = cp.Parameter(search.points.shape)
