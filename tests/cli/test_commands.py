@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+import exactfit as ef
 from exactfit.cli import main
 
 
@@ -125,3 +127,84 @@ def test_manifold_and_dimension(table, capsys):
     code, result = run(capsys, "dimension ring.csv --plot band.svg")
     assert (code, result["lower"], result["upper"]) == (0, 1, 1)
     assert run(capsys, "test ring.csv --manifolds 1 inf 0.5 --max-loss 0.1")[1]["verdict"] == "near"
+
+
+def test_json_records_the_version_and_settings(table, capsys):
+    result = run(capsys, "kmeans points.csv -k 2 -x w --seed 7 --ignore-lines 20-30 --tol 0.01")[1]
+    assert (result["version"], result["command"], result["columns"]) == (ef.__version__, "kmeans", ["$x_$", "y"])
+    expected = {"file": "points.csv", "k": 2, "exclude": ["w"], "seed": 7, "ignore_lines": [[20, 30]], "tol": 0.01}
+    assert expected.items() <= result["settings"].items()
+    assert run(capsys, "bounds -k 3 --eps 0.1")[1]["settings"]["points"] == 3
+
+
+def test_a_work_limit_reaches_the_search(table, capsys):
+    assert main(["test", "points.csv", "-k", "1", "--max-loss", "1", "--work-limit", "-1"]) == 2
+    assert "work_limit must be at least 0" in capsys.readouterr().err
+
+
+def test_standardizing_undoes_the_units(table, capsys):
+    table.write_text("x,y,same,w\n0,1000,0.1,1\n0,3000,0.1,3\n1,1000,0.1,1\n1,3500,0.1,1\n0,2000,0.1,1\n1,2000,0.1,1\n")
+    assert run(capsys, "kmeans points.csv -k 2 -w w")[1]["centers"][0][1] == pytest.approx(1500)
+    result = run(capsys, "kmeans points.csv -k 2 -w w --standardize --plot fit.svg")[1]
+    repeated = np.repeat(np.loadtxt(table, delimiter=",", skiprows=1)[:, :2], [1, 3, 1, 1, 1, 1], axis=0)
+    np.testing.assert_allclose(result["standardization"]["scale"], [*repeated.std(axis=0), 1])
+    np.testing.assert_allclose(result["centers"], [[0, 2400, 0.1], [1, 6500 / 3, 0.1]], atol=1e-9)
+    assert result["inertia"] == pytest.approx((3.2e6 + 9.5e6 / 3) / repeated[:, 1].var())
+    curve = run(capsys, "curve points.csv -c x,y --standardise -L 1 --start=0,1000 --no-prove")[1]
+    np.testing.assert_allclose(curve["vertices"][0], [0, 1000], atol=1e-9)
+
+
+def test_outputs_line_up_around_skipped_rows(table, capsys):
+    table.write_text("x,y,w\nNA,5,1\n0,0,1\n,,\n0,2,1\n9,0,\n9,0,1\n9,2,1\n3,,1\n,,\n")
+    assert main(["kmeans", "points.csv", "-k", "2"]) == 2
+    assert "--skip-incomplete" in capsys.readouterr().err
+    options = "points.csv -k 2 -w w --skip-incomplete"
+    result = run(capsys, f"kmeans {options} -o labels.csv")[1]
+    assert (result["n_rows"], result["skipped_rows"], result["inertia"]) == (4, [1, 3, 5, 8], pytest.approx(4))
+    assert table.with_name("labels.csv").read_text() == "label\nNaN\n0\nNaN\n0\nNaN\n1\n1\nNaN\n"
+    assert run(capsys, f"certify {options} --labels labels.csv -o labels.npy")[1]["status"] == "optimal"
+    assert np.load("labels.npy").tolist() == [-1, 0, -1, 0, -1, 1, 1, -1]
+    assert run(capsys, f"certify {options} --labels labels.npy")[1]["loss"] == pytest.approx(1)
+    run(capsys, "curve points.csv -L 1 -w w --skip-incomplete --no-prove -o position.npy")
+    assert np.flatnonzero(np.isnan(np.load("position.npy"))).tolist() == [0, 2, 4, 7]
+
+
+@pytest.mark.parametrize(("content", "message"), [("x,y\n1,\n2,oops\n3,4\n5,6\n", "line 3, column y: 'oops'"),
+                                                  ("x,y\n1,\n,\n2,inf\n", "line 4, column y: the value is infinite"),
+                                                  ("x,y\n1,\n,2\n", "no complete row")])
+def test_only_missing_values_are_skipped(table, capsys, content, message):
+    table.write_text(content)
+    assert main(["kmeans", "points.csv", "-k", "1", "--skip-incomplete"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_labels_that_are_all_different_certify_nothing(table, capsys):
+    table.with_name("labels.txt").write_text("a 0\nb 1\nc 0\nd 1\n")
+    assert main(["certify", "points.csv", "--labels", "labels.txt"]) == 2
+    assert "every row its own cluster" in capsys.readouterr().err
+    assert run(capsys, "certify points.csv --labels labels.txt -k 4")[1]["loss"] == 0
+
+
+def test_standard_input_and_output(table, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(table.read_bytes())))
+    assert main(["kmeans", "-", "-k", "2", "-x", "w", "-o", "-"]) == 0
+    printed = capsys.readouterr()
+    assert (printed.out, os.listdir()) == ("label\n0\n0\n1\n1\n", ["points.csv"])
+    assert "optimal" in printed.err
+
+
+def test_a_file_on_standard_input_is_not_overwritten(table):
+    with table.open() as file:
+        done = subprocess.run([sys.executable, "-m", "exactfit", "kmeans", "-", "-k", "2", "-o", table], stdin=file,
+                              capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "is an input" in done.stderr) == (2, True)
+
+
+def test_files_are_written_though_standard_output_closes(table):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "exactfit", "kmeans", table, "-k", "2", "-x", "w", "-o", "labels.csv"],
+                          stdout=writer, stderr=subprocess.PIPE, timeout=60)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert table.with_name("labels.csv").read_text() == "label\n0\n0\n1\n1\n"

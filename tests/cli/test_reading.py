@@ -1,19 +1,32 @@
+import bz2
+import gzip
+import lzma
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from exactfit.cli.reading import read_labels, read_table
+from exactfit.cli.labels import read_labels
+from exactfit.cli.reading import read_table
+from exactfit.cli.selection import select
 
 VALUES = [[1.5, -2], [1234.25, 0.5], [3, 4]]
-DEFAULTS = {"encoding": "utf-8-sig", "skip": 0, "delimiter": None, "header": None, "decimal": None}
+ROWS = ["1.1,12.1", "1.2,12.3", "0.9,11.8", "8.1,29.2", "8.3,29.1", "7.9,28.8"]
+
+
+def lines(row):
+    return "".join(row.format(xy=xy, i=i + 1, key=[7, 31, 2, 19, 5, 11][i]) + "\n" for i, xy in enumerate(ROWS))
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, columns=None, **options):
+    def read(content, columns=None, exclude=None, keep_totals=False, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **DEFAULTS | options).select(columns, None, None)
+        table = read_table(path, **options)
+        return select(table, columns and table.parse(columns), exclude=exclude, keep_totals=keep_totals)
 
     return read
 
@@ -30,7 +43,18 @@ def read(tmp_path):
     'x,y\n"1,5",-2\n"1234,25","0,5"\n3,4\n',
     'x, y\n 1.5 , -2\n"1,234.25", 0.5\n3, 4\n',
     "Survey of 2026\n\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "Survey, north side\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+    "Survey, north side, May\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+    "Survey,2026,\n\nname,x,y\na,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
+    "# made on Monday, by Lee\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+    "# run 7 of 9\n# x y\n1.5 -2\n1234.25 0.5\n3 4\n",
+    '"x" "y"\n"4" 1.5 -2\n"17" 1234.25 0.5\n"9" 3 4\n',
+    '"x" "y"\n"Fiat 128" 1,5 -2\n"b" 1234,25 0,5\n"c" 3 4\n',
+    "x\ty\n1\t1.5\t-2\n2\t1234.25\t0.5\n3\t3\t4\n",
+    "    1.50  -2.0\n 1234.25   0.5  \n    3.00   4.0\n",
+    "         x    y\n0     1.50 -2.0\n1  1234.25  0.5\n2     3.00  4.0\n",
+    "x,y,tags\n1.5,-2,a|1000001\n1234.25,0.5,b|1000002\n3,4,c|1000003\n",
+    "x,y,room no\n1.5,-2,Hall 1001\n1234.25,0.5,Hall 2002\n3,4,Hall 3003\n",
+    "when,x,y\n2026-01-02 10:00:01,1.5,-2\n2026-01-02 10:00:02,1234.25,0.5\n1/3/2026 9:30,3,4\n",
     "sep=;\nSurvey;\n;\nx;y\n1,5;-2\n1234,25;0,5\n3;4\n",
     "\nx,y\n\n1.5,-2\n,\n  \n1234.25,0.5\n\n3,4\n\n,,,\n",
     "x,y\n1.5,-2,\n1234.25,0.5,\n3,4,\n",
@@ -63,8 +87,33 @@ def test_files_as_people_save_them(read, content):
     ("height\n1,5\n2,25\n", "line 2: 1,5 could be two numbers or one"),
     ("name,2019,2020\na,1.5,2\nb,3,4\n", "line 1: .* --header or --no-header"),
     ("0,1\n0.5,2.5\n", "line 1: .* --header or --no-header"),
-    ("name,x\na,1\nb,2\nTotal,3\n", "line 4, .* totals"),
+    ("name,x\na,1\nb,2\nTotal,3\n", "line 4: .* totals"),
     ('x,y,note\n1,2,"open\n3,4,b\n5,6,c"\n7,8,d\n', "line 2, column note: a quote is not closed"),
+    ("name,x,y\nz,<0.1,<0.1\n" + lines("a,{xy}"), "line 2, column x: '<0.1'"),
+    ("name,x,y\nz,trace,n.d.\n" + lines("a,{xy}"), "line 2, column x: 'trace'"),
+    ("z,<0.1,<0.1\n" + lines("a,{xy}"), "line 1, column 2: '<0.1'"),
+    ("z,,\n" + lines("a,{xy}"), "line 1, column 2: the value is missing"),
+    ("x,y\ncm,kg\n" + lines("{xy}"), "line 2, column x: .* --ignore-lines 2"),
+    ("Survey, north side\nx,y\n" + lines("{xy}"), "line 2, .* --skip 1 --header"),
+    ("Survey,2026,\nname,x,y\n" + lines("a,{xy}"), "line 1: .* --skip 1"),
+    ("x,y,z\n" + lines("{xy},<{i}"), "line 2, column z: '<1'"),
+    ("x,y,v\n" + lines('{xy},"[0.{i}, 2.5]"'), "line 2, column v: .* --exclude"),
+    ("x,y\n" + lines("{key},{xy}"), "line 1: it has 2 fields"),
+    ("mass\n1 234\n2 500\n", "line 2: 1 234 could be two numbers or one"),
+    (lines("{xy},a|{key}"), "line 1: either .* --delimiter"),
+    ("sample,400,450\n" + lines("a,{xy}"), "line 1: .* --header or --no-header"),
+    ("532.5,405.5\n" + lines("{xy}"), "line 1: .* --header or --no-header"),
+    ("1990,2010\n1,3000\n7,40\n2500,9\n", "line 1: .* --header or --no-header"),
+    ("PatientID,x,y\n" + lines("{key},{xy}"), "line 2: column PatientID .* --exclude PatientID"),
+    ("x,y,t\n" + lines("{xy},{i}"), "column t looks like an identifier, since it numbers the rows"),
+    (lines("{i}0,{xy}"), "column 1 looks like an identifier"),
+    ("Matrikel,x,y\n" + lines("4{key:04},{xy}"), "column Matrikel looks like an identifier"),
+    ("x,y\n" + lines("{xy}") + "27.5,123.3\n", "line 8: .* sums .* --ignore-lines 8"),
+    ("x,y\n27.5,123.3\n" + lines("{xy}"), "line 2: .* sums"),
+    ("x,y\n" + lines("{xy}") + "27.5,20.55\n", "line 8: .* sums"),
+    ("x,y\n" + lines("{xy}") + "4.583,20.55\n3.86,9.29\n", "line 8: .* means"),
+    ("x,y\n" + lines("{xy}") + "27.5,123.3\n" + lines("{xy}"), "line 8: .* sums"),
+    ("x,y\n" + lines("{xy}") + "Source: us\n", "line 8: it has 1 fields .* --ignore-lines 8"),
     ("x,y\n", "no rows"),
     ("\n\n", "no rows"),
     ("x,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
@@ -81,6 +130,20 @@ def test_options_settle_doubts(read):
     assert read("0,1\n0.5,2.5\n", header=False).X.tolist() == [[0, 1], [0.5, 2.5]]
     assert read("9\n2019,2020\n1,2\n", header=True, skip=1).names == ["2019", "2020"]
     assert read("x,y\n1,2\n".encode("utf-16"), encoding="utf-16").X.tolist() == [[1, 2]]
+    summed = "x,y\n" + lines("{xy}") + "27.5,123.3\n"
+    assert read(summed, ignore_lines=[range(2, 4), range(8, 9)]).X[:, 0].tolist() == [0.9, 8.1, 8.3, 7.9]
+    assert read(summed, keep_totals=True).X[-1].tolist() == [27.5, 123.3]
+    assert read("id,x,y\n" + lines("{key},{xy}"), exclude=["id"]).names == ["x", "y"]
+    assert read("id,x,y\n" + lines("{key},{xy}"), "id,x").X[1].tolist() == [31, 1.2]
+
+
+def test_ordinary_numbers_raise_no_doubt(read, rng):
+    steps = np.arange(20) / 4
+    grid = np.argwhere(np.ones((3, 3))) * 2.5
+    centred = (noise := rng.normal(size=(30, 3))) - noise.mean(axis=0)
+    for X in (np.c_[steps, 2 * steps], grid, centred, rng.integers(1, 6, (40, 12)), rng.integers(0, 2, (9, 3))):
+        np.testing.assert_array_equal(read(pd.DataFrame(X).add_prefix("x").to_csv(index=False)).X, X)
+    assert read("age,refractive index\n" + lines("{key},1.{i}")).names == ["age", "refractive index"]
 
 
 def test_choosing_columns(read):
@@ -90,7 +153,8 @@ def test_choosing_columns(read):
     assert chosen.names == ["X", "y"]
     assert "Columns not used: name, z." in chosen.notes
     assert "Lines taken as a title: 1." in chosen.notes
-    for columns, message in [("w", "no column 'w'"), ("0", "no column '0'"), ("x,2", "twice"), ("name", "line 3")]:
+    for columns, message in [("w", "no column 'w'"), ("0", "no column '0'"), ("x,2", "twice"), ("name", "line 3"),
+                             ("3-2", "backwards")]:
         with pytest.raises(ValueError, match=message):
             read(content, columns)
 
@@ -106,17 +170,74 @@ def test_parquet_and_npy(tmp_path):
     frame.to_parquet(tmp_path / "t.PARQUET")
     np.save(tmp_path / "t.npy", VALUES)
     for name in ("t.PARQUET", "t.npy"):
-        assert read_table(tmp_path / name).select(None, None, None).X.tolist() == VALUES
+        assert select(read_table(tmp_path / name)).X.tolist() == VALUES
     frame.assign(y=[1, None, 2]).to_parquet(tmp_path / "hole.parquet")
     with pytest.raises(ValueError, match="row 2, column y: the value is missing"):
-        read_table(tmp_path / "hole.parquet").select(None, None, None)
+        select(read_table(tmp_path / "hole.parquet"))
 
 
-def test_label_files(tmp_path):
-    path = tmp_path / "labels.txt"
-    for content, labels in [("label\n0\n1.0\n-1\n", [0, 1, -1]), ("a\nb\n\na\n", ["a", "b", "a"])]:
-        path.write_text(content)
-        assert read_labels(path, 3, "utf-8").tolist() == labels
-    path.write_text("0\n1\n1\n2\n")
-    with pytest.raises(ValueError, match="4 labels, but the table has 3 rows"):
+@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2), pa.large_list(pa.float64())])
+def test_a_parquet_column_of_vectors(tmp_path, kind):
+    parquet.write_table(pa.table({"v": pa.array(VALUES, kind), "z": [0.5, 7, 8]}), tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    assert select(table).names == ["v[1]", "v[2]", "z"]
+    assert select(table, table.parse("v")).X.tolist() == select(table, exclude=["2"]).X.tolist() == VALUES
+
+
+@pytest.mark.parametrize(("column", "message"), [
+    ([[1.0, 2], [3, 4], [5]], "row 3, column v: .* different lengths"), ([[1.0], None, [5]], "row 2, .* missing"),
+    ([[[1.0]], [[2.0]], [[3.0]]], "column v: it holds list"), (["1.5", "2", "3"], "column v: it holds string"),
+    ([{"id": 4}, {"id": 9}, {"id": 1}], "v.id looks like an identifier")])
+def test_numbers_in_parquet_are_never_passed_over(tmp_path, column, message):
+    parquet.write_table(pa.table({"v": column, "z": [0.5, 7, 8]}), tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match=message):
+        select(read_table(tmp_path / "t.parquet"))
+
+
+def test_a_parquet_folder_is_read_in_the_order_of_its_parts(tmp_path):
+    with pytest.raises(ValueError, match="no Parquet files"):
+        read_table(tmp_path)
+    for i in range(12):
+        (folder := tmp_path / f"year={2020 + i // 11}").mkdir(exist_ok=True)
+        parquet.write_table(pa.table({"x": [i / 2 if i else 0]}), folder / f"part.{i}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    chosen = select(read_table(tmp_path), labels="year")
+    assert (chosen.X[:, 0].tolist(), chosen.labels.tolist()) == ([i / 2 for i in range(12)], [2020] * 11 + [2021])
+    assert select(read_table(tmp_path)).names == ["x"]
+    parquet.write_table(pa.table({"x": [1.0], "y": [2.5]}), folder / "part.12.parquet")
+    with pytest.raises(ValueError, match="row 1, column y: the value is missing"):
+        select(read_table(tmp_path))
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [
+    (".gz", gzip.compress), (".bz2", bz2.compress), (".XZ", lzma.compress),
+    (".zst", lambda data: pa.compress(data, "zstd", asbytes=True))])
+def test_compressed_text(tmp_path, suffix, compress):
+    path, text = tmp_path / f"t.csv{suffix}", b"x;y\r\n1,5;-2\r\n1234,25;0,5\r\n3;4\r\n"
+    path.write_bytes(compress(text))
+    assert select(read_table(path)).X.tolist() == VALUES
+    for damaged in (compress(text)[:-9], text):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="is damaged"):
+            read_table(path)
+
+
+@pytest.mark.parametrize(("content", "column", "labels"), [
+    ("label\n0\n1.0\n-1\n", None, [0, 1, -1]), ("a\nb\n\na\n", None, ["a", "b", "a"]),
+    ("cluster 1\ncluster 2\ncluster 1\n", None, ["cluster 1", "cluster 2", "cluster 1"]),
+    ('"a, b"\n"c, d"\n"a, b"\n', None, ["a, b", "c, d", "a, b"]),
+    (",cluster\n0,5\n1,7\n2,5\n", None, [5, 7, 5]), (",0\n0,5\n1,7\n2,5\n", None, [5, 7, 5]),
+    ('"x"\n"1" 5\n"2" 7\n"3" 5\n', None, [5, 7, 5]), ("who;kind\na;u\nb;v\nc;u\n", "kind", ["u", "v", "u"])])
+def test_label_files(tmp_path, content, column, labels):
+    (path := tmp_path / "labels.txt").write_text(content)
+    assert read_labels(path, 3, "utf-8", column).tolist() == labels
+
+
+@pytest.mark.parametrize(("content", "message"), [
+    ("0\n1\n1\n2\n", "4 labels, but the table has 3 rows"), ("", "no labels"),
+    ("id,cluster\n0,5\n1,7\n2,5\n", "line 2: .* --label-column"), ("0 5\n0 7\n1 5\n", "line 1: .* --label-column"),
+    ("a\tu\nb\tv\nc\tu\n", "--label-column"), (",cluster\n2,5\n0,7\n1,5\n", "--label-column")])
+def test_doubtful_label_files(tmp_path, content, message):
+    (path := tmp_path / "labels.txt").write_text(content)
+    with pytest.raises(ValueError, match=message):
         read_labels(path, 3, "utf-8")

@@ -31,20 +31,21 @@ def parser() -> argparse.ArgumentParser:
 
     kmeans = command(commands.kmeans)
     kmeans.add_argument("-k", "--k", type=int, required=True, help="the number of clusters")
-    _add_fit(kmeans, "each row's cluster", can_skip_proof=True)
+    _add_fit(kmeans, "each row's cluster", makes_model=True)
 
     certify = command(commands.certify)
     certify.add_argument("--labels", required=True, help="a column of FILE, or a file with one label a row")
+    certify.add_argument("--label-column", metavar="COLUMN", help="where a file of labels has several columns")
     certify.add_argument("-k", "--k", type=int, help="compare with this many clusters (default: as in the labels)")
     certify.add_argument("--delta", type=float, help="allow a bound that is wrong with this probability")
-    _add_fit(certify, "the best clustering met", can_skip_proof=False)
+    _add_fit(certify, "the best clustering met", makes_model=False)
 
     curve = command(commands.curve)
     curve.add_argument("-L", "--length", type=float, help="the greatest length (default: chosen from the data)")
     curve.add_argument("--closed", action="store_true", help="fit a loop")
     for pin in ("start", "end"):
         curve.add_argument(f"--{pin}", type=point, metavar="X,Y,...", help=f"pin the {pin}, as in --{pin}=-1,2.5")
-    _add_fit(curve, "each row's position along the curve", can_skip_proof=True)
+    _add_fit(curve, "each row's position along the curve", makes_model=True)
 
     manifold = command(commands.manifold)
     manifold.add_argument("-d", "--dim", type=int, required=True, help="the manifold's dimension")
@@ -52,21 +53,28 @@ def parser() -> argparse.ArgumentParser:
                           "(default: found from the data)")
     manifold.add_argument("--reach", type=float, help="the least reach")
     manifold.add_argument("--volume", type=float, help="the greatest length, area or volume")
-    manifold.add_argument("--project", action="store_true", help="write each row's nearest point, not its coordinates")
-    _add_fit(manifold, "each row's coordinates", can_skip_proof=True)
+    _add_project(manifold)
+    _add_fit(manifold, "each row's coordinates", makes_model=True, counts_work=True)
+
+    apply = command(commands.apply)
+    apply.add_argument("model", type=Path, metavar="MODEL", help="a file that --save-model wrote")
+    _add_table(apply, "the columns that stand for the model's, in its order (default: matched by name)")
+    _add_output(apply, "each row's cluster, position or coordinates")
+    _add_project(apply)
+    _add_threads(apply)
 
     dimension = command(commands.dimension)
     dimension.add_argument("--reach", type=float, help="the scale (default: chosen from the data)")
     dimension.add_argument("--max-loss", type=float,
                            help="the capped loss that counts as near (default: reach^2 / 100)")
     _add_delta(dimension)
-    _add_table(dimension)
+    _add_search(dimension, counts_work=True)
 
     test = command(commands.test)
     _add_family(test, "the radius of a ball that holds the population (default: drawn around some of the rows)")
     test.add_argument("--max-loss", type=float, required=True, help="the mean squared distance that counts as near")
     test.add_argument("--center", type=point, metavar="X,Y,...", help="the ball's centre (default: the origin)")
-    _add_table(test)
+    _add_search(test, counts_work=True)
 
     bounds = command(commands.bounds)
     _add_family(bounds, "the radius of a ball that holds the population (default: 1)")
@@ -91,6 +99,13 @@ def separator(text: str) -> str:
     return character
 
 
+def lines(text: str) -> list[range]:
+    ends = [[int(end) for end in item.split("-", 1)] for item in text.split(",")]
+    if not all(1 <= pair[0] <= pair[-1] for pair in ends):
+        raise ValueError(text)
+    return [range(pair[0], pair[-1] + 1) for pair in ends]
+
+
 def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
     family = sub.add_mutually_exclusive_group(required=True)
     family.add_argument("-k", "--points", type=int, metavar="K", help="the family of K points")
@@ -110,30 +125,55 @@ def _add_threads(group: Any) -> None:
     group.add_argument("-j", "--jobs", type=int, metavar="N", help="threads (default: every core)")
 
 
-def _add_table(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, Parquet or .npy file, one point a row")
-    sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
+def _add_project(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--project", action="store_true", help="make --output hold each row's nearest point")
+
+
+def _add_output(sub: argparse.ArgumentParser, written: str) -> None:
+    sub.add_argument("-o", "--output", type=Path, metavar="FILE",
+                     help=f"write {written} to a text or .npy file, or to - for standard output")
+
+
+def _add_table(sub: argparse.ArgumentParser, columns_help: str) -> Any:
+    sub.add_argument("file", type=Path, metavar="FILE", help="one point a row: text, which may be compressed, a .npy "
+                     "file, a Parquet file or folder, or - for text on standard input")
     table = sub.add_argument_group("reading FILE")
-    table.add_argument("-c", "--columns", metavar="LIST",
-                       help="names, or numbers from 1, or ranges, as in x,y or 2-5 (default: the numeric columns)")
+    table.add_argument("-c", "--columns", metavar="LIST", help=columns_help)
+    table.add_argument("--skip-incomplete", action="store_true", help="leave out rows with a missing value")
     table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     table.add_argument("--skip", type=int, default=0, metavar="N", help="pass over the first N lines")
+    table.add_argument("--ignore-lines", type=lines, action="extend", metavar="LIST",
+                       help="pass over these lines, as in 2,40-42")
+    table.add_argument("--keep-totals", action="store_true", help="take rows that look like totals as data")
     table.add_argument("--delimiter", type=separator, help="one character, tab or space")
     table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     table.add_argument("--encoding", default="utf-8-sig", help="the text's encoding (default: UTF-8)")
+    return table
+
+
+def _add_search(sub: argparse.ArgumentParser, *, counts_work: bool) -> None:
+    table = _add_table(sub, "names, or numbers from 1, or ranges, as in x,y or 2-5 (default: the numeric columns)")
+    table.add_argument("-x", "--exclude", action="append", metavar="LIST", help="columns to leave out")
+    sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
     search = sub.add_argument_group("the search")
     search.add_argument("-t", "--time-limit", type=float, metavar="SECONDS", help="default: a fixed amount of work")
+    if counts_work:
+        search.add_argument("--work-limit", type=float, metavar="SECONDS",
+                            help="that amount, in nominal seconds, so that results repeat")
     search.add_argument("--seed", type=int, default=0)
     search.add_argument("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
     _add_threads(search)
 
 
-def _add_fit(sub: argparse.ArgumentParser, written: str, *, can_skip_proof: bool) -> None:
-    _add_table(sub)
-    sub.add_argument("-o", "--output", type=Path, metavar="FILE", help=f"write {written} to a text or .npy file")
+def _add_fit(sub: argparse.ArgumentParser, written: str, *, makes_model: bool, counts_work: bool = False) -> None:
+    _add_search(sub, counts_work=counts_work)
+    _add_output(sub, written)
     sub.add_argument("-w", "--weights", metavar="COLUMN", help="a column of weights")
+    sub.add_argument("--standardize", "--standardise", action="store_true",
+                     help="give each column a mean of 0 and a variance of 1 first")
     sub.add_argument("--tol", type=float, default=1e-6, help="stop at this relative gap (default: 1e-6)")
     proof = sub.add_mutually_exclusive_group()
     proof.add_argument("--require-proof", action="store_true", help="exit with 0 only if the gap is within --tol")
-    if can_skip_proof:
+    if makes_model:
         proof.add_argument("--no-prove", dest="prove", action="store_false", help="skip the lower bound")
+        sub.add_argument("--save-model", type=Path, metavar="FILE", help="save the fit, for exactfit apply")

@@ -1,20 +1,21 @@
 """What each command does. The first line of a command's docstring is its help."""
 
 import dataclasses
-import json
+import functools
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import exactfit as ef
 
-from . import output
-from .reading import read_labels, read_table
-from .tables import Selection
+from . import output, report
+from .inputs import Input, read_input
+from .model_files import read_model, write_model
+from .models import Model
 
 
 class Exit(IntEnum):
@@ -27,79 +28,87 @@ class Exit(IntEnum):
 
 def kmeans(options: Namespace) -> int:
     """Cluster the rows, and prove how close to the optimum that is."""
-    data = _read(options)
-    fit, stopped = _solve(options, ef.kmeans, data.X, options.k, sample_weight=data.weights, tol=options.tol,
+    given = read_input(options)
+    fit, stopped = _solve(options, ef.kmeans, given.X, options.k, sample_weight=given.data.weights, tol=options.tol,
                           prove=options.prove)
-    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"], k=options.k,
-                centers=fit.centers, sizes=np.bincount(fit.labels, minlength=options.k))
-    _save(options, "label", fit.labels, lambda ax: ef.plot.clusters(data.X, fit, names=data.names, ax=ax))
+    centers, sizes = given.scaling.undo(fit.centers), np.bincount(fit.labels, minlength=options.k)
+    with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"],
+                  report.centers_in_lines(given.data.names, centers, sizes), k=options.k, centers=centers, sizes=sizes):
+        _save_model(options, given, fit.centers)
+        _save_rows(options, given, ["label"], fit.labels)
+        _save_plot(options, lambda ax: ef.plot.clusters(given.X, fit, names=given.axis_names, ax=ax))
     return _exit(options, fit, stopped)
 
 
 def certify(options: Namespace) -> int:
     """Prove how close to the optimum a given clustering is."""
-    from_file = Path(options.labels).is_file()
-    data = _read(options, labels=None if from_file else options.labels, also=[Path(options.labels)])
-    labels = read_labels(Path(options.labels), len(data.X), options.encoding) if from_file else data.labels
-    proof, stopped = _solve(options, ef.certify, data.X, labels, k=options.k, sample_weight=data.weights,
+    given = read_input(options)
+    labels = given.data.labels
+    proof, stopped = _solve(options, ef.certify, given.X, labels, k=options.k, sample_weight=given.data.weights,
                             delta=options.delta, tol=options.tol)
-    output.show(options.json, data, proof,
-                ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"])
-    _save(options, "label", proof.best_labels, lambda ax: ef.plot.clusters(data.X, labels, names=data.names, ax=ax)
-          .set_title(f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"))
+    with _showing(options, given, proof, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"]):
+        _save_rows(options, given, ["label"], proof.best_labels)
+        _save_plot(options, lambda ax: ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax)
+                   .set_title(f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"))
     return _exit(options, proof, stopped)
 
 
 def curve(options: Namespace) -> int:
     """Fit a curve of bounded length, and give each row its position along it."""
-    data = _read(options)
-    fit, stopped = _solve(options, ef.fit_curve, data.X, options.length, sample_weight=data.weights,
-                          closed=options.closed, start=options.start, end=options.end, tol=options.tol,
-                          prove=options.prove)
-    output.show(options.json, data, fit, ["status", "loss", "lower_bound", "gap", "method", "length",
-                                          "max_length", "closed"], vertices=fit.vertices)
-    _save(options, "position", fit.position, lambda ax: ef.plot.curve(data.X, fit, names=data.names, ax=ax))
+    given = read_input(options)
+    fit, stopped = _solve(options, ef.fit_curve, given.X, options.length, sample_weight=given.data.weights,
+                          closed=options.closed, start=given.point(options.start, "start"),
+                          end=given.point(options.end, "end"), tol=options.tol, prove=options.prove)
+    with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "length", "max_length",
+                                        "closed"], vertices=given.scaling.undo(fit.vertices)):
+        _save_model(options, given, fit.vertices)
+        _save_rows(options, given, ["position"], fit.position)
+        _save_plot(options, lambda ax: ef.plot.curve(given.X, fit, names=given.axis_names, ax=ax))
     return _exit(options, fit, stopped)
 
 
 def manifold(options: Namespace) -> int:
     """Fit a smooth manifold, find its topology, and give each row its coordinates on it."""
-    data = _read(options)
-    fit, stopped = _solve(options, ef.fit_manifold, data.X, options.dim, topology=options.topology, reach=options.reach,
-                          volume=options.volume, sample_weight=data.weights, tol=options.tol, prove=options.prove)
-    output.show(options.json, data, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap",
-                                          "method"])
-    if options.output:
-        titles = data.names if options.project else [f"coordinate_{j + 1}" for j in range(fit.dim)]
-        output.write_table(options.output, titles,
-                           (fit.project if options.project else fit.transform)(data.X, n_jobs=options.jobs))
-    if options.plot:
-        output.write_figure(options.plot,
-                            lambda ax: ef.plot.surface(data.X, fit, names=data.names, ax=ax) if fit.dim <= 2
-                            else ef.plot.coordinates(data.X, fit, ax=ax))
+    given = read_input(options)
+    fit, stopped = _solve(options, ef.fit_manifold, given.X, options.dim, topology=options.topology,
+                          reach=options.reach, volume=options.volume, sample_weight=given.data.weights, tol=options.tol,
+                          prove=options.prove, work_limit=options.work_limit)
+    with _showing(options, given, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap",
+                                        "method"]):
+        _save_places(options, given, _save_model(options, given, fit))
+        _save_plot(options, lambda ax: ef.plot.surface(given.X, fit, names=given.axis_names, ax=ax) if fit.dim <= 2
+                   else ef.plot.coordinates(given.X, fit, ax=ax))
     return _exit(options, fit, stopped)
+
+
+def apply(options: Namespace) -> int:
+    """Give new rows their clusters, positions or coordinates under a saved model."""
+    model = read_model(options.model)
+    given = read_input(options, model)
+    values = {"kind": model.kind, "loss": float(model.squared_distance(given.X, options.jobs).mean())}
+    _save_places(options, given, model)
+    report.show(options, {**values, "standardization": model.scaling.record()}, report.in_lines(values), given.data)
+    return Exit.DONE
 
 
 def dimension(options: Namespace) -> int:
     """Bound the dimension of the population behind the rows."""
-    data = _read(options)
-    result, stopped = _solve(options, ef.dimension_test, data.X, reach=options.reach, max_loss=options.max_loss,
-                             delta=options.delta)
-    _show_test(options, data, result)
-    if options.plot:
-        output.write_figure(options.plot, lambda ax: ef.plot.dimension(result, ax=ax))
+    given = read_input(options)
+    result, stopped = _solve(options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss,
+                             delta=options.delta, work_limit=options.work_limit)
+    with _showing(options, given, result):
+        _save_plot(options, lambda ax: ef.plot.dimension(result, ax=ax))
     return Exit.INTERRUPTED if stopped else Exit.DONE
 
 
 def test(options: Namespace) -> int:
     """Test whether the population behind the rows lies near k points, a curve or a manifold."""
     family = _family(options)
-    data = _read(options)
-    result, stopped = _solve(options, ef.manifold_test, data.X, family, max_loss=options.max_loss, delta=options.delta,
-                             radius=options.radius, center=options.center)
-    _show_test(options, data, result)
-    if options.plot:
-        output.write_figure(options.plot, lambda ax: ef.plot.interval(result, ax=ax), (7, 2.1))
+    given = read_input(options)
+    result, stopped = _solve(options, ef.manifold_test, given.X, family, max_loss=options.max_loss, delta=options.delta,
+                             radius=options.radius, center=options.center, work_limit=options.work_limit)
+    with _showing(options, given, result):
+        _save_plot(options, lambda ax: ef.plot.interval(result, ax=ax), size=(7, 2.1))
     return Exit.INTERRUPTED if stopped else {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
 
 
@@ -111,11 +120,9 @@ def bounds(options: Namespace) -> int:
         n = ef.bounds.sample_size(family, eps, delta, radius=radius)
     else:
         eps = ef.bounds.excess_risk(family, n, delta, radius=radius)
-    if options.json:
-        print(json.dumps({"family": str(family), "n_samples": n, "eps": eps, "delta": delta, "radius": radius}))
-    else:
-        print(f"With {n:,} rows from a population in a ball of radius {radius:g}, the best fit of {family}\n"
-              f"is within {eps:.6g} of the population's best loss, with probability {1 - delta:.12g}.")
+    report.show(options, {"family": family, "n_samples": n, "eps": eps, "delta": delta, "radius": radius},
+                f"With {n:,} rows from a population in a ball of radius {radius:g}, the best fit of {family}\n"
+                f"is within {eps:.6g} of the population's best loss, with probability {1 - delta:.12g}.")
     return Exit.DONE
 
 
@@ -123,17 +130,11 @@ def demo(options: Namespace) -> int:
     """Solve thousands of samples of real data exactly, and see how often scikit-learn misses the optimum."""
     from .. import demo
 
-    trials = demo.run(samples=options.samples, n_jobs=options.jobs, show=(lambda line: None) if options.json else print)
+    trials = demo.run(samples=options.samples, n_jobs=options.jobs,
+                      show=(lambda line: None) if options.json else functools.partial(report.say, options))
     if options.json:
-        print(json.dumps({"trials": [trial._asdict() for trial in trials]}))
+        report.show(options, {"trials": [trial._asdict() for trial in trials]}, "")
     return Exit.DONE
-
-
-def _show_test(options: Namespace, data: Selection, result: Any) -> None:
-    if options.json:
-        output.show(True, data, result, [field.name for field in dataclasses.fields(result)])
-    else:
-        print(output.provenance(data), result, sep="\n")
 
 
 def _family(options: Namespace) -> Any:
@@ -147,14 +148,6 @@ def _family(options: Namespace) -> Any:
     return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
 
 
-def _read(options: Namespace, labels: str | None = None, also: list[Path] | None = None) -> Selection:
-    """Check the outputs first, so that no search is wasted on a result that cannot be saved."""
-    output.check_destinations(getattr(options, "output", None), options.plot, [options.file, *(also or [])])
-    table = read_table(options.file, encoding=options.encoding, skip=options.skip, delimiter=options.delimiter,
-                       header=options.header, decimal=options.decimal)
-    return table.select(options.columns, getattr(options, "weights", None), labels)
-
-
 def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, bool]:
     """The result, and whether Ctrl-C cut it short."""
     try:
@@ -166,11 +159,39 @@ def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keyword
         return interrupt.result, True
 
 
-def _save(options: Namespace, title: str, values: np.ndarray, draw: Callable[[Any], object]) -> None:
+@contextmanager
+def _showing(options: Namespace, given: Input, result: Any, fields: list[str] | None = None, table: str = "",
+             **more: Any) -> Iterator[None]:
+    """Print these fields of a fit, or all of a test, after saving the files, and even if that fails."""
+    values = {name: getattr(result, name) for name in fields or [field.name for field in dataclasses.fields(result)]}
+    text = f"{report.in_lines(values, result.tol)}\n\n{table}".rstrip() if fields else str(result)
+    try:
+        yield
+    finally:
+        report.show(options, {**values, **more, "standardization": given.scaling.record()}, text, given.data)
+
+
+def _save_model(options: Namespace, given: Input, shape: Any) -> Model:
+    model = Model(options.command, shape, given.data.names, given.data.nameless_width, given.scaling)
+    if options.save_model:
+        write_model(options.save_model, model)
+    return model
+
+
+def _save_rows(options: Namespace, given: Input, titles: list[str], values: np.ndarray) -> None:
     if options.output:
-        output.write_table(options.output, [title], values)
+        output.write_table(options.output, titles, given.data.lined_up(values))
+
+
+def _save_places(options: Namespace, given: Input, model: Model) -> None:
+    if options.output:
+        _save_rows(options, given, model.titles(options.project),
+                   model.place(given.data.X, options.project, options.jobs))
+
+
+def _save_plot(options: Namespace, draw: Callable[[Any], object], **keywords: Any) -> None:
     if options.plot:
-        output.write_figure(options.plot, draw)
+        output.write_figure(options.plot, draw, **keywords)
 
 
 def _exit(options: Namespace, result: Any, interrupted: bool) -> Exit:

@@ -1,23 +1,18 @@
-"""Find a text table's delimiter, title lines and header from its first rows, or say why that is ambiguous."""
+"""Find a text table's title lines and header from its first rows, or say why that is ambiguous.
 
-import csv
-import io
+The header is the first row that names every numeric column. Every row below it is data, to be read or refused. What is
+above it, or above the data, is a title only if it cannot be a row.
+"""
+
 import itertools
-import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from .spelling import looks_missing, looks_numeric
+import numpy as np
 
-_DELIMITERS = "\t;|, "  # by precedence: a comma or a space may be part of a number
-_HEAD_ROWS, _HEAD_CHARACTERS = 200, 1 << 18
-
-
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    cells: list[str]
+from . import lookalikes
+from .delimiters import find_delimiter, head_of, usual_width
+from .spelling import is_number, looks_missing, looks_numeric, mostly_numeric, rough_value
+from .text import Record
 
 
 @dataclass(frozen=True)
@@ -25,122 +20,114 @@ class Layout:
     delimiter: str
     width: int
     first_line: int  # of the data
-    header: list[str] | None
+    header: list[str] | None  # one name a column; "" for none
     titles: list[int]  # lines passed over
 
 
-def records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
-    """The rows that are not empty."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(itertools.islice(io.StringIO(text), max(first_line - 1, 0), None), delimiter=delimiter)
-    line = first_line
-    for cells in reader:
-        if any(stripped := [cell.strip() for cell in cells]):
-            yield Record(line, stripped)
-        line = first_line + reader.line_num
-
-
-def find_layout(text: str, skip: int, delimiter: str | None, header: bool | None) -> Layout:
+def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout:
     """Raises ValueError, starting with the line if there is one to name."""
-    sample = _first_lines(text, skip)
-    heads = {mark: list(itertools.islice(records(sample, mark, skip + 1), _HEAD_ROWS))
-             for mark in delimiter or _DELIMITERS}
-    chosen = delimiter or next((mark for mark in heads if _splits_numbers(heads[mark])), ";")
-    head = heads[chosen]
-    if not head:
+    chosen = delimiter or find_delimiter(text)
+    if not (head := head_of(text, chosen)):
         raise ValueError("the file has no rows")
-    width = _usual_width(head)
-    numeric = _numeric_columns(head, width)
+    width = usual_width(head)
     if header is None:
-        start = next((i for i, record in enumerate(head) if _is_data(record, width, numeric)), None)
-        if start is None:
-            raise ValueError("no rows of numbers were found; --delimiter and --skip say where to look")
-        named = _header_among(head[:start], head[start], numeric)
-        if named is None and _is_numbering(head[start:], numeric):
-            named = start
+        named, start = _find_header(head, width, chosen)
     else:
-        start, named = int(header), 0 if header else None
-    start = start if named is None else named + 1
+        named, start = 0 if header else None, int(header)
     if start == len(head):
         raise ValueError("the file has a header but no rows")
-    titles = head[:start] if named is None else head[:named]
-    if named is None:
-        _check_titles(titles, head[start:], guessed_comma=delimiter is None and chosen == ",")
-    return Layout(chosen, width, head[start].line, None if named is None else head[named].cells,
-                  [record.line for record in titles])
+    rows = head[start:]
+    if delimiter is None and width > 1 and start and len(head[start - 1].cells) == 1:
+        _refuse_split_numbers(rows, chosen)
+    names = None
+    if named is not None:
+        quoted = text.split("\n", rows[0].line)[rows[0].line - 1].lstrip().startswith('"')
+        names = _names(head[named], rows, width, chosen, quoted=quoted)
+    return Layout(chosen, width, rows[0].line, names, [row.line for row in head[:start if named is None else named]])
 
 
-def _first_lines(text: str, skip: int) -> str:
-    end = 0
-    for count, match in enumerate(re.finditer("\n", text)):
-        end = match.end()
-        if count > skip + 20 and end > _HEAD_CHARACTERS:
-            return text[:end]
-    return text
+def _find_header(head: list[Record], width: int, delimiter: str) -> tuple[int | None, int]:
+    """The places in `head` of the header, if any, and of the first row of data."""
+    full = [row.cells for row in head if len(row.cells) == width and any(map(looks_numeric, row.cells))]
+    numeric = [j for j, cells in enumerate(zip(*full, strict=True)) if mostly_numeric(cells)]
+    if not numeric:
+        raise ValueError("no rows of numbers were found; --delimiter and --skip say where to look")
+
+    def in_numeric(cells: list[str]) -> list[str]:
+        return [cells[j] for j in numeric] if len(cells) == width else []
+
+    first = next((i for i, row in enumerate(head) if len(row.cells) == width
+                  and all(map(looks_numeric, in_numeric(row.cells)))), len(head) - 1)
+    naming = [i for i, row in enumerate(head[:first])
+              if _is_naming(_aligned(row.cells, head[first].cells, delimiter), numeric)]
+    plain = [i for i in naming if not head[i].cells[0].startswith("#")]  # a comment is the header only if it is last
+    exact = [i for i in plain if len(head[i].cells) >= width]
+    if (named := next(iter(exact or plain[-1:] or naming[-1:]), None)) is not None:
+        for row, below in itertools.pairwise(head[:named + 1]):
+            if any(map(looks_numeric, in_numeric(row.cells))) and below.line == row.line + 1:
+                raise ValueError(f"line {row.line}: it could be a title or a row; give --skip {head[named].line - 1} "
+                                 "or --no-header")
+        return named, named + 1
+    start = next((i for i, row in enumerate(head) if len(row.cells) == width
+                  and (i == first or not row.cells[0].startswith("# "))), 0)
+    for line, cells in head[:start]:
+        if any(map(looks_numeric, cells)) and not cells[0].startswith("#"):
+            raise ValueError(f"line {line}: it has {len(cells)} fields where the rows below have {width}; "
+                             f"if it is a title, give --skip {line}")
+    return (start, start + 1) if _is_numbering(head[start:], numeric) else (None, start)
 
 
-def _usual_width(head: list[Record]) -> int:
-    """Of the rows with numbers, if there are any. A tie goes to the later rows, since titles come first."""
-    rows = [record for record in head if any(map(looks_numeric, record.cells))] or head
-    return Counter(len(record.cells) for record in reversed(rows)).most_common(1)[0][0]
+def _aligned(names: list[str], row: list[str], delimiter: str) -> list[str]:
+    """A line as the names of this row's cells, or [] if it does not fit. R writes none for the first column."""
+    if names[0] == "#" and delimiter == " " and len(names) != len(row):
+        names = names[1:]
+    elif names[0].startswith("# "):
+        names = [names[0][2:], *names[1:]]
+    if not any(names[len(row):]) and not any(row[len(names):]):
+        return [*names, *[""] * len(row)][:len(row)]
+    return ["", *names] if len(names) == len(row) - 1 else []
 
 
-def _numeric_columns(head: list[Record], width: int) -> list[int]:
-    rows = [record.cells for record in head if len(record.cells) == width and any(map(looks_numeric, record.cells))]
-    return [j for j, cells in enumerate(zip(*rows, strict=True))
-            if 2 * sum(map(looks_numeric, cells)) >= max(sum(not looks_missing(cell) for cell in cells), 1)]
+def _is_naming(names: list[str], numeric: list[int]) -> bool:
+    """Only the first column may be nameless, as row numbers are."""
+    given = [names[j] for j in numeric if j or names[j]] if names else []
+    return all(given) and not any(map(looks_numeric, given)) and not all(map(looks_missing, given))
 
 
-def _splits_numbers(head: list[Record]) -> bool:
-    if not head or (width := _usual_width(head)) < 2:
-        return False
-    later = head[len(head) // 2:]
-    return 2 * sum(len(record.cells) > 1 for record in later) > len(later) and bool(_numeric_columns(head, width))
-
-
-def _is_data(record: Record, width: int, numeric: list[int]) -> bool:
-    if len(record.cells) != width:
-        return False
-    cells = [record.cells[j] for j in numeric if record.cells[j]]
-    return bool(cells) and (any(map(looks_numeric, cells)) or all(map(looks_missing, cells)))
-
-
-def _header_among(before: list[Record], first: Record, numeric: list[int]) -> int | None:
-    """The last row that names the numeric columns. Only the first may be nameless, as row numbers are."""
-    width = len(first.cells)
-    for i, (_, cells) in reversed(list(enumerate(before))):
-        fits = not any(cells[width:]) and not any(first.cells[len(cells):])
-        named = [cells[j] for j in numeric if j < len(cells) and (j or cells[j])]
-        if fits and named and all(named) and not all(map(looks_numeric, named)) and sum(map(bool, cells)) >= width / 2:
-            return i
-    return None
+def _names(header: Record, rows: list[Record], width: int, delimiter: str, *, quoted: bool) -> list[str]:
+    """A header that is one name short must be short of the name of a column that names the rows."""
+    full = [row.cells for row in rows if len(row.cells) == width] or [[""] * width]
+    names = _aligned(header.cells, full[0], delimiter)
+    firsts = [cells[0] for cells in full]
+    is_short = bool(names) and not names[0] and bool(header.cells[0])
+    if not names or (is_short and not quoted and mostly_numeric(firsts)
+                     and not lookalikes.counts_up(np.array([rough_value(cell) for cell in firsts]))):
+        raise ValueError(f"line {header.line}: it has {len(header.cells)} fields where the rows below have {width}; "
+                         f"name every column or, to go without names, give --skip {header.line}")
+    return names
 
 
 def _is_numbering(rows: list[Record], numeric: list[int]) -> bool:
-    """Whether the first row is a header of column numbers, such as pandas writes. Years, or doubt, are refused."""
+    """Whether the first row numbers the columns as pandas does. Other numbers that could be names are refused."""
     line, first = rows[0]
-    labels = [first[j] for j in numeric if j or first[j]]
-    if len(rows) < 2 or not all(map(str.isdecimal, labels)) or not labels:
+    columns = [j for j in numeric if j or first[j]]
+    values = np.array([[rough_value(cells[j]) for j in columns] for _, cells in rows if len(cells) == len(first)])
+    if len(values) < 2 or not columns or not np.isfinite(values[0]).all():
         return False
-    start = int(labels[0])
-    if [int(label) for label in labels] != list(range(start, start + len(labels))):
-        return False
-    whole = all(cell.lstrip("-").isdecimal() for _, cells in rows[1:] for cell in cells if looks_numeric(cell))
-    if start == 0 and (not first[0] or (len(labels) > 2 and not whole)):
+    if [first[j] for j in columns] == list(map(str, range(len(columns)))) and (
+            not first[0] or (len(columns) > 2 and (values[1:] > np.floor(values[1:])).any())):
         return True
-    years = 1900 <= start <= 2100 and len(labels) > 1
-    if years or (start <= 1 and len(labels) > (3 if whole else 1 + start)):
-        raise ValueError(f"line {line}: {', '.join(labels[:4])} could be data or the columns' names; "
-                         "give --header or --no-header")
+    pointed = np.array([[not cells[j].lstrip("-").isdecimal() for j in columns]
+                        for _, cells in rows if len(cells) == len(first)])
+    if lookalikes.could_be_names(values, pointed):
+        raise ValueError(f"line {line}: {', '.join(first[j] for j in columns[:4])} could be data or the columns' "
+                         "names; give --header or --no-header")
     return False
 
 
-def _check_titles(titles: list[Record], rows: list[Record], *, guessed_comma: bool) -> None:
-    """With no header to mark where the data starts, a title must not resemble a row."""
-    for line, cells in titles:
-        if any(map(looks_numeric, cells)):
-            raise ValueError(f"line {line}: it has {len(cells)} fields where the rows below have "
-                             f"{len(rows[0].cells)}; if it is a title, pass over it with --skip")
-    if guessed_comma and titles and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows):
-        raise ValueError(f"line {rows[0].line}: {','.join(rows[0].cells)} could be two numbers or one with a decimal "
-                         "comma; give --delimiter , or --delimiter ';'")
+def _refuse_split_numbers(rows: list[Record], delimiter: str) -> None:
+    """Below a single name, a comma or a space may be inside the numbers of a single column."""
+    if all(is_number(delimiter.join(cells)) for _, cells in rows):
+        line, cells = next((row for row in rows if len(row.cells) > 1), rows[0])
+        raise ValueError(f"line {line}: {delimiter.join(cells)} could be two numbers or one; give --delimiter "
+                         f"{delimiter!r} for two, or --delimiter ';' for one")

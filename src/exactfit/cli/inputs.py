@@ -1,0 +1,79 @@
+"""Read what a command's options name, and check it before any search begins."""
+
+from argparse import Namespace
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .._core import checks
+from .._core.types import Floats
+from . import output
+from .labels import read_labels
+from .models import Model
+from .reading import read_table
+from .scaling import Scaling
+from .selection import Selection, select
+from .tables import Table, listed
+from .text import STANDARD_STREAM
+
+_OPTIONAL = ("output", "plot", "save_model", "model", "labels", "weights", "exclude", "standardize")
+
+
+@dataclass(frozen=True)
+class Input:
+    data: Selection
+    scaling: Scaling
+    X: np.ndarray  # the selected rows, scaled
+
+    @property
+    def axis_names(self) -> list[str]:
+        return [name if self.scaling.mean is None else f"{name} (standardised)" for name in self.data.names]
+
+    def point(self, values: list[float] | None, name: str) -> Floats | None:
+        """A point given in the table's units, in those of X."""
+        return None if values is None else self.scaling.apply(checks.point(values, self.X.shape[1], name))
+
+
+def read_input(given: Namespace, model: Model | None = None) -> Input:
+    """The outputs are checked first, so that no search is wasted on a result that cannot be saved."""
+    options = Namespace(**dict.fromkeys(_OPTIONAL) | vars(given))
+    sources = [options.file, options.model, options.labels and Path(options.labels)]
+    output.check_destinations(options.output, options.plot, options.save_model, [path for path in sources if path])
+    table = read_table(options.file, encoding=options.encoding, skip=options.skip, ignore_lines=options.ignore_lines,
+                       delimiter=options.delimiter, header=options.header, decimal=options.decimal,
+                       keep_gaps=options.skip_incomplete)
+    if model is not None:
+        columns = model.columns_in(table, options.columns)
+    else:
+        columns = None if options.columns is None else table.parse(options.columns)
+    data = select(table, columns, exclude=options.exclude, weights=options.weights, labels=_labels(options, table),
+                  skip_incomplete=options.skip_incomplete, keep_totals=options.keep_totals)
+    if data.labels is not None and options.k is None and len(np.unique(data.labels)) == len(data.X) > 2:
+        raise ValueError(f"--labels {options.labels} gives every row its own cluster, as identifiers would; name the "
+                         f"column of labels, or give -k {len(data.X)} if that is meant")
+    if options.save_model and (twice := [name for name, count in Counter(data.names).items() if count > 1]):
+        raise ValueError(f"a model matches columns by name, but several are named {listed(twice)}; rename them")
+    scaling = Scaling.standardizing(data.X, data.weights) if options.standardize else Scaling()
+    if options.standardize or (model is not None and model.scaling.mean is not None):
+        data.notes.append("The columns were standardised: losses and lengths are in standard deviations.")
+    return Input(data, scaling, scaling.apply(data.X))
+
+
+def _labels(options: Namespace, table: Table) -> str | np.ndarray | None:
+    """The name of a column, or what a file holds."""
+    if options.labels is None:
+        return None
+    path = Path(options.labels)
+    if path == options.file == STANDARD_STREAM:
+        raise ValueError("the table and the labels cannot both come from standard input")
+    is_column = table.is_named and options.labels in table.names
+    if is_column and path.is_file():
+        raise ValueError(f"--labels {options.labels} could be a column or a file; give the column's number, or "
+                         f"./{options.labels}")
+    if not is_column and (path == STANDARD_STREAM or path.exists()):
+        return read_labels(path, table.n_rows, options.encoding, options.label_column)
+    if options.label_column is not None:
+        raise ValueError(f"--label-column is for a file of labels, but there is no file {options.labels}")
+    return str(options.labels)

@@ -1,0 +1,108 @@
+"""Models on disk: one JSON object, which holds only names and numbers. docs/command-line.md describes its fields.
+
+Every release opens every earlier format. A change to the fields, or to what they mean, needs a new `FORMAT_VERSION`;
+tests/cli/stored/ holds examples of each.
+"""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import exactfit as ef
+
+from .._core import checks
+from .._core.types import Floats
+from .models import Model
+from .output import replacing
+from .report import plain
+from .scaling import Scaling
+
+FORMAT, FORMAT_VERSION = "exactfit model", 1
+_POINTS = {"kmeans": "centers", "curve": "vertices"}
+
+
+def write_model(path: Path, model: Model) -> None:
+    shape = _manifold_record(model.shape) if model.kind == "manifold" else {_POINTS[model.kind]: model.shape}
+    record = plain({"format": FORMAT, "format_version": FORMAT_VERSION, "version": ef.__version__, "kind": model.kind,
+                    "columns": model.columns, "nameless_width": model.nameless_width,
+                    "standardization": model.scaling.record(), "shape": shape})
+    with replacing(path) as draft:
+        draft.write_text(json.dumps({**record, "sha256": _digest(record)}, allow_nan=False) + "\n", "utf-8")
+
+
+def read_model(path: Path) -> Model:
+    try:
+        record = json.loads(path.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not an exactfit model, or is damaged: {error}") from None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise ValueError(f"{path} is not an exactfit model; --save-model writes one")
+    if (version := record.get("format_version")) != FORMAT_VERSION:
+        raise ValueError(f"{path} has model format {version!r}, but exactfit {ef.__version__} reads format "
+                         f"{FORMAT_VERSION}; if a later release wrote it, upgrade")
+    if record.pop("sha256", None) != _digest(record):
+        raise ValueError(f"{path} is damaged or was edited: its checksum does not match")
+    try:
+        return _model(record)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is damaged: {cause}") from None
+
+
+def _digest(record: dict[str, Any]) -> str:
+    """Of the values, so that indentation and line endings do not matter."""
+    return hashlib.sha256(json.dumps(record, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _model(record: dict[str, Any]) -> Model:
+    kind, columns, standard = record["kind"], record["columns"], record["standardization"]
+    if not isinstance(columns, list) or not all(isinstance(name, str) for name in columns):
+        raise ValueError("columns must be a list of names")
+    if kind not in (*_POINTS, "manifold"):
+        raise ValueError(f"there is no kind of model named {kind!r}")
+    m, scaling = len(columns), Scaling()
+    if standard is not None:
+        mean, scale = (checks.point(standard[name], m, name) for name in ("mean", "scale"))
+        checks.number(scale.min(), "scale", low=0, strict=True)
+        scaling = Scaling(mean, scale)
+    shape = _manifold(record["shape"], m) if kind == "manifold" else _matrix(record["shape"], _POINTS[kind], None, m)
+    return Model(kind, shape, columns, record["nameless_width"], scaling)
+
+
+def _matrix(record: dict[str, Any], name: str, rows: int | None, columns: int) -> Floats:
+    values = checks.points(record[name], name)
+    if values.shape != (rows or len(values), columns):
+        raise ValueError(f"{name} has shape {values.shape}, not {(rows or len(values), columns)}")
+    return values
+
+
+def _manifold_record(shape: Any) -> dict[str, Any]:
+    is_spline = isinstance(shape.map, ef.manifolds.Spline)
+    fields = ("topology", "lengths", "knots") if is_spline else ("dim", "degree", "curved", "halves", "radius")
+    return {**{name: getattr(shape, name) for name in ("topology", "reach", "volume", "origin", "axes", "scale")},
+            "spline" if is_spline else "polynomial": {name: getattr(shape.map, name) for name in fields},
+            "coefficients": shape.map.coefficients}
+
+
+def _manifold(record: dict[str, Any], m: int) -> Any:
+    axes = _matrix(record, "axes", None, m)
+    if (own := record.get("spline")) is not None:
+        knots = tuple(checks.count(count, "knots") for count in own["knots"])
+        if len(knots) not in (1, 2):
+            raise ValueError("a spline has one or two axes")
+        make, fields = ef.manifolds.Spline, {"topology": own["topology"], "knots": knots,
+                                             "lengths": tuple(checks.point(own["lengths"], len(knots), "lengths"))}
+    else:
+        own = record["polynomial"]
+        make, fields = ef.manifolds.Polynomial, {
+            **{name: checks.count(own[name], name, low=0) for name in ("dim", "degree", "curved")},
+            "halves": None if own["halves"] is None else checks.point(own["halves"], own["dim"], "halves"),
+            "radius": checks.number(own["radius"], "radius")}
+    mapping = make(**fields, coefficients=_matrix(record, "coefficients", make(**fields).size, len(axes)))
+    reach, volume = (math.inf if record[name] is None else float(record[name]) for name in ("reach", "volume"))
+    return ef.manifolds.SmoothManifold(
+        topology=record["topology"], dim=mapping.dim, reach=reach, volume=volume, axes=axes, map=mapping,
+        origin=checks.point(record["origin"], m, "origin"),
+        scale=checks.number(record["scale"], "scale", low=0, strict=True))

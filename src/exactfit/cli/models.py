@@ -1,0 +1,71 @@
+"""A fitted shape with the columns and the scaling that it was fitted under, and what it says of new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import exactfit as ef
+
+from .._core.types import Floats
+from .scaling import Scaling
+from .tables import Table, listed
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: str  # the command that fitted it
+    shape: Any  # centres, vertices or a SmoothManifold, in the units that `scaling` gives
+    columns: list[str]
+    nameless_width: int | None  # the columns of the fitted table, if they had no names
+    scaling: Scaling
+
+    def titles(self, project: bool = False) -> list[str]:
+        """Of the values that `place` gives."""
+        if project:
+            return self.columns
+        if self.kind == "manifold":
+            return [f"coordinate_{j + 1}" for j in range(self.shape.dim)]
+        return ["label" if self.kind == "kmeans" else "position"]
+
+    def place(self, X: np.ndarray, project: bool, n_jobs: int | None) -> np.ndarray:
+        """Each row's label, position or coordinates, or with `project` its nearest point in the table's units."""
+        X = self.scaling.apply(X)
+        if self.kind == "manifold":
+            values = (self.shape.project if project else self.shape.transform)(X, n_jobs=n_jobs)
+        else:
+            values = self._search(X, n_jobs)[0]
+            if project:
+                values = self.shape[values] if self.kind == "kmeans" else ef.curves.points_at(self.shape, values)
+        return self.scaling.undo(values) if project else values
+
+    def squared_distance(self, X: np.ndarray, n_jobs: int | None) -> Floats:
+        X = self.scaling.apply(X)
+        return self.shape.squared_distance(X, n_jobs=n_jobs) if self.kind == "manifold" else self._search(X, n_jobs)[1]
+
+    def _search(self, X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, Floats]:
+        return (ef.nearest_center if self.kind == "kmeans" else ef.project_to_curve)(X, self.shape, n_jobs=n_jobs)
+
+    def columns_in(self, table: Table, given: str | None) -> list[int]:
+        """By name. Columns without names are matched by number, and only between tables of one width."""
+        remedy = f"give --columns, with the columns that stand for {listed(self.columns)} in that order"
+        if given is not None:
+            if len(chosen := table.parse(given)) != len(self.columns):
+                raise ValueError(f"the model has {len(self.columns)} columns, but --columns names {len(chosen)}")
+            return chosen
+        if self.nameless_width is not None and (table.is_named or table.width != self.nameless_width):
+            raise ValueError(f"the model was fitted to a table of {self.nameless_width} columns without names, which "
+                             f"{table.source} is not; {remedy}")
+        if self.nameless_width is None and not table.is_named:
+            raise ValueError(f"the columns of {table.source} have no names to match with the model's; {remedy}")
+        found = {name: table.named(name) for name in self.columns}
+        if absent := [name for name, column in found.items() if column is None]:
+            raise ValueError(f"{table.source} lacks the model's columns {listed(absent)}; if they have other names, "
+                             f"{remedy}")
+        columns = [column for column in found.values() if column is not None]
+        if len(set(columns)) < len(self.columns):
+            raise ValueError(f"one column of {table.source} matches two of the model's; {remedy}")
+        if longer := [table.names[j] for j, parts in table.parts.items()
+                      if parts[0] in columns and parts[-1] not in columns]:
+            raise ValueError(f"the vectors in {listed(longer)} are longer than the model's; {remedy}")
+        return columns

@@ -1,0 +1,95 @@
+"""Print a result, as text or as JSON."""
+
+import io
+import json
+import math
+import os
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+import numpy as np
+
+from .. import __version__
+from .._core.results import status_in_words
+from .selection import Selection
+from .tables import listed, printable
+from .text import STANDARD_STREAM
+
+_MOST_ROWS, _MOST_COLUMNS = 20, 8  # of a printed table
+
+
+@contextmanager
+def unless_closed(stream: TextIO | None) -> Iterator[TextIO]:
+    """A reader that has seen enough, as `head` has, is no error."""
+    stream = stream or io.StringIO()
+    try:
+        yield stream
+        stream.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "w") as nowhere:  # Python flushes once more as it exits
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def say(options: Namespace, text: str) -> None:
+    """On standard output, unless --output has taken it."""
+    with unless_closed(sys.stderr if getattr(options, "output", None) == STANDARD_STREAM else sys.stdout) as stream:
+        print(text, file=stream)
+
+
+def show(options: Namespace, values: dict[str, Any], text: str, data: Selection | None = None) -> None:
+    """The values under --json, and otherwise the text, each with what was read."""
+    if not options.json:
+        say(options, text if data is None else f"{_provenance(data)}\n\n{text}")
+        return
+    if data is not None:
+        values = {**values, "n_rows": len(data.X), "columns": data.names, "notes": data.notes,
+                  "skipped_rows": np.flatnonzero(~data.kept) + 1}
+    settings = {name: value for name, value in vars(options).items() if name not in ("run", "command", "json")}
+    say(options, json.dumps(plain({**values, "version": __version__, "command": options.command, "settings": settings}),
+                            allow_nan=False))
+
+
+def _provenance(data: Selection) -> str:
+    lines = [f"Read {len(data.kept):,} rows. Columns used: {listed(data.names)}.", *data.notes]
+    return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+
+
+def in_lines(values: dict[str, Any], tol: float | None = None) -> str:
+    if "status" in values:
+        values = {**values, "status": status_in_words(values["status"], values["gap"], tol)}
+    lines = []
+    for name, value in values.items():
+        if value is not None:
+            text = f"{100 * value:.3g}%" if name == "gap" else f"{value:.9g}" if isinstance(value, float) else value
+            lines.append(f"{name.replace('_', ' '):<12} {text}")
+    return "\n".join(lines)
+
+
+def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:
+    rows = [["cluster", "rows", *map(printable, names[:_MOST_COLUMNS])]]
+    rows += [[str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
+             for j, center in enumerate(centers[:_MOST_ROWS])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    if len(centers) > _MOST_ROWS or len(names) > _MOST_COLUMNS:
+        lines.append("(--json gives the whole table)")
+    return "\n".join(lines)
+
+
+def plain(value: Any) -> Any:
+    """As JSON holds it. JSON has no infinity or NaN; they become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if value.dtype.kind in "fiub" and np.isfinite(value).all() else plain(value.tolist())
+    if isinstance(value, dict):
+        return {name: plain(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(entry) for entry in value]
+    if isinstance(value, range):
+        return [value[0], value[-1]]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
