@@ -30,25 +30,25 @@ def usual_width(head: list[Record]) -> int:
 
 def find_delimiter(text: str) -> str:
     """Raises ValueError, starting with the line, if two delimiters find different numbers."""
-    alike: dict[str, int] = {}
-    digits: dict[str, set[tuple[int, int]]] = {}
+    alike: dict[str, list[Record]] = {}
     for mark in DELIMITERS:
         head = head_of(text, mark)
         if not head or (width := usual_width(head)) < 2:
             continue
-        later = head[len(head) // 2:]
-        found = _digits_in_numbers([row for row in head if len(row.cells) == width])
-        if found and 2 * sum(len(row.cells) > 1 for row in later) >= len(later):
-            alike[mark], digits[mark] = sum(len(row.cells) == width for row in head), found
-    rivals = [mark for mark in alike if alike[mark] == max(alike.values())]
+        later, rows = head[len(head) // 2:], [row for row in head if len(row.cells) == width]
+        if (2 * sum(len(row.cells) > 1 for row in later) >= len(later)
+                and any(is_number(cell) for row in rows for cell in row.cells)):
+            alike[mark] = rows
+    rivals = [mark for mark in alike if len(alike[mark]) == max(map(len, alike.values()))]
+    if len(rivals) < 2:
+        return rivals[0] if rivals else _ONE_COLUMN
+    digits = {mark: _digits_in_numbers(alike[mark]) for mark in rivals}
     for marks in (rivals, [mark for mark in rivals if mark != " "]):  # spaces are common inside cells
         for mark in marks:
             if all(digits[other] <= digits[mark] for other in marks):
                 return mark
-    if rivals:
-        raise ValueError(f"line {min(digits[rivals[0]])[0]}: either {rivals[0]!r} or {rivals[1]!r} could separate the "
-                         "columns; give --delimiter")
-    return _ONE_COLUMN
+    raise ValueError(f"line {alike[rivals[0]][0].line}: either {rivals[0]!r} or {rivals[1]!r} could separate the "
+                     "columns; give --delimiter")
 
 
 def _digits_in_numbers(rows: list[Record]) -> set[tuple[int, int]]:

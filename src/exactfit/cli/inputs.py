@@ -44,10 +44,9 @@ def read_input(given: Namespace, model: Model | None = None) -> Input:
     table = read_table(options.file, encoding=options.encoding, skip=options.skip, ignore_lines=options.ignore_lines,
                        delimiter=options.delimiter, header=options.header, decimal=options.decimal,
                        keep_gaps=options.skip_incomplete)
+    columns = None if options.columns is None else table.parse(options.columns)
     if model is not None:
-        columns = model.columns_in(table, options.columns)
-    else:
-        columns = None if options.columns is None else table.parse(options.columns)
+        columns = model.columns_in(table, columns)
     data = select(table, columns, exclude=options.exclude, weights=options.weights, labels=_labels(options, table),
                   skip_incomplete=options.skip_incomplete, keep_totals=options.keep_totals)
     if data.labels is not None and options.k is None and len(np.unique(data.labels)) == len(data.X) > 2:

@@ -30,6 +30,10 @@ def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout
     if not (head := head_of(text, chosen)):
         raise ValueError("the file has no rows")
     width = usual_width(head)
+    if delimiter is None and width > 1 and not (header and len(head[0].cells) > 1):
+        _refuse_split_numbers(head, chosen)
+    captions = _captions(head) if header is None and width > 1 else []
+    head = head[len(captions):]
     if header is None:
         named, start = _find_header(head, width, chosen)
     else:
@@ -37,13 +41,23 @@ def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout
     if start == len(head):
         raise ValueError("the file has a header but no rows")
     rows = head[start:]
-    if delimiter is None and width > 1 and start and len(head[start - 1].cells) == 1:
-        _refuse_split_numbers(rows, chosen)
     names = None
     if named is not None:
         quoted = text.split("\n", rows[0].line)[rows[0].line - 1].lstrip().startswith('"')
         names = _names(head[named], rows, width, chosen, quoted=quoted)
-    return Layout(chosen, width, rows[0].line, names, [row.line for row in head[:start if named is None else named]])
+    titles = captions + head[:start if named is None else named]
+    return Layout(chosen, width, rows[0].line, names, [row.line for row in titles])
+
+
+def _captions(head: list[Record]) -> list[Record]:
+    """Lone cells of text that an empty line sets apart from the table, or a spreadsheet's note of the delimiter."""
+    count = 0
+    for i, (row, below) in enumerate(itertools.pairwise(head)):
+        if any(row.cells[1:]) or looks_numeric(row.cells[0]) or looks_missing(row.cells[0]):
+            break
+        if below.line > row.line + 1 or row.cells[0] == "sep=":
+            count = i + 1
+    return head[:count]
 
 
 def _find_header(head: list[Record], width: int, delimiter: str) -> tuple[int | None, int]:
@@ -125,9 +139,10 @@ def _is_numbering(rows: list[Record], numeric: list[int]) -> bool:
     return False
 
 
-def _refuse_split_numbers(rows: list[Record], delimiter: str) -> None:
-    """Below a single name, a comma or a space may be inside the numbers of a single column."""
-    if all(is_number(delimiter.join(cells)) for _, cells in rows):
-        line, cells = next((row for row in rows if len(row.cells) > 1), rows[0])
+def _refuse_split_numbers(head: list[Record], delimiter: str) -> None:
+    """Unless it splits a header too, a comma or a space may be inside the numbers of a single column."""
+    split = [row for row in head if len(row.cells) > 1]
+    if split and all(is_number(delimiter.join(cells)) for _, cells in split):
+        line, cells = split[0]
         raise ValueError(f"line {line}: {delimiter.join(cells)} could be two numbers or one; give --delimiter "
                          f"{delimiter!r} for two, or --delimiter ';' for one")

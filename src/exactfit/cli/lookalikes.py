@@ -5,6 +5,7 @@ Each is only a suspicion, so its caller refuses the file and names the option th
 
 import math
 import re
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ _KEY = re.compile(r"(?:^| )(?:id|uid|idx|index|key|code|no|nr|number|row|rowid|s
 _LEAST_KEYS = 5  # fewer whole numbers are too often in order by chance
 _MOST_DECIMALS = 12
 _SEARCHED_FOR_SUBTOTALS = 10_000  # rows
-_SUM_CHANCE, _MEAN_CHANCE = 0.02, 1e-4  # of a coincidence, below which a match counts; ordinary rows lie near the mean
+_SUM_CHANCE, _MEAN_CHANCE = 0.01, 5e-4  # of a coincidence, below which a match counts; ordinary rows lie near the mean
 
 
 def counts_up(values: Floats) -> bool:
@@ -50,17 +51,17 @@ def could_be_names(values: Floats, pointed: np.ndarray) -> bool:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
         steps, many = np.diff(values, axis=1), values.shape[1] > 1
-        traits = [
+        traits: list[Any] = [
             ~pointed.any(axis=1) & (many or len(values) > 10),  # whole numbers above fractions
             ((values >= 1900) & (values <= 2100)).all(axis=1) & many,  # years
-            (steps == 1).all(axis=1) & many & ((values[:, 0] == 0) | (values.shape[1] > 3)),  # column numbers
-            (steps == steps[:, :1]).all(axis=1) & (values.shape[1] > 4),  # a scale, such as wavelengths
+            (values == np.arange(values.shape[1])).all(axis=1) & many,  # column numbers
+            (steps == steps[:, :1]).all(axis=1) & (values.shape[1] > 2),  # a scale, such as wavelengths
         ]
         if any(trait[0] and trait[1:].mean() < 0.05 for trait in traits):
             return True
         low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
-        is_far = np.maximum(low - values[0], values[0] - high) > 3 * (high - low)
-        return len(values) > 4 and many and bool(is_far.all())
+        is_far = np.maximum(low - values[0], values[0] - high) > (1 if many else 3) * (high - low)
+        return len(values) > 4 and bool(is_far.all())
 
 
 def summary_row(X: Floats) -> tuple[int, str] | None:
@@ -94,13 +95,18 @@ def _summary_kind(row: Floats, others: Floats, sums: Floats, *, may_sum: bool) -
     target = np.where(is_sum, sums, sums / n)
     error = np.where(is_sum, sum_error, (own_unit + drift / n) / 2 + 1e-12 * np.abs(target))
     is_either = is_sum | ((np.abs(row - target) <= error) & (n > 2))
+    telling = (sample != row).any(axis=0)
+    is_sum, is_either, m = is_sum & telling, is_either & telling, int(telling.sum())
+    # Few ordinary rows are the largest of their column, or have the most decimals.
+    is_extreme = np.where(is_sum, np.abs(row) > np.abs(sample).max(axis=0), own_unit < unit)
     for kind, matched, limit in [("sums", is_sum, _SUM_CHANCE),
                                  ("sums and means" if is_sum.any() else "means", is_either, _MEAN_CHANCE)]:
-        if 2 * matched.sum() >= len(row):
+        if 2 * matched.sum() >= m > 0:
             also = (np.abs(sample - target) <= error)[:, matched]
             spread = np.maximum(2 * sample.std(axis=0), np.abs(target) * is_sum)
             chances = np.maximum(np.fmin(2 * error / spread, 1)[matched], also.mean(axis=0))
-            log_chance = np.log(chances).sum() + math.log(math.comb(len(row), int(matched.sum())))
+            log_chance = np.log(chances).sum() + math.log(math.comb(m, int(matched.sum())))
+            log_chance -= math.log(min(n - 1, 50)) if is_extreme[matched].any() else 0
             if log_chance < math.log(limit) and not also.all(axis=1).any():
                 return kind
     return None

@@ -88,6 +88,7 @@ def _manifold_record(shape: Any) -> dict[str, Any]:
 
 def _manifold(record: dict[str, Any], m: int) -> Any:
     axes = _matrix(record, "axes", None, m)
+    make: Any
     if (own := record.get("spline")) is not None:
         knots = tuple(checks.count(count, "knots") for count in own["knots"])
         if len(knots) not in (1, 2):

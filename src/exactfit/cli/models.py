@@ -46,13 +46,13 @@ class Model:
     def _search(self, X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, Floats]:
         return (ef.nearest_center if self.kind == "kmeans" else ef.project_to_curve)(X, self.shape, n_jobs=n_jobs)
 
-    def columns_in(self, table: Table, given: str | None) -> list[int]:
-        """By name. Columns without names are matched by number, and only between tables of one width."""
+    def columns_in(self, table: Table, given: list[int] | None) -> list[int]:
+        """Unless given, by name. Columns without names are matched by number, and only between tables of one width."""
         remedy = f"give --columns, with the columns that stand for {listed(self.columns)} in that order"
         if given is not None:
-            if len(chosen := table.parse(given)) != len(self.columns):
-                raise ValueError(f"the model has {len(self.columns)} columns, but --columns names {len(chosen)}")
-            return chosen
+            if len(given) != len(self.columns):
+                raise ValueError(f"the model has {len(self.columns)} columns, but --columns names {len(given)}")
+            return given
         if self.nameless_width is not None and (table.is_named or table.width != self.nameless_width):
             raise ValueError(f"the model was fitted to a table of {self.nameless_width} columns without names, which "
                              f"{table.source} is not; {remedy}")

@@ -66,7 +66,9 @@ def without_lines(text: str, spans: list[range]) -> str:
 
 def tidied(text: str, delimiter: str) -> str:
     """Between columns that spaces align, any run of blanks becomes one space."""
-    return "\n".join(" ".join(_WORD.findall(line)) for line in text.split("\n")) if delimiter == " " else text
+    if delimiter != " " or not any(blanks in f"\n{text}\n" for blanks in ("  ", "\t", "\n ", " \n")):
+        return text
+    return "\n".join(" ".join(_WORD.findall(line)) for line in text.split("\n"))
 
 
 def records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
