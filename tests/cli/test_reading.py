@@ -99,6 +99,7 @@ def test_files_as_people_save_them(read, content):
     ("Survey, north side\nx,y\n" + lines("{xy}"), "line 2, .* --skip 1 --header"),
     ("Survey,2026,\nname,x,y\n" + lines("a,{xy}"), "line 1: .* --skip 1"),
     ("x,y,z\n" + lines("{xy},<{i}"), "line 2, column z: '<1'"),
+    ("x,y,z\n" + lines("{xy},{i} kg"), "line 2, column z: '1 kg'"),
     ("x,y,v\n" + lines('{xy},"[0.{i}, 2.5]"'), "line 2, column v: .* --exclude"),
     ("x,y\n" + lines("{key},{xy}"), "line 1: it has 2 fields"),
     ("1,46\n1,033\n", "line 1: 1,46 could be two numbers or one"),

@@ -26,6 +26,7 @@ MISSING = r"(?i)^(?:|na|<na>|n/a|#n/a|nan|null|none|nil|missing|\?|-+|\.|\\n|#di
 _NUMBER_LIKE = rf"^{_MARK}*[0-9](?:[eEdD][-+]?[0-9]|[0-9]|{_MARK})*$|{INFINITE}"
 _DATE_OR_TIME = (r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}\.?|[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})?"
                  r"(?:,? ?[0-9]+:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[-+][0-9:]{2,5})?)?$")
+_WITH_UNIT = f"^{_SIGN}[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z\u00b0\u00b5\u03bc/]{{1,5}}$"  # 2 kg or 1.5m, but not 3rd
 _is_number = re.compile("|".join(NUMBER.values())).match
 _is_number_like, _is_date_or_time = re.compile(_NUMBER_LIKE).match, re.compile(_DATE_OR_TIME).match
 
@@ -57,13 +58,16 @@ def matches(cells: Any, pattern: str) -> np.ndarray:
 
 
 def mostly_numeric(cells: Any) -> bool:
-    """Whether at least half of the values in a list or an Arrow column of strings look numeric."""
+    """Whether at least half of the values in a list or an Arrow column of strings look numeric.
+
+    In a column, a number with a unit counts too. A list may include a header, where that is a name.
+    """
     if isinstance(cells, Sequence):
         numeric, missing = sum(map(looks_numeric, cells)), sum(map(looks_missing, cells))
     elif matches(cells[:100], NUMBER["."]).all():
         return True
     else:
-        numeric = (matches(cells, _NUMBER_LIKE) & ~matches(cells, _DATE_OR_TIME)).sum()
+        numeric = (matches(cells, f"{_NUMBER_LIKE}|{_WITH_UNIT}") & ~matches(cells, _DATE_OR_TIME)).sum()
         missing = matches(cells, MISSING).sum()
     return 2 * numeric >= max(len(cells) - missing, 1)
 
