@@ -15,6 +15,7 @@ from exactfit._solve.scheduler import Engine
 
 from ..._search import Search
 from ._context import Context
+from ._evidence import Case, PriceEvidence
 from ._layout import Layout, plan_for
 from ._listing import Listing
 from ._regions import best_branch
@@ -25,12 +26,15 @@ _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 
 
 class Prices(Engine):
-    """Raises the bound, and lowers the loss, of a search that has a clustering."""
+    """Raises the bound, and lowers the loss, of a search that has a clustering.
+
+    If `checkable`, its bounds carry a `PriceEvidence`, and it does without listing, which leaves none.
+    """
 
     patience = 2.5
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+    def __init__(self, search: Search, *, checkable: bool = False) -> None:
+        self.search, self._checkable = search, checkable
         self._tree: _Tree | None = None
 
     def step(self, run: Run, effort: float) -> bool:
@@ -46,7 +50,7 @@ class Prices(Engine):
             layout = Layout(search, plan, run)
             if run.stopped:
                 return True
-            self._tree = _Tree(Context(search, layout, run))
+            self._tree = _Tree(Context(search, layout, run), self._checkable)
         tree = self._tree
         improvable = tree.grow(run, effort)
         if tree.outdated:
@@ -69,12 +73,15 @@ class _Node:
 
 
 class _Tree:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, checkable: bool = False) -> None:
         self.context, self._serial = context, itertools.count()
         self.open: list[tuple[float, int, _Node]] = []
         self.closed = math.inf  # the least bound of a node that is no longer worked on
         self.too_wide = math.inf  # the least leeway whose list was too long
-        self._push(_Node(Relaxation.first(context)))
+        first = Relaxation.first(context)
+        first.case = Case() if checkable else None
+        self.evidence = first.case and PriceEvidence(context.layout, first.case)
+        self._push(_Node(first))
         self._first_loss = context.search.loss
 
     def grow(self, run: Run, effort: float) -> bool:
@@ -87,7 +94,7 @@ class _Tree:
             elif not node.relaxation.has_stalled(context):
                 affordable = node.relaxation.advance(context)
                 self._push(node)
-            elif self._list(node):
+            elif self.evidence is None and self._list(node):
                 self._push(node)
             elif context.layout.plan.boxes:
                 self._branch(node)
@@ -95,7 +102,7 @@ class _Tree:
                 self._push(node)
                 affordable = False
             weakest = min(self.closed, self.open[0][0] if self.open else math.inf)
-            search.prove(Bound(context.layout.original_bound(weakest), "column generation"))
+            search.prove(Bound(context.layout.original_bound(weakest), "column generation", evidence=self.evidence))
             run.report(search.gap)
         return self._improvable
 
@@ -163,5 +170,8 @@ class _Tree:
             return
         children = [_Node(relaxation.within(regions, branch[0], context))
                     for regions in ascent.regions.branches(*branch)]
+        if relaxation.case and not context.run.stopped:
+            relaxation.case.branch = branch
+            relaxation.case.children = [child.relaxation.case for child in children if child.relaxation.case]
         for child in [node] if context.run.stopped else children:
             self._push(child)

@@ -16,8 +16,9 @@ from exactfit._solve import rates
 from ._ascent import Ascent, Pool
 from ._box_tree import rim_centers
 from ._context import Context
+from ._evidence import Case, Priced
 from ._layout import Summary
-from ._pricing import Pricing, price_bound
+from ._pricing import PairPricing, Pricing, price_bound
 from ._regions import Regions
 
 # Softnesses, as shares of a cluster's loss.
@@ -51,6 +52,7 @@ class Relaxation:
     proof: _Proof | None = None
     stalled: bool = False  # then only listing or branching can raise the bound
     unpriced: float = 0.0  # effort spent since the last pricing
+    case: Case | None = None  # where to keep the evidence, if it is wanted
 
     @staticmethod
     def first(context: Context) -> "Relaxation":
@@ -73,7 +75,7 @@ class Relaxation:
     def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
         softness = _BRANCH_SOFTNESS * context.loss / context.search.k
         return replace(self, ascent=self.ascent.within(regions, group, softness, context.run), ceilings=None,
-                       stalled=False)
+                       stalled=False, case=self.case and Case())
 
     def has_stalled(self, context: Context) -> bool:
         """A better incumbent can undo a stall, by leaving a gap that the smoothing explains."""
@@ -156,7 +158,10 @@ class Relaxation:
             context.spent += search.run(context.run, min(effort, context.left), horizon=horizon).spent - before
         ceilings = np.array([search.ceiling for search in proof.searches])
         if growth == 1:
-            self.bound = max(self.bound, price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings))
+            bound = price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings)
+            if self.case and bound > self.bound:
+                self.case.priced = Priced(proof.prices, ceilings, isinstance(proof.searches[0], PairPricing), bound)
+            self.bound = max(self.bound, bound)
         first = proof.searches[0]
         if racing:
             context.costs[type(first)] = first.cost
