@@ -7,7 +7,7 @@ from searches import blobs, search_of
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit._solve.ledger import Bound, Ledger
+from exactfit._solve.ledger import Ledger
 from exactfit.clustering import _kernel
 from exactfit.clustering.bounds import blocks, neighbours, sampling, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
@@ -35,7 +35,7 @@ def kmeans_bound(X, k, tighten):
 @pytest.mark.parametrize("tighten", [
     lambda search, run: spectral.Spectral(search).step(run, 1.0),
     lambda search, run: neighbours.Neighbours(search).step(run, 1.0),
-    lambda search, run: search.prove(Bound(blocks.bound_blocks(search, run, 2, 20), "blocks")),
+    lambda search, run: search.prove(blocks.bound_blocks(search, run, 2, 20)),
 ], ids=["spectral", "neighbours", "blocks"])
 def test_on_a_simplex_every_clustering_costs_the_same(tighten):
     assert_tight(kmeans_bound(np.eye(400), 2, tighten), 398 / 400)

@@ -16,6 +16,7 @@ from .._core.run import Run
 from .._core.types import Floats, Indices
 
 Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 class Blocks:
@@ -50,7 +51,14 @@ class Blocks:
 
 def bound_each(bound: Callable[[Item, Run], float], blocks: Iterable[Item], count: int, run: Run, *,
                remote: bool = False, gap: float | None = None) -> Floats:
-    """Each of `count` blocks' bounds, or zero once the run has stopped.
+    """Each of `count` blocks' bounds, or zero once the run has stopped. The rest is as in `solve_each`."""
+    found = solve_each(bound, blocks, count, run, remote=remote, gap=gap)
+    return np.append(found, np.zeros(count - len(found)))
+
+
+def solve_each(task: Callable[[Item, Run], Value], blocks: Iterable[Item], count: int, run: Run, *,
+               remote: bool = False, gap: float | None = None) -> list[Value]:
+    """The task's result for each of `count` blocks, or for the first few if the run stops.
 
     `remote` work pickles, and may go to an executor. `gap` is for the progress bar.
     """
@@ -63,8 +71,7 @@ def bound_each(bound: Callable[[Item, Run], float], blocks: Iterable[Item], coun
                 return
 
     inner = run if count == 1 else run.part(serial=True)
-    found = run.spread(bound, reached()) if remote else run.map(lambda block: bound(block, inner), reached())
-    return np.append(found, np.zeros(count - len(found)))
+    return run.spread(task, reached()) if remote else run.map(lambda block: task(block, inner), reached())
 
 
 def total(bounds: Iterable[float]) -> float:

@@ -59,7 +59,8 @@ SPARSE_PRODUCT = Rate("matrices", 4, shared_column=4)  # for one pair of rows
 SPECTRAL_BLOCK = Rate("matrices", 200_000, multiply_add=0.05)
 SPECTRAL_PAIR = Rate("matrices", 100)
 NEIGHBOUR_PAIR = Rate("matrices", 1.5)
-ADMM_STEP = Rate("semidefinite", 150_000, entry=1, multiply_add=0.05)
+ADMM_STEP = Rate("semidefinite", 150_000, entry=1, multiply_add=0.05, cut=12)
+SEPARATE = Rate("semidefinite", 300_000, comparison=0.2, cut=100)
 DUAL_CHECK = Rate("semidefinite", 200_000, entry=30, cube=0.03)
 DUAL_CHECK_AT_WORST = Rate("semidefinite", cube=0.1)
 

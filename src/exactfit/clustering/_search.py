@@ -13,6 +13,8 @@ from .._solve.ledger import Ledger
 
 
 class Search(Ledger):
+    keeps_evidence = False  # whether each bound must come with what a checker needs
+
     def __init__(self, points: Any, weights: Floats, k: int, tol: float, rng: np.random.Generator, *,
                  unit: float = 1.0) -> None:
         super().__init__("k-means search", tol, unit=unit)

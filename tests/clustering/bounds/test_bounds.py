@@ -11,13 +11,12 @@ from small_instances import ROWS, WEIGHTS
 
 from exactfit._core.betting import BOLD, mean_at_least
 from exactfit._core.run import Run
-from exactfit._solve.ledger import Bound
 from exactfit.clustering.bounds import blocks, neighbours, sampling, semidefinite, separation, spectral
 from exactfit.clustering.bounds._loops import water_levels
 
 
 def split_in_two(search, run, effort):
-    search.prove(Bound(blocks.bound_blocks(search, run, 2, 20), "blocks"))
+    search.prove(blocks.bound_blocks(search, run, 2, 20))
 
 
 def one_step(engine, *arguments):
@@ -107,7 +106,7 @@ def test_semidefinite_reaches_the_value_of_the_relaxation(rng):
                        [Z >= 0, Z @ roots == roots, cp.trace(Z) == 3]).solve(solver=cp.CLARABEL)
     with Run(n_jobs=1) as run:
         for form in (X, sparse.csr_array(X)):
-            bound = semidefinite.bound(semidefinite.Block(form, weights, np.arange(18) % 3, 3, 0.0, 500, 0), run)
+            bound = semidefinite.bound(semidefinite.Block(form, weights, np.arange(18) % 3, 3, 0.0, 40, 0), run)
             assert value * 0.99 < bound < value * (1 + 1e-7)
 
 
@@ -116,7 +115,7 @@ def test_any_multipliers_give_a_valid_bound(rng):
     gram, rounding = spectral.centred_gram(X, weights)
     for scale in (0, 0.1, 1, 1e12, np.nan):
         multipliers = scale * rng.normal(size=(8, 8))
-        bound = semidefinite.certified(gram, multipliers, np.sqrt(weights / weights.sum()), 3, rounding)
+        bound = semidefinite.certified(gram, semidefinite.Dual(multipliers), weights, 3, rounding)
         assert bound <= optimal_loss(X, 3, weights) * weights.sum()
 
 

@@ -1,28 +1,10 @@
-"""The inner loops of the semidefinite and neighbour bounds, and of balancing blocks."""
+"""The inner loops of the neighbour bound, and of balancing blocks."""
 
 from libc.math cimport INFINITY
 
 from exactfit._core.stop cimport StopFlag
 
 import numpy as np
-
-ctypedef fused real:
-    float
-    double
-
-
-def admm_update(real[:, ::1] state, real[:, ::1] matrix, const real[:, ::1] objective, real relaxation):
-    """Move `state` towards the projection in `matrix`, and leave there the next matrix to project."""
-    cdef Py_ssize_t i
-    cdef real *states = &state[0, 0]
-    cdef real *entries = &matrix[0, 0]
-    cdef const real *objectives = &objective[0, 0]
-    cdef real value, zero = 0
-    with nogil:
-        for i in range(state.shape[0] * state.shape[1]):
-            value = states[i] + relaxation * (entries[i] - (states[i] if states[i] > zero else zero))
-            states[i] = value
-            entries[i] = (value if value > -value else -value) + objectives[i]
 
 
 def water_levels(const double[:, ::1] products, const double[::1] offsets, const double[::1] weights, double volume):

@@ -5,6 +5,7 @@ want the same centres. So each cluster of a good clustering is dealt out in grou
 and a cluster too small to go round is lent to several blocks at a fraction of its weight.
 """
 
+import functools
 import math
 import time
 
@@ -16,7 +17,7 @@ from exactfit._core.parallel import chunks
 from exactfit._core.rounding import relative_gap
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
-from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.blocks import Blocks, solve_each, total
 from exactfit._solve.ledger import Bound
 from exactfit._solve.scheduler import Engine
 
@@ -24,7 +25,7 @@ from .._search import Search
 from . import semidefinite, spectral
 from ._gram import product_effort
 from ._loops import balance
-from .semidefinite import Block
+from .semidefinite import Block, Evidence
 
 STEPS = 20
 _MAX_STEPS = 2560
@@ -163,10 +164,10 @@ class SemidefiniteBlocks(Engine):
         started, before = time.monotonic(), search.lower_bound
         bound = bound_blocks(search, run, count, steps)
         self._pace, self._effort = max((time.monotonic() - started) / needed, pace / 2), needed
-        search.prove(Bound(bound, "semidefinite" if count == 1 else "semidefinite on blocks"))
-        self._best_gap = (relative_gap(search.loss, bound) - search.k * count / n) / 2
+        search.prove(bound)
+        self._best_gap = (relative_gap(search.loss, bound.value) - search.k * count / n) / 2
         if count == counts[0] and steps > STEPS:
-            return steps < _MAX_STEPS and bound - before > 0.03 * (search.loss - before)
+            return steps < _MAX_STEPS and bound.value - before > 0.03 * (search.loss - before)
         return True
 
 
@@ -179,12 +180,14 @@ def _pilot(search: Search, run: Run) -> float:
     return (relative_gap(cost, semidefinite.bound(block, run)) - k / len(rows)) / 2 if len(rows) > 10 * k else 0.0
 
 
-def bound_blocks(search: Search, run: Run, count: int, steps: int) -> float:
-    deal = Deal(search, count, run.part(0.3))
+def bound_blocks(search: Search, run: Run, count: int, steps: int) -> Bound:
+    deal, keep = Deal(search, count, run.part(0.3)), search.keeps_evidence
     blocks = (deal.block(index, steps) for index in range(count))
-    bounds = bound_each(semidefinite.bound, blocks, count, run.part(0.93 if count > 1 else 1.0), remote=True,
-                        gap=search.gap)
-    rest = 0.0
-    if count > 1 and not bounds.all() and not run.stopped:
+    proofs = solve_each(functools.partial(semidefinite.proof, keep=keep), blocks, count,
+                        run.part(0.93 if count > 1 else 1.0), remote=True, gap=search.gap)
+    bounds, rest = np.append([value for value, _ in proofs], np.zeros(count - len(proofs))), 0.0
+    if count > 1 and not (bounds.all() or run.stopped or keep):
         rest = spectral.bound(search.points, deal.weights_outside(bounds > 0), search.k, run, min(run.remaining, 2.0))
-    return total([*bounds, rest])
+    evidence = tuple(Evidence(*deal.members(index), *dual) for index, (_, dual) in enumerate(proofs) if dual)
+    return Bound(total([*bounds, rest]), "semidefinite" if count == 1 else "semidefinite on blocks",
+                 evidence=evidence if keep else None)

@@ -1,18 +1,25 @@
-"""The semidefinite bound of Peng and Wei, for one block of rows.
+"""The semidefinite bound of Peng and Wei, with cuts, for one block of rows.
 
-Let G be the Gram matrix of the points scaled by the roots of their weights, and e those roots as a unit vector. A
-clustering's cost is tr G - <G, Z>, where Z is a projection of rank k that fixes e and has no negative entry. So for any
-symmetric N >= 0, with B = G + N,
+Let G be the Gram matrix of the centred points scaled by the roots of their weights, and e those roots as a unit vector.
+A clustering's cost is tr G - <G, Z>, where Z is a projection of rank k that fixes e and has no negative entry. It also
+meets each cut <A_c, Z> <= 0 of `_cuts`. So for any symmetric N >= 0 and any m >= 0, with B = G + N - sum m_c A_c,
 
     cost >= tr G - <B, Z> >= tr G - e'Be - (the k - 1 largest eigenvalues of B on the complement of e).
 
-N = 0 is the spectral bound. ADMM finds a good N in low precision from a few approximate eigenvectors. None of that is
-trusted: the reported bound is the formula above, from a dense float64 decomposition, less a margin for rounding.
+N = 0 and m = 0 is the spectral bound. ADMM finds good multipliers in low precision from a few approximate eigenvectors.
+None of that is trusted: the reported bound is the formula above, from a dense float64 decomposition, less a margin for
+rounding.
+
+**Evidence.** If `search.keeps_evidence`, a bound's evidence is a tuple with one `Evidence` for each block that counts,
+and the bound is the sum of the formula over them. All is in the search's units. A point may be in several blocks, with
+weights that add up to at most its own, to rounding. A cut (i, j, h) numbers points within its block, and with z_ij =
+Z_ij / sqrt(w_i w_j) for the block's weights w, its <A_c, Z> is z_ij + z_ih - z_jh - z_ii, or z_ij - z_ii if h is -1.
 """
 
+import copy
 import math
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,15 +28,18 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
+from ._admm import Admm, separation_effort, step_effort
+from ._cuts import NO_CUTS, combination
 from ._gram import eigenvalue_bounds
-from ._loops import admm_update
 from .spectral import centred_gram, project_off
 
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
-_RELAXATION = 1.6
-_SPARE_VECTORS = 6
-_PENALTY = 1.6  # times the norm of the residuals' Gram matrix
 _FIRST_CHECK = 10
+_FIRST_CUTS = 40  # steps before the first round of cuts
+_ROUND = 10  # steps from one round of cuts to the next
+_USUAL_CUTS = 30  # for each point
+_CHECKING = 0.1  # the share of a long run that goes on decompositions
+_SINGLE_GAP = 3e-5  # single precision reaches this gap
 
 
 class Block(NamedTuple):
@@ -42,60 +52,126 @@ class Block(NamedTuple):
     seed: int
 
 
+class Dual(NamedTuple):
+    multipliers: Floats  # N
+    cuts: Indices = NO_CUTS  # (c, 3)
+    cut_multipliers: Floats = np.empty(0)  # m
+
+
+class Evidence(NamedTuple):
+    rows: Indices  # the block's points, by their numbers in the search
+    weights: Floats  # theirs in this block
+    multipliers: Floats  # and the rest as in `Dual`
+    cuts: Indices
+    cut_multipliers: Floats
+
+
 def nominal_effort(size: int, k: int, steps: int) -> float:
     """The seconds that `bound` takes, apart from forming the Gram matrix. High rank may double them."""
-    check = rates.DUAL_CHECK(size**2, size**3)
-    return steps * _step_effort(size, _usual_vectors(size, k)) + (2 + math.log2(steps / _FIRST_CHECK)) * check
+    vectors, cuts = min(3 * k + 10, size / 2), _USUAL_CUTS * size
+    cutting = step_effort(size, vectors, cuts) + separation_effort(size, cuts) / _ROUND
+    return (min(steps, _FIRST_CUTS) * step_effort(size, vectors) + max(steps - _FIRST_CUTS, 0) * cutting
+            + (2 + math.log2(steps / _FIRST_CHECK)) * _check_effort(size))
 
 
-def _usual_vectors(size: int, k: int) -> float:
-    return min(3 * k + 10, size / 2)
-
-
-def _step_effort(size: int, vectors: float) -> float:
-    return rates.ADMM_STEP(size**2, vectors * (size**2 + 24 * size * vectors + 60 * vectors**2))
+def _check_effort(size: int) -> float:
+    return rates.DUAL_CHECK(size**2, size**3)
 
 
 def bound(block: Block, run: Run) -> float:
     """A lower bound on the block's least weighted sum of squares."""
-    if run.stopped or len(block.weights) <= block.k:
-        return 0.0
-    run.hold_blas()
-    gram, rounding = centred_gram(block.points, block.weights)
-    direction = np.sqrt(block.weights / block.weights.sum())
-    members = _members(block.labels, direction)
-    cost = float(np.trace(gram) - np.vdot(members, gram @ members))
-    if cost <= 16 * rounding:
-        return 0.0
-    admm = _Admm(gram, direction, members, cost, block)
-    best, check, reserve = 0.0, _FIRST_CHECK, rates.DUAL_CHECK_AT_WORST(len(gram) ** 3)
-    effort = 2 * block.steps * _step_effort(len(gram), _usual_vectors(len(gram), block.k))
-    for step in range(1, block.steps + 1):
-        if run.stopped:
-            break
-        admm.step()
-        effort -= _step_effort(*admm.vectors.shape)
-        last = step == block.steps or effort < 0 or run.remaining < 2 * reserve
-        if last or step == check:
-            started, before = time.monotonic(), best
-            best = max(best, certified(gram, admm.multipliers(), direction, block.k, rounding))
-            check, reserve = 2 * check, time.monotonic() - started
-            stalled = step > 2 * _FIRST_CHECK and 0 < best - before < 0.01 * (cost - best)
-            if last or stalled or best >= (1 - block.tol) * cost:
-                break
-    return best
+    return proof(block, run, keep=False)[0]
 
 
-def certified(gram: Floats, multipliers: Floats, direction: Floats, k: int, rounding: float) -> float:
-    """The bound for these multipliers, which are overwritten and need not be symmetric or non-negative."""
-    matrix = np.maximum(multipliers, 0, out=multipliers)
+def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | None]:
+    """The same, with the multipliers that give it unless it is zero."""
+    if run.stopped or (relaxation := Relaxation.of(block, run, keep=keep)) is None:
+        return 0.0, None
+    effort = 1.5 * nominal_effort(len(block.weights), block.k, block.steps)
+    relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost, block.steps)
+    return relaxation.bound, relaxation.dual
+
+
+class Relaxation:
+    """One block's bound, which can be resumed. With `keep`, `dual` holds the multipliers that give it."""
+
+    def __init__(self, gram: Floats, rounding: float, members: Floats, cost: float, block: Block, keep: bool) -> None:
+        self._gram, self._rounding, self._block, self._keep, self.cost = gram, rounding, block, keep, cost
+        dtype = np.float32 if np.trace(gram) < 1e3 * cost else np.float64
+        self.admm = Admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
+        self.bound, self.steps = 0.0, 0
+        self.dual: Dual | None = None
+        self._history = [(0, 0.0)]  # the steps taken and the bound, at each check
+        self._reserve = rates.DUAL_CHECK_AT_WORST(len(gram) ** 3)  # seconds on the clock for one check
+
+    @classmethod
+    def of(cls, block: Block, run: Run, *, keep: bool = False) -> Self | None:
+        """None if the clustering's cost is lost in rounding."""
+        if len(block.weights) <= block.k:
+            return None
+        run.hold_blas()
+        gram, rounding = centred_gram(block.points, block.weights)
+        members = _members(block.labels, np.sqrt(block.weights / block.weights.sum()))
+        cost = float(np.trace(gram) - np.vdot(members, gram @ members))
+        return cls(gram, rounding, members, cost, block, keep) if cost > 16 * rounding else None
+
+    def branch(self, cuts: Indices) -> Self:
+        """The relaxation for the clusterings that meet these cuts too."""
+        other = copy.copy(self)
+        other.admm, other.steps, other._history = self.admm.branch(cuts), _FIRST_CUTS, [(0, self.bound)]
+        return other
+
+    def stalled(self, needed: float, share: float) -> bool:
+        """Whether the latter half of the steps closed less than this share of what the bound then lacked."""
+        earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
+        return self.steps >= 8 * _FIRST_CUTS and self.bound - earlier < share * (needed - earlier)
+
+    def advance(self, run: Run, effort: float, needed: float, steps: float = math.inf, stall: float = 0.01) -> float:
+        """Step until the bound is `needed` or stalls, or the effort or steps are spent. Returns the effort spent."""
+        admm, start, checked = self.admm, self.admm.spent, self.admm.spent
+        while not run.stopped:
+            if self.steps >= _FIRST_CUTS and self.steps % _ROUND == 0:
+                admm.separate()
+            admm.step()
+            self.steps += 1
+            last = self.steps >= steps or admm.spent - start >= effort or run.remaining < 2 * self._reserve
+            overdue = _CHECKING * (admm.spent - checked) > _check_effort(len(self._gram))
+            due = self.steps >= max(2 * self._history[-1][0], _FIRST_CHECK) or overdue
+            if last or (due and self.steps % _ROUND == 0):
+                self._check(needed)
+                checked = admm.spent
+                if last or self.bound >= needed or self.stalled(needed, stall):
+                    break
+        return admm.spent - start
+
+    def _check(self, needed: float) -> None:
+        admm, started = self.admm, time.monotonic()
+        dual = Dual(*admm.multipliers())
+        value = certified(self._gram, dual, self._block.weights, self._block.k, self._rounding)
+        if value > self.bound:
+            self.bound, self.dual = value, dual if self._keep else None
+        if admm.dtype == np.float32 and (1 - _SINGLE_GAP) * self.cost < self.bound < needed:
+            admm.set_precision(np.float64)
+        self._history.append((self.steps, self.bound))
+        admm.spent += _check_effort(len(self._gram))
+        self._reserve = time.monotonic() - started
+
+
+def certified(gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float) -> float:
+    """The bound for these multipliers, which need not be symmetric or non-negative."""
+    matrix = np.maximum(dual.multipliers, 0)
     matrix += matrix.T
     matrix /= 2
     matrix += gram
-    margin = 2 * rounding + 8 * k * (len(gram) + 8) * EPS * np.linalg.norm(matrix)
+    margin = 2 * rounding
+    if len(dual.cuts):
+        cuts, error = combination(dual.cuts, np.maximum(dual.cut_multipliers, 0), weights)
+        margin += math.sqrt(k) * (error + 4 * EPS * float(np.linalg.norm(matrix)))  # Z has norm sqrt(k)
+        matrix -= cuts
+    margin += 8 * k * (len(gram) + 8) * EPS * float(np.linalg.norm(matrix))
     if not math.isfinite(margin):
         return 0.0
-    along = project_off(matrix, direction)
+    along = project_off(matrix, np.sqrt(weights / weights.sum()))
     return float(np.trace(gram) - along - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - margin)
 
 
@@ -105,77 +181,3 @@ def _members(labels: Indices, direction: Floats) -> Floats:
     members = np.zeros((len(labels), labels.max() + 1))
     members[np.arange(len(labels)), labels] = direction
     return members / np.linalg.norm(members, axis=0)
-
-
-class _Admm:
-    """Douglas-Rachford splitting between {Z >= 0 entrywise} and {0 <= Z <= I, Ze = e, tr Z = k}.
-
-    One matrix holds both iterates: its positive part is Z, and its negative part is N over the penalty.
-    """
-
-    def __init__(self, gram: Floats, direction: Floats, members: Floats, cost: float, block: Block) -> None:
-        n, self.k, self.rng = len(gram), block.k, np.random.default_rng(block.seed)
-        single = block.tol > 1e-5 and np.trace(gram) < 1e3 * cost
-        self.dtype: Any = np.float32 if single else np.float64
-        axes, spread = _residual_axes(gram, members, self.rng)
-        self.penalty = _PENALTY * max(spread, cost / n)
-        self.state: Any = (members @ members.T - _first_multipliers(gram, direction, members) / self.penalty).astype(
-            self.dtype
-        )
-        self.objective: Any = (gram / self.penalty).astype(self.dtype)
-        self.matrix = np.abs(self.state) + self.objective
-        self.direction = direction[:, None].astype(self.dtype)
-        self.vectors = self._orthonormal(np.hstack([members[:, 1:], axes]).astype(self.dtype))
-
-    def multipliers(self) -> Floats:
-        return np.multiply(self.state, -self.penalty, dtype=np.float64)
-
-    def step(self) -> None:
-        values, vectors = self._leading_eigenpairs()
-        shares = _capped_simplex(values.astype(np.float64), self.k - 1)
-        rank = np.count_nonzero(shares)
-        factor = np.hstack([self.direction, vectors[:, -rank:] * np.sqrt(shares[-rank:], dtype=self.dtype)])
-        np.matmul(factor, factor.T.copy(), out=self.matrix)
-        admm_update(self.state, self.matrix, self.objective, _RELAXATION)
-        self.vectors = np.ascontiguousarray(vectors[:, -(rank + _SPARE_VECTORS + rank // 8):])
-
-    def _leading_eigenpairs(self) -> tuple[Floats, Floats]:
-        """Ritz pairs on the complement of e, from the last step's vectors and their images."""
-        basis = self._orthonormal(np.hstack([self.vectors, self.matrix @ self.vectors]))
-        values, rotation = np.linalg.eigh(basis.T @ (self.matrix @ basis))
-        return values, basis @ rotation
-
-    def _orthonormal(self, columns: Floats) -> Floats:
-        from scipy.linalg import qr
-
-        return qr(np.hstack([self.direction, columns]), mode="economic", overwrite_a=True, check_finite=False)[0][:, 1:]
-
-
-def _residual_axes(gram: Floats, members: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
-    """Roughly the leading eigenvectors of the residuals' Gram matrix, and its norm, which sets the scale of N."""
-    axes = rng.standard_normal((len(gram), members.shape[1] + 2 * _SPARE_VECTORS))
-    for _ in range(3):
-        axes = gram @ (axes - members @ (members.T @ axes))
-        axes, triangle = np.linalg.qr(axes - members @ (members.T @ axes))
-    return axes, float(np.linalg.norm(triangle, 2))
-
-
-def _first_multipliers(gram: Floats, direction: Floats, members: Floats) -> Floats:
-    """The N that proves well separated clusters optimal (see `separation`), clipped at zero where they overlap."""
-    labels = members.argmax(axis=1)
-    averaging = members / (direction @ members)
-    products = gram @ averaging  # [i, b] is e_i x_i . c_b
-    between = averaging.T @ products
-    norms = between.diagonal()
-    scores = direction[:, None] * norms - 2 * products
-    margins = np.maximum(scores - scores[np.arange(len(labels)), labels, None], 0)
-    separations = np.maximum(norms + norms[:, None] - 2 * between, 1e-12 * np.trace(gram))
-    halves = (margins / np.sqrt(2 * separations[labels]))[:, labels]
-    return np.minimum(halves * halves.T, 4 * np.trace(gram))
-
-
-def _capped_simplex(values: Floats, total: int) -> Floats:
-    """The nearest vector with entries in [0, 1] and this sum."""
-    shifts = np.sort(np.concatenate([values, values - 1]))
-    sums = np.clip(values - shifts[:, None], 0, 1).sum(axis=1)
-    return np.clip(values - np.interp(-total, -sums, shifts), 0, 1)

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from exactfit._core.types import Floats, Indices
+
+_Reals = NDArray[np.floating]
+
+def relax(state: _Reals, projection: _Reals, relaxation: float) -> None: ...
+def sweep(state: _Reals, places: NDArray[np.intc], entries: _Reals, multipliers: _Reals, sweeps: int) -> None: ...
+def reflect(
+    state: _Reals, objective: _Reals, places: NDArray[np.intc], entries: _Reals, multipliers: _Reals, matrix: _Reals
+) -> None: ...
+def violated(z: NDArray[np.float32], partners: int, least: float, seed: int) -> tuple[Indices, Floats]: ...
