@@ -28,13 +28,13 @@ _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 class Prices(Engine):
     """Raises the bound, and lowers the loss, of a search that has a clustering.
 
-    If `checkable`, its bounds carry a `PriceEvidence`, and it does without listing, which leaves none.
+    If the search keeps evidence, its bounds carry a `PriceEvidence`, and it does without listing, which leaves none.
     """
 
     patience = 2.5
 
-    def __init__(self, search: Search, *, checkable: bool = False) -> None:
-        self.search, self._checkable = search, checkable
+    def __init__(self, search: Search) -> None:
+        self.search = search
         self._tree: _Tree | None = None
 
     def step(self, run: Run, effort: float) -> bool:
@@ -50,7 +50,7 @@ class Prices(Engine):
             layout = Layout(search, plan, run)
             if run.stopped:
                 return True
-            self._tree = _Tree(Context(search, layout, run), self._checkable)
+            self._tree = _Tree(Context(search, layout, run))
         tree = self._tree
         improvable = tree.grow(run, effort)
         if tree.outdated:
@@ -73,13 +73,13 @@ class _Node:
 
 
 class _Tree:
-    def __init__(self, context: Context, checkable: bool = False) -> None:
+    def __init__(self, context: Context) -> None:
         self.context, self._serial = context, itertools.count()
         self.open: list[tuple[float, int, _Node]] = []
         self.closed = math.inf  # the least bound of a node that is no longer worked on
         self.too_wide = math.inf  # the least leeway whose list was too long
         first = Relaxation.first(context)
-        first.case = Case() if checkable else None
+        first.case = Case() if context.search.keeps_evidence else None
         self.evidence = first.case and PriceEvidence(context.layout, first.case)
         self._push(_Node(first))
         self._first_loss = context.search.loss
