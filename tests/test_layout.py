@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [{"_migration"}, {"_core", "_volumes"}, {"_solve", "kernels", "families"},
-          {"bounds", "shattering", "datasets"},
+          {"bounds", "shattering", "datasets", "proofs"},
           {"clustering"}, {"curves"}, {"manifolds"}, {"inference"}, {"estimators", "plot", "demo"}, {"cli"},
           {"__main__"}]
 

@@ -16,6 +16,7 @@ _HOMES = {
     "_solve.ledger": ("UnsoundBound",),
     "kernels": ("min_dot", "nearest_center", "project_to_curve"),
     "clustering": ("Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch"),
+    "proofs": ("Verification", "verify"),
     "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
     "manifolds": ("ManifoldResult", "fit_manifold"),
     "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),

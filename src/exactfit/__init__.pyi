@@ -38,6 +38,8 @@ from .kernels import nearest_center as nearest_center
 from .kernels import project_to_curve as project_to_curve
 from .manifolds import ManifoldResult as ManifoldResult
 from .manifolds import fit_manifold as fit_manifold
+from .proofs import Verification as Verification
+from .proofs import verify as verify
 from .shattering import ShatterCount as ShatterCount
 from .shattering import shatter_count as shatter_count
 

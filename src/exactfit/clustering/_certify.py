@@ -1,6 +1,7 @@
 """`certify`: how far anybody's clustering is from the optimum."""
 
 import numbers
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, problem_of
+from ._proving import ProvingProblem
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -61,7 +63,8 @@ class Certificate(Result):
 
 
 def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any = None, kernel: Kernel = None,
-            delta: float | None = None, tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+            delta: float | None = None, tol: float = 1e-6, proof: str | os.PathLike[str] | None = None,
+            time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
             executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> Certificate:
     """Prove how close a clustering of the rows of X is to the best one with as many clusters.
 
@@ -83,9 +86,13 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     tol : float, default 1e-6
         Stop once the gap is at most this, or once a better clustering is within this of the bound and shows that the
         given one is not.
+    proof : path, optional
+        Write a file from which `verify` recomputes the loss and the bound. Not with `kernel` or `delta`.
     time_limit : float, optional
         Seconds for the whole call. Without it the search gets a work budget of some seconds, stops sooner if the gap
         stalls, and gives the same bits on any number of threads.
+    work_limit : float, optional
+        That budget, in nominal seconds on one thread.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -113,14 +120,18 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     >>> certificate.status, certificate.loss, certificate.best_loss
     ('suboptimal', 20.25, 1.0)
     """
-    with Run("certify", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("certify", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
+        checks.same_index(X, labels=labels, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         delta = None if delta is None else checks.probability(delta)
         rows = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         weights = checks.weights(sample_weight, rows.shape[0])
         given, used = _numbered(_names(labels, X, rows.shape[0]), weights)
-        problem = problem_of(rows, weights, _cluster_count(k, used, labels), tol, run, kernel, strict=True)
-        problem.solve(run, None, np.random.default_rng(rng), given=given, delta=delta)
+        k = _cluster_count(k, used, labels)
+        problem = (problem_of(rows, weights, k, tol, run, kernel, strict=True) if proof is None
+                   else ProvingProblem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta))
+        problem.solve(run, run.work_limit, np.random.default_rng(rng), given=given, delta=delta)
 
         outcome = problem.ledger.outcome(run)
         better = problem.best.loss < (1 - _BETTER) * problem.given.loss

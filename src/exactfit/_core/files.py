@@ -1,0 +1,27 @@
+"""Write a file whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_writable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot write {path}: it is not an ordinary file")
+    if not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder is missing or read-only")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the file's place only once it is complete."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".exactfit-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)

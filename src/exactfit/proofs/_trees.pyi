@@ -1,0 +1,26 @@
+from typing import Any
+
+import numpy as np
+
+from .._core.stop import StopFlag
+from .._core.types import Floats, Indices
+
+class Forest:
+    size: int
+    def in_levels(self) -> tuple[Indices, np.ndarray]: ...
+
+class BoxForest(Forest):
+    tilts: np.ndarray
+    def __init__(self, points: Floats, masses: Floats, roots: int, most: int, stop: StopFlag) -> None: ...
+    def grow(self, prices: Floats, threshold: float, box: Floats, cuts: Any) -> float: ...
+
+class PairForest(Forest):
+    rise: float
+    def __init__(self, alone: Floats, pairs: Floats, masses: Floats, most: int, stop: StopFlag) -> None: ...
+
+class AssignmentTree(Forest):
+    bound: float
+    def __init__(self, costs: Floats, masses: Floats, bounds: Floats, k: int, first: int, labels: Indices, cost: float,
+                 tol: float, most: int, stop: StopFlag) -> None: ...
+
+def potentials(x: Floats, masses: Floats, moments: Floats, seconds: Floats, penalty: float) -> Floats: ...

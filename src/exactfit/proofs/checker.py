@@ -1,0 +1,699 @@
+"""Check a proof that no k centres have a loss below some bound. It needs only NumPy, and runs by itself:
+
+    python checker.py DATA PROOF [WEIGHTS]
+
+DATA and WEIGHTS are .npy or comma-separated files. The loss is the weighted mean squared distance from a row to its
+centre. The format is described in docs/proofs.md.
+
+Nothing in a proof is believed. It holds only free choices, such as prices, multipliers and where to split a box, and
+each rule below is true for any of them. So a wrong file can only be refused or give a weak bound.
+
+Arithmetic is IEEE double precision, rounded outwards by margins. A sum of n terms, in any order, is off by less than
+n EPS times the sum of their magnitudes, and each margin is a multiple of that. Coordinates are at most 1e6, masses at
+most 1 and the file's numbers at most 1e30, so nothing overflows, and TINY covers whatever underflows. Nothing that
+LAPACK returns is believed either. This file shares no code with the solver, on purpose.
+"""
+
+import hashlib
+import json
+import math
+import os
+import sys
+import zipfile
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FORMAT = 1
+EPS = 2.0**-52
+TINY = 1e-200
+LARGEST = 1e30
+LEAST_MASS = 1e-100  # a lighter point counts as absent, which can only lower the optimum
+MAX_ORDER = 4096  # of a square matrix
+MAX_DEPTH = 400  # of a tree of boxes
+MAX_ENUMERATED = 64  # points
+TILT_UNIT = 1 / 64  # of a box's greatest half width
+BATCH = 1 << 16  # numbers that are worked on together
+
+Array = np.ndarray
+Group = tuple[int, Array]  # so many centres lie in the union of these boxes, of shape (boxes, 2, r)
+Nodes = dict[str, Array]
+
+
+class Checked(NamedTuple):
+    k: int
+    loss: float  # of the file's clustering, rounded up
+    lower_bound: float  # on the loss of any k centres, rounded down
+    gap: float
+    method: str
+    same_data: bool  # whether the file says that it was written for these rows and weights; the bound holds regardless
+
+
+def require(condition: Any, complaint: str) -> None:
+    if not condition:
+        raise ValueError(f"not a valid proof for this data: {complaint}")
+
+
+# Reading
+
+
+class Proof:
+    """The arrays of an .npz file. Each one's size is checked before it is read."""
+
+    def __init__(self, archive: zipfile.ZipFile, file_size: int) -> None:
+        self.archive = archive
+        unpacked = sum(entry.file_size for entry in archive.infolist())
+        require(unpacked <= (1 << 26) + 100 * file_size, f"it would unpack to {unpacked:,} bytes")
+
+    def _read(self, name: str, kinds: str, shape: tuple[int | None, ...]) -> Array:
+        try:
+            entry = self.archive.getinfo(f"{name}.npy")
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("unknown compression")
+            with self.archive.open(entry) as file:
+                if np.lib.format.read_magic(file) != (1, 0):
+                    raise ValueError("not version 1.0 of .npy")
+                found, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+                if dtype.kind not in kinds or dtype.itemsize > 8:
+                    raise ValueError(f"it has the type {dtype}")
+                if len(found) != len(shape) or any(not 0 <= size < 1 << 40 or wanted not in (None, size)
+                                                   for size, wanted in zip(found, shape, strict=True)):
+                    raise ValueError(f"it has the shape {found}, not {shape}".replace("None", "any"))
+                size = math.prod(found) * dtype.itemsize
+                if size != entry.file_size - file.tell():
+                    raise ValueError("its length does not match its shape")
+                return np.frombuffer(file.read(size), dtype).reshape(found, order="F" if fortran else "C")
+        except Exception as error:  # a damaged archive raises errors of many types
+            raise ValueError(f"not a valid proof for this data: cannot read {name!r}: {error}") from None
+
+    def integers(self, name: str, shape: tuple[int | None, ...], low: int, high: int) -> Array:
+        """In the file's own type, which may be narrow."""
+        values = self._read(name, "iu", shape)
+        require(not values.size or low <= int(values.min()) <= int(values.max()) <= high,
+                f"{name!r} is not within {low} and {high}")
+        return values
+
+    def indices(self, name: str, shape: tuple[int | None, ...], low: int, high: int) -> Array:
+        return self.integers(name, shape, low, high).astype(np.int64)
+
+    def floats(self, name: str, shape: tuple[int | None, ...], low: float = -LARGEST, high: float = LARGEST) -> Array:
+        values = self._read(name, "f", shape).astype(np.float64)
+        require(((low <= values) & (values <= high)).all(), f"{name!r} is not within {low:g} and {high:g}")
+        return values
+
+    def text(self, name: str) -> str:
+        return self.integers(name, (None,), 0, 127).astype(np.uint8).tobytes().decode()
+
+
+# From the rows to points
+
+
+class Points(NamedTuple):
+    """What the rules work on. The rows' optimum is at least unit (sqrt(the points' optimum) - blur)^2."""
+
+    coordinates: Array
+    masses: Array
+    blur: float
+    unit: Fraction
+
+    def bound_on_rows(self, bound: float) -> float:
+        require(not math.isnan(bound), "its bound is not a number")
+        root = math.sqrt(min(max(bound - TINY, 0.0), LARGEST)) * (1 - 2 * EPS)
+        return rounded(max(Fraction(root) - Fraction(self.blur), Fraction(0)) ** 2 * self.unit, -math.inf)
+
+
+def rounded(value: Fraction, towards: float) -> float:
+    if value > sys.float_info.max:
+        raise ValueError("the loss is too large for double precision; rescale the data")
+    nearest = float(value)
+    wrong_side = nearest < value if towards > 0 else nearest > value
+    return math.nextafter(nearest, towards) if wrong_side else nearest
+
+
+def squares(vectors: Array) -> Array:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def shares_of(weights: Array) -> Array:
+    """The weights over their sum, each off by less than (their number + 2) EPS of itself, or by an underflow."""
+    scaled = weights / weights.max()
+    return scaled / scaled.sum()
+
+
+def points_of(X: Array, weights: Array, merged: Array, origin: Array, exponent: int, axes: Array) -> Points:
+    """Merge equal rows and leave out those marked -1; shift them, divide by 2^exponent and multiply by `axes`, if any.
+
+    Leaving out rows never raises the optimum, and a matrix A multiplies it by at most the norm of A'A. The optimum's
+    root is a distance from a set, so moving the points by `blur` in root mean square changes it by at most that.
+    """
+    rows, m = np.flatnonzero(merged >= 0), X.shape[1]
+    numbers, first = np.unique(merged[rows], return_index=True)
+    require(len(numbers) and numbers[-1] == len(numbers) - 1, "the points are not numbered from 0 without gaps")
+    distinct = X[rows[first]]
+    require(len(rows) == len(first) or (distinct[merged[rows]] == X[rows]).all(), "it merges rows that differ")
+    masses = np.bincount(merged[rows], shares_of(weights)[rows])
+    masses[masses < LEAST_MASS] = 0
+    with np.errstate(over="ignore"):
+        shifted = np.ldexp(distinct - origin, -exponent)
+    require((np.abs(shifted) <= 1e6).all(), "its origin and scale do not suit the rows")
+    spread = math.sqrt(masses @ squares(shifted))
+    blur, stretch = 2 * EPS * spread, 1.0
+    if axes.size:
+        size, error = float(squares(axes).sum()), 2 * (m + axes.shape[1] + 2) * EPS
+        stretch = max(float(np.abs(axes.T @ axes).sum(axis=1).max()) * (1 + error) + error * size, 1.0)
+        require(stretch <= 2, "its axes are far from orthonormal")
+        shifted, blur = shifted @ axes, (m + 4) * EPS * math.sqrt(size) * spread
+    unit = Fraction(4) ** exponent / Fraction(stretch) * (1 - (2 * len(X) + 8) * Fraction(EPS))
+    return Points(np.ascontiguousarray(shifted), masses, blur + math.sqrt(TINY), unit)
+
+
+def loss_of(X: Array, weights: Array, labels: Array) -> float:
+    """At least the loss of some centres, one for each label. They are the clusters' means, as nearly as can be."""
+    X, labels, shares = X[weights > 0], labels[weights > 0], shares_of(weights)[weights > 0]
+    shares = np.maximum(shares, sys.float_info.min)
+    _, first, labels = np.unique(labels, return_index=True, return_inverse=True)
+    anchors, within = X[first], shares / np.bincount(labels, shares)[labels]
+    means = np.stack([np.bincount(labels, within * column) for column in (X - anchors[labels]).T], axis=1)
+    residuals = X - (anchors + means)[labels]
+    if not residuals.any():
+        return 0.0
+    exponent = math.frexp(np.abs(residuals).max())[1]
+    loss = float(shares @ squares(np.ldexp(residuals, -exponent))) * (1 + (2 * len(X) + X.shape[1] + 16) * EPS)
+    return rounded(Fraction(loss + X.size * 1e-320) * Fraction(4) ** exponent, math.inf)
+
+
+# Trees
+
+
+def first_children(children: Array, roots: int) -> Array:
+    """Where each node's children start. The roots come first, and then everyone's children in turn.
+
+    So no node has two parents and no root has one, and what can be reached from the roots is a forest.
+    """
+    require(roots + int(children.sum(dtype=np.int64)) == len(children), "a tree has the wrong number of nodes")
+    return roots + children.cumsum(dtype=np.int64) - children
+
+
+def take(nodes: Nodes, which: Any) -> Nodes:
+    return {name: values[which] for name, values in nodes.items()}
+
+
+def walk(nodes: Nodes, lists: Nodes, width: int, visit: Callable[[Nodes, Nodes], tuple[Nodes, Nodes]]) -> None:
+    """Visit these nodes and their descendants, in batches. `visit` returns a batch's children.
+
+    Each node has `count` consecutive entries of `lists`, and an entry takes about `width` numbers of work.
+    """
+    stack = [(nodes, lists)]
+    while stack:
+        nodes, lists = stack.pop()
+        size = len(nodes["count"])
+        if size > 1 and (size + nodes["count"].sum()) * width > 4 * BATCH:
+            cut = nodes["count"][: size // 2].sum()
+            stack.append((take(nodes, slice(size // 2, None)), take(lists, slice(cut, None))))
+            stack.append((take(nodes, slice(size // 2)), take(lists, slice(cut))))
+        elif size:
+            stack.append(visit(nodes, lists))
+
+
+def joined(first: Nodes, second: Nodes) -> Nodes:
+    return {name: np.concatenate([first[name], second[name]]) for name in first}
+
+
+# Prices. The profit of a cluster S with centre c is the sum over S of w (p - |x - c|^2). A clustering costs sum(w p)
+# less its clusters' profits, so ceilings on the profits give a bound.
+
+
+def price_bound(masses: Array, prices: Array, counts: list[int], ceilings: Any) -> float:
+    total, profits = math.fsum(masses * prices), math.fsum(np.multiply(counts, ceilings))
+    return total - profits - 4 * EPS * (total + profits)
+
+
+def branches(groups: list[Group], index: int, box: Array) -> list[list[Group]]:
+    """Either one of this group's centres is in the box, or none is. A case with nowhere to put a centre is left out."""
+    (count, pieces), before, after = groups[index], groups[:index], groups[index + 1:]
+    common = np.stack([np.maximum(pieces[:, 0], box[0]), np.minimum(pieces[:, 1], box[1])], axis=1)
+    meets = (common[:, 0] <= common[:, 1]).all(axis=1)
+    outside, rest = [pieces[~meets]], pieces[meets]
+    for axis in range(box.shape[1]):  # cut off the slabs that stick out, until what is left is in the box
+        for side, sticks_out in enumerate([rest[:, 0, axis] < box[0, axis], rest[:, 1, axis] > box[1, axis]]):
+            slabs = rest[sticks_out]
+            slabs[:, 1 - side, axis] = rest[sticks_out, side, axis] = box[side, axis]
+            outside.append(slabs)
+    one = (1, common[meets])
+    cases = [[*before, one, *after] if count == 1 else [*before, (count - 1, pieces), *after, one],
+             [*before, (count, np.concatenate(outside)), *after]]
+    return [case for case in cases if all(len(boxes) for _, boxes in case)]
+
+
+def cases_of(k: int, steps: Array, boxes: Array, most: float = math.inf) -> Iterator[list[Group]]:
+    """Cases that together hold every choice of k centres. Depth first, a step branches on a group or, if -1, ends."""
+    require((boxes[:, 0] <= boxes[:, 1]).all(), "a box is inside out")
+    stack, unused, made = [[(k, np.full((1, 2, boxes.shape[2]), [[-np.inf], [np.inf]]))]], iter(boxes), 0
+    for step in steps:
+        require(stack and step < len(stack[-1]), "a branch names no case or no group")
+        groups = stack.pop()
+        made += len(groups) + sum(pieces.size for _, pieces in groups) * (1 if step < 0 else 2 * boxes.shape[2])
+        require(made <= most, "its branches make too many boxes")
+        if step < 0:
+            yield groups
+        else:
+            stack += branches(groups, step, next(unused))[::-1]
+    require(not stack, "a case is left open")
+
+
+def root_boxes(pieces: Array, points: Array) -> tuple[Array, Array]:
+    """The pieces within the points' range, where the best centres lie; and which faces cut into that range."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    pieces = pieces[(pieces[:, 0] <= high).all(axis=1) & (pieces[:, 1] >= low).all(axis=1)]
+    return pieces.clip(low, high), np.stack([pieces[:, 0] > low, pieces[:, 1] < high], axis=1)
+
+
+class Boxes:
+    """Ceilings on the profit of a cluster whose centre is in a root box, by splitting that box.
+
+    Take the best such centre c. Its cluster S is the points with |x - c|^2 < p, and c is S's mean moved into the root
+    box. A node holds the case that c is in its box, and that S has its inside points and some of its undecided ones.
+    Measure x and c from the box's middle, and let h be its half widths. On each axis S's mean is c, so for any tilt t
+
+        profit = sum over S of w (p - |x|^2 + |c|^2) <= sum over S of w (p - |x|^2 + 2 t.x + |h|^2 + 2 |t|.h).
+
+    At a face that cuts into the points' range the mean may lie beyond c, and the same holds if t is at least h towards
+    that face. Call a point's term its surplus. The inside points' surpluses and the positive ones of the undecided
+    bound the node. A point is decided if its distance from the box settles it, or if to go against the sign of its
+    surplus would bring the bound down to the threshold.
+    """
+
+    def __init__(self, proof: Proof, points: Points, prices: Array, thresholds: Array, roots: int) -> None:
+        self.points, self.masses, self.prices = points.coordinates, points.masses, prices
+        self.thresholds, self.ceilings = thresholds, thresholds.copy()
+        n, r = self.points.shape
+        self.splits = proof.indices("splits", (None,), -1, r + n - 1)  # none, an axis, or r + a point
+        self.tilts = proof.integers("tilts", (len(self.splits), r), -(1 << 15), 1 << 15)
+        self.first_child = first_children(2 * (self.splits >= 0), roots)
+
+    def visit(self, nodes: Nodes, lists: Nodes) -> tuple[Nodes, Nodes]:
+        """The inside points are held as `mass`, `moment` = sum w x and `value` = sum w (p - |x|^2), about `middle`."""
+        (n, r), size, depth = self.points.shape, len(nodes["id"]), int(nodes["depth"].max())
+        require(depth <= MAX_DEPTH, "a tree of boxes is too deep")
+        low, high = nodes["box"][:, 0], nodes["box"][:, 1]
+        middle = 0.5 * (low + high)
+        half, shift = np.maximum(high - middle, middle - low) * (1 + 16 * EPS), middle - nodes["middle"]
+        mass, threshold = nodes["mass"], self.thresholds[nodes["group"]]
+        value = nodes["value"] + 2 * (shift * nodes["moment"]).sum(axis=1) - mass * squares(shift)
+        moment = nodes["moment"] - mass[:, None] * shift
+
+        least, most = np.where(nodes["cuts"][:, 1], half, -np.inf), np.where(nodes["cuts"][:, 0], -half, np.inf)
+        tilt = np.minimum(np.maximum(self.tilts[nodes["id"]] * (TILT_UNIT * half.max(axis=1))[:, None], least), most)
+        bonus = (half * (half + 2 * np.abs(tilt))).sum(axis=1)
+
+        owner, point = np.repeat(np.arange(size), nodes["count"]), lists["point"]
+        w, p = self.masses[point], self.prices[nodes["case"][owner], point]
+        x, h = self.points.take(point, axis=0) - middle.take(owner, axis=0), half.take(owner, axis=0)
+        near, far = squares(np.maximum(np.abs(x) - h, 0)), squares(np.abs(x) + h)
+        outside, inside = near * (1 - (r + 8) * EPS) > p + TINY, far * (1 + (r + 8) * EPS) + TINY < p
+        w = np.where(outside, 0.0, w)
+        own, magnitude = w * (p - squares(x)), w * (p + far)
+        surplus = own + w * (2 * np.einsum("ij,ij->i", x, tilt.take(owner, axis=0)) + bonus[owner])
+
+        def total(terms: Array) -> Array:
+            return np.bincount(owner, terms, size)
+
+        # `magnitude` was taken when each inside point joined, and bounds all its terms in any smaller box.
+        rounding = 16 * EPS * (n + (depth + 1) * (r + 8))
+        margin = rounding * (nodes["magnitude"] + total(magnitude) + (mass + total(w)) * squares(tilt)) + TINY
+        bound = (value + 2 * (tilt * moment).sum(axis=1) + mass * bonus + margin
+                 + total(np.where(inside, surplus, np.maximum(surplus, 0))))
+        bound[(least > most).any(axis=1)] = np.inf  # no tilt suits two opposite faces
+
+        forced = ~(inside | outside) & (np.abs(surplus) >= (bound - threshold)[owner])
+        inside |= forced & (surplus > 0)
+        undecided = ~(inside | outside | forced)
+        nodes = nodes | {"middle": middle, "mass": mass, "value": value, "moment": moment}
+
+        def admitting(nodes: Nodes, chosen: Array) -> Nodes:
+            at, terms = owner[chosen], {"mass": w, "value": own, "magnitude": magnitude}
+            moments = [np.bincount(at, column, size) for column in (w[chosen, None] * x[chosen]).T]
+            return nodes | {name: nodes[name] + np.bincount(at, terms[name][chosen], size) for name in terms} | {
+                "moment": nodes["moment"] + np.stack(moments, axis=1)}
+
+        # With no point undecided, the profit is a quadratic in c.
+        nodes, single = admitting(nodes, inside), total(undecided) == 0
+        center = np.clip(nodes["moment"] / np.maximum(nodes["mass"], TINY)[:, None], -half, half)
+        exact = nodes["value"] + (center * (2 * nodes["moment"] - nodes["mass"][:, None] * center)).sum(axis=1)
+        bound = np.where(single, np.minimum(bound, exact + rounding * nodes["magnitude"] + TINY), bound)
+
+        split = np.where(bound <= threshold, -1, self.splits[nodes["id"]])
+        np.maximum.at(self.ceilings, nodes["group"][split < 0], bound[split < 0])
+        chosen = undecided & (point == split[owner] - r)
+        kept = undecided & ~chosen & (split >= 0)[owner]
+        nodes |= {"count": np.bincount(owner[kept], minlength=size), "depth": nodes["depth"] + 1,
+                  "id": self.first_child[nodes["id"]]}
+        # The first child has the lower half or lacks the point. The second has the upper half or has the point.
+        children = take(nodes, split >= 0), take(admitting(nodes, chosen), split >= 0)
+        children[1]["id"] += 1
+        split = split[split >= 0]
+        halved = np.flatnonzero(split < r)
+        for child, side in zip(children, (1, 0), strict=True):
+            child["box"][halved, side, split[halved]] = child["middle"][halved, split[halved]]
+            child["cuts"][halved, side, split[halved]] = False
+        return joined(*children), {"point": np.tile(point[kept], 2)}
+
+
+def by_boxes(proof: Proof, points: Points, k: int) -> float:
+    """The least, over cases that hold every choice of centres, of the case's price bound."""
+    n, r = points.coordinates.shape
+    steps = proof.indices("steps", (None,), -1, k - 1)
+    prices = proof.floats("prices", (int((steps < 0).sum()), n), 0)
+    thresholds = proof.floats("thresholds", (None,), 0)  # one for each group of each case
+    cases = list(cases_of(k, steps, proof.floats("boxes", (int((steps >= 0).sum()), 2, r)), most=1 << 27))
+    case_of = np.repeat(np.arange(len(cases)), [len(groups) for groups in cases])
+    require(len(case_of) == len(thresholds), "it needs one threshold for each group")
+    roots = [root_boxes(pieces, points.coordinates) for groups in cases for _, pieces in groups]
+    boxes, cuts = (np.concatenate(part) for part in zip(*roots, strict=True))
+    group_of = np.repeat(np.arange(len(roots)), [len(root[0]) for root in roots])
+    search, together = Boxes(proof, points, prices, thresholds, len(boxes)), max(16 * BATCH // (n * r), 1)
+    for start in range(0, len(boxes), together):
+        ids = np.arange(start, min(start + together, len(boxes)))
+        nodes = {"id": ids, "group": group_of[ids], "case": case_of[group_of[ids]], "box": boxes[ids],
+                 "cuts": cuts[ids], "count": np.full(len(ids), n), "middle": boxes[ids, 0],
+                 "moment": np.zeros((len(ids), r))}
+        nodes |= {name: np.zeros(len(ids)) for name in ("depth", "mass", "value", "magnitude")}
+        walk(nodes, {"point": np.tile(np.arange(n), len(ids))}, r + 2, search.visit)
+    ceilings = np.split(search.ceilings, np.flatnonzero(np.diff(case_of)) + 1)
+    return float(np.min([price_bound(points.masses, row, [count for count, _ in groups], tops)
+                         for row, groups, tops in zip(prices, cases, ceilings, strict=True)]))
+
+
+def pair_terms(points: Points, prices: Array, threshold: float) -> tuple[Array, Array]:
+    """The terms of Q in `by_pairs`, for points and for pairs, each raised by more than any sum of them can lose."""
+    x, w, (n, r) = points.coordinates, points.masses, points.coordinates.shape
+    require(n <= MAX_ORDER and w.all(), "there are too many points for pairs, or one has no weight")
+    rounding = 16 * EPS * (n + r + 8)
+    each = (1 + rounding) * prices - (1 - rounding) * squares(x) + LEAST_MASS
+    return (w * ((1 + rounding) * w * prices - (1 - rounding) * threshold + TINY),
+            (each[:, None] + each + 2 * (x @ x.T)) * w * w[:, None])
+
+
+def by_pairs(proof: Proof, points: Points, k: int) -> float:
+    """A ceiling on the profit of any cluster, by branching on its members. For a threshold T, let
+
+        Q(S) = mass(S) (profit(S) - T) = sum of w (w p - T) + sum over pairs of w w' (p + p' - |x - x'|^2).
+
+    If Q is positive for any set then it is for a minimal one, S. Root i holds the sets whose first point is i. If S has
+    a node's members M, then Q(S - M) <= 0, so Q(S) is at most Q(M) plus the links of S - M, where a candidate's link is
+    the sum of its pair terms with M. Q(M) plus the positive links is the node's excess. A candidate whose link would
+    cancel that is dropped. If a leaf has an excess, raising T by excess / mass(M) removes it and undoes nothing.
+    """
+    n, w = len(points.masses), points.masses
+    prices, threshold = proof.floats("prices", (n,), 0), float(proof.floats("threshold", (), 0))
+    alone, pairs = pair_terms(points, prices, threshold)
+    splits = proof.indices("splits", (None,), -1, n - 1)
+    first_child, rises = first_children(2 * (splits >= 0), n), [0.0]
+
+    def visit(nodes: Nodes, lists: Nodes) -> tuple[Nodes, Nodes]:
+        size, point, link = len(nodes["id"]), lists["point"], lists["link"]
+        owner = np.repeat(np.arange(size), nodes["count"])
+        excess = nodes["value"] + np.bincount(owner, np.maximum(link, 0), size)
+        kept, split = excess[owner] + np.minimum(link, 0) > 0, splits[nodes["id"]]
+        chosen = kept & (point == split[owner])
+        parents = np.bincount(owner[chosen], minlength=size) > 0  # a split on no candidate is no split
+        rises.append((excess / nodes["mass"])[~parents].max(initial=0.0))
+        kept &= parents[owner] & ~chosen
+        without = take(nodes | {"count": np.bincount(owner[kept], minlength=size)}, parents)
+        without["id"], new = first_child[without["id"]], point[chosen]
+        having = without | {"id": without["id"] + 1, "mass": without["mass"] + w[new],
+                            "value": without["value"] + alone[new] + link[chosen]}
+        rest = take(lists, kept)
+        linked = rest | {"link": rest["link"] + pairs[split[owner[kept]], rest["point"]]}
+        return joined(without, having), joined(rest, linked)
+
+    first, later = np.triu_indices(n, 1)
+    walk({"id": np.arange(n), "count": np.arange(n)[::-1], "mass": w, "value": alone},
+         {"point": later, "link": pairs[first, later]}, 4, visit)
+    return price_bound(w, prices, [k], [(threshold + np.max(rises)) * (1 + (n + 8) * EPS)])
+
+
+# Eigenvalues
+
+
+def greatest_product(matrix: Array, rank: int) -> float:
+    """A bound on <M, Z> over symmetric Z with 0 <= Z <= I and trace at most `rank`.
+
+    For any V, R and level >= 0, let E = level I + VV' - RR' - M. Then <M, Z> <= level rank + |V|^2 + |E| sqrt(rank), in
+    Frobenius norms. An eigendecomposition only proposes V and R.
+    """
+    n, rank = len(matrix), min(rank, len(matrix))
+    if rank == 0:
+        return 0.0
+    values, vectors = np.linalg.eigh(matrix)
+    level = max(float(values[-rank]), 0.0)
+    scaled = vectors * np.sqrt(np.abs(values - level))
+    V, R = np.ascontiguousarray(scaled[:, values > level]), np.ascontiguousarray(scaled[:, values <= level])
+    residual = np.linalg.norm(level * np.eye(n) + V @ V.T - R @ R.T - matrix) + 1 / LARGEST**5
+    rounding = 2 * (n + 8) * EPS * (level * math.sqrt(n) + squares(scaled).sum() + np.linalg.norm(matrix))
+    return float(level * rank + squares(V).sum() + (2 * residual + rounding) * math.sqrt(rank)) * (1 + 4 * n * EPS)
+
+
+def spectral_bound(points: Points, k: int) -> float:
+    """k centres lie in a flat of dimension k - 1, which can take only so much of the scatter matrix's trace."""
+    w, (n, r) = points.masses, points.coordinates.shape
+    require((k == 1 or r <= MAX_ORDER) and w.any(), "there are too many columns, or no weight")
+    x = points.coordinates - w @ points.coordinates / w.sum()
+    second, moment = float(w @ squares(x)), w @ x
+    taken = greatest_product((x.T * w) @ x, k - 1) if k > 1 else 0.0  # this matrix is at least the scatter matrix
+    return second - moment @ moment / w.sum() - taken - 16 * (n + r + 8) * EPS * (second + taken)
+
+
+def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths: Array) -> float:
+    """The semidefinite bound. With e the roots of the weights, a clustering has a matrix Z_ij = e_i e_j z_ij, where
+    z_ij is 1 / (their cluster's mass) if i and j are together and otherwise 0. Its cost is tr G - <G, Z>, for G the
+    Gram matrix of the points e_i x_i. Z has no negative entry, and it meets each cut (i, j, h):
+
+        z_ij + z_ih <= z_ii + z_jh,    or z_ij <= z_ii if h is -1.
+
+    So the cost is at least tr G - <B, Z>, where B is G, plus any N >= 0, plus the cuts' slacks times any strengths.
+    Z is uu' for the unit vector u along e, plus a projection Z' of rank below k with Z'e = 0. And <B, Z'> is not
+    changed by adding ey' + ye' to B, for any y.
+    """
+    n, r = x.shape
+    e = np.sqrt(w) * (1 - 2 * EPS)  # the weights are now e^2 exactly, which is no more than they were
+    scaled = (x - w @ x / w.sum()) * e[:, None]
+    trace, added = float(squares(scaled).sum()), np.zeros((n, n))
+    added[np.triu_indices(n)] = upper
+    (i, j, h), third, magnitude = cuts.T, strengths * (cuts[:, 2] >= 0), np.linalg.norm(upper)
+    for a, b, amount in (i, i, strengths), (i, j, -strengths), (i, h, -third), (j, h, third):
+        terms = amount / (e[a] * e[b])
+        np.add.at(added, (a, b), terms)
+        magnitude += np.linalg.norm(np.bincount(a * n + b % n, np.abs(terms))) if len(cuts) else 0.0
+    require(magnitude <= LARGEST, "a cut is too strong")
+    matrix, u = scaled @ scaled.T + (added + added.T) / 2, e / math.sqrt(e @ e)
+    along = float(u @ matrix @ u)
+    y = matrix @ u - along / 2 * u
+    taken = along + greatest_product(matrix - np.outer(u, y) - np.outer(y, u), k - 1)
+    return trace - taken - 32 * (n + r + len(cuts) + 8) * EPS * math.sqrt(min(k, n)) * (trace + magnitude)
+
+
+def blocks_bound(points: Points, k: int, sizes: Array, members: Array, shares: Array, multipliers: Array,
+                 cut_counts: Array, cuts: Array, strengths: Array) -> float:
+    """However each point's mass is shared among blocks, their optima add up to at most the whole's."""
+    uses = np.bincount(members)[members]
+    masses = points.masses[members] * shares / np.maximum(np.bincount(members, shares), 1)[members]
+    masses *= 1 - (uses + 8) * EPS
+    require((masses >= LEAST_MASS).all(), "a block has a point of no weight")
+    require((cuts < np.repeat(sizes, cut_counts)[:, None]).all() and (cuts[:, :2] >= 0).all(),
+            "a cut names a point outside its block")
+    parts = [np.split(values, counts.cumsum()[:-1]) for values, counts in [
+        (members, sizes), (masses, sizes), (multipliers, sizes * (sizes + 1) // 2), (cuts, cut_counts),
+        (strengths, cut_counts)]]
+    bounds = [block_bound(points.coordinates[rows], w, k, *rest) for rows, w, *rest in zip(*parts, strict=True)]
+    return math.fsum(np.maximum(bounds, 0)) * (1 - 2 * EPS)
+
+
+def by_blocks(proof: Proof, points: Points, k: int) -> float:
+    sizes = proof.indices("sizes", (None,), 1, MAX_ORDER)
+    require(len(sizes), "there is no block")
+    cut_counts, size = proof.indices("cut_counts", sizes.shape, 0, 1 << 24), int(sizes.sum())
+    return blocks_bound(points, k, sizes, proof.indices("members", (size,), 0, len(points.masses) - 1),
+                        proof.floats("shares", (size,), 0, 1),
+                        proof.floats("multipliers", (int((sizes * (sizes + 1) // 2).sum()),), 0), cut_counts,
+                        proof.indices("cuts", (int(cut_counts.sum()), 3), -1, MAX_ORDER),
+                        proof.floats("strengths", (int(cut_counts.sum()),), 0))
+
+
+# One column
+
+
+def running_sums(terms: Array) -> Array:
+    """From zero on. The terms' parts on a coarse grid add up exactly, and the rest is too small to lose much."""
+    grid = 2.0 ** (math.frexp(float(np.abs(terms).sum()) + TINY)[1] - 51)
+    coarse = np.round(terms / grid) * grid
+    return np.append(0.0, coarse.cumsum() + (terms - coarse).cumsum())
+
+
+def line_sums(points: Points) -> list[Array]:
+    x, w = points.coordinates[:, 0], points.masses
+    return [running_sums(terms) for terms in (w, w * x, w * x * x)]
+
+
+def line_bound(points: Points, k: int, potentials: Array) -> float:
+    """The best clusters of sorted values are intervals [i, j). If f_j - f_i - cost(i, j) is never above a ceiling, the
+    loss is at least f_n - f_0 - k ceiling, for any potentials f.
+
+    Costs of intervals obey the quadrangle inequality. So if i is the best start for the end j, to within some error,
+    then earlier ends need no later start and later ends no earlier one, to within the same error. Each round settles
+    the middle end of every range, and the errors add up over the rounds.
+    """
+    x, n = points.coordinates[:, 0], len(points.masses)
+    require(points.coordinates.shape[1] == 1 and (x[1:] >= x[:-1]).all(), "the points are not one sorted column")
+    masses, moments, seconds = line_sums(points)
+    first_end, last_end, first_start, last_start = (np.array([value]) for value in (1, n, 0, n - 1))
+    ceiling = 0.0
+    while len(first_end):
+        end = (first_end + last_end) // 2
+        counts = np.minimum(last_start, end - 1) - first_start + 1
+        offsets = counts.cumsum() - counts
+        i, j = np.arange(counts.sum()) + np.repeat(first_start - offsets, counts), np.repeat(end, counts)
+        mass, moment = np.maximum(masses[j] - masses[i], TINY), moments[j] - moments[i]
+        center = np.clip(moment / mass, x[i], x[j - 1])
+        profits = potentials[j] - potentials[i] - (seconds[j] - seconds[i] - center * (2 * moment - center * mass))
+        best = np.maximum.reduceat(profits, offsets)
+        start = np.minimum.reduceat(np.where(profits == np.repeat(best, counts), i, n), offsets)
+        ceiling = max(ceiling, float(best.max()))
+        halves = np.concatenate([[first_end, end - 1, first_start, start], [end + 1, last_end, start, last_start]], 1)
+        first_end, last_end, first_start, last_start = halves[:, halves[0] <= halves[1]]
+    error = (16 + 16 * n * n * EPS) * EPS * (max(-x[0], x[-1]) ** 2 + np.abs(potentials).max()) + TINY
+    return potentials[-1] - potentials[0] - min(k, n) * (ceiling + (2 * n.bit_length() + 2) * error)
+
+
+def by_line(proof: Proof, points: Points, k: int) -> float:
+    return line_bound(points, k, proof.floats("potentials", (len(points.masses) + 1,)))
+
+
+# Small samples
+
+
+def pair_costs(points: Points) -> Array:
+    """A cluster costs the sum of these over its pairs, divided by its mass."""
+    x, w = points.coordinates, points.masses
+    require(len(w) <= MAX_ENUMERATED, "there are too many points to enumerate")
+    costs = np.array([squares(x - row) for row in x]) * w * w[:, None]
+    return np.where(costs < LEAST_MASS**3, 0.0, costs)
+
+
+def enumeration_rounding(points: Points) -> float:
+    """The factor that each tree's bound is lowered by. Its sums have no negative term."""
+    return 1 - 4 * (sum(points.coordinates.shape) + 8) * EPS
+
+
+def by_enumeration(proof: Proof, points: Points, k: int) -> float:
+    """Bound the optimum of the points from s on, for s = n - 1 down to 0, each by a tree of assignments.
+
+    A node has assigned the points s to t - 1, and its children put point t in each cluster in use, or in a new one. Any
+    completion costs at least the assigned points' cost plus the optimum of the points from t on.
+    """
+    costs, w, n = pair_costs(points), points.masses, len(points.masses)
+    k, bounds = min(k, n), np.zeros(n + 1)
+    children = proof.integers("children", (None,), 0, k).astype(np.int8)
+    first_child = first_children(children, n)
+
+    def visit(nodes: Nodes, lists: Nodes) -> tuple[Nodes, Nodes]:
+        labels, counts = nodes["labels"], children[nodes["id"]].astype(np.int64)
+        t = s + labels.shape[1]
+        needed = np.minimum(labels.max(axis=1) + 2, k) if t < n else 0
+        require(((counts == 0) | (counts == needed)).all(), "a node lacks some of its children")
+        cost = (nodes["sums"] / np.maximum(nodes["masses"], LEAST_MASS)).sum(axis=1)
+        bounds[s] = min(bounds[s], (cost[counts == 0] + bounds[t]).min(initial=np.inf))
+        nodes = take(nodes, np.repeat(np.arange(len(counts)), counts))
+        each = np.arange(counts.sum())
+        if len(each):
+            label = each - np.repeat(counts.cumsum() - counts, counts)
+            nodes["sums"][each, label] += (nodes["labels"] == label[:, None]) @ costs[t, s:t]
+            nodes["masses"][each, label] += w[t]
+            nodes |= {"id": first_child[nodes["id"]] + label,
+                      "labels": np.column_stack([nodes["labels"], label.astype(np.int8)])}
+        return nodes, lists
+
+    for s in reversed(range(n)):
+        bounds[s] = np.inf
+        walk({"id": np.array([s]), "count": np.zeros(1, int), "labels": np.zeros((1, 1), np.int8),
+              "sums": np.zeros((1, k)), "masses": w[s] * np.eye(1, k)}, {}, n, visit)
+        bounds[s] *= enumeration_rounding(points)
+    return float(bounds[0])
+
+
+# The whole check
+
+RULES: dict[str, Callable[[Proof, Points, int], float]] = {
+    "boxes": by_boxes, "pairs": by_pairs, "semidefinite": by_blocks, "line": by_line, "enumeration": by_enumeration,
+    "spectral": lambda proof, points, k: spectral_bound(points, k)}
+
+
+def digest(X: Array, weights: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(X + 0.0, "<f8").tobytes() + weights.astype("<f8").tobytes()).hexdigest()
+
+
+def as_floats(values: Any, name: str) -> Array:
+    if np.ma.is_masked(values) or np.iscomplexobj(values):
+        raise ValueError(f"{name} must be real, with no masked entries")
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be an array of numbers") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has NaN or infinite entries")
+    return array
+
+
+def check(X: Any, path: Any, weights: Any = None) -> Checked:
+    """The loss and the bound that the file at `path` proves for the rows of X, taken in double precision."""
+    X = as_floats(X, "X")
+    if X.ndim != 2 or not X.size or np.abs(X).max() > 1e300:
+        raise ValueError(f"X must have one point a row, and no entry above 1e300; its shape is {X.shape}")
+    weights = np.ones(len(X)) if weights is None else as_floats(weights, "the weights")
+    if weights.shape != (len(X),) or weights.min() < 0 or not weights.any():
+        raise ValueError(f"there must be {len(X)} weights, none negative and not all zero")
+    with open(os.fspath(path), "rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+        except Exception as error:
+            raise ValueError(f"{path} is not a proof file, or is damaged: {error}") from None
+        return check_proof(X, weights, Proof(archive, os.fstat(file.fileno()).st_size))
+
+
+def check_proof(X: Array, weights: Array, proof: Proof) -> Checked:
+    version, (n, m) = int(proof.integers("format", (), 1, 1 << 31)), X.shape
+    if version > FORMAT:
+        raise ValueError(f"the proof has format {version}, and this checker knows up to {FORMAT}; use a later one")
+    rows, columns = proof.indices("shape", (2,), 1, 1 << 62)
+    require((rows, columns) == (n, m), f"it is for {rows} rows and {columns} columns, not {n} and {m}")
+    k, method = int(proof.integers("k", (), 1, 1 << 31)), proof.text("method")
+    require(method == "none" or method in RULES, f"the method {method[:40]!r} is unknown")
+    loss, bound = loss_of(X, weights, proof.indices("labels", (n,), 0, k - 1)), 0.0
+    if method != "none":
+        axes = proof.floats("axes", (m, None), -2, 2)
+        require(axes.shape[1] <= min(m, MAX_ORDER), "it has too many axes")
+        points = points_of(X, weights, proof.indices("merged", (n,), -1, n - 1),
+                           proof.floats("origin", (m,), -1e300, 1e300),
+                           int(proof.integers("exponent", (), -1100, 1100)), axes)
+        bound = points.bound_on_rows(RULES[method](proof, points, k))
+    return Checked(k, loss, bound, 1 - bound / loss if loss else 0.0, method,
+                   proof.text("digest") == digest(X, weights))
+
+
+def main(arguments: list[str]) -> None:
+    def load(name: str, dimensions: Any) -> Array:
+        return np.load(name) if name.endswith(".npy") else np.loadtxt(name, delimiter=",", ndmin=dimensions)
+
+    if len(arguments) not in (2, 3):
+        sys.exit("usage: python checker.py DATA PROOF [WEIGHTS]")
+    try:
+        checked = check(load(arguments[0], 2), arguments[1], load(arguments[2], 1) if arguments[2:] else None)
+    except (ValueError, OSError) as error:
+        sys.exit(str(error))
+    print(json.dumps(checked._asdict(), indent=1))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
