@@ -12,7 +12,7 @@ _EXIT_CODES = """exit codes:
     0  done; for test, the verdict is near
     2  bad arguments or input
     3  the answer is no: far, or under --require-proof a better clustering exists
-    4  undecided, or under --require-proof the gap is still above --tol
+    4  undecided, or under --require-proof or verify the gap is still above --tol
   130  interrupted, after printing the best result so far"""
 
 
@@ -32,6 +32,7 @@ def parser() -> argparse.ArgumentParser:
     kmeans = command(commands.kmeans)
     kmeans.add_argument("-k", "--k", type=int, required=True, help="the number of clusters")
     _add_fit(kmeans, "each row's cluster", makes_model=True)
+    _add_proof(kmeans)
 
     certify = command(commands.certify)
     certify.add_argument("--labels", required=True, help="a column of FILE, or a file with one label a row")
@@ -39,6 +40,13 @@ def parser() -> argparse.ArgumentParser:
     certify.add_argument("-k", "--k", type=int, help="compare with this many clusters (default: as in the labels)")
     certify.add_argument("--delta", type=float, help="allow a bound that is wrong with this probability")
     _add_fit(certify, "the best clustering met", makes_model=False)
+    _add_proof(certify)
+
+    verify = command(commands.verify)
+    _add_columns(verify)
+    verify.add_argument("proof_file", type=Path, metavar="PROOF", help="a file that --proof wrote")
+    _add_weighting(verify)
+    verify.add_argument("--tol", type=float, help="exit with 0 only if the checked gap is within this")
 
     curve = command(commands.curve)
     curve.add_argument("-L", "--length", type=float, help="the greatest length (default: chosen from the data)")
@@ -54,7 +62,7 @@ def parser() -> argparse.ArgumentParser:
     manifold.add_argument("--reach", type=float, help="the least reach")
     manifold.add_argument("--volume", type=float, help="the greatest length, area or volume")
     _add_project(manifold)
-    _add_fit(manifold, "each row's coordinates", makes_model=True, counts_work=True)
+    _add_fit(manifold, "each row's coordinates", makes_model=True)
 
     apply = command(commands.apply)
     apply.add_argument("model", type=Path, metavar="MODEL", help="a file that --save-model wrote")
@@ -68,13 +76,13 @@ def parser() -> argparse.ArgumentParser:
     dimension.add_argument("--max-loss", type=float,
                            help="the capped loss that counts as near (default: reach^2 / 100)")
     _add_delta(dimension)
-    _add_search(dimension, counts_work=True)
+    _add_search(dimension)
 
     test = command(commands.test)
     _add_family(test, "the radius of a ball that holds the population (default: drawn around some of the rows)")
     test.add_argument("--max-loss", type=float, required=True, help="the mean squared distance that counts as near")
     test.add_argument("--center", type=point, metavar="X,Y,...", help="the ball's centre (default: the origin)")
-    _add_search(test, counts_work=True)
+    _add_search(test)
 
     bounds = command(commands.bounds)
     _add_family(bounds, "the radius of a ball that holds the population (default: 1)")
@@ -151,26 +159,37 @@ def _add_table(sub: argparse.ArgumentParser, columns_help: str) -> Any:
     return table
 
 
-def _add_search(sub: argparse.ArgumentParser, *, counts_work: bool) -> None:
+def _add_proof(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--proof", type=Path, metavar="FILE", help="write an .npz file that exactfit verify can check")
+
+
+def _add_columns(sub: argparse.ArgumentParser) -> None:
     table = _add_table(sub, "names, or numbers from 1, or ranges, as in x,y or 2-5 (default: the numeric columns)")
     table.add_argument("-x", "--exclude", action="append", metavar="LIST", help="columns to leave out")
+
+
+def _add_search(sub: argparse.ArgumentParser) -> None:
+    _add_columns(sub)
     sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
     search = sub.add_argument_group("the search")
     search.add_argument("-t", "--time-limit", type=float, metavar="SECONDS", help="default: a fixed amount of work")
-    if counts_work:
-        search.add_argument("--work-limit", type=float, metavar="SECONDS",
-                            help="that amount, in nominal seconds, so that results repeat")
+    search.add_argument("--work-limit", type=float, metavar="SECONDS",
+                        help="that amount, in nominal seconds, so that results repeat")
     search.add_argument("--seed", type=int, default=0)
     search.add_argument("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
     _add_threads(search)
 
 
-def _add_fit(sub: argparse.ArgumentParser, written: str, *, makes_model: bool, counts_work: bool = False) -> None:
-    _add_search(sub, counts_work=counts_work)
-    _add_output(sub, written)
+def _add_weighting(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("-w", "--weights", metavar="COLUMN", help="a column of weights")
     sub.add_argument("--standardize", "--standardise", action="store_true",
                      help="give each column a mean of 0 and a variance of 1 first")
+
+
+def _add_fit(sub: argparse.ArgumentParser, written: str, *, makes_model: bool) -> None:
+    _add_search(sub)
+    _add_output(sub, written)
+    _add_weighting(sub)
     sub.add_argument("--tol", type=float, default=1e-6, help="stop at this relative gap (default: 1e-6)")
     proof = sub.add_mutually_exclusive_group()
     proof.add_argument("--require-proof", action="store_true", help="exit with 0 only if the gap is within --tol")

@@ -12,6 +12,7 @@ import numpy as np
 
 import exactfit as ef
 
+from .._core import checks
 from . import output, report
 from .inputs import Input, read_input
 from .model_files import read_model, write_model
@@ -30,7 +31,7 @@ def kmeans(options: Namespace) -> int:
     """Cluster the rows, and prove how close to the optimum that is."""
     given = read_input(options)
     fit, stopped = _solve(options, ef.kmeans, given.X, options.k, sample_weight=given.data.weights, tol=options.tol,
-                          prove=options.prove)
+                          prove=options.prove, **_given(proof=options.proof))
     centers, sizes = given.scaling.undo(fit.centers), np.bincount(fit.labels, minlength=options.k)
     with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"],
                   report.centers_in_lines(given.data.names, centers, sizes), k=options.k, centers=centers, sizes=sizes):
@@ -45,12 +46,27 @@ def certify(options: Namespace) -> int:
     given = read_input(options)
     labels = given.data.labels
     proof, stopped = _solve(options, ef.certify, given.X, labels, k=options.k, sample_weight=given.data.weights,
-                            delta=options.delta, tol=options.tol)
+                            delta=options.delta, tol=options.tol, proof=options.proof)
     with _showing(options, given, proof, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"]):
         _save_rows(options, given, ["label"], proof.best_labels)
         _save_plot(options, lambda ax: ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax)
                    .set_title(f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"))
     return _exit(options, proof, stopped)
+
+
+def verify(options: Namespace) -> int:
+    """Recompute the loss and the lower bound from the rows and a proof file, without the solver."""
+    tol = None if options.tol is None else checks.tolerance(options.tol)
+    given = read_input(options)
+    checked = ef.verify(given.X, options.proof_file, sample_weight=given.data.weights)
+    total = len(given.X) if given.data.weights is None else float(given.data.weights.sum())
+    values = {name: getattr(checked, name) for name in ("k", "loss", "lower_bound", "gap", "method")}
+    values |= {"inertia": checked.loss * total, "inertia_bound": checked.lower_bound * total}
+    note = None if checked.same_data else ("The proof was written for other rows or weights, which may widen the gap. "
+                                           "Give the options that chose and scaled them then.")
+    report.show(options, {**values, "same_data": checked.same_data, "standardization": given.scaling.record()},
+                report.in_lines({**values, "note": note}), given.data)
+    return Exit.DONE if tol is None or checked.gap <= tol else Exit.UNDECIDED
 
 
 def curve(options: Namespace) -> int:
@@ -60,7 +76,7 @@ def curve(options: Namespace) -> int:
                           closed=options.closed, start=given.point(options.start, "start"),
                           end=given.point(options.end, "end"), tol=options.tol, prove=options.prove)
     with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "length", "max_length",
-                                        "closed"], vertices=given.scaling.undo(fit.vertices)):
+                                        "closed", "note"], vertices=given.scaling.undo(fit.vertices)):
         _save_model(options, given, fit.vertices)
         _save_rows(options, given, ["position"], fit.position)
         _save_plot(options, lambda ax: ef.plot.curve(given.X, fit, names=given.axis_names, ax=ax))
@@ -72,7 +88,7 @@ def manifold(options: Namespace) -> int:
     given = read_input(options)
     fit, stopped = _solve(options, ef.fit_manifold, given.X, options.dim, topology=options.topology,
                           reach=options.reach, volume=options.volume, sample_weight=given.data.weights, tol=options.tol,
-                          prove=options.prove, work_limit=options.work_limit)
+                          prove=options.prove)
     with _showing(options, given, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap",
                                         "method"]):
         _save_places(options, given, _save_model(options, given, fit))
@@ -95,7 +111,7 @@ def dimension(options: Namespace) -> int:
     """Bound the dimension of the population behind the rows."""
     given = read_input(options)
     result, stopped = _solve(options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss,
-                             delta=options.delta, work_limit=options.work_limit)
+                             delta=options.delta)
     with _showing(options, given, result):
         _save_plot(options, lambda ax: ef.plot.dimension(result, ax=ax))
     return Exit.INTERRUPTED if stopped else Exit.DONE
@@ -106,7 +122,7 @@ def test(options: Namespace) -> int:
     family = _family(options)
     given = read_input(options)
     result, stopped = _solve(options, ef.manifold_test, given.X, family, max_loss=options.max_loss, delta=options.delta,
-                             radius=options.radius, center=options.center, work_limit=options.work_limit)
+                             radius=options.radius, center=options.center)
     with _showing(options, given, result):
         _save_plot(options, lambda ax: ef.plot.interval(result, ax=ax), size=(7, 2.1))
     return Exit.INTERRUPTED if stopped else {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
@@ -148,11 +164,15 @@ def _family(options: Namespace) -> Any:
     return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
 
 
+def _given(**keywords: Any) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
 def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, bool]:
     """The result, and whether Ctrl-C cut it short."""
     try:
         return solver(*args, **keywords, time_limit=options.time_limit, n_jobs=options.jobs, rng=options.seed,
-                      progress=options.progress), False
+                      progress=options.progress, **_given(work_limit=options.work_limit)), False
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise

@@ -18,7 +18,7 @@ from .selection import Selection, select
 from .tables import Table, listed
 from .text import STANDARD_STREAM
 
-_OPTIONAL = ("output", "plot", "save_model", "model", "labels", "weights", "exclude", "standardize")
+_OPTIONAL = ("output", "plot", "save_model", "proof", "model", "labels", "weights", "exclude", "standardize")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def read_input(given: Namespace, model: Model | None = None) -> Input:
     """The outputs are checked first, so that no search is wasted on a result that cannot be saved."""
     options = Namespace(**dict.fromkeys(_OPTIONAL) | vars(given))
     sources = [options.file, options.model, options.labels and Path(options.labels)]
-    output.check_destinations(options.output, options.plot, options.save_model, [path for path in sources if path])
+    output.check_destinations(options.output, options.plot, options.save_model, options.proof,
+                              [path for path in sources if path])
     table = read_table(options.file, encoding=options.encoding, skip=options.skip, ignore_lines=options.ignore_lines,
                        delimiter=options.delimiter, header=options.header, decimal=options.decimal,
                        keep_gaps=options.skip_incomplete)

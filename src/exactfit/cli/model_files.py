@@ -13,9 +13,9 @@ from typing import Any
 import exactfit as ef
 
 from .._core import checks
+from .._core.files import replacing
 from .._core.types import Floats
 from .models import Model
-from .output import replacing
 from .report import plain
 from .scaling import Scaling
 

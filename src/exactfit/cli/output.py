@@ -3,17 +3,15 @@
 import csv
 import itertools
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
 from .._core.extras import require
+from .._core.files import check_writable, replacing
 from .._core.parallel import chunks
 from .reading import FOREIGN, PARQUET
 from .report import unless_closed
@@ -22,10 +20,12 @@ from .text import COMPRESSED, STANDARD_STREAM
 _WRITTEN_TOGETHER = 4096  # rows
 
 
-def check_destinations(table: Path | None, figure: Path | None, model: Path | None, inputs: list[Path]) -> None:
-    if model == STANDARD_STREAM:
-        raise ValueError("--save-model needs the name of a file")
-    given = {"--output": table, "--plot": figure, "--save-model": model}
+def check_destinations(table: Path | None, figure: Path | None, model: Path | None, proof: Path | None,
+                       inputs: list[Path]) -> None:
+    given = {"--output": table, "--plot": figure, "--save-model": model, "--proof": proof}
+    for option in ("--save-model", "--proof"):
+        if given[option] == STANDARD_STREAM:
+            raise ValueError(f"{option} needs the name of a file")
     paths = {option: path for option, path in given.items() if path and path != STANDARD_STREAM}
     for first, second in itertools.combinations(paths, 2):
         if paths[first].resolve() == paths[second].resolve():
@@ -33,10 +33,7 @@ def check_destinations(table: Path | None, figure: Path | None, model: Path | No
     for path in paths.values():
         if any(_is_part_of(path, source) for source in inputs):
             raise ValueError(f"{path} is an input, or inside one, and will not be written; choose another name")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"cannot write {path}: it is not an ordinary file")
-        if not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: its folder is missing or read-only")
+        check_writable(path)
     if table and table.suffix.lower() in (*PARQUET, *FOREIGN, *COMPRESSED):
         raise ValueError(f"--output writes text or .npy, not {table.suffix}")
     if figure:
@@ -53,18 +50,6 @@ def _is_part_of(path: Path, source: Path) -> bool:
         return os.path.samestat(path.stat(), os.fstat(0) if source == STANDARD_STREAM else source.stat())
     except OSError:
         return False
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the file's place only once it is complete."""
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".exactfit-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
 
 
 def write_table(path: Path, titles: list[str], values: np.ndarray) -> None:

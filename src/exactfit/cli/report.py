@@ -61,11 +61,11 @@ def _provenance(data: Selection) -> str:
 def in_lines(values: dict[str, Any], tol: float | None = None) -> str:
     if "status" in values:
         values = {**values, "status": status_in_words(values["status"], values["gap"], tol)}
-    lines = []
+    lines, width = [], max([12, *map(len, values)])
     for name, value in values.items():
         if value is not None:
             text = f"{100 * value:.3g}%" if name == "gap" else f"{value:.9g}" if isinstance(value, float) else value
-            lines.append(f"{name.replace('_', ' '):<12} {text}")
+            lines.append(f"{name.replace('_', ' '):<{width}} {text}")
     return "\n".join(lines)
 
 

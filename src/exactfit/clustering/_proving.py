@@ -30,12 +30,19 @@ _NEGLIGIBLE_MASS = 1e-60
 _MAX_REDUCED_ROWS = 600  # wide input with at most so many points is searched in their span
 _MAX_SPECTRAL_PRODUCTS = 2e10
 _FEW_POINTS = 32  # are enumerated first
-_FIRST_NODES, _NODES_PER_SECOND, _MOST_NODES = 1 << 20, 1 << 20, 1 << 24
+_FIRST_NODES, _NODES_PER_SECOND, _MOST_NODES = 1 << 18, 1 << 20, 1 << 24
 _SINGLE_GAP = 1e-5  # a wider gap does not feel multipliers in single precision
 
 
 class _CheckableSearch(Search):
+    """It ignores a bound with no evidence. The separation bound needs none but the labels, so that is done again."""
+
+    source: tuple[Floats, Floats, Frame]  # the rows, their weights, and the way from them to the points
+
     def prove(self, bound: Bound) -> None:
+        if (bound.method == "separation" and bound.value > self.lower_bound
+                and (found := writer.separation(*self.source, self.k, self.labels))):
+            bound = Bound(found[1].bound, bound.method, evidence=found)
         if bound.evidence:
             super().prove(bound)
 
@@ -105,7 +112,7 @@ class ProvingProblem(KMeansProblem):
         (n, r), scale = points.coordinates.shape, math.ldexp(1.0, frame.exponent)
         search = _CheckableSearch(points.coordinates, points.masses, k, _AIM * inner_tolerance(self.ledger.tol), rng,
                                   unit=scale * scale)
-        search.keeps_evidence = True
+        search.keeps_evidence, search.source = True, (self._X, self._weights, frame)
         search.target = None if self.ledger.target is None else self.ledger.target / scale / scale
         search.floor = _FAR_APART**4 * float(points.masses @ moments.squared_norms(points.coordinates))
         search.offer(self.best.labels[self.rows.row_of][kept])

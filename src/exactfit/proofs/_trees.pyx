@@ -222,10 +222,10 @@ cdef class BoxForest(Forest):
     cdef double tighten(self, Py_ssize_t node, Py_ssize_t depth, Py_ssize_t count, const Inside *inside,
                         const Inside *total, double rounding) noexcept nogil:
         """Record the best of a few tilts, from the parent's on, and leave its surpluses."""
-        cdef Py_ssize_t step, axis, r = self.r
+        cdef Py_ssize_t _, axis, r = self.r
         cdef double bound, best = INFINITY, damping = 1
         memcpy(&self.moved[0], self.vector(depth, TILT), r * sizeof(double))
-        for step in range(TILT_STEPS + 1):
+        for _ in range(TILT_STEPS + 1):
             for axis in range(r):
                 self.moved[axis] = self.in_steps(self.moved[axis])
                 self.trial[axis] = self.allowed(depth, axis, self.moved[axis] * self.unit)

@@ -522,6 +522,66 @@ def by_blocks(proof: Proof, points: Points, k: int) -> float:
                         proof.floats("strengths", (int(cut_counts.sum()),), 0))
 
 
+class Separated:
+    """k clusters with means c_a and masses m_a, whose scatter matrices have norms of at most s_a. For a level t, write
+    h = |c_a - c_b|^2 and z = t (1/m_a + 1/m_b). No clustering costs less than this one if, for all a != b,
+
+        z < h;    g_ib = |x_i - c_b|^2 - |x_i - c_a|^2 >= z for each i in a;    t >= s_a + sum_b s_b (h + z) / (h - z).
+
+    With Z as in `block_bound`, Z0 this clustering's and R the residuals times e, another costs more by the sum over i
+    in a and j in b != a of e_i e_j Z_ij (g_ib + g_ja - h) / 2, less <Z, RR'>. The same sum with z for the bracket is
+    t <Z, I - Z0>. And (h - z)(g_ib + g_ja - h - z) >= -(g_ib - h)(g_ja - h), which with RR' makes a matrix on the range
+    of I - Z0 with blocks R_a (I - 2dd' / (h - z)) R_b', for d = c_a - c_b. By Schur's test its norm is at most t.
+
+    Each cluster is taken as moved, by at most `error`, so that its computed centre is its exact mean.
+    """
+
+    def __init__(self, points: Points, k: int, clusters: Array) -> None:
+        x, w, (n, r) = points.coordinates, points.masses, points.coordinates.shape
+        require(k <= min(n, MAX_ORDER) and np.bincount(clusters, w, k).all(), "a cluster is empty")
+        self.members = np.split(np.argsort(clusters, kind="stable"), np.bincount(clusters).cumsum()[:-1])
+        self.rounding = rounding = 4 * (n + r + 8) * EPS
+        self.masses = np.bincount(clusters, w)
+        self.centers = np.array([w[rows] @ x[rows] for rows in self.members]) / self.masses[:, None]
+        self.residuals, self.spreads = x - self.centers[clusters], np.zeros(k)
+        self.error = rounding * (math.sqrt(squares(x).max()) + math.sqrt(squares(self.residuals).max())) + LEAST_MASS
+        for a, rows in enumerate(self.members):
+            require(min(len(rows), r) <= MAX_ORDER, "a cluster is too large")
+            scaled = self.residuals[rows] * np.sqrt(w[rows])[:, None]
+            scatter = scaled.T @ scaled if len(rows) > r else scaled @ scaled.T
+            self.spreads[a] = greatest_product(scatter, 1) + rounding * np.trace(scatter)
+        self.separations = np.array([squares(self.centers - center) for center in self.centers]) * (1 - rounding) - TINY
+        self.bound = max(math.sqrt(w @ squares(self.residuals)) * (1 - rounding) - 4 * self.error, 0.0) ** 2
+
+    def least_margins(self, level: float) -> Array:
+        return level * (1 / self.masses + 1 / self.masses[:, None]) * (1 + self.rounding) + TINY
+
+    def least_level(self, level: float) -> float:
+        """The right side of the last condition. It is infinite if z is not below 0.9 h."""
+        apart = ~np.eye(len(self.masses), dtype=bool)
+        z, h = self.least_margins(level) * apart, np.where(apart, self.separations, 1)
+        if not (z < 0.9 * h).all():
+            return math.inf
+        return float((((h + z) / (h - z)) @ self.spreads).max()) * (1 + 4 * self.rounding)
+
+    def have_margins(self, level: float) -> Array:
+        """For each point, whether g >= z against every other cluster."""
+        passes, needed = np.zeros(len(self.residuals), bool), self.least_margins(level)
+        for a, rows in enumerate(self.members):
+            others = np.arange(len(needed)) != a
+            steps = (self.centers - self.centers[a])[others]
+            room = self.separations[a, others] - needed[a, others] - 8 * self.error * np.sqrt(squares(steps) + TINY)
+            passes[rows] = (2 * self.residuals[rows] @ steps.T <= room).all(axis=1)
+        return passes
+
+
+def by_separation(proof: Proof, points: Points, k: int) -> float:
+    clusters = Separated(points, k, proof.indices("clusters", points.masses.shape, 0, k - 1))
+    level = float(proof.floats("level", (), 0))
+    require(clusters.least_level(level) <= level and clusters.have_margins(level).all(), "its clusters are not apart")
+    return clusters.bound
+
+
 # One column
 
 
@@ -627,7 +687,7 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
 
 RULES: dict[str, Callable[[Proof, Points, int], float]] = {
     "boxes": by_boxes, "pairs": by_pairs, "semidefinite": by_blocks, "line": by_line, "enumeration": by_enumeration,
-    "spectral": lambda proof, points, k: spectral_bound(points, k)}
+    "separation": by_separation, "spectral": lambda proof, points, k: spectral_bound(points, k)}
 
 
 def digest(X: Array, weights: Array) -> str:

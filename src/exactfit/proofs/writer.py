@@ -18,6 +18,8 @@ from .checker import Points
 
 _MAX_NODES = 1 << 24
 _MAX_TILTS = 1 << 27
+_SEPARATION_ROUNDS = 10
+_HEADROOM = 1.2  # leaving out points moves the means, so leave out a few more than the present ones ask for
 _MAX_COMPRESSED = 1 << 25  # bytes; the checker refuses a large file that unpacks to far more than its size
 
 
@@ -94,6 +96,24 @@ def semidefinite(points: Points, k: int, blocks: Sequence[Any], dtype: Any) -> A
               "strengths": np.maximum(np.concatenate([block.cut_multipliers for block in blocks]), 0, dtype=float)}
     exact = arrays | {"multipliers": arrays["multipliers"].astype(float)}
     return Argument("semidefinite", arrays, checker.blocks_bound(points, k, **exact))
+
+
+def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices) -> tuple[Frame, Argument] | None:
+    """Leave out the points that are too near another cluster, until the rest pass. None if that leads nowhere."""
+    for _ in range(_SEPARATION_ROUNDS):
+        if not np.bincount(labels, minlength=k).all():
+            return None
+        clusters = checker.Separated(frame.points(X, weights), k, labels)
+        level = float(clusters.spreads.sum())
+        while level < (needed := 1.001 * clusters.least_level(level)) < math.inf:
+            level = 1.01 * needed
+        if needed == math.inf:
+            return None
+        if clusters.have_margins(1.001 * level).all():
+            return frame, Argument("separation", {"clusters": labels, "level": level}, clusters.bound)
+        kept = np.flatnonzero(clusters.have_margins(_HEADROOM * level))
+        frame, labels = frame.ordered(kept), labels[kept]
+    return None
 
 
 def line(points: Points, k: int, penalty: float) -> Argument:

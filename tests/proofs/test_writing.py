@@ -1,0 +1,147 @@
+"""`proof=` and `--proof`: the file proves what the result says."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import exactfit as ef
+from exactfit.cli import main
+from exactfit.clustering import _proving
+from exactfit.clustering.bounds import semidefinite
+from exactfit.clustering.bounds.prices import Prices
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def cloud(n, m, clusters=1, apart=0.0):
+    rng = np.random.default_rng(0)
+    return rng.standard_normal((n, m)) + apart * rng.standard_normal((clusters, m))[np.arange(n) % clusters]
+
+
+def round_trip(X, k, weights=None, **options):
+    fit = ef.kmeans(X, k, sample_weight=weights, proof="proof.npz", n_jobs=1, **options)
+    checked = ef.verify(X, "proof.npz", sample_weight=weights)
+    assert (checked.k, checked.same_data) == (k, True)
+    assert checked.loss == pytest.approx(fit.loss, rel=1e-9, abs=0)
+    assert checked.lower_bound == pytest.approx(fit.lower_bound, rel=1e-9, abs=0)
+    assert os.listdir() == ["proof.npz"]
+    return fit, checked
+
+
+@pytest.mark.parametrize(("X", "k", "tol", "rule"), [
+    (cloud(300, 2), 6, 1e-4, "boxes"), (cloud(100, 5, 4, 1).astype(np.float32), 8, 1e-2, "boxes"),
+    (np.round(cloud(500, 2)), 5, 1e-6, None), (cloud(80, 40), 20, 2e-2, "pairs"),
+    (cloud(150, 30, 3, 0.5), 3, 1e-2, "semidefinite"), (cloud(70, 200, 2, 0.3), 2, 1e-2, None),
+    (cloud(3000, 30, 4, 3), 4, 1e-6, "separation"), (np.round(cloud(12_000, 1), 2), 9, 1e-6, "line"),
+    (cloud(14, 6), 3, 1e-6, "enumeration"), (cloud(100, 3), 1, 1e-6, "spectral"), (cloud(5, 3), 7, 1e-6, "none"),
+    (sparse.csr_array(np.maximum(cloud(50, 3), 0)), 4, 1e-4, None)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_file_proves_the_result(X, k, tol, rule, weighted):
+    weights = np.random.default_rng(1).choice([0, 1e-80, 1, 1, 1, 1, 2.5], X.shape[0]) if weighted else None
+    fit, checked = round_trip(X, k, weights, tol=tol)
+    assert (fit.status, checked.gap <= tol) == ("optimal", True)
+    assert weighted or rule in (None, checked.method)
+    assert checked.lower_bound <= ef.kmeans(X, k, sample_weight=weights, prove=False, rng=1).loss
+
+
+def test_blocks(monkeypatch):
+    monkeypatch.setattr(semidefinite, "MAX_ROWS", 150)
+    assert round_trip(cloud(500, 30, 3, 0.5), 3, tol=0.04)[1].gap <= 0.04
+    assert len(np.load("proof.npz")["sizes"]) > 1
+
+
+@pytest.mark.parametrize("limit", [{"time_limit": 0}, {"time_limit": 0.1}, {"work_limit": 0.1}])
+def test_a_run_that_is_cut_short(limit):
+    fit, _ = round_trip(cloud(1000, 4), 12, **limit)
+    assert fit.status != "optimal"
+
+
+def test_ctrl_c_leaves_a_proof(monkeypatch):
+    prove = _proving._CheckableSearch.prove
+
+    def interrupting(search, bound):
+        prove(search, bound)
+        if search.lower_bound and not sent:
+            sent.append(signal.raise_signal(signal.SIGINT))
+
+    X, sent = cloud(300, 2), []
+    monkeypatch.setattr(_proving._CheckableSearch, "prove", interrupting)
+    with pytest.raises(KeyboardInterrupt) as interrupt:
+        ef.kmeans(X, 6, proof="proof.npz", n_jobs=1)
+    assert ef.verify(X, "proof.npz").lower_bound == pytest.approx(interrupt.value.result.lower_bound)
+    assert interrupt.value.result.lower_bound > 0
+
+
+def test_certify_keeps_the_given_clustering():
+    X = cloud(100, 2)
+    certificate = ef.certify(X, np.where(X[:, 0] > 1, "a", "b"), k=3, proof=Path("proof"), tol=1e-4)
+    checked = ef.verify(X, "proof")
+    assert (checked.k, certificate.status) == (3, "suboptimal")
+    assert checked.loss == pytest.approx(sum(X[side].var(axis=0).sum() * side.mean()
+                                             for side in (X[:, 0] > 1, X[:, 0] <= 1)))
+    assert (1 - 1e-4) * certificate.best_loss <= checked.lower_bound <= certificate.best_loss
+    assert json.loads(np.load("proof")["settings"].tobytes())["call"] == "certify"
+
+
+def test_equal_calls_write_equal_files_on_any_threads():
+    for jobs in (1, 2):
+        ef.kmeans(cloud(200, 2), 4, proof=f"{jobs}.npz", n_jobs=jobs)
+    assert Path("1.npz").read_bytes() == Path("2.npz").read_bytes()
+
+
+def test_what_cannot_be_proved_is_refused_before_solving(monkeypatch):
+    monkeypatch.setattr(_proving.ProvingProblem, "solve", None)
+    X = cloud(20, 2)
+    for options, complaint in [({"kernel": np.inner}, "a kernel"), ({"prove": False}, "prove=False"),
+                               ({"proof": True}, "path of a file"), ({"proof": "no/proof.npz"}, "folder is missing"),
+                               ({"proof": "."}, "not an ordinary file")]:
+        with pytest.raises(ValueError, match=complaint):
+            ef.kmeans(X, 2, **{"proof": "proof.npz"} | options)
+    with pytest.raises(ValueError, match="delta"):
+        ef.certify(X, X[:, 0] > 0, delta=0.01, proof="proof.npz")
+    with pytest.raises(ValueError, match="dense rows"):
+        ef.kmeans(sparse.eye_array(10_000, format="csr"), 2, proof="proof.npz")
+
+
+def test_a_failed_write_leaves_the_old_file(monkeypatch):
+    Path("proof.npz").write_text("old")
+    monkeypatch.setattr(np.lib.format, "write_array", None)
+    with pytest.raises(TypeError):
+        ef.kmeans(cloud(20, 2), 2, proof="proof.npz")
+    assert (os.listdir(), Path("proof.npz").read_text()) == (["proof.npz"], "old")
+
+
+def test_pricing_that_was_left_unfinished(monkeypatch):
+    step = Prices.step
+    monkeypatch.setattr(Prices, "step", lambda self, run, effort: step(self, run, 0.03) and False)
+    round_trip(cloud(200, 6, 5, 2), 8, work_limit=0.2)
+
+
+def test_the_commands(capsys):
+    def run(command):
+        code, printed = main([*command.split(), "--json"]), capsys.readouterr()
+        return code, json.loads(printed.out) if printed.out else printed.err
+
+    Path("points.csv").write_text("x,y,w,group\n0,0,1,a\n0,2,3,b\n9,0,1,a\n9,2,1,b\n")
+    assert run("kmeans points.csv -k 2 -w w --proof best.npz")[0] == 0
+    code, result = run("verify points.csv best.npz -w w --tol 1e-6")
+    assert (code, result["k"], result["same_data"]) == (0, 2, True)
+    assert result["inertia_bound"] == pytest.approx(5)
+    assert run("verify points.csv best.npz -c x,y")[1]["same_data"] is False
+    assert run("certify points.csv -c x,y --labels group --proof given.npz --work-limit 1")[0] == 0
+    assert run("verify points.csv given.npz -c x,y --tol 0.5")[0] == 4
+    for command, complaint in [("verify points.csv best.npz", "2 columns, not 4 and 3"),
+                               ("verify points.csv points.csv", "not a proof file"),
+                               ("kmeans points.csv -k 2 --proof points.csv", "is an input"),
+                               ("kmeans points.csv -k 2 --proof -", "needs the name of a file"),
+                               ("kmeans points.csv -k 2 --proof p --no-prove", "no bound to check")]:
+        code, message = run(command)
+        assert (code, complaint in message) == (2, True), message
