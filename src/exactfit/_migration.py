@@ -33,7 +33,7 @@ def register_moved_modules() -> None:
 def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """A result's or estimator's stored fields, as this release has them. What was not recorded becomes None."""
     if kind in _WITH_TOL_AND_METHOD:
-        return {"tol": None, "method": None, **({"note": None} if kind == "CurveResult" else {}), **state}
+        return {"tol": None, "method": None, **state}
     if kind == "estimator" and "status_" in state:
         return {"method_": None, **state}
     if kind == "ShatterCount" and "_problem" in state:

@@ -1,6 +1,7 @@
 """What all results share: the status, a readable printed form, and a public name to pickle under."""
 
 import dataclasses
+import html
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -51,19 +52,42 @@ def status_in_words(status: str, gap: float, tol: float | None) -> str:
 class Result:
     """Base of the result types, which are `@dataclass(frozen=True, repr=False, eq=False)`."""
 
-    def __repr__(self) -> str:
+    def _shown(self) -> dict[str, str]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)  # type: ignore[arg-type]
                   if field.repr and not (field.default is None and getattr(self, field.name) is None)}
         if "gap" in values and np.size(values["status"]) <= 6:
             statuses, gaps = np.atleast_1d(values["status"], values["gap"])
             values["status"] = ", ".join(status_in_words(*entry, values["tol"])
                                          for entry in zip(statuses, gaps, strict=True))
-        width = max(map(len, values))
-        lines = [f"  {name:>{width}}: {_describe(value)}".replace("\n", "\n    ") for name, value in values.items()]
+        return {name: _describe(value) for name, value in values.items()}
+
+    def __repr__(self) -> str:
+        width = max(map(len, shown := self._shown()))
+        lines = [f"  {name:>{width}}: {text}".replace("\n", "\n    ") for name, text in shown.items()]
         return "\n".join([type(self).__name__, *lines])
 
+    def _repr_html_(self) -> str:
+        if type(self).__repr__ is not Result.__repr__:
+            return f"<pre>{_escaped(repr(self))}</pre>"
+        return html_table(type(self).__name__, list(self._shown().items()))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(upgraded(type(self).__name__, state))
+        optional = [field.name for field in dataclasses.fields(self) if field.default is None]  # type: ignore[arg-type]
+        self.__dict__.update(dict.fromkeys(optional) | upgraded(type(self).__name__, state))
+
+
+def html_table(caption: str, rows: list[Any], header: Any = ()) -> str:
+    """The first cell of each row is its name."""
+    def cells(tag: str, values: Any) -> str:
+        return "".join(f"<{tag}>{_escaped(str(value))}</{tag}>" for value in values)
+
+    body = "".join(f"<tr>{cells('th', row[:1])}{cells('td', row[1:])}</tr>" for row in rows)
+    return f"<table>{cells('caption', [caption])}<tr>{cells('th', header)}</tr>{body}</table>"
+
+
+def _escaped(text: str) -> str:
+    """A notebook would typeset what lies between two dollar signs in one run of text."""
+    return html.escape(text).replace("$", "<span>$</span>")
 
 
 def _describe(value: Any) -> str:

@@ -53,7 +53,7 @@ def naming_sample(position: int, function: Callable[..., Any], *args: Any, **key
 
 def _one_pass(solve: Solve, samples: Sequence[Group], run: Run, finished: int) -> list[Any]:
     def pieces() -> Iterator[tuple[Sequence[Group], int]]:
-        for part in chunks(len(samples), min(len(samples) // _PIECES + 1, _LARGEST_PIECE)):
+        for part in chunks(len(samples), min(len(samples) // _PIECES + 1, _LARGEST_PIECE if run.executor else 1)):
             if run.stopped:
                 return
             run.report(done=finished + part.start, total=finished + len(samples))

@@ -69,8 +69,9 @@ class KMeansBatchResult(Result):
         return len(self.loss)
 
 
-def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Kernel = None, tol: float = 1e-6,
-                 time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
+def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
+                 tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
+                 n_jobs: int | None = None, executor: "Executor | None" = None,
                  rng: Seed = 0, progress: bool | None = None) -> KMeansBatchResult:
     """Solve k-means on each of many samples, to proven optimality.
 
@@ -87,12 +88,16 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
         An integer weight equals repeated rows, and a zero weight equals removal.
     kernel : "precomputed" or callable, optional
         Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. It is called for each sample.
+    prove : bool, default True
+        If false, large samples get no bound, as for the subspaces of product quantisation.
     tol : float, default 1e-6
         Stop once a sample's gap is at most this. At the default, the exact engines go on to a gap of about 1e-10.
     time_limit : float, optional
         Seconds for the whole call. Samples that it cuts off get a heuristic fit; those still not reached a quarter of a
         second later get a single cluster, with an infinite loss if the kernel is a callable. Without a limit each
         sample has a work budget of some seconds, and its fit depends neither on the threads nor on the other samples.
+    work_limit : float, optional
+        Nominal seconds for each sample that the exact engines do not settle at once.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -127,13 +132,14 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
     >>> bool((fit.status == "optimal").all())
     True
     """
-    with Run("kmeans_batch", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("kmeans_batch", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         groups = groups_of(samples, sample_weight, kernel, MAX_ROWS)
         compiled = CompiledPass(groups, checks.cluster_count(k, max(group.shape[0] for group in groups)), kernel, tol,
-                                run)
+                                run, prove)
         compiled.solve()
-        general = _solve_the_rest(compiled, checks.seed(rng), run)
+        general = _solve_the_rest(compiled, prove, checks.seed(rng), run)
         model, labels, loss, inertia, lower_bound, gap, outcome = (_in_batch_order(groups, arrays)
                                                                    for arrays in zip(*compiled.fits, strict=True))
         status, method = np.empty((2, len(gap)), object)
@@ -141,7 +147,7 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
         method.fill(METHOD)
         method[lower_bound == 0] = None
         if (unproven := gap > tol).any():
-            status[unproven] = np.array([run.status(np.inf, tol)], object)
+            status[unproven] = np.array([run.status(np.inf, tol, prove=prove)], object)
             status[unproven & (outcome == int(Outcome.FINISHED))] = np.array([Status.STALLED], object)
         for position, result in general.items():
             status[position], method[position] = result.status, result.method
@@ -150,7 +156,7 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
                                             method))
 
 
-def _solve_the_rest(compiled: CompiledPass, seed: int, run: Run) -> dict[int, KMeansResult]:
+def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) -> dict[int, KMeansResult]:
     """Give the general solver the samples that the exact engines left. Returns its results by position."""
     settings = compiled.settings
     places = [(group[i : i + 1], fits.view(slice(i, i + 1))) for group,
@@ -158,7 +164,8 @@ def _solve_the_rest(compiled: CompiledPass, seed: int, run: Run) -> dict[int, KM
               for i in _left_over(fits, settings, run)]
     if not places:
         return {}
-    solve, general = functools.partial(_solve_one, settings, seed), {}
+    effort = run.work_limit if run.timed or run.work_limit is not None else _GENERAL_EFFORT
+    solve, general = functools.partial(_solve_one, settings, prove, effort, seed), {}
     results = solve_each(solve, [one for one, _ in places], run, finished=compiled.total - len(places))
     for (one, fits), result in zip(places, results, strict=True):
         has_fit = fits.outcome[0] != Outcome.SKIPPED
@@ -182,9 +189,9 @@ def _left_over(fits: Fits, settings: Settings, run: Run) -> list[int]:
     return np.flatnonzero(wanted).tolist()
 
 
-def _solve_one(settings: Settings, seed: int, one: Group, run: Run) -> KMeansResult:
-    return solve_kmeans(*one.sample(0, settings.kernel), settings.k, tol=settings.tol, prove=True, rng=seed, run=run,
-                        effort=None if run.timed else _GENERAL_EFFORT, kernel=settings.kernel, strict=True)
+def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int, one: Group, run: Run) -> KMeansResult:
+    return solve_kmeans(*one.sample(0, settings.kernel), settings.k, tol=settings.tol, prove=prove, rng=seed, run=run,
+                        effort=effort, kernel=settings.kernel, strict=True)
 
 
 def _first_result(fits: Fits, like: KMeansResult) -> KMeansResult:

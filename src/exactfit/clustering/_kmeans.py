@@ -1,18 +1,25 @@
 """`kmeans`: the best clustering found, with a bound that no clustering can beat."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.results import Result, Status, public
+from .._core.names import Names, aligned, named, names_of
+from .._core.results import Result, Status, html_table, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
+from ..kernels import nearest_center
 from ._kernel import MAX_ROWS, problem_of
+from ._problem import KMeansProblem
+from .heuristics import lloyd
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_DESCENT_EFFORT = 8.0
 
 
 @public()
@@ -42,6 +49,8 @@ class KMeansResult(Result):
         The gap that was asked for.
     method : str or None
         What proved `lower_bound`; None if that is zero.
+    columns : tuple or None
+        The names of X's columns, if it had any.
     """
 
     status: Status
@@ -54,10 +63,27 @@ class KMeansResult(Result):
     coefficients: Floats | None
     tol: float
     method: str | None
+    columns: Names | None = None
+
+    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Indices:
+        """Each row's nearest centre. A DataFrame's columns are matched by name."""
+        if self.centers is None:
+            raise ValueError("a fit under a kernel has no centres to predict from; see its coefficients")
+        return nearest_center(aligned(X, self.columns), self.centers, n_jobs=n_jobs)[0]
+
+    def _repr_html_(self) -> str:
+        if self.centers is None:
+            return super()._repr_html_()
+        shown, sizes = self.centers[:20, :12], np.bincount(self.labels, minlength=len(self.centers))
+        header = ["cluster", "rows", *(self.columns or range(shown.shape[1]))[:12]]
+        return super()._repr_html_() + html_table(
+            "centers" if shown.size == self.centers.size else "centers, in part",
+            [[j, sizes[j], *(f"{x:.6g}" for x in center)] for j, center in enumerate(shown)], header)
 
 
-def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
-           tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, init: Matrix | None = None,
+           prove: bool = True, tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
+           n_jobs: int | None = None,
            executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> KMeansResult:
     """Cluster the rows of X around k centres, and prove how close to the optimum the result is.
 
@@ -71,6 +97,8 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
         An integer weight equals repeated rows, and a zero weight equals removal.
     kernel : "precomputed" or callable, optional
         Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 100,000 rows.
+    init : array-like of shape (k, m), optional
+        Centres to start from. The result is never worse than they are.
     prove : bool, default True
         If false, skip the lower bound and return a good clustering quickly; with `time_limit`, keep improving it.
     tol : float, default 1e-6
@@ -78,6 +106,8 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
     time_limit : float, optional
         Seconds for the whole call. Without it the search gets a work budget of some seconds, stops sooner if the gap
         stalls, and gives the same bits on any number of threads.
+    work_limit : float, optional
+        That budget, in nominal seconds on one thread.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -110,23 +140,48 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
     >>> fit.labels.tolist(), fit.loss, fit.status
     ([0, 0, 1, 1], 1.0, 'optimal')
     """
-    with Run("kmeans", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
+        checks.same_index(X, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
+        names = None if kernel == "precomputed" else names_of(X)
         X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
-        return run.finish(solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
-                                       strict=True))
+        fit = solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel, effort=run.work_limit,
+                           strict=True, init=_checked_init(aligned(init, names, "init"), X, k, kernel))
+        return run.finish(named(fit, names))
+
+
+def _checked_init(init: Matrix | None, X: Any, k: int, kernel: Kernel) -> Floats | None:
+    if init is None:
+        return None
+    if kernel is not None:
+        raise ValueError("init gives centres, which have no coordinates under a kernel")
+    centers = checks.points(init, "init", dense=True)
+    if centers.shape != (k, X.shape[1]):
+        raise ValueError(f"init must have shape {(k, X.shape[1])}, one row for each centre, not {centers.shape}")
+    return centers
 
 
 def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: bool, rng: Seed, run: Run,
-                 effort: float | None = None, kernel: Kernel = None, strict: bool = False) -> KMeansResult:
+                 effort: float | None = None, kernel: Kernel = None, strict: bool = False,
+                 init: Floats | None = None) -> KMeansResult:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
     otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused.
     """
-    problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
-    problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
+    budget = effort if effort is not None else math.inf if run.timed else _DESCENT_EFFORT
+    if not prove and kernel is None and lloyd.suits(X, k, budget, run):
+        problem: Any = KMeansProblem(X, weights, k, tol, merge=False)
+        if init is not None:
+            problem.start_from(init, run)
+        problem.descend(run, budget, np.random.default_rng(rng), init)
+    else:
+        problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
+        if init is not None:
+            problem.start_from(init, run)
+        problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
     labels, model, _, loss, _ = problem.best
     model = model if len(model) == k else model[np.minimum(np.arange(k), len(model) - 1)]
     centers, coefficients = (model, None) if kernel is None else (None, model)

@@ -22,6 +22,7 @@ from ..kernels import nearest_center
 from . import _engines
 from ._search import Search
 from .exact import engine as exact
+from .heuristics.lloyd import Lloyd
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
 _EXACT_ENTRIES = 1 << 22
@@ -43,9 +44,9 @@ class KMeansProblem:
     best: Clustering
     given: Clustering  # the one to certify, if there is one
 
-    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float) -> None:
+    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> None:
         self._started = time.monotonic()
-        merge = X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X)
+        merge = merge and (X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X))
         self.rows, self.k, self.ledger = Rows(X, weights, merge=merge), k, Ledger("k-means", tol)
 
     def solve(self, run: Run, effort: float | None, rng: np.random.Generator, *, prove: bool = True,
@@ -67,6 +68,17 @@ class KMeansProblem:
             last, widest = widest < math.inf and width > widest / 16, min(width, 1e300)
             search = self._search(width, _UNRESOLVED if last else _FAR_APART, run, effort, rng, prove, delta)
             resolved = last or search.loss > search.floor or run.stop.interrupted
+
+    def descend(self, run: Run, effort: float, rng: np.random.Generator, centers: Floats | None) -> None:
+        """Lloyd's algorithm alone, on dense rows as they are."""
+        rows = self.rows
+        if run.timed:
+            run = run.part(max(1 - rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4 / max(run.remaining, 1e-9),
+                               0.0))
+        self._offer(Lloyd(rows.X, rows.weights, self.k, rng, run, effort).labels(centers)[rows.row_of], run)
+
+    def start_from(self, centers: Floats, run: Run) -> None:
+        self._offer(nearest_center(self.rows.X, centers, n_jobs=run.threads)[0][self.rows.row_of], run)
 
     def _solve_exactly(self, run: Run, effort: float) -> None:
         """These engines take the rows as they are, since they work from differences."""

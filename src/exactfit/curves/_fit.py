@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .._core import checks
+from .._core.names import aligned, named, names_of
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
 from .._solve import rates
@@ -92,12 +93,16 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
     """
     with Run("fit_curve", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
              progress=progress) as run:
+        checks.same_index(X, sample_weight=sample_weight)
         length = None if length is None else checks.number(length, "length", low=0)
         tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
+        names = None if kernel == "precomputed" else names_of(X)
+        start, end = aligned(start, names, "start"), aligned(end, names, "end")
         X = checks.rows(X, kernel)
         weights = checks.weights(sample_weight, X.shape[0])
-        return run.finish(solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
-                                      closed=closed, start=start, end=end, method=method, strict=True))
+        fit = solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
+                          closed=closed, start=start, end=end, method=method, strict=True)
+        return run.finish(named(fit, names))
 
 
 def checked_method(method: Any) -> Method:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
+from .._core.names import aligned, named, names_of
 from .._core.run import Run
 from .._core.types import Kernel, Matrix, Seed
 from ._engines import DEFAULT_EFFORT, Engines
@@ -49,7 +50,10 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
     """
     with Run("curve_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
              progress=progress) as run:
+        checks.same_index(X, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
+        names = None if kernel == "precomputed" else names_of(X)
+        start, end = aligned(start, names, "start"), aligned(end, names, "end")
         X = checks.rows(X, kernel)
         problem = CurveProblem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed,
                                start=start, end=end, strict=True)
@@ -72,5 +76,5 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
             engines.solve(search, run.part(1 / (len(rising) - done + 0.3), quiet=True), effort, prove=prove, warm=warm)
         for longer, shorter in zip(rising[:0:-1], rising[-2::-1], strict=True):
             shorter.prove(longer.bounds[0])
-        return run.finish(CurvePath.of([problem.result(search, length, tol, prove, run)
+        return run.finish(CurvePath.of([named(problem.result(search, length, tol, prove, run), names)
                                         for search, length in zip(searches, lengths, strict=True)]))

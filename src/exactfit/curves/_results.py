@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._core.names import Names, aligned
 from .._core.results import Result, Status, public
-from .._core.types import Floats
+from .._core.types import Floats, Matrix
+from ..kernels import project_to_curve
 
 
 @public()
@@ -42,6 +44,8 @@ class CurveResult(Result):
         What proved `lower_bound`; None if that is zero.
     note : str or None
         Says so if one curve is plainly the wrong model, as for branching data.
+    columns : tuple or None
+        The names of X's columns, if it had any.
     """
 
     status: Status
@@ -57,6 +61,13 @@ class CurveResult(Result):
     tol: float
     method: str | None
     note: str | None = None
+    columns: Names | None = None
+
+    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Floats:
+        """Each row's position along the curve. A DataFrame's columns are matched by name."""
+        if self.vertices is None:
+            raise ValueError("a fit under a kernel has no vertices to predict from; see its coefficients")
+        return project_to_curve(aligned(X, self.columns), self.vertices, n_jobs=n_jobs)[0]
 
 
 @public()

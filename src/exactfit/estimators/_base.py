@@ -1,5 +1,6 @@
 """What the estimators share."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,9 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.input_tags.sparse = True
         return tags
 
-    def _rows(self, X: Matrix, *, fitting: bool = False) -> Any:
+    def _rows(self, X: Matrix, *, sample_weight: Any = None, fitting: bool = False) -> Any:
         """Values are left to the solvers and kernels, which name the row of a bad one."""
+        checks.same_index(X, sample_weight=sample_weight)
         if not fitting:
             check_is_fitted(self)
         return validate_data(self, checks.unmasked(X, "X"), reset=fitting, accept_sparse="csr",
@@ -35,7 +37,9 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.method_ = fit.method
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded("estimator", state))
+        """Parameters that are newer than the pickle get their defaults."""
+        defaults = {name: each.default for name, each in inspect.signature(type(self)).parameters.items()}
+        super().__setstate__(defaults | upgraded("estimator", state))
 
 
 def weights_of(sample_weight: Any, n: int) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core import checks
+from .._core.names import aligned, names_of
 from .._core.results import public
 from .._core.types import Floats, Matrix, Seed
 from ..curves import fit_curve, points_at
@@ -66,8 +67,9 @@ class PrincipalCurve(ProvenFit):
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the curve to the rows of X. `y` is ignored."""
-        fit = fit_curve(self._rows(X, fitting=True), self.length, sample_weight=sample_weight, closed=self.closed,
-                        start=self.start, end=self.end, **self._search_options())
+        start, end = aligned(self.start, names_of(X), "start"), aligned(self.end, names_of(X), "end")
+        fit = fit_curve(self._rows(X, sample_weight=sample_weight, fitting=True), self.length,
+                        sample_weight=sample_weight, closed=self.closed, start=start, end=end, **self._search_options())
         self.vertices_, self.length_, self._loops = np.asarray(fit.vertices), fit.length, fit.closed
         self._keep_proof(fit)
         self._n_features_out = 1
@@ -89,5 +91,5 @@ class PrincipalCurve(ProvenFit):
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted mean squared distance to the curve. It tends to keep rising with the length."""
-        squared = project_to_curve(self._rows(X), self.vertices_, n_jobs=self.n_jobs)[1]
+        squared = project_to_curve(self._rows(X, sample_weight=sample_weight), self.vertices_, n_jobs=self.n_jobs)[1]
         return -float(np.average(squared, weights=weights_of(sample_weight, len(squared))))

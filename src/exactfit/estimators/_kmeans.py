@@ -8,6 +8,7 @@ from sklearn.base import ClusterMixin
 
 from .._core import checks
 from .._core.moments import squared_norms
+from .._core.names import aligned, names_of
 from .._core.results import Status, public
 from .._core.types import Floats, Indices, Matrix, Seed
 from .._solve.ledger import Bound, Ledger
@@ -25,14 +26,20 @@ class ExactKMeans(ClusterMixin, ProvenFit):
     Parameters
     ----------
     n_clusters : int, default 8
-    prove, tol, time_limit, n_jobs, progress
+    init : "k-means++", "random", array of shape (n_clusters, n_features), or callable
+        Centres to start from, or a function ``init(X, n_clusters, random_state)`` that gives them. The result is never
+        worse than they are, and its centres come in their order. Both strings mean the search's own seeding.
+    n_init, max_iter, verbose, copy_x, algorithm
+        Accepted from code written for `KMeans`, and without effect: the search makes as many starts and steps as its
+        budget allows, and never modifies X.
+    prove, tol, time_limit, work_limit, n_jobs, progress
         As in `exactfit.kmeans`.
     random_state : int, Generator, RandomState or None, default 0
 
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
-        In lexicographic order, so that the labels do not depend on the order of the rows.
+        Without `init`, in lexicographic order, so that the labels do not depend on the order of the rows.
     labels_ : ndarray of shape (n_samples,)
     inertia_ : float
         The weighted sum of squared distances to the nearest centre.
@@ -46,6 +53,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         ``"optimal"`` if ``gap_ <= tol`` is proven, otherwise the reason for stopping.
     method_ : str or None
         What proved the bound.
+    n_iter_ : int
+        Always 1, for the one search.
 
     Examples
     --------
@@ -55,9 +64,19 @@ class ExactKMeans(ClusterMixin, ProvenFit):
     ([1, 1, 0, 0], 4.0, 'optimal')
     """
 
-    def __init__(self, n_clusters: int = 8, *, prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
-                 n_jobs: int | None = None, random_state: Seed = 0, progress: bool | None = None) -> None:
+    def __init__(self, n_clusters: int = 8, *, init: Any = "k-means++", n_init: int | str = "auto", max_iter: int = 300,
+                 prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
+                 work_limit: float | None = None,
+                 n_jobs: int | None = None, random_state: Seed = 0, progress: bool | None = None, verbose: int = 0,
+                 copy_x: bool = True, algorithm: str = "lloyd") -> None:
         self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.work_limit = work_limit
         self.prove = prove
         self.tol = tol
         self.time_limit = time_limit
@@ -72,10 +91,12 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        X = self._rows(X, fitting=True)
-        fit = kmeans(X, checks.count(self.n_clusters, "n_clusters"), sample_weight=sample_weight,
-                     **self._search_options())
-        self.cluster_centers_ = _sorted(np.asarray(fit.centers))
+        names, k = names_of(X), checks.count(self.n_clusters, "n_clusters")
+        X = self._rows(X, sample_weight=sample_weight, fitting=True)
+        init = aligned(self._start(X, k), names, "init")
+        fit = kmeans(X, k, sample_weight=sample_weight, init=init, work_limit=self.work_limit, **self._search_options())
+        centers, self.n_iter_ = np.asarray(fit.centers), 1
+        self.cluster_centers_ = _sorted(centers) if init is None else _matched(centers, checks.points(init, dense=True))
         self.labels_, squared = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)
         weights = weights_of(sample_weight, len(squared))
         self.inertia_ = float((weights * squared).sum())
@@ -83,6 +104,16 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         self.inertia_lower_bound_ = self.inertia_ * (1 - self.gap_)
         self._n_features_out = len(self.cluster_centers_)
         return self
+
+    def _start(self, X: Any, k: int) -> Any:
+        if isinstance(self.init, str):
+            if self.init not in ("k-means++", "random"):
+                raise ValueError(f'init must be "k-means++", "random", an array or a callable, not {self.init!r}')
+            return None
+        if not callable(self.init):
+            return self.init
+        return self.init(X, k,
+                         random_state=np.random.RandomState(np.random.default_rng(self.random_state).integers(1 << 32)))
 
     def predict(self, X: Matrix) -> Indices:
         """The index of each row's nearest centre."""
@@ -105,7 +136,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centre, as for `KMeans`."""
-        squared = nearest_center(self._rows(X), self.cluster_centers_, n_jobs=self.n_jobs)[1]
+        squared = nearest_center(self._rows(X, sample_weight=sample_weight), self.cluster_centers_,
+                                 n_jobs=self.n_jobs)[1]
         return -float(weights_of(sample_weight, len(squared)) @ squared)
 
 
@@ -117,6 +149,13 @@ def _relabelled(fit: KMeansResult, loss: float) -> KMeansResult:
     unproven = Status.STALLED if fit.status == Status.OPTIMAL else fit.status  # the centres' own rounding shows
     return replace(fit, loss=loss, lower_bound=ledger.lower_bound, gap=ledger.gap,
                    status=Status.OPTIMAL if ledger.gap <= fit.tol else unproven)
+
+
+def _matched(centers: Floats, start: Floats) -> Floats:
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    return centers[linear_sum_assignment(cdist(start, centers, "sqeuclidean"))[1]]
 
 
 def _sorted(centers: Floats) -> Floats:

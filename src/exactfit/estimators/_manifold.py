@@ -58,7 +58,8 @@ class PrincipalManifold(ProvenFit):
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the manifold to the rows of X. `y` is ignored."""
-        self.manifold_ = fit = fit_manifold(self._rows(X, fitting=True), self.n_components, topology=self.topology,
+        rows = self._rows(X, sample_weight=sample_weight, fitting=True)
+        self.manifold_ = fit = fit_manifold(rows, self.n_components, topology=self.topology,
                                             reach=self.reach, volume=self.volume, sample_weight=sample_weight,
                                             **self._search_options())
         self.topology_, self.reach_, self.volume_, self._n_features_out = fit.topology, fit.reach, fit.volume, fit.dim
@@ -82,6 +83,6 @@ class PrincipalManifold(ProvenFit):
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted mean squared distance to the manifold."""
-        rows = self._rows(X)
+        rows = self._rows(X, sample_weight=sample_weight)
         squared = self.manifold_.squared_distance(rows, n_jobs=self.n_jobs)
         return -float(np.average(squared, weights=weights_of(sample_weight, len(squared))))

@@ -44,7 +44,7 @@ def nearest_center(X: Matrix, centers: Matrix, *, n_jobs: int | None = None) -> 
         For NaN, infinity or overflow, naming the row, and for shapes that do not match.
     """
     return (search_at_once(KIND_DISTANCE, X, centers, n_jobs)
-            or search(KIND_DISTANCE, X, as_targets(centers, "centers"), "centers", n_jobs))
+            or search(KIND_DISTANCE, X, as_targets(centers, "centers", X), "centers", n_jobs))
 
 
 def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
@@ -64,7 +64,7 @@ def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[I
     value : ndarray of float64, shape (n,)
     """
     return (search_at_once(KIND_DOT, X, vectors, n_jobs)
-            or search(KIND_DOT, X, as_targets(vectors, "vectors"), "vectors", n_jobs))
+            or search(KIND_DOT, X, as_targets(vectors, "vectors", X), "vectors", n_jobs))
 
 
 def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
@@ -88,7 +88,7 @@ def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
     squared_distance : ndarray of float64, shape (n,)
     """
     if closed:
-        corners = as_targets(vertices, "vertices")
+        corners = as_targets(vertices, "vertices", X)
         vertices = np.concatenate([corners, corners[:1]])
     return (search_at_once(KIND_SEGMENT, X, vertices, n_jobs)
-            or search(KIND_SEGMENT, X, as_targets(vertices, "vertices"), "vertices", n_jobs))
+            or search(KIND_SEGMENT, X, as_targets(vertices, "vertices", X), "vertices", n_jobs))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.names import aligned, names_of
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
@@ -21,8 +22,9 @@ Outputs = tuple[Any, Any]
 Plan = tuple[Callable[[slice], bool], list[slice]]  # what searches some rows and tells if they were finite; the chunks
 
 
-def as_targets(targets: Matrix, name: str) -> np.ndarray:
+def as_targets(targets: Matrix, name: str, X: Any = None) -> np.ndarray:
     """A dense, native, C-contiguous float array. Its values are checked by the pass that reads them."""
+    targets = aligned(targets, names_of(X), name)
     table = checks.table(targets, name)
     if max(table.shape) > MAX_SIDE:
         raise ValueError(f"{name} has shape {table.shape}, past the limit of {MAX_SIDE:,} rows or columns")

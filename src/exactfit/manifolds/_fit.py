@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
+from .._core.names import named, names_of
 from .._core.results import Result, Status, public
 from .._core.rounding import EPS
 from .._core.run import Run
@@ -60,6 +61,10 @@ class ManifoldResult(SmoothManifold):
     method: str | None
 
     __str__ = Result.__repr__
+
+    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Floats:
+        """Each row's coordinates, as by `transform`."""
+        return self.transform(X, n_jobs=n_jobs)
 
 
 def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: float | None = None,
@@ -121,6 +126,8 @@ def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: flo
     """
     with Run("fit_manifold", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
              progress=progress) as run:
+        checks.same_index(X, sample_weight=sample_weight)
+        names = names_of(X)
         X, dim, tol = checks.rows(X, None), checks.count(dim, "dim"), checks.tolerance(tol)
         weights, topology = checks.weights(sample_weight, X.shape[0]), _checked_topology(topology, dim, X.shape[1])
         reach = None if reach is None else checks.number(reach, "reach", low=0, strict=True)
@@ -141,7 +148,7 @@ def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: flo
             raise _unmet(topology, reach, volume, fitter)
         ledger = _proof(shape, X, weights, reach or shape.reach, tol, sample, generator, run, prove)
         ledger.limit = Status.WORK_LIMIT if fitter.spent else Status.TIME_LIMIT if fitter.cut_short else ledger.limit
-        return run.finish(ManifoldResult(**vars(shape), **ledger.outcome(run, prove=prove)))
+        return run.finish(ManifoldResult(**vars(named(shape, names)), **ledger.outcome(run, prove=prove)))
 
 
 def _checked_topology(topology: Any, dim: int, m: int) -> str | None:

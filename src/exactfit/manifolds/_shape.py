@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.axes import on_axes
+from .._core.names import Names, aligned
 from .._core.parallel import chunks
 from .._core.results import Result, public
 from .._core.run import Run
@@ -36,6 +37,8 @@ class SmoothManifold(Result, Manifold):
         A lower bound: every point closer to the manifold than this has a single nearest point on it.
     volume : float
         An upper bound on its length, area or volume.
+    columns : tuple or None
+        The names of the fitted columns, if they had any. Those of new rows are matched to them.
     """
 
     topology: str
@@ -46,6 +49,7 @@ class SmoothManifold(Result, Manifold):
     axes: Floats = field(repr=False)
     scale: float = field(repr=False)
     map: Spline | Polynomial = field(repr=False)
+    columns: Names | None = None
 
     @property
     def closed(self) -> bool:
@@ -93,7 +97,7 @@ class SmoothManifold(Result, Manifold):
         return self.origin + self.scale * self.map.at(parameters) @ self.axes
 
     def _nearest(self, X: Matrix, n_jobs: int | None) -> tuple[Floats, Floats]:
-        X = checks.table(X)
+        X = checks.table(aligned(X, self.columns))
         if X.shape[1] != len(self.origin):
             raise ValueError(f"X has {X.shape[1]} columns but the manifold has {len(self.origin)}")
         with Run(n_jobs=n_jobs) as run:

@@ -32,7 +32,7 @@ def test_evenly_spaced_points_tie_at_every_penalty():
         optimum = (larger * ((size + 1) ** 3 - size - 1) + (k - larger) * (size**3 - size)) / 12
         fits = solve(np.arange(n)[None, :, None], k)
         assert fits.inertia[0] == pytest.approx(optimum, rel=1e-12)
-        assert fits.gap[0] < 1e-9
+        assert fits.gap[0] < 1e-6
         assert len(set(fits.labels[0])) == k
 
 

@@ -88,7 +88,8 @@ cdef class Driver:
     cdef Answer on_line(self, const double *values, const double *weights) noexcept nogil:
         cdef Budget budget = self.fresh
         budget.limit = INFINITY
-        cdef LineFit fit = fit_line(values, weights, self.heaviest, self.s, self.k, &self.room[0], &budget)
+        cdef LineFit fit = fit_line(values, weights, self.heaviest, self.s, self.k,
+                                    min(self.tol / (100 if self.pairwise else 2), 5e-7), &self.room[0], &budget)
         cdef Py_ssize_t i, low, size, half
         for i in range(self.s):
             low, size = 0, fit.clusters

@@ -22,7 +22,7 @@ from ._choice import MAX_ROWS
 from ._driver import Outcome
 from .stack import Fits, lump_stack, solve_stack, within_reach
 
-_BRIEF_EFFORT, _EXACT_EFFORT = 0.03, 1.0  # nominal seconds a sample
+_GLANCE, _BRIEF_EFFORT, _EXACT_EFFORT = 3e-4, 0.03, 1.0  # nominal seconds a sample
 _MANY_ROWS = 64
 _CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05
 _WAVE = 1024  # results that wait to be copied into place
@@ -104,12 +104,12 @@ def _check_gram(X: Floats, kernel: Kernel, run: Run) -> None:
 class CompiledPass:
     """After `solve`, `fits` has an entry for each group. A sample whose outcome is SKIPPED has no fit yet."""
 
-    def __init__(self, groups: list[Group], k: int, kernel: Kernel, tol: float, run: Run) -> None:
+    def __init__(self, groups: list[Group], k: int, kernel: Kernel, tol: float, run: Run, prove: bool = True) -> None:
         self.groups, self.run = groups, run
         self.total, self._done = sum(map(len, groups)), 0
         # Under a time limit, a few hard samples must not starve the rest: they wait for the general solver's turn.
         share = 8 * run.remaining * run.threads / self.total if run.timed else math.inf
-        self.settings = Settings(k, kernel, tol, min(_EXACT_EFFORT, max(share, 1e-3)))
+        self.settings = Settings(k, kernel, tol, min(_EXACT_EFFORT, max(share, 1e-3)) if prove else _GLANCE)
         self.fits = [self.settings.empty_fits(group) for group in groups]
         self._stopped_at = math.inf
 

@@ -42,14 +42,14 @@ class LocalSearch:
         self.width = self.entries / len(weights)
         self.work, self.passes = 0.0, 0
 
-    def seed(self) -> Solution:
-        """Draw 2k points in growing batches, by squared distance to those drawn so far, and merge their clusters.
+    def seed(self, wanted: int | None = None) -> Solution:
+        """Draw 2k points, or `wanted`, in growing batches, by squared distance to those so far, and merge them.
 
         A run that has stopped draws all that it lacks of k at once.
         """
         centers = self._rows(self._draw(self.weights, 1))
         labels, distances = self.assign(centers)
-        count, wanted = 1, min(2 * self.k + 2, len(self.weights))
+        count, wanted = 1, min(wanted or 2 * self.k + 2, len(self.weights))
         while count < wanted and distances.any():
             batch = self.k - count if self.run.stopped else min(1 + count // 2, wanted - count)
             if batch <= 0:
@@ -131,7 +131,7 @@ class LocalSearch:
             self.work += rates.MERGE(count * count, count * centers.size)
             labels = merged(centers, mass, self.k, self.run.stop)[labels]
         start = self.evaluate(labels)
-        if self.run.stopped:
+        if self.run.stopped or not self.limit:
             return start
         self._hartigan(labels, self.k, self.precision * start.loss / self.k, _MAX_PASSES, start)
         return self.evaluate(labels)

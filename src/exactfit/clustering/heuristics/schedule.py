@@ -15,6 +15,7 @@ from exactfit._solve import rates
 from exactfit._solve.scheduler import Engine
 
 from .._search import Search
+from . import lloyd
 from .local import LocalSearch
 from .population import Population
 from .summary import summarise
@@ -44,7 +45,14 @@ class Breeding(Engine):
         A proof needs the last descent to `settle`. Otherwise it is cut short on a plateau, such as a cut through one
         blob.
         """
-        work, trial_work = _first_turn(self.search, run, effort, settle)
+        search = self.search
+        if lloyd.suits(search.points, search.k, effort, run):
+            descent = lloyd.Lloyd(search.points, search.weights, search.k, search.rng, run, effort)
+            search.offer(descent.labels(search.centers_of(search.labels) if len(search.labels) else None))
+            self.work_per_point = lloyd.BREEDING_PASSES / 4 * rates.VISIT(1, search.k,
+                                                                          search.k * search.points.shape[1])
+            return descent.work
+        work, trial_work = _first_turn(search, run, effort, settle)
         self.work_per_point = trial_work / len(self.search.weights)
         return work
 
@@ -75,6 +83,9 @@ def _first_turn(search: Search, run: Run, effort: float, settle: bool) -> tuple[
     sizes = [n // _GROWTH**level for level in (4, 2, 1) if n // _GROWTH**level >= max(least_size, 30 * k)]
     centers: list[Floats] = []
     work = 0.0
+    if len(search.labels):
+        given = LocalSearch(search.points, search.weights, k, search.rng, run.part(0.3), _PRECISION, effort / 8)
+        search.offer(given.settled(search.labels.copy(), search.loss))
     if sizes:
         rows = search.rng.integers(n, size=sizes[0])
         rough = LocalSearch(search.points[rows], search.weights[rows], k, search.rng, run, 1e-2).seed()

@@ -1,0 +1,124 @@
+"""Lloyd's algorithm within a budget, for when rows times centres is too large for breeding.
+
+The centres are seeded on a small sample. Samples then grow, so that early steps are cheap and the last see as many rows
+as the budget allows. Steps overshoot the means, which about halves their number. Float32 rows stay as they are.
+"""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from exactfit._core import moments
+from exactfit._core.parallel import chunks
+from exactfit._core.run import Run
+from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
+from exactfit.kernels import nearest_center
+
+from ._hartigan import merged
+from .local import LocalSearch
+
+BREEDING_PASSES = 40  # of Hartigan's method, for the least breeding that is worth having
+_LAST_STEPS, _STRETCH, _SETTLED = 7, 1.8, 2e-5
+_SEED_ROWS = 6, 40  # for each centre
+
+
+def suits(points: Any, k: int, effort: float, run: Run) -> bool:
+    n, m = points.shape
+    return (isinstance(points, np.ndarray) and m > 1 and n > max(2 * k, 1000)
+            and BREEDING_PASSES * n * rates.VISIT(1, k, k * m) > min(effort, run.remaining * run.threads))
+
+
+class Lloyd:
+    """`work` is in nominal seconds. Under a time limit, their pace is read from the clock."""
+
+    def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, run: Run, effort: float) -> None:
+        self.points, self.weights, self.k, self.rng, self.run = points, weights, k, rng, run
+        m = points.shape[1]
+        self._per_row = rates.ASSIGN(1, m, m * k) + rates.MEANS(1, m, 0) - rates.ASSIGN(0, 0, 0) - rates.MEANS(0, 0, 0)
+        self.work, self._effort, self._pace = 0.0, effort, 1.0
+
+    def labels(self, centers: Floats | None = None) -> Indices:
+        n, k = len(self.weights), self.k
+        size = int(min(max(self._rows_left() / 30, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
+        if centers is None:
+            centers = self._seeded(*self._sample(size))
+        while size < n and (left := self._rows_left()) > 2.5 * size:
+            last = left < 3 * size * (_LAST_STEPS + 3)
+            size = int(min(max(left / _LAST_STEPS, size) if last else 3 * size, n))
+            if 1.3 * size > n:
+                break
+            centers = self._descended(*self._sample(size), centers, 1000 if last else int(min(left / size / 6, 30)))
+        centers = self._descended(self.points, self.weights, centers, 1000)
+        return self._with_far_rows_apart(*self._assigned(self.points, centers))
+
+    def _rows_left(self) -> float:
+        """How many rows can still be assigned, beyond the last pass over all."""
+        seconds = min(self._effort - self.work, self.run.remaining / self._pace)
+        return 0.0 if self.run.stopped else seconds / self._per_row - len(self.weights)
+
+    def _sample(self, size: int) -> tuple[Any, Floats]:
+        """One row from each of `size` stretches of the table, with chances that follow the weights."""
+        if size >= len(self.weights):
+            return self.points, self.weights
+        places = (np.arange(size) + self.rng.random(size)) / size
+        if self.weights[0] == self.weights[-1] and (self.weights == self.weights[0]).all():
+            rows = (places * len(self.weights)).astype(np.intp)
+        else:
+            rows = (totals := self.weights.cumsum()).searchsorted(places * totals[-1], "right")
+        return self.points.take(rows, axis=0, mode="clip"), np.full(size, 1 / size)
+
+    def _seeded(self, points: Any, weights: Floats) -> Floats:
+        k, m = self.k, points.shape[1]
+        search = LocalSearch(points.astype(np.float64, copy=False), weights, k, self.rng, self.run, 1.0, 0.0)
+        room = (self._rows_left() * self._per_row / 5 / rates.MERGE(1, m)) ** 0.5 if self._rows_left() > 0 else 0.0
+        centers = search.seed(int(min(room, 2 * k + 2)) if room > 1.2 * k else k).centers
+        self.work += search.work
+        return centers
+
+    def _assigned(self, points: Any, centers: Floats) -> tuple[Indices, Floats]:
+        return nearest_center(points, centers.astype(points.dtype, copy=False), n_jobs=self.run.threads)
+
+    def _descended(self, points: Any, weights: Floats, centers: Floats, steps: int) -> Floats:
+        before, size = math.inf, len(weights)
+        for step in range(steps):
+            if (left := self._rows_left()) < size:
+                break
+            started = time.monotonic()
+            labels, squares = self._assigned(points, centers)
+            mass, means = self._means(points, weights, labels)
+            loss, empty = float(np.einsum("i,i->", weights, squares)), np.flatnonzero(mass == 0)
+            done = before - loss <= _SETTLED * loss or step == steps - 1 or left < 2 * size
+            centers, before = means if done else centers + _STRETCH * (means - centers), loss
+            if len(empty):
+                centers[empty] = points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]]
+            self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
+            if self.run.timed:
+                self._pace = (time.monotonic() - started) / cost
+            self.run.report(note=f"loss {loss:.6g}")
+            if done:
+                break
+        return centers
+
+    def _means(self, points: Any, weights: Floats, labels: Indices) -> tuple[Floats, Floats]:
+        """In pieces that do not depend on the number of threads."""
+        parts = chunks(len(labels), max(len(labels) // 16 + 1, 32 * self.k, (1 << 21) // points.shape[1]))
+        if len(parts) == 1:
+            return moments.means(points, weights, labels, self.k)
+        found = self.run.map(lambda part: moments.means(points[part], weights[part], labels[part], self.k), parts)
+        mass = np.sum([own for own, _ in found], axis=0)
+        return mass, np.sum([(own / np.where(mass > 0, mass, 1))[:, None] * means for own, means in found], axis=0)
+
+    def _with_far_rows_apart(self, labels: Indices, squares: Floats) -> Indices:
+        """The samples may have missed rows that cost more than a whole cluster. Ward's rule makes room for them."""
+        errors = np.multiply(squares, self.weights, out=squares)
+        usual = len(errors) * float(np.quantile(errors[:: len(errors) // 1000 + 1], 0.9)) / self.k
+        if not errors.max() > 4 * usual:
+            return labels
+        far = np.flatnonzero(errors > 4 * usual)
+        far = far[np.argsort(-errors[far])[: self.k // 2 + 8]]
+        labels[far] = self.k + np.arange(len(far))
+        mass, means = moments.means(self.points, self.weights, labels, self.k + len(far))
+        return merged(means, mass, self.k, self.run.stop)[labels]

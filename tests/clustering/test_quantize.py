@@ -1,0 +1,103 @@
+import itertools
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from exactfit.clustering._quantize import quantize
+
+
+def optimum(x, w, k):
+    """By the textbook programme, on pairwise differences."""
+    order = x.argsort()[w[x.argsort()] > 0]
+    x, w, n = x[order].astype(float), w[order].astype(float), len(order)
+    cost = np.full((n + 1, n + 1), np.inf)
+    for a in range(n):
+        shifted, mass = x[a:] - x[a], w[a:].cumsum()
+        cost[a, a + 1 :] = (w[a:] * shifted**2).cumsum() - (w[a:] * shifted).cumsum() ** 2 / mass
+    np.fill_diagonal(cost, 0)
+    best = cost[0]
+    for _ in range(k - 1):
+        best = (best[:, None] + cost).min(axis=0)
+    return best[-1] / w.sum()
+
+
+VALUES = {"normal": lambda rng, shape: rng.standard_normal(shape), "tails": lambda rng,
+          shape: rng.standard_cauchy(shape),
+          "ties": lambda rng, shape: rng.integers(-20, 20, shape), "offset": lambda rng, shape: 1e7 + rng.random(shape),
+          "half": lambda rng, shape: rng.standard_normal(shape).astype(np.float16),
+          "even": lambda rng, shape: np.broadcast_to(np.arange(shape[1], dtype="f4"), shape),
+          "clumps": lambda rng, shape: rng.integers(9, size=shape) + 1e-4 * rng.standard_normal(shape)}
+
+
+@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize(("n", "k"), [(5, 9), (33, 4), (200, 16), (700, 3), (700, 40)])
+def test_codebooks_are_optimal_and_their_bounds_tight(kind, n, k, rng):
+    W = VALUES[kind](rng, (4, n))
+    weights = np.array([np.ones(n), rng.lognormal(size=n), 10 ** rng.uniform(-3, 3, n),
+                        rng.integers(2, size=n) + np.eye(n)[0]])
+    result = quantize(W, k, sample_weight=weights)
+    optima = np.array([optimum(*pair, k) for pair in zip(W, weights, strict=True)])
+    assert result.status == "optimal"
+    assert (np.diff(result.codebooks) >= 0).all()
+    np.testing.assert_allclose(np.average((W - result.dequantize()) ** 2, axis=1, weights=weights), optima, 1e-6, 1e-20)
+    np.testing.assert_allclose(result.loss, optima, 1e-7, 1e-20)
+    assert (result.lower_bound <= optima * (1 + 1e-9) + 1e-20).all()
+    nearest = np.abs(W[:, :, None] - result.codebooks[:, None]).min(axis=2)
+    np.testing.assert_allclose(np.abs(W - result.dequantize()), nearest, atol=1e-8)
+
+
+@pytest.mark.parametrize("far", [1e9, 1e30, 1e139])
+def test_a_far_value_and_extreme_weights(far, rng):
+    x = rng.standard_normal(100)
+    result = quantize([np.r_[x, far]] * 2, 5, sample_weight=[np.ones(101), np.r_[1e12, np.ones(100)]])
+    assert result.status == "optimal"
+    assert result.loss[0] == pytest.approx(optimum(x, np.ones(100), 4) * 100 / 101)
+    assert result.codebooks[1, result.codes[1, 0]] == pytest.approx(x[0])
+
+
+def test_groups_broadcast_weights_and_a_short_last_group(rng):
+    W, importance = rng.standard_normal((2, 3, 50)).astype(np.float32), np.r_[np.zeros(16), rng.random(34)]
+    result = quantize(W, 3, sample_weight=importance, group_size=16)
+    assert (result.codebooks.shape, result.codes.shape, result.codes.dtype) == ((2, 3, 4, 3), W.shape, np.uint8)
+    for i, j, group in itertools.product(range(2), range(3), range(4)):
+        part = slice(16 * group, 16 * group + 16)
+        w = importance[part] if group else np.ones(16)
+        errors = (W - result.dequantize())[i, j, part]
+        assert np.average(errors**2, weights=w) == pytest.approx(optimum(W[i, j, part], w, 3), abs=1e-15)
+    assert quantize(np.arange(999), 257).codes.dtype == np.uint16
+
+
+def test_dlpack_threads_and_executors(rng):
+    W = rng.standard_normal((300, 1000)).astype(np.float32)
+
+    class Tensor:
+        __dlpack__, __dlpack_device__ = W.__dlpack__, W.__dlpack_device__
+
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(quantize(Tensor(), 8, n_jobs=1).codes, quantize(W, 8, executor=pool).codes)
+
+
+def test_a_memory_map_is_not_copied(tmp_path, rng):
+    np.save(tmp_path / "w.npy", rng.standard_normal((4000, 2048), np.float32).astype(np.float16))
+    W = np.load(tmp_path / "w.npy", mmap_mode="r")
+    tracemalloc.start()
+    quantize(W, 4, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * W.nbytes  # the codes are half of it
+
+
+def test_with_no_time_the_codebooks_are_even():
+    result = quantize([[0, 1, 4], [2, 2, 2]], 2, time_limit=0)
+    assert (result.status, result.dequantize().tolist()) == ("time_limit", [[1, 1, 3], [2, 2, 2]])
+
+
+@pytest.mark.parametrize(("W", "options", "message"), [
+    ([[1, 2], [3, np.nan]], {}, "row 1"), ([[]], {}, "shape"), ([[1, 2]], {"sample_weight": [1, 2, 3]}, "broadcast"),
+    ([[1, 2]], {"sample_weight": [1, -1]}, "negative"), ([[1, 2]], {"group_size": 0}, "group_size"),
+    (np.ma.masked_equal([[1, 2]], 2), {}, "masked")])
+def test_errors(W, options, message):
+    with pytest.raises(ValueError, match=message):
+        quantize(W, 2, **options)
