@@ -10,7 +10,7 @@ import pytest
 import exactfit as ef
 
 ORDER = ["baseline", "avx2", "avx512"]
-TILED = ["kernels", "clustering/exact/test_engines.py", "clustering/heuristics",
+TILED = ["kernels", "clustering/test_quantize.py", "clustering/exact/test_engines.py", "clustering/heuristics",
          "clustering/bounds/prices/test_pricing.py"]
 
 

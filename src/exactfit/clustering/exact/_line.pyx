@@ -126,7 +126,7 @@ cdef bint try_penalty(Hull *hull, Py_ssize_t k, double penalty, Path *path, Budg
         # Values round at the size of the sum of squares. Each block that a cluster spans, and each level of brackets,
         # can lose a few such errors, and a few times the blur.
         margin = (DBL_EPSILON * (4 * line.n + 16 * blocks + 96 * k) * (hull.sums.squares[line.n] + size)
-                  + 64 * hull.sums.blur * sqrt(size) + 2 * hull.sums.drift * size)
+                  + 64 * hull.sums.blur * sqrt(size))
     else:
         # Each step rounds at the size of the objective; each mean is off by ulps of its distance from the origin; and
         # the running sums lose the square of an ulp of the whole mass at each step, with values of at most 1.
@@ -243,7 +243,7 @@ cdef bint solve_line(Hull *hull, Py_ssize_t k, double *room, Budget *budget) noe
 cdef bint sweep_line(Hull *hull, Py_ssize_t k, double *room, Budget *budget) noexcept nogil:
     cdef Hull coarse
     hull.origin = hull.line.value[hull.line.n // 2]
-    hull.swept = sum_plainly(&hull.line, hull.origin, &hull.sums)
+    hull.swept = sum_plainly(&hull.line, hull.origin, hull.line.mass, &hull.sums)
     if not hull.swept:
         return False
     start_hull(hull)
@@ -262,16 +262,17 @@ cdef bint sweep_line(Hull *hull, Py_ssize_t k, double *room, Budget *budget) noe
 cdef double load(Line *line, const double *values, const double *weights, double heaviest, Py_ssize_t n) noexcept nogil:
     """Drop zero weights, merge equal values and scale the range to at most 1. Return the scale, a power of two."""
     cdef Py_ssize_t i, count = 0
-    cdef double weight
+    cdef double weight, mass = 0
     cdef int exponent
     for i in range(n):
         weight = relative_weight(weights, i, heaviest)
+        mass += weight
         if count and values[i] == line.value[count - 1]:
             line.weight[count - 1] += weight
         elif weight > 0:
             line.value[count], line.weight[count] = values[i], weight
             count += 1
-    line.n = count
+    line.n, line.mass = count, mass
     frexp(line.value[count - 1] - line.value[0], &exponent)
     cdef double scale = ldexp(1, min(-exponent, 1000))
     for i in range(count):

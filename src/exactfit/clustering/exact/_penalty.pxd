@@ -16,6 +16,7 @@ cdef struct Line:
     Py_ssize_t n
     double *value           # distinct and rising
     double *weight
+    double mass
     double padding          # mass that the prefixes add to points too light for them to resolve
     Prefix *prefix          # n + 1
     Py_ssize_t *last_cut    # n + 1: of the best clustering of each prefix

@@ -8,9 +8,8 @@ cdef struct Sums:       # plain running sums about an origin, in the room of the
     double *squares
     double *value
     double blur         # how far their rounding can have moved the root of any sum of squares
-    double drift        # and the share by which it can have changed any weight
 
 
-cdef bint sum_plainly(const Line *line, double origin, Sums *sums) noexcept nogil
+cdef bint sum_plainly(const Line *line, double origin, double total, Sums *sums) noexcept nogil
 cdef bint thin(const Line *line, const Sums *sums, double widest, Py_ssize_t room, Line *copy, Sums *own) noexcept nogil
 cdef double sweep(Line *line, const Sums *sums, double penalty, Budget *budget) noexcept nogil

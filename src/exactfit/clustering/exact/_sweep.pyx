@@ -35,21 +35,23 @@ cdef void lay_out(const Line *line, Py_ssize_t room, Sums *sums) noexcept nogil:
     sums.mass[0] = sums.moment[0] = sums.squares[0] = sums.value[0] = 0
 
 
-cdef bint sum_plainly(const Line *line, double origin, Sums *sums) noexcept nogil:
-    """The rounded sums are the exact sums of slightly different points. Returns whether those are of any use."""
-    cdef double mass = 0, moment = 0, squares = 0, lightest = line.weight[0], lowest = 0, spread = 0, inverses = 0
-    cdef double weight, x, inverse
+cdef bint sum_plainly(const Line *line, double origin, double total, Sums *sums) noexcept nogil:
+    """`total` is the mass. Returns whether the sums can resolve every weight.
+
+    Weights are rounded down until their sums are exact, which only lowers a bound. The rounded moments are then the exact
+    ones of slightly moved points.
+    """
+    cdef double mass = 0, moment = 0, squares = 0, lightest = 1, lowest = 0, inverses = 0, weight, x
+    cdef double large = 2 * total, unit = 2 * DBL_EPSILON * large
     cdef Py_ssize_t i
     lay_out(line, line.n, sums)
     for i in range(line.n):
-        weight, x = line.weight[i], line.value[i] - origin
-        mass, moment, squares, inverse = mass + weight, moment + weight * x, squares + weight * x * x, 1 / weight
+        weight, x = (line.weight[i] - unit + large) - large, line.value[i] - origin
+        mass, moment, squares = mass + weight, moment + weight * x, squares + weight * x * x
         sums.mass[i + 1], sums.moment[i + 1], sums.squares[i + 1] = mass, moment, squares
-        lightest, lowest = min(lightest, weight), min(lowest, moment)
-        spread, inverses = spread + x * x * inverse, inverses + inverse
-    sums.drift = DBL_EPSILON * mass / lightest
-    sums.blur = 2 * DBL_EPSILON * ((fabs(moment) - lowest) * sqrt(inverses) + mass * sqrt(spread))
-    return sums.drift < 1e-7
+        lightest, lowest, inverses = min(lightest, weight), min(lowest, moment), inverses + 1 / weight
+    sums.blur = 2 * DBL_EPSILON * ((fabs(moment) - lowest) * sqrt(inverses) + sqrt(squares))
+    return lightest > 0
 
 
 cdef bint thin(const Line *line, const Sums *sums, double widest, Py_ssize_t room, Line *copy,
@@ -58,7 +60,7 @@ cdef bint thin(const Line *line, const Sums *sums, double widest, Py_ssize_t roo
     cdef Py_ssize_t start = 0, end, step = 1
     cdef double width
     lay_out(copy, room, own)
-    copy.n, own.blur, own.drift = 0, sums.blur, sums.drift
+    copy.n, own.blur = 0, sums.blur
     while start < line.n and copy.n < room:
         step += 1 + step // 4
         while True:

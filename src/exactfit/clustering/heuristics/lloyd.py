@@ -22,7 +22,7 @@ from .local import LocalSearch
 
 BREEDING_PASSES = 40  # of Hartigan's method, for the least breeding that is worth having
 _LAST_STEPS, _STRETCH, _SETTLED = 7, 1.8, 2e-5
-_SEED_ROWS = 6, 40  # for each centre
+_SEED_ROWS = 6, 150  # for each centre
 
 
 def suits(points: Any, k: int, effort: float, run: Run) -> bool:
@@ -42,7 +42,7 @@ class Lloyd:
 
     def labels(self, centers: Floats | None = None) -> Indices:
         n, k = len(self.weights), self.k
-        size = int(min(max(self._rows_left() / 30, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
+        size = int(min(max(self._rows_left() / 20, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
         if centers is None:
             centers = self._seeded(*self._sample(size))
         while size < n and (left := self._rows_left()) > 2.5 * size:
@@ -74,7 +74,7 @@ class Lloyd:
         k, m = self.k, points.shape[1]
         search = LocalSearch(points.astype(np.float64, copy=False), weights, k, self.rng, self.run, 1.0, 0.0)
         room = (self._rows_left() * self._per_row / 5 / rates.MERGE(1, m)) ** 0.5 if self._rows_left() > 0 else 0.0
-        centers = search.seed(int(min(room, 2 * k + 2)) if room > 1.2 * k else k).centers
+        centers = search.seed(int(min(room, 3 * k)) if room > 1.2 * k else k).centers
         self.work += search.work
         return centers
 
