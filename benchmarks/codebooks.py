@@ -41,7 +41,8 @@ def lines():
         (ours, seconds), (theirs, peer) = (timed(ef.quantize, W, k, sample_weight=weights, n_jobs=1),
                                            timed(by_flash, W, weights, k))
         losses = np.average((W - [centers[labels] for centers, labels in theirs]) ** 2, axis=1, weights=weights)
-        print(f"| {n:,} | {k} | {1e9 * seconds / W.size:.0f} | {peer / seconds:.1f}x | {losses.sum() / ours.loss.sum():.2f} |")
+        print(f"| {n:,} | {k} | {1e9 * seconds / W.size:.0f} | {peer / seconds:.1f}x | "
+              f"{losses.sum() / ours.loss.sum():.2f} |")
 
 
 def by_faiss(X, k):
@@ -57,7 +58,8 @@ def by_superkmeans(X, k):
 def many_centers():
     photo = load_sample_image("flower.jpg").astype("f4")
     topics = RNG.standard_normal((1500, 768)) / np.arange(1, 769) ** 0.4
-    print("\n| data | shape | k | peer | its seconds | our share of them | our loss over its |\n|---|---|--:|---|--:|--:|--:|")
+    print("\n| data | shape | k | peer | its seconds | our share of them | our loss over its |")
+    print("|---|---|--:|---|--:|--:|--:|")
     for name, rows, k in [
         ("colours", photo.reshape(-1, 3), 128), ("Laplace noise", RNG.laplace(size=(60_000, 16)), 4096),
         ("patches", np.lib.stride_tricks.sliding_window_view(photo, (4, 4, 3))[::2, ::2, 0].reshape(-1, 48), 512),
@@ -68,7 +70,8 @@ def many_centers():
             centers, seconds = timed(train, X, k, repeats=2)
             fit, ours = timed(ef.kmeans, X, k, prove=False, time_limit=seconds / 2, n_jobs=1, repeats=1)
             ratio = ef.nearest_center(X, fit.centers)[1].mean() / ef.nearest_center(X, centers)[1].mean()
-            print(f"| {name} | {len(X):,} x {X.shape[1]} | {k:,} | {peer} | {seconds:.2f} | {ours / seconds:.2f} | {ratio:.3f} |")
+            print(f"| {name} | {len(X):,} x {X.shape[1]} | {k:,} | {peer} | {seconds:.2f} | "
+                  f"{ours / seconds:.2f} | {ratio:.3f} |")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import pandas as pd
 from peers import kernel_calls, numpy_projection
 from scipy import sparse
 from sklearn.cluster import KMeans
+from sklearn.manifold import Isomap
 from threadpoolctl import threadpool_limits
 
 import exactfit as ef
@@ -134,6 +135,50 @@ def population(name, n, m, k, kind):
                 lambda fit, *_: f"excess {fit.excess_bound / variance:.2f} of the variance from {fit.n_samples:,} rows")
 
 
+def codebooks(name, n, m, k, kind):
+    import flash1dkmeans
+
+    W = rows(n, m, kind)
+    flash1dkmeans.kmeans_1d(W[0], k)
+    return Case(lambda n_jobs: ef.quantize(W, k, n_jobs=n_jobs),
+                {"flash1dkmeans": lambda: [flash1dkmeans.kmeans_1d(x, k) for x in W]}, lambda fit, *_: fit.status)
+
+
+def path(name, n, m, k, kind):
+    X, ks, prove = rows(n, m, kind), range(2, k + 1), "False" not in name
+    return Case(lambda n_jobs: ef.kmeans_path(X, ks, prove=prove, tol=0.01, n_jobs=n_jobs),
+                {"a loop of kmeans": lambda: [ef.kmeans(X, each, tol=0.01, n_jobs=1) for each in ks]} if prove else
+                {"a loop of KMeans(n_init=10)": lambda: [KMeans(each, n_init=10).fit(X) for each in ks]})
+
+
+def proof_file(name, n, m, k, kind):
+    X, folder = rows(n, m, kind), tempfile.TemporaryDirectory()
+
+    def write(n_jobs, keep=folder):
+        return ef.kmeans(X, k, tol=1e-4, proof=Path(keep.name, "proof.npz"), n_jobs=n_jobs)
+
+    peers = {"kmeans with no file": lambda: ef.kmeans(X, k, tol=1e-4, n_jobs=1)}
+    if name != "verify":
+        return Case(write, peers, proof)
+    write(1)
+    return Case(lambda n_jobs: ef.verify(X, Path(folder.name, "proof.npz")), peers, lambda found,
+                *_: f"gap {found.gap:.2%}")
+
+
+def manifold(name, n, m, k, kind):
+    X = (ef.datasets.spiral(n, ambient_dim=m, noise=0.01)[0] if k == 1
+         else ef.datasets.torus(n, ambient_dim=m, noise=0.003))
+    if name == "dimension_test":
+        import skdim
+
+        return Case(lambda n_jobs: ef.dimension_test(X, n_jobs=n_jobs), {"TwoNN": lambda: skdim.id.TwoNN().fit(X)},
+                    lambda test, *_: f"{test.lower} to {test.upper}")
+    peers = {"Isomap": lambda: Isomap(n_neighbors=12, n_components=k).fit(X)} if n <= 4000 else {}
+    if name == "PrincipalManifold":
+        return Case(lambda n_jobs: ef.PrincipalManifold(k, n_jobs=n_jobs).fit_transform(X), peers)
+    return Case(lambda n_jobs: ef.fit_manifold(X, k, n_jobs=n_jobs), peers, lambda fit, *_: fit.topology)
+
+
 def theory(name, n, m, k, kind):
     X = ef.datasets.sphere(n, m - 1)
     if name == "rademacher_complexity":
@@ -156,13 +201,18 @@ def command(name, n, m, k, kind):
         path, index=False)
     arguments = {"kmeans": f"{path} -k {k} --no-prove -j {{}}", "certify": f"{path} --labels label -j {{}}",
                  "curve": f"{path} --no-prove -j {{}}", "test": f"{path} -k {k} --max-loss {3 * m} -j {{}}",
-                 "bounds": f"-k {k} --eps 0.1", "demo": "-j {}"}[name.split()[1]]
+                 "manifold": f"{path} -d 1 -j {{}}", "dimension": f"{path} -j {{}}",
+                 "path": f"{path} -k 2-{k} --no-prove -j {{}}", "apply": f"{path}.json {path} -o {path}.npy",
+                 "verify": f"{path} {path}.npz", "bounds": f"-k {k} --eps 0.1", "demo": "-j {}"}[name.split()[1]]
     script = ("import pandas, sklearn.cluster, threadpoolctl; threadpoolctl.threadpool_limits(1);"
               f"sklearn.cluster.KMeans({k}, n_init=10).fit(pandas.read_csv({str(path)!r}).iloc[:, :-1])")
 
     def python(*words, keep=folder):
         return subprocess.run([sys.executable, *words], stdout=subprocess.DEVNULL, check=True)
 
+    if saved := {"exactfit apply": ["--no-prove", "--save-model", f"{path}.json"],
+                 "exactfit verify": ["--proof", f"{path}.npz"]}.get(name):
+        python("-m", "exactfit", "kmeans", path, "-k", str(k), *saved)
     return Case(lambda n_jobs: python("-m", *name.split(), *arguments.format(n_jobs).split()),
                 {"pandas and KMeans": lambda: python("-c", script)} if name == "exactfit kmeans" else {})
 
@@ -196,6 +246,14 @@ TABLE = [
     (batch, "fit_curve_batch", [(10, 3, 2, "6 rows"), (1_000, 5, 3, "9 rows, weights")]),
     (curve, "curve_path", [(3_000, 8, 0, "spiral")]),
     (curve, "PrincipalCurve(prove=False)", [(3_000, 8, 0, "spiral")]),
+    (codebooks, "quantize", [(4, 64, 4, "float32"), (500, 3_072, 16, "float32, heavy tails"), (20, 40_000, 8, "")]),
+    (path, "kmeans_path", [(300, 3, 8, "")]),
+    (path, "kmeans_path(prove=False)", [(20_000, 12, 12, "")]),
+    (proof_file, "kmeans(proof=...)", [(25, 4, 3, ""), (500, 3, 9, "")]),
+    (proof_file, "verify", [(25, 4, 3, ""), (500, 3, 9, "")]),
+    (manifold, "fit_manifold", [(400, 3, 1, ""), (4_000, 30, 2, ""), (200_000, 30, 2, "")]),
+    (manifold, "PrincipalManifold", [(4_000, 8, 1, "")]),
+    (manifold, "dimension_test", [(2_000, 5, 1, ""), (20_000, 30, 2, "")]),
     (population, "manifold_test", [(500, 6, 7, ""), (10_000, 40, 3, ""), (100_000, 40, 3, "float32"),
                                    (10_000, 40, 7.5, "spiral")]),
     (population, "subsample_fit", [(100_000, 20, 7, ""), (1_000_000, 20, 7, ""), (100_000, 20, 7.5, "spiral")]),
@@ -209,6 +267,11 @@ TABLE = [
     (command, "exactfit certify", [(100, 4, 3, "")]),
     (command, "exactfit curve", [(10_000, 5, 3, "spiral")]),
     (command, "exactfit test", [(10_000, 10, 7, "")]),
+    (command, "exactfit path", [(10_000, 10, 9, "")]),
+    (command, "exactfit apply", [(300_000, 10, 7, "")]),
+    (command, "exactfit verify", [(100, 4, 3, "")]),
+    (command, "exactfit manifold", [(10_000, 5, 3, "spiral")]),
+    (command, "exactfit dimension", [(10_000, 5, 3, "spiral")]),
     (command, "exactfit bounds", [(1, 1, 3, "")]),
     (command, "exactfit demo", [(1, 1, 1, "")]),
 ]
@@ -221,6 +284,7 @@ def cases():
     ef.kmeans(rows(200, 2), 9), ef.fit_curve(rows(5, 2), 1.0, method="cvxpy"), machine_limits()
     for builder, name, inputs in TABLE:
         for n, m, k, kind in inputs:
-            size = "default length" if k == 0 else f"{'L' if builder is curve or 'spiral' in kind else 'k'}={k}"
+            letter = "dim" if builder is manifold else "L" if builder is curve or "spiral" in kind else "k"
+            size = "default length" if k == 0 else f"{letter}={k}"
             label = ", ".join(filter(None, [f"{n:,} by {m:,}", size, kind])) if n > 1 else ""
             yield name, label, functools.partial(builder, name, n, m, k, kind)

@@ -119,9 +119,25 @@ cdef class SparseSearch:
             i, j = i + (in_x <= in_c), j + (in_c <= in_x)
         return total
 
-    cdef double settle(self, Py_ssize_t row, const double *scores, ptrdiff_t *index) noexcept nogil:
+    cdef bint is_dense(self, Py_ssize_t target) noexcept nogil:
+        """Whether one vector pass over the target is about as quick as a walk along its non-zero entries."""
+        cdef Py_ssize_t j, count = 0
+        for j in range(64):
+            count += entry(self.targets, target, j * self.m // 64) != 0
+        return self.m <= 4096 or count >= 4
+
+    cdef double distance_at_once(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t target, double *zeros) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(start, end):
+            zeros[column_at(&self.X, i)] = sparse_value(&self.X, i)
+        cdef double value = measure_pair(DISTANCE, Rows(<char *>zeros, 0, False), self.targets, target, self.m)
+        for i in range(start, end):
+            zeros[column_at(&self.X, i)] = 0
+        return value
+
+    cdef double settle(self, Py_ssize_t row, const double *scores, ptrdiff_t *index, double *zeros) except? -1 nogil:
         """Decide a row from its scores, with a margin for each target. Returns its value."""
-        cdef Py_ssize_t i, j, start = row_start(&self.X, row), end = row_start(&self.X, row + 1)
+        cdef Py_ssize_t candidates = 0, i, j, start = row_start(&self.X, row), end = row_start(&self.X, row + 1)
         cdef double square = 0, limit = INFINITY, best = INFINITY, value
         for i in range(start, end):
             square += sparse_value(&self.X, i) * sparse_value(&self.X, i)
@@ -129,6 +145,14 @@ cdef class SparseSearch:
             return INFINITY
         for j in range(self.k):
             limit = min(limit, scores[j] + self.transposed.tie * (square + self.transposed.offsets[j]))
+        for j in range(self.k):
+            if scores[j] - self.transposed.tie * (square + self.transposed.offsets[j]) <= limit:
+                candidates, index[0] = candidates + 1, j
+        if candidates == 1 and self.is_dense(index[0]):
+            return self.distance_at_once(start, end, index[0], zeros)
+        if self.listed.starts == NULL:
+            with gil:
+                self.list_targets()
         for j in range(self.k):
             if scores[j] - self.transposed.tie * (square + self.transposed.offsets[j]) <= limit:
                 value = self.distance_in_order(start, end, j)
@@ -144,7 +168,8 @@ cdef class SparseSearch:
         cdef double *value = <double *>data_of(value_array)
         cdef ptrdiff_t *index = <ptrdiff_t *>data_of(index_array)
         cdef Py_ssize_t row, empty = -1
-        cdef bint ready = False, is_empty
+        cdef double *zeros = NULL
+        cdef bint is_empty
         if not self.finite:
             return False
         with nogil:
@@ -156,12 +181,12 @@ cdef class SparseSearch:
                 if is_empty and empty >= 0:
                     index[row], value[row] = index[empty], value[empty]
                     continue
-                if not ready:
+                if zeros == NULL:
                     with gil:
-                        self.list_targets()
-                    ready = True
+                        dense_row = np.zeros(self.m)
+                        zeros = <double *>data_of(dense_row)
                 tiles.search_sparse(self.kind, &self.X, &self.transposed, row, row + 1, scores, index, value)
-                value[row] = self.settle(row, scores, index + row)
+                value[row] = self.settle(row, scores, index + row, zeros)
                 if not isfinite(value[row]):
                     with gil:
                         return False

@@ -38,8 +38,8 @@ cdef void lay_out(const Line *line, Py_ssize_t room, Sums *sums) noexcept nogil:
 cdef bint sum_plainly(const Line *line, double origin, double total, Sums *sums) noexcept nogil:
     """`total` is the mass. Returns whether the sums can resolve every weight.
 
-    Weights are rounded down until their sums are exact, which only lowers a bound. The rounded moments are then the exact
-    ones of slightly moved points.
+    Weights are rounded down until their sums are exact, which only lowers a bound. The rounded moments are then the
+    exact ones of slightly moved points.
     """
     cdef double mass = 0, moment = 0, squares = 0, lightest = 1, lowest = 0, inverses = 0, weight, x
     cdef double large = 2 * total, unit = 2 * DBL_EPSILON * large
