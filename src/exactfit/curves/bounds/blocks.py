@@ -56,17 +56,23 @@ class CurveBlocks(Engine):
 
     def __init__(self, search: Search) -> None:
         self.search, self._effort = search, 0.0
+        self._pace = 0.0  # under a time limit, the seconds that the last partition took for each nominal one
 
     def step(self, run: Run, effort: float) -> bool:
-        search, effort = self.search, min(effort, 0.7 * run.remaining * run.threads)
-        if effort < 1.3 * self._effort:
-            return not run.timed
+        """Time that is too short for larger blocks goes to other partitions into the same size."""
+        search, left = self.search, run.remaining
+        affordable = 0.8 * left / (self._pace or 1 / run.threads)
+        is_last = affordable < 4 * effort
+        leads = self._pace and search.bound.method in _NAMES.values()
+        effort = max(affordable, self._effort) if is_last and leads else min(effort, affordable)
+        if effort < 1.3 * self._effort and not is_last:
+            return True
         order, self._effort = search.position.argsort(kind="stable"), effort
         plans = [*_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
                  *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1))]
         plan = max(plans, key=lambda plan: plan.promise, default=None)
         if plan is None or plan.promise <= 0.9 * search.lower_bound:
-            return plan is not None
+            return plan is not None and not is_last
         self.needs = 2 * effort if plan.method is _exactly or plan.affordable < plan.blocks else 0.0
         if plan.blocks > _PROBES:
             blocks, count = Blocks(order, plan.blocks, search.rng), plan.blocks if run.timed else plan.affordable
@@ -75,6 +81,7 @@ class CurveBlocks(Engine):
             tasks = (_task(search, plan.method, [blocks[i] for i in range(count)[part]], allowance) for part in parts)
             search.prove(Bound(total(bound_each(_bound_alone, tasks, len(parts), run, remote=True, gap=search.gap)),
                                _NAMES[plan.method]))
+            self._pace = max(left - run.remaining, 1e-9) / effort if run.timed else 0.0
         return True
 
 
