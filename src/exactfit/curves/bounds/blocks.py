@@ -61,8 +61,8 @@ class CurveBlocks(Engine):
     def step(self, run: Run, effort: float) -> bool:
         """Time that is too short for larger blocks goes to other partitions into the same size."""
         search, left = self.search, run.remaining
-        affordable = 0.8 * left / (self._pace or 1 / run.threads)
-        is_last = affordable < 4 * effort
+        affordable = 0.7 * left / max(self._pace, 0.5 / run.threads)
+        is_last = affordable < 1.5 * effort
         leads = self._pace and search.bound.method in _NAMES.values()
         effort = max(affordable, self._effort) if is_last and leads else min(effort, affordable)
         if effort < 1.3 * self._effort and not is_last:
