@@ -12,6 +12,7 @@ from .._solve import rates
 from .._solve.ledger import Bound
 from .._solve.scheduler import Engine, run_once, take_turns
 from ._search import Search
+from .bounds import gridded
 from .bounds.blocks import SemidefiniteBlocks
 from .bounds.neighbours import Neighbours
 from .bounds.prices import Prices
@@ -28,9 +29,9 @@ def solve(search: Search, run: Run, effort: float | None, *, prove: bool = True,
           delta: float | None = None) -> None:
     """Leave a clustering in `search`, however little time there is, and the best bound that `effort` buys."""
     n, r = search.points.shape
-    first_effort = math.inf if effort is None else effort / 3 if prove else effort
     if effort is None or math.isinf(effort):
-        effort = math.inf if run.timed else DEFAULT_EFFORT
+        effort = run.effort(DEFAULT_EFFORT)
+    first_effort = effort / 3 if prove else effort
     if search.k == 1:
         _solve_one_cluster(search)
         return
@@ -57,7 +58,8 @@ def _provers(search: Search, effort: float, small: bool, delta: float | None) ->
     engines = [blocks if delta is None else SampledBlocks(blocks, delta, effort), Neighbours(search)]
     for engine in engines:
         engine.share = 0.1 if search.points.shape[1] <= 3 else 0.5
-    return [Prices(search), *engines, *([ExactSearch(search)] if small else [])]
+    prices = gridded.GriddedPrices(search) if gridded.suits(search) else Prices(search)
+    return [prices, *engines, *([ExactSearch(search)] if small else [])]
 
 
 def _solve_one_cluster(search: Search) -> None:

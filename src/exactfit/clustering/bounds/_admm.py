@@ -13,7 +13,7 @@ from ._cuts import Pool
 
 _RELAXATION = 1.6
 _SPARE_VECTORS = 6
-_PENALTY = 1.6  # times the norm of the residuals' Gram matrix
+_PENALTY = 6.0  # times the norm of the residuals' Gram matrix, over k
 _SWEEPS = 2
 _PARTNERS = 20
 _LEAST_VIOLATION = 1e-3
@@ -22,7 +22,7 @@ _LIGHTEST = 1e-12  # points with less than this share of the weight are in no cu
 
 
 def step_effort(size: int, vectors: float, cuts: float = 0.0) -> float:
-    return rates.ADMM_STEP(size**2, vectors * (size**2 + 24 * size * vectors + 60 * vectors**2), cuts)
+    return rates.ADMM_STEP(size**2, vectors * (size**2 + 16 * size * vectors + 40 * vectors**2), cuts)
 
 
 def separation_effort(size: int, cuts: float) -> float:
@@ -41,7 +41,7 @@ class Admm:
         self.k, self.rng, self.spent = k, np.random.default_rng(seed), 0.0
         direction = np.sqrt(weights / weights.sum())
         axes, spread = _residual_axes(gram, members, self.rng)
-        self.penalty = _PENALTY * max(spread, cost / len(gram))
+        self.penalty = _PENALTY * max(spread, cost / len(gram)) / k
         self.state: Any = members @ members.T - _first_multipliers(gram, direction, members) / self.penalty
         self.pool, self._gram, self._direction = Pool(weights, dtype), gram, direction
         self.vectors: Any = np.linalg.qr(np.hstack([direction[:, None], members[:, 1:], axes]))[0][:, 1:]
@@ -55,6 +55,11 @@ class Admm:
         self.objective: Any = (self._gram / self.penalty).astype(dtype)
         self.direction = self._direction[:, None].astype(dtype)
         self._matrix = np.empty_like(self.state)
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory that a branch takes."""
+        return self.state.nbytes + 80 * len(self.pool)
 
     def branch(self, cuts: Indices) -> Self:
         """A copy with these cuts too. It shares its workspace, so only one of the two may step at a time."""
@@ -108,11 +113,10 @@ class Admm:
         vectors, e = self.vectors, self.direction
         vectors = vectors - e @ (e.T @ vectors)
         images = self._matrix @ vectors
-        known, residuals = np.hstack([e, vectors]), images
-        for _ in range(2):
-            residuals = residuals - known @ (known.T @ residuals)
-        room = len(vectors) - known.shape[1]
-        residuals = residuals[:, :room] / (np.linalg.norm(residuals[:, :room], axis=0) + 1e-30)
+        known = np.hstack([e, vectors])
+        residuals = (images - known @ (known.T @ images))[:, : len(known) - known.shape[1]]
+        residuals -= known @ (known.T @ residuals)
+        residuals /= np.linalg.norm(residuals, axis=0) + 1e-30
         basis = np.hstack([vectors, residuals])
         overlaps = (basis.T @ basis).astype(np.float64)
         ridge = 100 * np.finfo(self.dtype).eps * basis.shape[1]

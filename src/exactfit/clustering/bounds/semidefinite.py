@@ -35,9 +35,10 @@ from .spectral import centred_gram, project_off
 
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
 _FIRST_CHECK = 10
-_FIRST_CUTS = 40  # steps before the first round of cuts
-_ROUND = 10  # steps from one round of cuts to the next
-_USUAL_CUTS = 30  # for each point
+_FIRST_CUTS = 10  # steps before the first round of cuts
+_ROUND = 10  # steps from one round of cuts to the next; half as many in the first few rounds
+_LEAST_STEPS = 160  # before a bound can be called stalled
+_USUAL_CUTS = 60  # for each point
 _CHECKING = 0.1  # the share of a long run that goes on decompositions
 _SINGLE_GAP = 3e-5  # single precision reaches this gap
 
@@ -48,8 +49,9 @@ class Block(NamedTuple):
     labels: Indices  # a good clustering, which is only a starting point
     k: int
     tol: float  # stop within this share of the clustering's cost
-    steps: int
+    steps: int  # the effort allowed is that of so many usual steps
     seed: int
+    seconds: float = math.inf  # its part of a time limit; if finite, it takes the place of that effort
 
 
 class Dual(NamedTuple):
@@ -67,10 +69,10 @@ class Evidence(NamedTuple):
 
 
 def nominal_effort(size: int, k: int, steps: int) -> float:
-    """The seconds that `bound` takes, apart from forming the Gram matrix. High rank may double them."""
-    vectors, cuts = min(3 * k + 10, size / 2), _USUAL_CUTS * size
-    cutting = step_effort(size, vectors, cuts) + separation_effort(size, cuts) / _ROUND
-    return (min(steps, _FIRST_CUTS) * step_effort(size, vectors) + max(steps - _FIRST_CUTS, 0) * cutting
+    """The seconds that `bound` is allowed, apart from forming the Gram matrix. Cuts raise the rank of the iterates."""
+    cuts = min(steps / 2, _USUAL_CUTS) * size
+    cutting = step_effort(size, min(6 * k + size / 25, size / 2), cuts) + separation_effort(size, cuts) / _ROUND
+    return (_FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2)) + (steps - _FIRST_CUTS) * cutting
             + (2 + math.log2(steps / _FIRST_CHECK)) * _check_effort(size))
 
 
@@ -85,10 +87,12 @@ def bound(block: Block, run: Run) -> float:
 
 def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | None]:
     """The same, with the multipliers that give it unless it is zero."""
+    deadline = time.monotonic() + block.seconds
     if run.stopped or (relaxation := Relaxation.of(block, run, keep=keep)) is None:
         return 0.0, None
-    effort = 1.5 * nominal_effort(len(block.weights), block.k, block.steps)
-    relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost, block.steps)
+    size = len(block.weights)
+    effort = nominal_effort(size, block.k, block.steps) - 2 * _check_effort(size) if deadline == math.inf else math.inf
+    relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost, deadline=deadline)
     return relaxation.bound, relaxation.dual
 
 
@@ -118,25 +122,29 @@ class Relaxation:
     def branch(self, cuts: Indices) -> Self:
         """The relaxation for the clusterings that meet these cuts too."""
         other = copy.copy(self)
-        other.admm, other.steps, other._history = self.admm.branch(cuts), _FIRST_CUTS, [(0, self.bound)]
+        other.admm, other.steps, other._history = self.admm.branch(cuts), 0, [(0, self.bound)]
         return other
 
     def stalled(self, needed: float, share: float) -> bool:
         """Whether the latter half of the steps closed less than this share of what the bound then lacked."""
         earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
-        return self.steps >= 8 * _FIRST_CUTS and self.bound - earlier < share * (needed - earlier)
+        return self.steps >= _LEAST_STEPS and self.bound - earlier < share * (needed - earlier)
 
-    def advance(self, run: Run, effort: float, needed: float, steps: float = math.inf, stall: float = 0.01) -> float:
-        """Step until the bound is `needed` or stalls, or the effort or steps are spent. Returns the effort spent."""
+    def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02,
+                deadline: float = math.inf) -> float:
+        """Step until the bound is `needed` or stalls, or the effort or time is spent. Returns the effort spent."""
         admm, start, checked = self.admm, self.admm.spent, self.admm.spent
         while not run.stopped:
-            if self.steps >= _FIRST_CUTS and self.steps % _ROUND == 0:
+            started = time.monotonic()
+            if self.steps >= _FIRST_CUTS and self.steps % (_ROUND if self.steps > 5 * _ROUND else _ROUND // 2) == 0:
                 admm.separate()
             admm.step()
             self.steps += 1
-            last = self.steps >= steps or admm.spent - start >= effort or run.remaining < 2 * self._reserve
+            now = time.monotonic()
+            late = run.remaining < 2 * (self._reserve + now - started) or now + self._reserve > deadline
+            last = late or (admm.spent - start >= effort and self.steps >= _FIRST_CHECK)
             overdue = _CHECKING * (admm.spent - checked) > _check_effort(len(self._gram))
-            due = self.steps >= max(2 * self._history[-1][0], _FIRST_CHECK) or overdue
+            due = self.steps >= max(2 * self._history[-1][0], 2 * _FIRST_CHECK) or overdue
             if last or (due and self.steps % _ROUND == 0):
                 self._check(needed)
                 checked = admm.spent

@@ -4,21 +4,20 @@
 (a_j p, x_j) together stretch no distance. So a curve's losses in them add up to at most its own, and by
 Minkowski's inequality its lengths there have sum L_j^2 <= L^2.
 
-**Points.** The squared distance to any set, less |x|^2, is concave in x. So sharing a point's weight among the corners
-of its cell in a grid, with the same mean, raises every curve's loss by at most the variance that is added.
+**Points.** Spreading them onto a grid raises every curve's loss by at most the variance that is added: see `_core.grid`.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from exactfit._core.axes import on_axes, principal_axes
+from exactfit._core.grid import spread
 from exactfit._core.moments import squared_norms
 from exactfit._core.parallel import chunks
 from exactfit._core.rounding import EPS
-from exactfit._core.types import Floats, Indices
+from exactfit._core.types import Floats
 from exactfit.kernels import project_to_curve
 
 from ..._search import Search, Shape, edge_lengths, points_at
@@ -26,7 +25,6 @@ from ...heuristics.summary import sample
 
 MOST_VIEWS, _AXIS_ROWS = 64, 4096
 _NEGLIGIBLE = 0.01  # axes that hold this share of the loss between them get no view
-_CELL_BITS = 20
 MOST_POINTS = 40_000
 
 
@@ -84,33 +82,10 @@ def _frames(search: Search) -> tuple[Floats, list[Floats]]:
 
 def on_grid(view: View, side: float) -> View:
     """The view on a grid of this side, or a coarser one if need be; or as it is, if that is as small."""
-    points, weights = view.points[:, : view.dim], view.weights
-    middle = np.median(points[:: len(points) // 1000 + 1], axis=0)
-    while True:
-        side = 2.0 ** (math.ceil(4 * math.log2(side)) / 4)
-        scaled = (points - middle) / side
-        near = (np.abs(scaled) < (1 << (_CELL_BITS - 1)) - 2).all(axis=1)
-        floors = np.floor(scaled[near])
-        keys, cell_of = np.unique(_keys(floors), return_inverse=True)
-        corners = np.array(list(itertools.product((0, 1), repeat=view.dim)))
-        nodes, node_of = np.unique(keys[:, None] + _keys(corners) - _keys(0 * corners), return_inverse=True)
-        if (count := len(nodes) + np.count_nonzero(~near)) <= MOST_POINTS or len(points) <= MOST_POINTS:
-            break
-        side *= 1.3
-    if 1.3 * count > len(points):
+    n = len(view.points)
+    grid = spread(view.points[:, : view.dim], view.weights, side, MOST_POINTS if n > MOST_POINTS else n << view.dim)
+    if grid is None or 1.3 * len(grid.points) > n:
         return view
-    parts, masses, own = scaled[near] - floors, np.zeros(len(nodes)), weights[near]
-    for corner, targets in zip(corners, node_of.reshape(len(keys), -1).T, strict=True):
-        masses[targets] += np.bincount(cell_of, own * np.where(corner, parts, 1 - parts).prod(axis=1))
-    places = ((nodes[:, None] >> _CELL_BITS * np.arange(view.dim)) % (1 << _CELL_BITS) - (1 << (_CELL_BITS - 1))) * side
-    placed = np.pad(places[masses > 0] + middle, [(0, 0), (0, 3 - view.dim)])
-    moved = 8 * EPS * math.sqrt(float(weights @ squared_norms(points)) + middle @ middle + 3 * side * side)
-    spread = side * side * float(own @ (parts * (1 - parts)).sum(axis=1))
-    loss = float(weights @ project_to_curve(view.points, view.vertices, n_jobs=1)[1]) + spread
-    return view._replace(points=np.vstack([placed, view.points[~near]]),
-                         weights=np.r_[masses[masses > 0], weights[~near]] * (1 - (len(points) + 8) * EPS),
-                         spread=spread * (1 + 1e-9) + 4 * moved * (math.sqrt(loss) + moved))
-
-
-def _keys(cells: Floats) -> Indices:
-    return (cells.astype(np.intp) + (1 << (_CELL_BITS - 1))) @ (1 << _CELL_BITS * np.arange(cells.shape[1]))
+    loss = float(view.weights @ project_to_curve(view.points, view.vertices, n_jobs=1)[1])
+    return view._replace(points=np.pad(grid.points, [(0, 0), (0, 3 - view.dim)]), weights=grid.weights,
+                         spread=grid.excess(loss))

@@ -1,0 +1,113 @@
+"""Branch and cut on all the points: where the cuts stall, two points either share a cluster or do not.
+
+Each branch is the semidefinite bound with that choice as further cuts. Every clustering is in some leaf, so the least of
+the leaves' bounds is a bound. The weakest leaf is always the one worked on.
+"""
+
+import heapq
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactfit._core.run import Run
+from exactfit._core.types import Indices
+from exactfit._solve import rates
+from exactfit._solve.ledger import Bound
+from exactfit._solve.scheduler import Engine
+
+from .. import heuristics
+from .._search import Search
+from ._cuts import APART, TOGETHER
+from .semidefinite import Block, Evidence, Relaxation
+
+_STALL = 0.25  # a leaf is split once doubling its steps closes less than this share of its gap
+_LAST_STALL = 0.02  # or given up at this share, if it cannot be split
+_MAX_OPEN_BYTES = 1 << 28
+
+
+class BranchAndCut(Engine):
+    """For at most `semidefinite.MAX_ROWS` points. It does not branch if the search keeps evidence."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self._serial = search, itertools.count()
+        self._open: list[tuple[float, int, Relaxation]] = []
+        self._closed = math.inf  # the least bound of a leaf that is no longer worked on
+        self.leaves = 0
+
+    def step(self, run: Run, effort: float) -> bool:
+        search = self.search
+        if run.stopped:
+            return True
+        run.hold_blas()
+        if not self.leaves:
+            block = Block(search.points, search.weights, search.labels, search.k, search.tol, 0,
+                          int(search.rng.integers(1 << 32)))
+            if (root := Relaxation.of(block, run, keep=search.keeps_evidence)) is None:
+                return False
+            self.leaves = 1
+            self._push(root)
+        while self._improvable and effort > 0 and not (run.stopped or search.done):
+            leaf = heapq.heappop(self._open)[2]
+            may_split = not search.keeps_evidence and (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
+            stall = _STALL if may_split else _LAST_STALL
+            if not leaf.stalled(search.needed, stall):
+                effort -= leaf.advance(run, effort, search.needed, stall=stall)
+                self._push(leaf)
+            else:
+                self._leave(leaf, may_split, run)
+                effort -= rates.SPLIT_LEAF(len(search.weights) ** 2)
+            self._report(leaf, run)
+        return self._improvable
+
+    @property
+    def _improvable(self) -> bool:
+        return bool(self._open) and self._open[0][0] < self._closed
+
+    def _push(self, leaf: Relaxation) -> None:
+        if leaf.bound >= self.search.needed:
+            self._closed = min(self._closed, leaf.bound)
+        else:
+            heapq.heappush(self._open, (leaf.bound, -next(self._serial), leaf))
+
+    def _leave(self, leaf: Relaxation, may_split: bool, run: Run) -> None:
+        """Look for a better clustering near a stalled leaf's solution, and split the leaf if that is not enough."""
+        rows = leaf.admm.embedding()
+        z = rows @ rows.T
+        heuristics.polish(self.search, run, _rounded(z, self.search.k))
+        if may_split and leaf.bound < self.search.needed and (pair := _most_doubtful(z)):
+            i, j = pair
+            self.leaves += 1
+            for cuts in ([i, j, APART],), ([i, j, TOGETHER], [j, i, TOGETHER]):
+                self._push(leaf.branch(np.array(cuts, np.intp)))
+        else:
+            self._closed = min(self._closed, leaf.bound)
+
+    def _report(self, leaf: Relaxation, run: Run) -> None:
+        search = self.search
+        evidence = (Evidence(np.arange(len(search.weights)), search.weights, *leaf.dual),) if leaf.dual else None
+        method = "semidefinite" if self.leaves == 1 else "semidefinite with branching"
+        search.prove(Bound(min(self._closed, self._open[0][0] if self._open else math.inf), method, evidence=evidence))
+        run.report(search.gap)
+
+
+def _most_doubtful(z: NDArray[np.float32]) -> tuple[int, int] | None:
+    """The pair that is farthest both from z_ij = 0 and from z_ij = z_ii = z_jj, if any is far from both."""
+    own = z.diagonal()
+    sums = own + own[:, None]
+    doubts = np.minimum(z, sums / 2 - z) / (sums + 1e-30)
+    i, j = divmod(int(doubts.argmax()), len(z))
+    return (i, j) if doubts[i, j] > 1e-3 else None
+
+
+def _rounded(z: NDArray[np.float32], k: int) -> Indices:
+    """Take k points in turn, each the least tied to those before it, and give every point to the one it is most like."""
+    lengths = np.sqrt(z.diagonal()) + 1e-15
+    likeness = z / lengths / lengths[:, None]
+    leaders = [int((likeness**2).sum(axis=1).argmax())]
+    ties = likeness[leaders[0]].copy()
+    for _ in range(k - 1):
+        leaders.append(int(ties.argmin()))
+        ties += likeness[leaders[-1]]
+    return likeness[leaders].argmax(axis=0)
