@@ -25,6 +25,7 @@ class Engine(ABC):
     patience = 0.0  # the effort that it deserves before the gap may be called stalled
     midway = False  # whether its last step left work that will show in the bound only once it is finished
     needs = 0.0  # the effort of a step that it is waiting for
+    overdraft = 0.0  # what its steps have spent, in all, beyond the effort that they were given
 
     @abstractmethod
     def step(self, run: Run, effort: float) -> bool:
@@ -38,7 +39,7 @@ def take_turns(ledger: Ledger, run: Run, effort: float, turn: float, provers: Se
     The `searcher` then looks for a better fit, and the `checks`, which are cheap, see whether they can prove that one.
     Without a time limit the rounds also end when the gap stalls.
     """
-    provers, leader, spent = list(provers), None, 0.0
+    everyone, provers, leader, given, spent = provers, list(provers), None, 0.0, 0.0
     cost = 1 + (searcher.share if searcher else 0.0)  # of a round, in turns
     searching = searcher is not None
     while (provers or searching) and not _settled(ledger, run):
@@ -57,7 +58,8 @@ def take_turns(ledger: Ledger, run: Run, effort: float, turn: float, provers: Se
         if searcher and (searching or run.timed):
             searching = searcher.step(run, turn * (searcher.share if provers else 1.0))
         run_once(ledger, run, min(effort / 3, 5.0), checks)
-        spent, turn = spent + cost * turn, _GROWTH * turn
+        given, turn = given + cost * turn, _GROWTH * turn
+        spent = given + sum(engine.overdraft for engine in everyone)
         waiting = any(engine.midway or engine.patience >= spent for engine in provers)
         if _gap(ledger) > _STALL * gap and not (waiting or run.timed):
             if provers and (spent >= 0.9 * effort or any(engine.needs > 0 for engine in provers)):

@@ -3,5 +3,8 @@
 from ._batch import KMeansBatchResult, kmeans_batch
 from ._certify import Certificate, certify
 from ._kmeans import KMeansResult, kmeans, solve_kmeans
+from ._path import KMeansPath, kmeans_path
+from ._quantize import Quantized, quantize
 
-__all__ = ["Certificate", "KMeansBatchResult", "KMeansResult", "certify", "kmeans", "kmeans_batch", "solve_kmeans"]
+__all__ = ["Certificate", "KMeansBatchResult", "KMeansPath", "KMeansResult", "Quantized", "certify", "kmeans",
+           "kmeans_batch", "kmeans_path", "quantize", "solve_kmeans"]

@@ -57,7 +57,7 @@ def curve(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axes 
 def loss_path(fits: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Draw loss against k or length, above the band in which the optimum is proven to lie.
 
-    `fits` is a result of `curve_path`, or a sequence of results of `kmeans`, `certify` or `fit_curve`.
+    `fits` is a result of `kmeans_path` or `curve_path`, or a sequence of results of `kmeans`, `certify` or `fit_curve`.
     """
     fits = list(getattr(fits, "fits", fits))
     if not fits:

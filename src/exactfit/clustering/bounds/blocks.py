@@ -39,7 +39,7 @@ _TRIES, _MAX_TRIES = 6, 100  # swaps tried for each point; with more than the le
 _PRODUCT_AXES, _PRODUCT_WEIGHT = 12, 0.7
 _DEALT_TOGETHER = 1 << 15
 _LEAST_PER_CLUSTER = 6
-_BUDGET_SHARE = 0.8
+_BUDGET_SHARE = 0.9
 _LAST_TURN = 8  # a turn that is offered more than one part in so many of what is left takes it all
 _PILOT_GAP = 0.05  # once another engine has come this close, a pilot block decides whether to compete
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
@@ -197,8 +197,7 @@ class SemidefiniteBlocks(Engine):
         pace = self._pace or 1 / run.threads
         in_time = 0.85 * run.remaining / pace
         last_turn = effort > min(in_time, self._left) / _LAST_TURN
-        effort = min(in_time, self._left) if last_turn else effort
-        plan = _plan(search, counts, effort)
+        plan = _plan(search, counts, min(in_time, self._left) if last_turn else effort)
         if plan.blocks == 1:
             return self._step_whole(run, effort)
         needed = plan.share * deal_effort(search, plan.blocks, plan.steps)
@@ -210,7 +209,7 @@ class SemidefiniteBlocks(Engine):
         by_clock = last_turn and in_time < self._left and run.executor is None and plan.steps > _LEAST_STEPS
         bound = bound_blocks(search, run, *plan, by_clock=by_clock)
         self._pace, self._effort = max((time.monotonic() - started) / needed, pace / 2), needed
-        self._left -= needed
+        self._left, self.overdraft = self._left - needed, self.overdraft + max(needed - effort, 0.0)
         search.prove(bound)
         if plan.share == 1:
             self._best_gap = _hope(relative_gap(search.loss, bound.value), search.k * plan.blocks / n)
@@ -245,7 +244,7 @@ def _pilot(search: Search, run: Run) -> float:
 def bound_blocks(search: Search, run: Run, count: int, steps: int, share: float = 1.0, *,
                  by_clock: bool = False) -> Bound:
     """Bound this `share` of `count` blocks. `by_clock` gives them equal parts of the time left in place of `steps`."""
-    dealing = 0.1 * share * deal_effort(search, count, steps) / rates.BALANCE(len(search.weights))
+    dealing = 0.15 * share * deal_effort(search, count, steps) / rates.BALANCE(len(search.weights))
     deal = Deal(search, count, run.part(0.3), int(np.clip(dealing, _TRIES, _MAX_TRIES)))
     keep, reached = search.keeps_evidence, math.ceil(share * count)
     seconds = 0.85 * run.remaining / math.ceil(reached / run.threads) if by_clock else math.inf

@@ -40,7 +40,9 @@ class SampledBlocks(Engine):
     def step(self, run: Run, effort: float) -> bool:
         search, counts = self.search, blocks.block_counts(self.search)
         if not counts or blocks.least_effort(search) <= effort:
-            return self._every_block.step(run, effort)
+            improvable = self._every_block.step(run, effort)
+            self.midway, self.overdraft = self._every_block.midway, self._every_block.overdraft
+            return improvable
         self.needs = blocks.least_effort(search)
         effort = min(effort, 0.6 * run.remaining * run.threads)
         chance = self.delta / ((self._deals + 1) * (self._deals + 2))
