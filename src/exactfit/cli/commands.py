@@ -31,7 +31,7 @@ def kmeans(options: Namespace) -> int:
     """Cluster the rows, and prove how close to the optimum that is."""
     given = read_input(options)
     fit, stopped = _solve(options, ef.kmeans, given.X, options.k, sample_weight=given.data.weights, tol=options.tol,
-                          prove=options.prove, **_given(proof=options.proof))
+                          prove=options.prove, proof=options.proof)
     centers, sizes = given.scaling.undo(fit.centers), np.bincount(fit.labels, minlength=options.k)
     with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"],
                   report.centers_in_lines(given.data.names, centers, sizes), k=options.k, centers=centers, sizes=sizes):
@@ -164,15 +164,11 @@ def _family(options: Namespace) -> Any:
     return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
 
 
-def _given(**keywords: Any) -> dict[str, Any]:
-    return {name: value for name, value in keywords.items() if value is not None}
-
-
 def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, bool]:
     """The result, and whether Ctrl-C cut it short."""
     try:
         return solver(*args, **keywords, time_limit=options.time_limit, n_jobs=options.jobs, rng=options.seed,
-                      progress=options.progress, **_given(work_limit=options.work_limit)), False
+                      progress=options.progress, work_limit=options.work_limit), False
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise
