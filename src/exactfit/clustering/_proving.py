@@ -16,7 +16,7 @@ from .._core.types import Floats, Indices, Kernel, Seed
 from .._solve.ledger import Bound, Ledger
 from ..proofs import checker, writer
 from ..proofs._verify import dense_rows, proof_path
-from ..proofs.writer import Argument, Frame
+from ..proofs.writer import Argument, Frame, Written
 from . import _engines
 from ._problem import _FAR_APART, KMeansProblem
 from ._search import Search
@@ -42,7 +42,7 @@ class _CheckableSearch(Search):
     def prove(self, bound: Bound) -> None:
         if (bound.method == "separation" and bound.value > self.lower_bound
                 and (found := writer.separation(*self.source, self.k, self.labels))):
-            bound = Bound(found[1].bound, bound.method, evidence=found)
+            bound = Bound(found.argument.bound, bound.method, evidence=found)
         if bound.evidence:
             super().prove(bound)
 
@@ -79,9 +79,8 @@ class ProvingProblem(KMeansProblem):
             self.ledger.limit = Status.TIME_LIMIT if run.timed and solving.stopped else search.limit
             if (bound := search.bounds[0]).evidence:
                 with Run() as unhurried:  # a run that has stopped still gets its proof
-                    frame, points, argument = self._written(bound, frame, search, unhurried)
-                proof = frame, argument
-                self.ledger.prove(Bound(points.bound_on_rows(argument.bound), bound.method))
+                    proof = self._written(bound, frame, search, unhurried)
+                self.ledger.prove(Bound(proof.points.bound_on_rows(proof.argument.bound), bound.method))
         writer.save(self._path, self._X, self._weights, self.k, self.best.labels if given is None else given,
                     self._settings, proof)
 
@@ -118,7 +117,8 @@ class ProvingProblem(KMeansProblem):
         search.offer(self.best.labels[self.rows.row_of][kept])
         if k == 1 or (k <= r <= checker.MAX_ORDER and r * r * (n + 10 * r) <= _MAX_SPECTRAL_PRODUCTS):
             argument = writer.spectral(points, k)
-            search.prove(Bound(argument.bound, "variance" if k == 1 else spectral.METHOD, evidence=(frame, argument)))
+            search.prove(Bound(argument.bound, "variance" if k == 1 else spectral.METHOD,
+                               evidence=Written(frame, points, argument)))
         if k > 1 and n <= _FEW_POINTS and not search.done:
             self._enumerate(frame, search, _FIRST_NODES, run)
         if k > 1 and r == 1 and not search.done:
@@ -143,10 +143,10 @@ class ProvingProblem(KMeansProblem):
             distances[order] = -1
             order.append(int(distances.argmax()))
         frame = frame.ordered(np.array(order))
-        argument, labels = writer.enumeration(frame.points(self._X, self._weights), self.k,
-                                              min(search.tol, 1e-9), most, run.stop)
+        points = frame.points(self._X, self._weights)
+        argument, labels = writer.enumeration(points, self.k, min(search.tol, 1e-9), most, run.stop)
         search.offer(labels[np.argsort(order)])
-        search.prove(Bound(argument.bound, "enumeration", evidence=(frame, argument)))
+        search.prove(Bound(argument.bound, "enumeration", evidence=Written(frame, points, argument)))
 
     def _prove_line(self, frame: Frame, search: Search, run: Run) -> None:
         """What one more cluster would save is a penalty under which k are best."""
@@ -156,21 +156,22 @@ class ProvingProblem(KMeansProblem):
         order = np.argsort(points[:, 0])
         more = exact.solve(points[order], weights[order], k + 1, 0.0, run, math.inf)[1].value
         frame = frame.ordered(order)
-        argument = writer.line(frame.points(self._X, self._weights), k, max(search.loss - more, 0.0))
-        search.prove(Bound(argument.bound, "dynamic programming", evidence=(frame, argument)))
+        ascending = frame.points(self._X, self._weights)
+        argument = writer.line(ascending, k, max(search.loss - more, 0.0))
+        search.prove(Bound(argument.bound, "dynamic programming", evidence=Written(frame, ascending, argument)))
 
-    def _written(self, bound: Bound, frame: Frame, search: Search, run: Run) -> tuple[Frame, checker.Points, Argument]:
+    def _written(self, bound: Bound, frame: Frame, search: Search, run: Run) -> Written:
         """The arrays for an engine's evidence."""
         evidence = bound.evidence
         if isinstance(evidence, PriceEvidence):
             frame = frame.ordered(evidence.layout.order).turned(evidence.layout.plan.axes)
             points = frame.points(self._X, self._weights)
-            return frame, points, _by_prices(evidence.root, points, self.k, run)
-        if isinstance(evidence[0], Frame):
-            return evidence[0], evidence[0].points(self._X, self._weights), evidence[1]
+            return Written(frame, points, _by_prices(evidence.root, points, self.k, run))
+        if isinstance(evidence, Written):
+            return evidence
         points = frame.points(self._X, self._weights)
         single = search.gap > _SINGLE_GAP and max(block.multipliers.max() for block in evidence) > 1e-20
-        return frame, points, writer.semidefinite(points, self.k, evidence, np.float32 if single else np.float64)
+        return Written(frame, points, writer.semidefinite(points, self.k, evidence, np.float32 if single else float))
 
 
 def _bound_of(case: Case) -> float:

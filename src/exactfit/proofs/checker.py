@@ -149,10 +149,11 @@ def points_of(X: Array, weights: Array, merged: Array, origin: Array, exponent: 
     root is a distance from a set, so moving the points by `blur` in root mean square changes it by at most that.
     """
     rows, m = np.flatnonzero(merged >= 0), X.shape[1]
-    numbers, first = np.unique(merged[rows], return_index=True)
-    require(len(numbers) and numbers[-1] == len(numbers) - 1, "the points are not numbered from 0 without gaps")
-    distinct = X[rows[first]]
-    require(len(rows) == len(first) or (distinct[merged[rows]] == X[rows]).all(), "it merges rows that differ")
+    one_row = np.full(merged.max() + 1, -1)
+    one_row[merged[rows]] = rows
+    require(len(rows) and one_row.min() >= 0, "the points are not numbered from 0 without gaps")
+    distinct = X[one_row]
+    require(len(rows) == len(one_row) or (distinct[merged[rows]] == X[rows]).all(), "it merges rows that differ")
     masses = np.bincount(merged[rows], shares_of(weights)[rows])
     masses[masses < LEAST_MASS] = 0
     with np.errstate(over="ignore"):
@@ -254,8 +255,8 @@ def cases_of(k: int, steps: Array, boxes: Array, most: float = math.inf) -> Iter
     for step in steps:
         require(stack and step < len(stack[-1]), "a branch names no case or no group")
         groups = stack.pop()
-        made += len(groups) + sum(pieces.size for _, pieces in groups) * (1 if step < 0 else 2 * boxes.shape[2])
-        require(made <= most, "its branches make too many boxes")
+        made += sum(8 + pieces.size for _, pieces in groups)
+        require(made + (step >= 0) * groups[step][1].size * 2 * boxes.shape[2] <= most, "its branches make too many boxes")
         if step < 0:
             yield groups
         else:
@@ -367,7 +368,7 @@ def by_boxes(proof: Proof, points: Points, k: int) -> float:
     steps = proof.indices("steps", (None,), -1, k - 1)
     prices = proof.floats("prices", (int((steps < 0).sum()), n), 0)
     thresholds = proof.floats("thresholds", (None,), 0)  # one for each group of each case
-    cases = list(cases_of(k, steps, proof.floats("boxes", (int((steps >= 0).sum()), 2, r)), most=1 << 27))
+    cases = list(cases_of(k, steps, proof.floats("boxes", (int((steps >= 0).sum()), 2, r)), most=1 << 26))
     case_of = np.repeat(np.arange(len(cases)), [len(groups) for groups in cases])
     require(len(case_of) == len(thresholds), "it needs one threshold for each group")
     roots = [root_boxes(pieces, points.coordinates) for groups in cases for _, pieces in groups]

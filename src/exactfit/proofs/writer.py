@@ -1,4 +1,4 @@
-"""Write a proof file. Each function gives the arrays for one of the checker's rules, and the bound that they prove."""
+"""Write a proof file. A function gives the arrays for one of the checker's rules, and the bound that they prove."""
 
 import json
 import math
@@ -50,6 +50,12 @@ class Frame(NamedTuple):
         return self._replace(axes=self.axes @ axes if self.axes.size else axes)
 
 
+class Written(NamedTuple):
+    frame: Frame
+    points: Points  # in that frame
+    argument: Argument
+
+
 def spectral(points: Points, k: int) -> Argument:
     return Argument("spectral", {}, checker.spectral_bound(points, k))
 
@@ -98,19 +104,20 @@ def semidefinite(points: Points, k: int, blocks: Sequence[Any], dtype: Any) -> A
     return Argument("semidefinite", arrays, checker.blocks_bound(points, k, **exact))
 
 
-def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices) -> tuple[Frame, Argument] | None:
+def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices) -> Written | None:
     """Leave out the points that are too near another cluster, until the rest pass. None if that leads nowhere."""
     for _ in range(_SEPARATION_ROUNDS):
         if not np.bincount(labels, minlength=k).all():
             return None
-        clusters = checker.Separated(frame.points(X, weights), k, labels)
+        points = frame.points(X, weights)
+        clusters = checker.Separated(points, k, labels)
         level = float(clusters.spreads.sum())
         while level < (needed := 1.001 * clusters.least_level(level)) < math.inf:
             level = 1.01 * needed
         if needed == math.inf:
             return None
         if clusters.have_margins(1.001 * level).all():
-            return frame, Argument("separation", {"clusters": labels, "level": level}, clusters.bound)
+            return Written(frame, points, Argument("separation", {"clusters": labels, "level": level}, clusters.bound))
         kept = np.flatnonzero(clusters.have_margins(_HEADROOM * level))
         frame, labels = frame.ordered(kept), labels[kept]
     return None
@@ -118,7 +125,8 @@ def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices
 
 def line(points: Points, k: int, penalty: float) -> Argument:
     """For sorted points. The bound is tight if k clusters are best when each costs `penalty` more."""
-    potentials = _trees.potentials(points.coordinates[:, 0], *checker.line_sums(points), penalty)
+    masses, moments, seconds = checker.line_sums(points)
+    potentials = _trees.potentials(points.coordinates[:, 0], masses, moments, seconds, penalty)
     return Argument("line", {"potentials": potentials}, checker.line_bound(points, k, potentials))
 
 
@@ -151,13 +159,13 @@ def _levels(children: np.ndarray) -> list[np.ndarray]:
 
 
 def save(path: Path, X: Floats, weights: Floats, k: int, labels: Indices, settings: dict[str, Any],
-         proof: tuple[Frame, Argument] | None) -> None:
+         proof: Written | None) -> None:
     """Equal proofs give equal bytes."""
-    texts = {"method": proof[1].method if proof else "none", "version": __version__, "settings": json.dumps(settings),
-             "digest": checker.digest(X, weights)}
+    texts = {"method": proof.argument.method if proof else "none", "version": __version__,
+             "settings": json.dumps(settings), "digest": checker.digest(X, weights)}
     arrays = {"format": checker.FORMAT, "shape": X.shape, "k": k, "labels": labels}
     arrays |= {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
-    arrays |= proof[0]._asdict() | proof[1].arrays if proof else {}
+    arrays |= proof.frame._asdict() | proof.argument.arrays if proof else {}
     narrow = {name: _narrowed(np.asarray(values)) for name, values in arrays.items()}
     room = _MAX_COMPRESSED
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
