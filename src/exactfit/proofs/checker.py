@@ -256,7 +256,8 @@ def cases_of(k: int, steps: Array, boxes: Array, most: float = math.inf) -> Iter
         require(stack and step < len(stack[-1]), "a branch names no case or no group")
         groups = stack.pop()
         made += sum(8 + pieces.size for _, pieces in groups)
-        require(made + (step >= 0) * groups[step][1].size * 2 * boxes.shape[2] <= most, "its branches make too many boxes")
+        slabs = groups[step][1].size * 2 * boxes.shape[2] if step >= 0 else 0
+        require(made + slabs <= most, "its branches make too many boxes")
         if step < 0:
             yield groups
         else:
