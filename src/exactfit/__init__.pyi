@@ -9,10 +9,14 @@ from ._core.results import Status as Status
 from ._solve.ledger import UnsoundBound as UnsoundBound
 from .clustering import Certificate as Certificate
 from .clustering import KMeansBatchResult as KMeansBatchResult
+from .clustering import KMeansPath as KMeansPath
 from .clustering import KMeansResult as KMeansResult
+from .clustering import Quantized as Quantized
 from .clustering import certify as certify
 from .clustering import kmeans as kmeans
 from .clustering import kmeans_batch as kmeans_batch
+from .clustering import kmeans_path as kmeans_path
+from .clustering import quantize as quantize
 from .curves import CurveBatchResult as CurveBatchResult
 from .curves import CurvePath as CurvePath
 from .curves import CurveResult as CurveResult

@@ -35,6 +35,17 @@ def test_kmeans_writes_labels_and_a_figure(table, capsys):
     assert run(capsys, "certify points.csv -c 1-2 --labels labels.csv")[1]["status"] == "optimal"
 
 
+def test_path_gives_the_loss_for_each_k(table, capsys):
+    code, result = run(capsys, "path points.csv -c 1-2 -k 4,1-2 --plot path.svg --require-proof --work-limit 1")
+    assert (code, result["ks"], result["status"]) == (0, [1, 2, 4], ["optimal"] * 3)
+    assert result["loss"] == pytest.approx([21.25, 1, 0])
+    assert table.with_name("path.svg").exists()
+    assert main(["path", "points.csv", "-k", "2-3"]) == 0
+    assert "lower bound" in capsys.readouterr().out
+    assert main(["path", "points.csv", "-k", "2-1000000000000"]) == 2
+    assert "only 4 rows" in capsys.readouterr().err
+
+
 def test_readable_output_says_what_was_used(table, capsys):
     assert main(["kmeans", "points.csv", "-k", "2", "-c", "1,y"]) == 0
     printed = capsys.readouterr().out

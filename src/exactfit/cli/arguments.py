@@ -34,6 +34,13 @@ def parser() -> argparse.ArgumentParser:
     _add_fit(kmeans, "each row's cluster", makes_model=True)
     _add_proof(kmeans)
 
+    path = command(commands.path)
+    path.add_argument("-k", "--k", type=ranges, required=True, metavar="LIST",
+                      help="the numbers of clusters, as in 2-10 or 2,4,8")
+    _add_search(path)
+    _add_weighting(path)
+    _add_tolerance(path, optional=True)
+
     certify = command(commands.certify)
     certify.add_argument("--labels", required=True, help="a column of FILE, or a file with one label a row")
     certify.add_argument("--label-column", metavar="COLUMN", help="where a file of labels has several columns")
@@ -107,7 +114,7 @@ def separator(text: str) -> str:
     return character
 
 
-def lines(text: str) -> list[range]:
+def ranges(text: str) -> list[range]:
     ends = [[int(end) for end in item.split("-", 1)] for item in text.split(",")]
     if not all(1 <= pair[0] <= pair[-1] for pair in ends):
         raise ValueError(text)
@@ -150,7 +157,7 @@ def _add_table(sub: argparse.ArgumentParser, columns_help: str) -> Any:
     table.add_argument("--skip-incomplete", action="store_true", help="leave out rows with a missing value")
     table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     table.add_argument("--skip", type=int, default=0, metavar="N", help="pass over the first N lines")
-    table.add_argument("--ignore-lines", type=lines, action="extend", metavar="LIST",
+    table.add_argument("--ignore-lines", type=ranges, action="extend", metavar="LIST",
                        help="pass over these lines, as in 2,40-42")
     table.add_argument("--keep-totals", action="store_true", help="take rows that look like totals as data")
     table.add_argument("--delimiter", type=separator, help="one character, tab or space")
@@ -190,9 +197,14 @@ def _add_fit(sub: argparse.ArgumentParser, written: str, *, makes_model: bool) -
     _add_search(sub)
     _add_output(sub, written)
     _add_weighting(sub)
+    _add_tolerance(sub, optional=makes_model)
+    if makes_model:
+        sub.add_argument("--save-model", type=Path, metavar="FILE", help="save the fit, for exactfit apply")
+
+
+def _add_tolerance(sub: argparse.ArgumentParser, *, optional: bool) -> None:
     sub.add_argument("--tol", type=float, default=1e-6, help="stop at this relative gap (default: 1e-6)")
     proof = sub.add_mutually_exclusive_group()
     proof.add_argument("--require-proof", action="store_true", help="exit with 0 only if the gap is within --tol")
-    if makes_model:
+    if optional:
         proof.add_argument("--no-prove", dest="prove", action="store_false", help="skip the lower bound")
-        sub.add_argument("--save-model", type=Path, metavar="FILE", help="save the fit, for exactfit apply")

@@ -41,6 +41,22 @@ def kmeans(options: Namespace) -> int:
     return _exit(options, fit, stopped)
 
 
+def path(options: Namespace) -> int:
+    """Cluster the rows for each of several k, and show how the loss falls."""
+    given = read_input(options)
+    if (most := max(span[-1] for span in options.k)) > len(given.X):
+        raise ValueError(f"-k goes up to {most:,}, but there are only {len(given.X):,} rows")
+    result, stopped = _solve(options, ef.kmeans_path, given.X, sorted({k for span in options.k for k in span}),
+                             sample_weight=given.data.weights, tol=options.tol, prove=options.prove)
+    values = {name: getattr(result, name) for name in ("ks", "loss", "lower_bound", "gap", "status", "method")}
+    try:
+        _save_plot(options, lambda ax: ef.plot.loss_path(result, ax=ax))
+    finally:
+        report.show(options, {**values, "standardization": given.scaling.record()}, report.path_in_lines(result),
+                    given.data)
+    return max(_exit(options, fit, stopped) for fit in result.fits)
+
+
 def certify(options: Namespace) -> int:
     """Prove how close to the optimum a given clustering is."""
     given = read_input(options)

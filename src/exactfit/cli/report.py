@@ -73,11 +73,21 @@ def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -
     rows = [["cluster", "rows", *map(printable, names[:_MOST_COLUMNS])]]
     rows += [[str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
              for j, center in enumerate(centers[:_MOST_ROWS])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    lines = _aligned(rows)
     if len(centers) > _MOST_ROWS or len(names) > _MOST_COLUMNS:
         lines.append("(--json gives the whole table)")
     return "\n".join(lines)
+
+
+def path_in_lines(path: Any) -> str:
+    rows = [[str(k), f"{fit.loss:.9g}", f"{fit.lower_bound:.9g}", f"{100 * fit.gap:.3g}%",
+             status_in_words(fit.status, fit.gap, fit.tol)] for k, fit in zip(path.ks, path.fits, strict=True)]
+    return "\n".join(_aligned([["k", "loss", "lower bound", "gap", "status"], *rows]))
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def plain(value: Any) -> Any:
