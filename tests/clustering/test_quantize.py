@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from exactfit.clustering._quantize import quantize
+from exactfit import quantize
 
 
 def optimum(x, w, k):

@@ -26,6 +26,8 @@ def one_of_everything():
         "test_curves": ef.manifold_test(np.tile(POINTS, (99, 1)), ef.Curves(7), max_loss=9),
         "test_manifolds": ef.manifold_test(ef.datasets.sphere(400, 1), ef.Manifolds(1, 7, 0.5), max_loss=0.5),
         "fit_manifold": [ef.fit_manifold(ef.datasets.sphere(200, dim), dim) for dim in (1, 3)],
+        "kmeans_path": ef.kmeans_path(POINTS, [1, 2]),
+        "quantize": ef.quantize(POINTS.T, 2),
         "dimension_test": ef.dimension_test(ef.datasets.sphere(2000, 1)),
         "PrincipalManifold": ef.PrincipalManifold().fit(ef.datasets.sphere(200, 1)),
         "subsample_fit": ef.subsample_fit(POINTS, ef.Points(2), eps=0.1),

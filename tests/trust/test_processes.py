@@ -67,6 +67,7 @@ ENDLESS = {
     "shatter_count": lambda X: ef.shatter_count(np.eye(50), 3, 0.15, time_limit=900),
     "manifold_test": lambda X: ef.manifold_test(X, ef.Curves(30), max_loss=9, stop_early=False, time_limit=900),
     "fit_manifold": lambda X: ef.fit_manifold(X, 2, time_limit=900),
+    "kmeans_path": lambda X: ef.kmeans_path(X, [9, 30], tol=0, time_limit=900),
     "dimension_test": lambda X: ef.dimension_test(X, time_limit=900),
     "subsample_fit": lambda X: ef.subsample_fit(X, ef.Points(30), eps=1e-4, time_limit=900),
 }

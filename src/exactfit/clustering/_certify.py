@@ -144,7 +144,7 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
 
 def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
     """One label a row, from an array or a fitted estimator."""
-    if hasattr(labels, "predict"):
+    if hasattr(labels, "predict") and not isinstance(labels, Result):
         labels = labels.predict(X)
     elif hasattr(labels, "labels_"):
         labels = labels.labels_

@@ -1,6 +1,7 @@
 """`kmeans`: the best clustering found, with a bound that no clustering can beat."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ..kernels import nearest_center
 from ._kernel import MAX_ROWS, problem_of
 from ._problem import KMeansProblem
+from ._proving import ProvingProblem
 from .heuristics import lloyd
 
 if TYPE_CHECKING:
@@ -82,8 +84,8 @@ class KMeansResult(Result):
 
 
 def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, init: Matrix | None = None,
-           prove: bool = True, tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
-           n_jobs: int | None = None,
+           prove: bool = True, tol: float = 1e-6, proof: str | os.PathLike[str] | None = None,
+           time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
            executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> KMeansResult:
     """Cluster the rows of X around k centres, and prove how close to the optimum the result is.
 
@@ -103,6 +105,8 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
         If false, skip the lower bound and return a good clustering quickly; with `time_limit`, keep improving it.
     tol : float, default 1e-6
         Stop once the gap is at most this.
+    proof : path, optional
+        Write a file from which `verify` recomputes the loss and the bound. Not with `kernel` or ``prove=False``.
     time_limit : float, optional
         Seconds for the whole call. Without it the search gets a work budget of some seconds, stops sooner if the gap
         stalls, and gives the same bits on any number of threads.
@@ -148,7 +152,7 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
         X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
         fit = solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel, effort=run.work_limit,
-                           strict=True, init=_checked_init(aligned(init, names, "init"), X, k, kernel))
+                           strict=True, init=_checked_init(aligned(init, names, "init"), X, k, kernel), proof=proof)
         return run.finish(named(fit, names))
 
 
@@ -165,20 +169,21 @@ def _checked_init(init: Matrix | None, X: Any, k: int, kernel: Kernel) -> Floats
 
 def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: bool, rng: Seed, run: Run,
                  effort: float | None = None, kernel: Kernel = None, strict: bool = False,
-                 init: Floats | None = None) -> KMeansResult:
+                 init: Floats | None = None, proof: Any = None) -> KMeansResult:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
     otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused.
     """
     budget = effort if effort is not None else math.inf if run.timed else _DESCENT_EFFORT
-    if not prove and kernel is None and lloyd.suits(X, k, budget, run):
+    if not prove and kernel is None and proof is None and lloyd.suits(X, k, budget, run):
         problem: Any = KMeansProblem(X, weights, k, tol, merge=False)
         if init is not None:
             problem.start_from(init, run)
         problem.descend(run, budget, np.random.default_rng(rng), init)
     else:
-        problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
+        problem = (problem_of(X, weights, k, tol, run, kernel, strict=strict) if proof is None
+                   else ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove))
         if init is not None:
             problem.start_from(init, run)
         problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
