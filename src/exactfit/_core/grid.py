@@ -2,7 +2,8 @@
 
 The squared distance to any set, less |x|^2, is concave in x. So sharing a point's weight among the corners of its cell
 in a grid, with the same mean, raises every fit's loss by at most the variance that is added. It raises the loss of a
-fit by nearly that much, too, unless the cell lies across a boundary, so little is lost by taking the variance off again.
+fit by nearly that much, too, unless the cell lies across a boundary, so little is lost by taking the variance off
+again.
 """
 
 import itertools

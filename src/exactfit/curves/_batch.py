@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, kernel: Kernel = None,
                     closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto",
-                    prove: bool = True, tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
+                    prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
+                    work_limit: float | None = None, n_jobs: int | None = None,
                     executor: "Executor | None" = None, rng: Seed = 0,
                     progress: bool | None = None) -> CurveBatchResult:
     """Fit a curve to each sample, as `fit_curve` does, in parallel.
@@ -39,6 +40,8 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
         Seconds for the whole batch. Every sample gets a fair share first, and what is left goes to the unproven ones.
         A sample that is not reached gets the shortest curve, with an infinite loss if the kernel is a callable.
         Without it, each sample gets the work budget of one `fit_curve`.
+    work_limit : float, optional
+        That budget, in nominal seconds.
     executor : concurrent.futures.Executor, optional
         Runs the samples, with the same results.
 
@@ -52,14 +55,15 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
     >>> ef.fit_curve_batch([[[0], [4]], [[0], [1], [8]]], 2.0).status.tolist()
     ['optimal', 'optimal']
     """
-    with Run("fit_curve_batch", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("fit_curve_batch", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         options = {"tol": checks.tolerance(tol), "kernel": checks.kernel(kernel), "method": checked_method(method),
                    "closed": closed, "start": start, "end": end, "prove": prove, "rng": checks.seed(rng)}
         groups = groups_of(samples, sample_weight, kernel, checks.MAX_GRAM_ROWS)
         ones = sorted((group[i : i + 1] for group in groups for i in range(len(group))),
                       key=lambda one: one.positions[0])
         lengths = _checked_lengths(length, len(ones))
-        fits = solve_each(functools.partial(_solve_one, options, lengths), ones, run)
+        fits = solve_each(functools.partial(_solve_one, options | {"effort": run.work_limit}, lengths), ones, run)
         return run.finish(CurveBatchResult.of([
             naming_sample(i, _unsearched, options, lengths, one, run.part(0.0)) if fit is None else fit
             for i, (one, fit) in enumerate(zip(ones, fits, strict=True))]))

@@ -95,7 +95,8 @@ class SubsampleFit(Result):
 
 def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = None, delta: float = 0.05,
                   radius: float | None = None, center: Any = None, kernel: Kernel = None, n_samples: int | None = None,
-                  max_samples: int | None = None, time_limit: float | None = None, n_jobs: int | None = None,
+                  max_samples: int | None = None, time_limit: float | None = None, work_limit: float | None = None,
+                  n_jobs: int | None = None,
                   executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> SubsampleFit:
     """Fit k points or a curve from as few random rows as it takes to prove an excess risk of at most `eps`.
 
@@ -125,6 +126,8 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
         The most rows to draw. By default 2^20, or as many as take 512 MB, but at least 2,048.
     time_limit : float, optional
         Seconds for the whole call. Without it, the work is capped at a fixed amount, and results repeat.
+    work_limit : float, optional
+        A budget in nominal seconds, in place of the default one.
     n_jobs : int, optional
         Threads; every available core by default.
     executor : concurrent.futures.Executor, optional
@@ -151,7 +154,8 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
     if isinstance(family, Points):
         checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or _MAX_ROWS)))
     sampling = _Sampling(rows, family, eps, checks.probability(delta), radius, center, np.random.default_rng(rng))
-    with Run("subsample_fit", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("subsample_fit", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         run.hold_blas()
         result = _grow(sampling, max_samples, run) if n_samples is None else _fit_fixed(sampling, n_samples, run)
         reached = Status.CONFIDENT if result.delta else Status.OPTIMAL

@@ -1,6 +1,5 @@
 """The number of patterns that minima of k linear functions realise on a set of points, with a margin."""
 
-import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -55,8 +54,8 @@ class ShatterCount(Result):
 
 
 def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
-                  time_limit: float | None = None, n_jobs: int | None = None, executor: "Executor | None" = None,
-                  progress: bool | None = None) -> ShatterCount:
+                  time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
+                  executor: "Executor | None" = None, progress: bool | None = None) -> ShatterCount:
     """Count the patterns that f(x) = min(v_1 . x, ..., v_k . x), with every |v_j| <= 1, realises with margin gamma.
 
     A pattern calls each point high or low. It is realised if one f has f(x_i) > t_i + gamma on every high point and
@@ -76,6 +75,8 @@ def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, ke
         X is a Gram matrix, or ``kernel(X, X)`` gives one.
     time_limit : float, optional
         Seconds for the whole call. Without it, the count gets a fixed amount of work, about a minute's on one thread.
+    work_limit : float, optional
+        A budget in nominal seconds, in place of the default one.
     n_jobs : int, optional
         Threads; every available core by default.
     executor : concurrent.futures.Executor, optional
@@ -98,7 +99,8 @@ def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, ke
     26
     """
     k, gamma = checks.count(k, "k"), checks.number(gamma, "gamma", low=0)
-    with Run("shatter_count", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
+    with Run("shatter_count", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
+             progress=progress) as run:
         frame = frame_of(X, kernel, run)
         u = len(frame.lengths)
         margins = margins_of(frame, k, gamma, check_thresholds(thresholds, u))
@@ -136,7 +138,7 @@ def realize_pattern(X: Matrix, k: int, gamma: float, pattern: Any, *, thresholds
 
 
 def _budget(run: Run) -> float:
-    return math.inf if run.timed else _EFFORT * WORK_PER_SECOND
+    return run.effort(_EFFORT) * WORK_PER_SECOND
 
 
 def _realize(frame: Frame, margins: Margins, pattern: Any, run: Run) -> Floats | None:

@@ -1,6 +1,5 @@
 """Searches over thresholds and over subsets. Each reports the best that it found, which is a lower bound."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -116,12 +115,12 @@ class _Search:
 
 def _search(k: int, gamma: float, rng: Seed, run: Run) -> _Search:
     return _Search(checks.count(k, "k"), checks.number(gamma, "gamma", low=0), np.random.default_rng(rng), run,
-                   math.inf if run.timed else _EFFORT * WORK_PER_SECOND)
+                   run.effort(_EFFORT) * WORK_PER_SECOND)
 
 
 def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
-                        time_limit: float | None = None, n_jobs: int | None = None, rng: Seed = 0,
-                        progress: bool | None = None) -> ShatterCoefficient:
+                        time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
+                        rng: Seed = 0, progress: bool | None = None) -> ShatterCoefficient:
     """Search for the thresholds that give the most patterns: a lower bound on the shatter coefficient.
 
     Parameters
@@ -132,6 +131,8 @@ def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = No
         Where the search starts.
     time_limit : float, optional
         Seconds for the whole call. Without it, the search gets at most about ten seconds' work on one thread.
+    work_limit : float, optional
+        A budget in nominal seconds, in place of the default one.
     rng : int or numpy.random.Generator, default 0
         The source of the random moves.
 
@@ -139,7 +140,8 @@ def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = No
     -------
     ShatterCoefficient
     """
-    with Run("shatter_coefficient", time_limit=time_limit, n_jobs=n_jobs, progress=progress) as run:
+    with Run("shatter_coefficient", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs,
+             progress=progress) as run:
         search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run)
         u = len(frame.lengths)
         best, levels = 0, check_thresholds(thresholds, u)
@@ -154,8 +156,8 @@ def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = No
 
 
 def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel = None,
-                             time_limit: float | None = None, n_jobs: int | None = None, rng: Seed = 0,
-                             progress: bool | None = None) -> ShatteredSubset:
+                             time_limit: float | None = None, work_limit: float | None = None,
+                             n_jobs: int | None = None, rng: Seed = 0, progress: bool | None = None) -> ShatteredSubset:
     """Search for many rows on which every pattern is realised: a lower bound on the fat-shattering dimension.
 
     The subset grows one row at a time, with a search over thresholds for each. Proving that u rows are shattered takes
@@ -163,7 +165,7 @@ def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel 
 
     Parameters
     ----------
-    X, k, gamma, kernel, time_limit, n_jobs, rng, progress
+    X, k, gamma, kernel, time_limit, work_limit, n_jobs, rng, progress
         As for `shatter_coefficient`, except that X may have up to 1,000 rows.
 
     Returns
@@ -172,7 +174,8 @@ def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel 
     """
     from scipy.linalg import qr
 
-    with Run("largest_shattered_subset", time_limit=time_limit, n_jobs=n_jobs, progress=progress) as run:
+    with Run("largest_shattered_subset", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs,
+             progress=progress) as run:
         search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run, _MAX_CANDIDATES)
         n = len(frame.lengths)
         order = qr(frame.directions.T * frame.lengths, mode="r", pivoting=True)[1]  # the most independent rows first

@@ -1,7 +1,7 @@
 """Branch and cut on all the points: where the cuts stall, two points either share a cluster or do not.
 
-Each branch is the semidefinite bound with that choice as further cuts. Every clustering is in some leaf, so the least of
-the leaves' bounds is a bound. The weakest leaf is always the one worked on.
+Each branch is the semidefinite bound with that choice as further cuts. Every clustering is in some leaf, so the least
+of the leaves' bounds is a bound. The weakest leaf is always the one worked on.
 """
 
 import heapq
