@@ -1,9 +1,10 @@
 """Prove the published k-means optima, and print the proofs as a Markdown table.
 
-    python benchmarks/optima.py FOLDER [--tol 1e-4] [--jobs 1] [--summary]
+    python benchmarks/optima.py FOLDER [--tol 1e-4] [--jobs 1] [--summary] [--table FILE]
 
 FOLDER holds kmeans_optima.csv, with the columns dataset, k and published (a sum of squares), and kmeans/DATASET.csv,
-with one point a row and no header. Each time is that of one call of `kmeans`, after a first call that loads SciPy.
+with one point a row and no header; it may be gzipped. `--table` names another file in place of kmeans_optima.csv. Each
+time is that of one call of `kmeans`, after a first call that loads SciPy.
 """
 
 import argparse
@@ -29,7 +30,7 @@ class Proof(NamedTuple):
 
 
 def prove(folder, row, tol, jobs):
-    X = np.loadtxt(folder / "kmeans" / f"{row['dataset']}.csv", delimiter=",")
+    X = np.loadtxt(next((folder / "kmeans").glob(f"{row['dataset']}.csv*")), delimiter=",")
     start = time.perf_counter()
     fit = ef.kmeans(X, int(row["k"]), tol=tol, time_limit=60, n_jobs=jobs)
     return Proof(row["dataset"], f"{X.shape[0]} x {X.shape[1]}", int(row["k"]), float(row["published"]), fit.inertia,
@@ -58,11 +59,12 @@ def main():
     parser.add_argument("--tol", type=float, default=1e-4, help="the gap to prove")
     parser.add_argument("--jobs", type=int, default=1, help="threads")
     parser.add_argument("--summary", action="store_true", help="one row for each data set")
+    parser.add_argument("--table", type=Path, help="the instances to prove")
     options = parser.parse_args()
     import scipy.optimize  # noqa: F401
 
     ef.kmeans(np.random.default_rng(0).random((100, 3)), 5)
-    with open(options.folder / "kmeans_optima.csv") as table:
+    with open(options.table or options.folder / "kmeans_optima.csv") as table:
         proofs = (prove(options.folder, row, options.tol, options.jobs) for row in csv.DictReader(table))
         if options.summary:
             print_summary(proofs, options.tol)

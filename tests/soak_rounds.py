@@ -11,7 +11,7 @@ from small_instances import draw
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import blocks, neighbours, separation, spectral
+from exactfit.clustering.bounds import blocks, branching, neighbours, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.curves._problem import CurveProblem
 from exactfit.curves.bounds import blocks as curve_blocks
@@ -22,6 +22,7 @@ from exactfit.curves.exact import tree
 from exactfit.curves.heuristics.summary import Summary
 
 KMEANS = {"prices": Prices, "semidefinite": lambda search: blocks.SemidefiniteBlocks(search, 1.0),
+          "branching": branching.BranchAndCut,
           "spectral": spectral.Spectral, "separation": separation.Separation, "neighbours": neighbours.Neighbours}
 CURVES = {"curve search": lambda search, run: tree.solve(search, run, 0.05), "curve spectral": curve_spectral.tighten,
           "curve pins": pins.tighten, "curve prices": lambda search, run: CurvePrices(search).step(run, 0.1),

@@ -69,3 +69,9 @@ def test_coordinates_and_the_dimensions_band(ax):
     assert list(ef.plot.dimension(test, ax=ax).lines[-1].get_ydata()) == [1, 1]
     drawn = ef.plot.coordinates(X, test.witness, values=X[:, 0], ax=Figure().add_subplot()).collections[0].get_offsets()
     np.testing.assert_allclose(np.sort(drawn[:, 0]), np.sort(test.witness.transform(X)[:, 0]))
+
+
+def test_a_path_of_clusterings(ax):
+    ef.plot.loss_path(ef.clustering.kmeans_path([[0, 0], [0, 2], [8, 0], [8, 2]], [4, 1, 2]), ax=ax)
+    assert ax.lines[0].get_xydata().tolist() == [[1, 17], [2, 1], [4, 0]]
+    assert ax.get_xlabel() == "k"

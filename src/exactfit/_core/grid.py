@@ -2,7 +2,7 @@
 
 The squared distance to any set, less |x|^2, is concave in x. So sharing a point's weight among the corners of its cell
 in a grid, with the same mean, raises every fit's loss by at most the variance that is added. It raises the loss of a
-fit by nearly that much, too, unless the cell lies across a boundary, so little is lost by taking the variance off again.
+fit by nearly that much, too, unless the cell lies across a boundary, so taking the variance off again loses little.
 """
 
 import itertools
@@ -65,7 +65,7 @@ def _spread(points: Floats, weights: Floats, middle: Floats, side: float, most: 
         variance += float((shares[0] * above).sum(axis=0) @ own)
         added = [np.bincount(cell_of, own * shares[corner, np.arange(dim)].prod(axis=0)) for corner in corners]
         nodes, node_of = np.unique(np.append(nodes, (corners @ strides)[:, None] + keys), return_inverse=True)
-        masses = np.bincount(node_of, np.concatenate([masses, *added]))
+        masses = np.bincount(node_of, np.concatenate([masses, *added])).astype(np.float64, copy=False)
         if len(nodes) + len(far) > most or (stop and stop.is_set()):
             return None
     places = (nodes[masses > 0, None] // strides % (2 * half) - half) * side + middle

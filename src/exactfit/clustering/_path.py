@@ -1,6 +1,7 @@
 """`kmeans_path`: loss against k, to help choose k."""
 
 import copy
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -119,11 +120,11 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
             run.report(done=len(finished), total=len(rising))
 
     run.map(follow, range(len(chains)))
-    for fewer, more in zip(rising, rising[1:], strict=False):
+    for fewer, more in itertools.pairwise(rising):
         if fewer.ledger.loss < more.ledger.loss:
             more.best = fewer.best
             more.ledger.record(fewer.ledger.loss)
-    for more, fewer in zip(rising[:0:-1], rising[-2::-1], strict=True):
+    for more, fewer in itertools.pairwise(rising[::-1]):
         fewer.ledger.prove(more.ledger.bounds[0])
 
 

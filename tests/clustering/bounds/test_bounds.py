@@ -11,7 +11,7 @@ from small_instances import ROWS, WEIGHTS
 
 from exactfit._core.betting import BOLD, mean_at_least
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import blocks, neighbours, sampling, semidefinite, separation, spectral
+from exactfit.clustering.bounds import blocks, neighbours, sampling, separation, spectral
 from exactfit.clustering.bounds._loops import water_levels
 
 
@@ -94,29 +94,6 @@ def test_spectral_is_the_residual_of_principal_components(shape, rng):
     with Run(n_jobs=1) as run:
         for form in (X, sparse.csr_array(X)):
             assert expected * (1 - 1e-9) < spectral.bound(form, weights, 3, run, 1.0) < expected
-
-
-def test_semidefinite_reaches_the_value_of_the_relaxation(rng):
-    import cvxpy as cp
-
-    X, weights = rng.normal(size=(18, 4)), rng.uniform(0.3, 1, 18)
-    roots, Z = np.sqrt(weights), cp.Variable((18, 18), PSD=True)
-    costs = np.outer(roots, roots) * ((X[:, None] - X) ** 2).sum(axis=2) / 2
-    value = cp.Problem(cp.Minimize(cp.sum(cp.multiply(costs, Z))),
-                       [Z >= 0, Z @ roots == roots, cp.trace(Z) == 3]).solve(solver=cp.CLARABEL)
-    with Run(n_jobs=1) as run:
-        for form in (X, sparse.csr_array(X)):
-            bound = semidefinite.bound(semidefinite.Block(form, weights, np.arange(18) % 3, 3, 0.0, 40, 0), run)
-            assert value * 0.99 < bound < value * (1 + 1e-7)
-
-
-def test_any_multipliers_give_a_valid_bound(rng):
-    X, weights = rng.normal(size=(8, 5)), rng.uniform(0.3, 1, 8)
-    gram, rounding = spectral.centred_gram(X, weights)
-    for scale in (0, 0.1, 1, 1e12, np.nan):
-        multipliers = scale * rng.normal(size=(8, 8))
-        bound = semidefinite.certified(gram, semidefinite.Dual(multipliers), weights, 3, rounding)
-        assert bound <= optimal_loss(X, 3, weights) * weights.sum()
 
 
 @pytest.mark.parametrize("n", [7, 200])

@@ -87,7 +87,7 @@ class Admm:
         np.matmul(self.factor, self.factor.T.copy(), out=matrix)
         _sweeps.relax(self.state, matrix, _RELAXATION)
         _sweeps.sweep(self.state, pool.places, pool.entries, pool.multipliers, _SWEEPS)
-        self.spent += step_effort(*self.vectors.shape, len(pool))
+        self.spent += step_effort(len(matrix), self.vectors.shape[1], len(pool))
 
     def embedding(self) -> Any:
         """Rows whose inner products are the z of the last step, for weights that sum to one."""
@@ -101,7 +101,7 @@ class Admm:
                                         int(self.rng.integers(1 << 62)))
         usable = np.append(rows[:, 0] > 0, True)[cuts].all(axis=1)
         cuts, shares = cuts[usable], shares[usable]
-        room = max(_CUTS_PER_POINT * len(rows) - np.count_nonzero(self.pool.multipliers), 0)
+        room = max(_CUTS_PER_POINT * len(rows) - int(np.count_nonzero(self.pool.multipliers)), 0)
         self.pool.renew(cuts if len(cuts) <= room else cuts[np.argsort(-shares, kind="stable")[:room]])
         self.spent += separation_effort(len(rows), len(self.pool))
 

@@ -38,7 +38,7 @@ def combination(cuts: Indices, multipliers: Floats, weights: Floats) -> tuple[Fl
     places, entries = terms(cuts, weights)
     entries *= multipliers[:, None]
     lower = np.bincount(places.ravel(), entries.ravel(), n * n).reshape(n, n)
-    matrix = lower + lower.T
+    matrix: Any = lower + lower.T
     np.fill_diagonal(matrix, lower.diagonal())
     sizes = np.bincount(places.ravel(), np.abs(entries).ravel())
     summands = np.bincount(cuts[cuts >= 0]).max()  # no place has more terms than one of its points has cuts

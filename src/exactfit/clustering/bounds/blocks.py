@@ -254,6 +254,6 @@ def bound_blocks(search: Search, run: Run, count: int, steps: int, share: float 
     bounds, rest = np.append([value for value, _ in proofs], np.zeros(count - len(proofs))), 0.0
     if count > 1 and not (bounds.all() or run.stopped or keep):
         rest = spectral.bound(search.points, deal.weights_outside(bounds > 0), search.k, run, min(run.remaining, 2.0))
-    evidence = tuple(Evidence(*deal.members(index), *dual) for index, (_, dual) in enumerate(proofs) if dual)
+    evidence = tuple(Evidence._make(deal.members(index) + dual) for index, (_, dual) in enumerate(proofs) if dual)
     return Bound(total([*bounds, rest]), "semidefinite" if count == 1 else "semidefinite on blocks",
                  evidence=evidence if keep else None)

@@ -1,7 +1,7 @@
 """Branch and cut on all the points: where the cuts stall, two points either share a cluster or do not.
 
-Each branch is the semidefinite bound with that choice as further cuts. Every clustering is in some leaf, so the least of
-the leaves' bounds is a bound. The weakest leaf is always the one worked on.
+Each branch is the semidefinite bound with that choice as further cuts. Every clustering is in some leaf, so the least
+of the leaves' bounds is a bound. The weakest leaf is always the one worked on.
 """
 
 import heapq
@@ -102,7 +102,7 @@ def _most_doubtful(z: NDArray[np.float32]) -> tuple[int, int] | None:
 
 
 def _rounded(z: NDArray[np.float32], k: int) -> Indices:
-    """Take k points in turn, each the least tied to those before it, and give every point to the one it is most like."""
+    """Take k points in turn, each the least tied to those before it, and give every point to the likest."""
     lengths = np.sqrt(z.diagonal()) + 1e-15
     likeness = z / lengths / lengths[:, None]
     leaders = [int((likeness**2).sum(axis=1).argmax())]

@@ -22,9 +22,9 @@ from .prices import Prices
 
 METHOD = "column generation on a grid"
 _LEAST_POINTS, _MAX_COLUMNS = 100_000, 4
-_FIRST_SIDE = 0.4  # times the root of the loss along one axis
+_FIRST_SIDE = 0.25  # times the root of the loss along one axis
 _FIRST_NODES, _NODES_PER_CLUSTER = 10_000, 300
-_REFINEMENT = 6  # from one grid's most nodes to the next's
+_REFINEMENT = 6  # from one grid's number of nodes to the next's
 _LEAST_SAVING = 4  # points for each node, below which they are priced themselves
 
 
@@ -65,7 +65,8 @@ class GriddedPrices(Engine):
         search, (n, r) = self.search, self.search.points.shape
         side = _FIRST_SIDE * math.sqrt(search.loss / r)
         if self._grid is not None:
-            side, self._most = self._grid.side / _REFINEMENT ** (1 / r), _REFINEMENT * self._most
+            side = self._grid.side / _REFINEMENT ** (1 / r)
+            self._most = max(_REFINEMENT * len(self._grid.weights), 3 * self._most // 2)
         self._grid, self._prices, self._adopted = None, Prices(search), math.inf
         if _LEAST_SAVING * self._most > n or not side > 0:
             return 0.0

@@ -4,7 +4,7 @@
 (a_j p, x_j) together stretch no distance. So a curve's losses in them add up to at most its own, and by
 Minkowski's inequality its lengths there have sum L_j^2 <= L^2.
 
-**Points.** Spreading them onto a grid raises every curve's loss by at most the variance that is added: see `_core.grid`.
+**Points.** Spreading them onto a grid raises every curve's loss by at most the added variance: see `_core.grid`.
 """
 
 import math
