@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Problem = KMeansProblem | KernelProblem
 
 _SMALL = 3000  # one search of so few rows keeps few threads busy, so several run side by side
-_CHAIN = 4  # values of k that then follow each other on one thread
+_CHAIN = 8  # values of k that then follow each other on one thread
 
 
 @public()
@@ -59,8 +59,8 @@ def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel
                 progress: bool | None = None) -> KMeansPath:
     """Cluster the rows for each of several k. Look for the k at which the loss stops falling steeply.
 
-    The rows are prepared, and a kernel factored, once. Each fit starts from the one before it, and each bound also
-    serves every smaller k.
+    The rows are prepared, and a kernel factored, once. Each search starts from the centres and prices of the one before
+    it, and each bound also serves every smaller k.
 
     Parameters
     ----------
@@ -110,9 +110,11 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
 
     def follow(turn: int) -> None:
         chain = chains[turn]
+        hints: dict[str, Any] = {}
         own = run.part(1 / math.ceil((len(chains) - turn) / lanes), serial=lanes > 1, quiet=True)
         for index in range(chain.start, chain.stop):
             problem, generator = rising[index], np.random.default_rng(seeds[index])
+            _explicit(problem).hints = hints
             if index > chain.start:
                 _start(_explicit(problem), _explicit(rising[index - 1]), own, generator)
             problem.solve(own.part(1 / (chain.stop - index + 0.1)), effort, generator, prove=prove)
@@ -137,7 +139,7 @@ def _with_k(problem: Any, k: int) -> Any:
     return other
 
 
-def _explicit(problem: Problem) -> KMeansProblem:
+def _explicit(problem: Problem) -> Any:
     return problem._explicit if isinstance(problem, KernelProblem) else problem
 
 

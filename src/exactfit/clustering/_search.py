@@ -21,6 +21,7 @@ class Search(Ledger):
         self.points = points  # (n, r), C-contiguous, centred, with entries of at most about 1; or CSR
         self.weights = weights  # (n,), positive, summing to 1
         self.k, self.rng = k, rng
+        self.hints: dict[str, Any] | None = None  # by engine, from and for searches of these points with another k
         self.labels: Indices = np.empty(0, np.intp)  # the best clustering so far
 
     def offer(self, labels: Indices) -> bool:

@@ -43,6 +43,16 @@ class _Proof(NamedTuple):
     searches: list[Pricing]
 
 
+class _Hint(NamedTuple):
+    """Where an ascent on all the points had got to, in the search's order and coordinates."""
+
+    k: int
+    unit: float
+    prices: Floats  # over the loss
+    centers: Floats
+    masses: Floats
+
+
 @dataclass
 class Relaxation:
     summary: Summary
@@ -56,16 +66,25 @@ class Relaxation:
 
     @staticmethod
     def first(context: Context) -> "Relaxation":
-        """Start from prices under which the incumbent's clusters have about equal profits."""
+        """Start from prices under which the incumbent's clusters have about equal profits.
+
+        Those for a slightly smaller k are nearer still, so the ascent from them starts colder.
+        """
         search, k = context.search, context.search.k
         summary = context.layout.summary(max(_FIRST_CELLS, _CELLS_PER_CLUSTER * k))
         labels = search.labels[context.layout.order[summary.starts]]
         masses, centers = moments.means(summary.points, summary.weights, labels, k)
         prices = moments.distances(summary.points, centers, labels) + 0.5 * search.loss / k / masses[labels]
         pool = Pool.of(centers, np.zeros(k, np.intp), masses).take(masses > 0)
+        softness, layout, hint = _FIRST_SOFTNESS * search.loss / k, context.layout, (search.hints or {}).get("prices")
+        if (hint and 0 < k - hint.k <= 2 and summary.points is layout.points and hint.unit == search.unit
+                and (len(hint.prices), hint.centers.shape[1]) == search.points.shape):
+            prices, softness = search.loss * hint.prices[layout.order], softness * max(1 - hint.k / k, 0.03)
+            pool = pool.joined(Pool.of(hint.centers @ layout.plan.axes, np.zeros(len(hint.masses), np.intp),
+                                       hint.masses))
         regions = Regions.anywhere(k, centers.shape[1])
         return Relaxation(summary, Ascent(summary.points, summary.weights, regions, prices, masses[labels], pool,
-                                          _FIRST_SOFTNESS * search.loss / k, search.rng))
+                                          softness, search.rng))
 
     @property
     def current_bound(self) -> float:
@@ -97,6 +116,7 @@ class Relaxation:
     def _take_stock(self, context: Context) -> None:
         """The ascent has settled: round its centres to a clustering, and price exactly if that is worthwhile."""
         ascent, lost = self.ascent, self.summary.lost
+        self._leave_hint(context)
         softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
         if expected < context.needed and softness < max(0.02 * context.loss, 0.5 * (context.loss - expected)):
             context.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary,
@@ -109,6 +129,14 @@ class Relaxation:
                                      context)
         else:
             self._move_on(context)
+
+    def _leave_hint(self, context: Context) -> None:
+        search, layout, ascent = context.search, context.layout, self.ascent
+        if search.hints is not None and ascent.regions.unconfined and ascent.points is layout.points:
+            prices, pool = np.zeros(len(search.weights)), ascent.pool.take(ascent.pool.idle <= 3)
+            prices[layout.order] = ascent.prices / search.loss
+            search.hints["prices"] = _Hint(search.k, search.unit, prices, pool.centers @ layout.plan.axes.T,
+                                           pool.masses)
 
     def _gap(self, context: Context) -> float:
         return context.loss - self.ascent.estimate - self.summary.lost
