@@ -25,6 +25,7 @@ class Engine(ABC):
     patience = 0.0  # the effort that it deserves before the gap may be called stalled
     midway = False  # whether its last step left work that will show in the bound only once it is finished
     needs = 0.0  # the effort of a step that it is waiting for
+    favoured = False  # whether it expects to lead in the end, so that no other should take the whole budget
     overdraft = 0.0  # what its steps have spent, in all, beyond the effort that they were given
 
     @abstractmethod

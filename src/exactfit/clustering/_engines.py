@@ -54,11 +54,11 @@ def solve(search: Search, run: Run, effort: float | None, *, prove: bool = True,
 
 
 def _provers(search: Search, effort: float, small: bool, delta: float | None) -> list[Engine]:
-    blocks = SemidefiniteBlocks(search, effort)
+    prices = gridded.GriddedPrices(search) if gridded.suits(search) else Prices(search)
+    blocks = SemidefiniteBlocks(search, effort, prices)
     engines = [blocks if delta is None else SampledBlocks(blocks, delta, effort), Neighbours(search)]
     for engine in engines:
         engine.share = 0.1 if search.points.shape[1] <= 3 else 0.5
-    prices = gridded.GriddedPrices(search) if gridded.suits(search) else Prices(search)
     return [prices, *engines, *([ExactSearch(search)] if small else [])]
 
 

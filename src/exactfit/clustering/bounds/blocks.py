@@ -41,6 +41,7 @@ _DEALT_TOGETHER = 1 << 15
 _LEAST_PER_CLUSTER = 6
 _BUDGET_SHARE = 0.9
 _LAST_TURN = 8  # a turn that is offered more than one part in so many of what is left takes it all
+_CLOSE_GAP = 0.01  # an engine that has come this close will probably finish first
 _PILOT_GAP = 0.05  # once another engine has come this close, a pilot block decides whether to compete
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
 
@@ -171,11 +172,12 @@ def _plan(search: Search, counts: list[int], effort: float) -> Plan:
 class SemidefiniteBlocks(Engine):
     """Bounds the largest blocks that its effort allows, and hands over to `BranchAndCut` once that is all the points.
 
-    Each deal starts afresh, so the turn that comes near the end of the `budget`, or of the time, takes most of it.
+    Each deal starts afresh, so the turn that comes near the end of the `budget`, or of the time, takes most of it,
+    unless the `rival` is favoured.
     """
 
-    def __init__(self, search: Search, budget: float) -> None:
-        self.search, self._left = search, _BUDGET_SHARE * budget
+    def __init__(self, search: Search, budget: float, rival: Engine | None = None) -> None:
+        self.search, self._left, self._rival = search, _BUDGET_SHARE * budget, rival
         self.patience = min(4 * least_effort(search), budget / 2) if block_counts(search) else 0.0
         self._pace: float | None = None  # seconds on the clock for each nominal second; read only under a time limit
         self._effort = 0.0  # of the last turn that did anything
@@ -188,6 +190,8 @@ class SemidefiniteBlocks(Engine):
         counts = [count for count in block_counts(search) if _LEAST_SPLITTING_LOSS * search.k * (count - 1) / n < gap]
         if not counts:
             return False
+        if gap < _CLOSE_GAP and not (search.bound.method or "").startswith(("semidefinite", spectral.METHOD)):
+            effort /= 4
         if counts[0] == 1 and (self._whole.leaves or len(counts) == 1 or deal_effort(search, 1) <= 2 * effort):
             return self._step_whole(run, effort)
         if self._best_gap is None and gap < _PILOT_GAP and len(counts) > 4:
@@ -196,7 +200,8 @@ class SemidefiniteBlocks(Engine):
             return False
         pace = self._pace or 1 / run.threads
         in_time = 0.85 * run.remaining / pace
-        last_turn = effort > min(in_time, self._left) / _LAST_TURN
+        yields = self._rival is not None and self._rival.favoured
+        last_turn = effort > (in_time / 3 if yields else min(in_time, self._left) / _LAST_TURN)
         plan = _plan(search, counts, min(in_time, self._left) if last_turn else effort)
         if plan.blocks == 1:
             return self._step_whole(run, effort)
@@ -219,7 +224,7 @@ class SemidefiniteBlocks(Engine):
 
     def _step_whole(self, run: Run, effort: float) -> bool:
         least = deal_effort(self.search, 1, _LEAST_STEPS)
-        if not self._whole.leaves and least > 2 * effort and not run.timed:
+        if not self._whole.leaves and least > 2 * effort and effort < run.remaining / 3:
             self.needs = least
             return True
         improvable = self._whole.step(run, effort)

@@ -35,9 +35,9 @@ def suits(search: Search) -> bool:
 
 
 class GriddedPrices(Engine):
-    """Refines the grid whenever it accounts for most of the gap, and in the end prices the points themselves."""
+    """Refines the grid whenever it accounts for a third of the gap, and in the end prices the points themselves."""
 
-    patience = Prices.patience
+    patience, favoured = Prices.patience, True
 
     def __init__(self, search: Search) -> None:
         self.search, self._most = search, max(_FIRST_NODES, _NODES_PER_CLUSTER * search.k)
@@ -90,6 +90,6 @@ class GriddedPrices(Engine):
         excess = grid.excess(search.loss)
         search.prove(Bound((inner.bounds[0].value - excess) * (1 - 4 * EPS), METHOD))
         lost = search.loss - (inner.loss - excess)
-        if inner.done or not improvable or lost > 2 * (inner.loss - inner.lower_bound):
+        if inner.done or not improvable or 2 * lost > inner.loss - inner.lower_bound:
             self._prices = None
         return True

@@ -47,7 +47,7 @@ class Prices(Engine):
         if self._tree is None:
             if (plan := plan_for(search)) is None:
                 return False
-            layout = Layout(search, plan, run)
+            self.favoured, layout = plan.quick, Layout(search, plan, run)
             if run.stopped:
                 return True
             self._tree = _Tree(Context(search, layout, run))

@@ -20,6 +20,7 @@ from ._tree import sort_into_tree
 
 # A data set's effective axes are those that hold 90% of the scatter within its clusters.
 _MOST_FOR_BOXES = 13  # boxes take time exponential in their number
+_MOST_FOR_QUICK_BOXES = 4
 _LEAST_FOR_PAIRS = 4
 _MAX_BOX_AXES = 32
 _MAX_COLUMNS = 1024
@@ -34,6 +35,7 @@ class Plan(NamedTuple):
     axes: Floats  # as columns
     boxes: bool  # whether pricing by boxes may finish, which listing and branching need
     pairs: bool  # whether pricing by pairs may finish
+    quick: bool = False  # whether boxes should finish even on many points
 
 
 def plan_for(search: Search) -> Plan | None:
@@ -56,7 +58,8 @@ def plan_for(search: Search) -> Plan | None:
     kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
     if tails[kept] > 0.5 * (search.loss - search.lower_bound):
         return None
-    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
+    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs),
+                bool(effective <= _MOST_FOR_QUICK_BOXES and kept <= _MAX_BOX_AXES))
 
 
 @dataclass
