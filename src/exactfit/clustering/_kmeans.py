@@ -13,7 +13,7 @@ from .._core.results import Result, Status, html_table, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ..kernels import nearest_center
-from ._kernel import MAX_ROWS, problem_of
+from ._kernel import MAX_ROWS, KernelProblem, problem_of
 from ._problem import KMeansProblem
 from ._proving import ProvingProblem
 from .heuristics import lloyd
@@ -187,8 +187,12 @@ def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: b
         if init is not None:
             problem.start_from(init, run)
         problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
-    labels, model, _, loss, _ = problem.best
+    return result_of(problem, run, prove)
+
+
+def result_of(problem: KMeansProblem | KernelProblem, run: Run, prove: bool) -> KMeansResult:
+    (labels, model, _, loss, _), k = problem.best, problem.k
     model = model if len(model) == k else model[np.minimum(np.arange(k), len(model) - 1)]
-    centers, coefficients = (model, None) if kernel is None else (None, model)
+    centers, coefficients = (None, model) if isinstance(problem, KernelProblem) else (model, None)
     return KMeansResult(**problem.ledger.outcome(run, prove=prove), inertia=loss * problem.rows.total, labels=labels,
                         centers=centers, coefficients=coefficients)

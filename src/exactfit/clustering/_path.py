@@ -1,6 +1,7 @@
 """`kmeans_path`: loss against k, to help choose k."""
 
 import copy
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from .._solve.ledger import Ledger
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
-from ._kmeans import KMeansResult
+from ._kmeans import KMeansResult, result_of
 from ._problem import KMeansProblem
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Problem = KMeansProblem | KernelProblem
 
 _SMALL = 3000  # one search of so few rows keeps few threads busy, so several run side by side
-_CHAIN = 4  # values of k that then follow each other on one thread
+_CHAIN = 8  # values of k that then follow each other on one thread
 
 
 @public()
@@ -58,8 +59,8 @@ def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel
                 progress: bool | None = None) -> KMeansPath:
     """Cluster the rows for each of several k. Look for the k at which the loss stops falling steeply.
 
-    The rows are prepared, and a kernel factored, once. Each fit starts from the one before it, and each bound also
-    serves every smaller k.
+    The rows are prepared, and a kernel factored, once. Each search starts from the centres and prices of the one before
+    it, and each bound also serves every smaller k.
 
     Parameters
     ----------
@@ -91,7 +92,7 @@ def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel
         first = problem_of(X, checks.weights(sample_weight, X.shape[0]), min(ks), tol, run, kernel, strict=True)
         rising = [_with_k(first, k) for k in sorted(set(ks))]
         _solve(rising, run, np.random.default_rng(rng), prove)
-        by_k = {problem.k: named(_result(problem, run, prove), names) for problem in rising}
+        by_k = {problem.k: named(result_of(problem, run, prove), names) for problem in rising}
         fits = tuple(by_k[k] for k in ks)
         loss, lower_bound, gap = np.array([(fit.loss, fit.lower_bound, fit.gap) for fit in fits]).T
         return run.finish(KMeansPath(np.array(ks), loss, lower_bound, gap,
@@ -109,9 +110,11 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
 
     def follow(turn: int) -> None:
         chain = chains[turn]
+        hints: dict[str, Any] = {}
         own = run.part(1 / math.ceil((len(chains) - turn) / lanes), serial=lanes > 1, quiet=True)
         for index in range(chain.start, chain.stop):
             problem, generator = rising[index], np.random.default_rng(seeds[index])
+            _explicit(problem).hints = hints
             if index > chain.start:
                 _start(_explicit(problem), _explicit(rising[index - 1]), own, generator)
             problem.solve(own.part(1 / (chain.stop - index + 0.1)), effort, generator, prove=prove)
@@ -119,11 +122,11 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
             run.report(done=len(finished), total=len(rising))
 
     run.map(follow, range(len(chains)))
-    for fewer, more in zip(rising, rising[1:], strict=False):
+    for fewer, more in itertools.pairwise(rising):
         if fewer.ledger.loss < more.ledger.loss:
             more.best = fewer.best
             more.ledger.record(fewer.ledger.loss)
-    for more, fewer in zip(rising[:0:-1], rising[-2::-1], strict=True):
+    for more, fewer in itertools.pairwise(rising[::-1]):
         fewer.ledger.prove(more.ledger.bounds[0])
 
 
@@ -136,7 +139,7 @@ def _with_k(problem: Any, k: int) -> Any:
     return other
 
 
-def _explicit(problem: Problem) -> KMeansProblem:
+def _explicit(problem: Problem) -> Any:
     return problem._explicit if isinstance(problem, KernelProblem) else problem
 
 
@@ -149,11 +152,3 @@ def _start(problem: KMeansProblem, before: KMeansProblem, run: Run, rng: np.rand
     drawn = np.argsort(-losses / rng.exponential(size=len(losses)))[: problem.k - len(best.model)]
     added = rows.X[drawn]
     problem.start_from(np.vstack([best.model, added.toarray() if checks.is_sparse(added) else added]), run)
-
-
-def _result(problem: Problem, run: Run, prove: bool) -> KMeansResult:
-    labels, model, _, loss, _ = problem.best
-    model = model[np.minimum(np.arange(problem.k), len(model) - 1)]
-    centers, coefficients = (None, model) if isinstance(problem, KernelProblem) else (model, None)
-    return KMeansResult(**problem.ledger.outcome(run, prove=prove), inertia=loss * problem.rows.total, labels=labels,
-                        centers=centers, coefficients=coefficients)

@@ -43,6 +43,7 @@ class KMeansProblem:
 
     best: Clustering
     given: Clustering  # the one to certify, if there is one
+    hints: dict[str, Any] | None = None  # see `Search`
 
     def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> None:
         self._started = time.monotonic()
@@ -112,6 +113,7 @@ class KMeansProblem:
         search = Search(span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng,
                         unit=span.scale * span.scale)
         search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))
+        search.hints = self.hints
         search.target = None if ledger.target is None else ledger.target / span.scale / span.scale
         if run.timed:
             finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))

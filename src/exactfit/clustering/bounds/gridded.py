@@ -22,9 +22,9 @@ from .prices import Prices
 
 METHOD = "column generation on a grid"
 _LEAST_POINTS, _MAX_COLUMNS = 100_000, 4
-_FIRST_SIDE = 0.4  # times the root of the loss along one axis
+_FIRST_SIDE = 0.25  # times the root of the loss along one axis
 _FIRST_NODES, _NODES_PER_CLUSTER = 10_000, 300
-_REFINEMENT = 6  # from one grid's most nodes to the next's
+_REFINEMENT = 6  # from one grid's number of nodes to the next's
 _LEAST_SAVING = 4  # points for each node, below which they are priced themselves
 
 
@@ -35,9 +35,9 @@ def suits(search: Search) -> bool:
 
 
 class GriddedPrices(Engine):
-    """Refines the grid whenever it accounts for most of the gap, and in the end prices the points themselves."""
+    """Refines the grid whenever it accounts for a third of the gap, and in the end prices the points themselves."""
 
-    patience = Prices.patience
+    patience, favoured = Prices.patience, True
 
     def __init__(self, search: Search) -> None:
         self.search, self._most = search, max(_FIRST_NODES, _NODES_PER_CLUSTER * search.k)
@@ -65,7 +65,8 @@ class GriddedPrices(Engine):
         search, (n, r) = self.search, self.search.points.shape
         side = _FIRST_SIDE * math.sqrt(search.loss / r)
         if self._grid is not None:
-            side, self._most = self._grid.side / _REFINEMENT ** (1 / r), _REFINEMENT * self._most
+            side = self._grid.side / _REFINEMENT ** (1 / r)
+            self._most = max(_REFINEMENT * len(self._grid.weights), 3 * self._most // 2)
         self._grid, self._prices, self._adopted = None, Prices(search), math.inf
         if _LEAST_SAVING * self._most > n or not side > 0:
             return 0.0
@@ -89,6 +90,6 @@ class GriddedPrices(Engine):
         excess = grid.excess(search.loss)
         search.prove(Bound((inner.bounds[0].value - excess) * (1 - 4 * EPS), METHOD))
         lost = search.loss - (inner.loss - excess)
-        if inner.done or not improvable or lost > 2 * (inner.loss - inner.lower_bound):
+        if inner.done or not improvable or 2 * lost > inner.loss - inner.lower_bound:
             self._prices = None
         return True
