@@ -22,11 +22,14 @@ def principal_axes(points: Any, weights: Floats, most: int, rng: np.random.Gener
         kept = np.flatnonzero(inliers(points, weights))
         points, weights = points[kept], weights[kept]
     (n, m), shares = points.shape, weights / weights.sum()
-    dense = isinstance(points, np.ndarray)
-    mean = points[0] + shares @ (points - points[0]) if dense else shares @ points
-    rows, offset = (points - mean, np.zeros(m)) if dense else (points, mean)
-    unit = float(abs(rows).max()) or 1.0
-    rows, offset = rows / unit, offset / unit
+    if isinstance(points, np.ndarray):
+        rows, offset = np.subtract(points, points[0], dtype=np.float64), np.zeros(m)
+        rows -= (shift := shares @ rows)
+        mean = points[0] + shift
+    else:
+        rows, mean = points.astype(np.float64), (offset := shares @ points)
+    rows /= (unit := max(float(rows.max()), -float(rows.min())) or 1.0)
+    offset = offset / unit
     basis = np.eye(m) if m <= 4 * most else rng.standard_normal((m, min(most + 8, n)))
     for _ in range(0 if m <= 4 * most else _ITERATIONS):
         basis = np.linalg.qr(rows.T @ (shares[:, None] * (rows @ basis - offset @ basis)))[0]

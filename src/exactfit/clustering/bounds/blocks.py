@@ -190,6 +190,7 @@ class SemidefiniteBlocks(Engine):
         counts = [count for count in block_counts(search) if _LEAST_SPLITTING_LOSS * search.k * (count - 1) / n < gap]
         if not counts:
             return False
+        self.midway = self.midway and (search.bound.method or "").startswith("semidefinite")
         if gap < _CLOSE_GAP and not (search.bound.method or "").startswith(("semidefinite", spectral.METHOD)):
             effort /= 4
         if counts[0] == 1 and (self._whole.leaves or len(counts) == 1 or deal_effort(search, 1) <= 2 * effort):
@@ -216,6 +217,8 @@ class SemidefiniteBlocks(Engine):
         self._pace, self._effort = max((time.monotonic() - started) / needed, pace / 2), needed
         self._left, self.overdraft = self._left - needed, self.overdraft + max(needed - effort, 0.0)
         search.prove(bound)
+        # The whole is far tighter than any blocks, so a poor deal is no reason to stop short of it.
+        self.midway = counts[0] == 1 and search.bound.method == bound.method and 3 * deal_effort(search, 1) < self._left
         if plan.share == 1:
             self._best_gap = _hope(relative_gap(search.loss, bound.value), search.k * plan.blocks / n)
         if plan.blocks == counts[0] and bound.value > before:

@@ -21,7 +21,7 @@ from ._hartigan import merged
 from .local import LocalSearch
 
 BREEDING_PASSES = 40  # of Hartigan's method, for the least breeding that is worth having
-_LAST_STEPS, _STRETCH, _SETTLED = 7, 1.8, 2e-5
+_LAST_STEPS, _STRETCH, _SETTLED = 3, 1.8, 2e-5
 _SEED_ROWS = 6, 150  # for each centre
 
 
@@ -42,7 +42,7 @@ class Lloyd:
 
     def labels(self, centers: Floats | None = None) -> Indices:
         n, k = len(self.weights), self.k
-        size = int(min(max(self._rows_left() / 20, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
+        size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
         if centers is None:
             centers = self._seeded(*self._sample(size))
         while size < n and (left := self._rows_left()) > 2.5 * size:
