@@ -162,8 +162,9 @@ class Manifolds(Family):
     def __init__(self, dim: int, volume: float | None = None, reach: float | None = None) -> None:
         if reach is None:
             raise ValueError("give a reach, as in Manifolds(2, reach=0.5): with none, some curve is near any data")
-        self._store(dim=checks.count(dim, "dim"), reach=checks.number(reach, "reach", low=_RADII[0], high=_RADII[1]),
-                    volume=None if volume is None else checks.number(volume, "volume", low=0, strict=True))
+        self._store(dim=checks.count(dim, "dim"),
+                    volume=None if volume is None else checks.number(volume, "volume", low=0, strict=True),
+                    reach=checks.number(reach, "reach", low=_RADII[0], high=_RADII[1]))
         _refuse_small_volume(self, _volumes.log_sphere(self.dim, self.reach), f"a reach of {self.reach:g}")
 
     def __repr__(self) -> str:
