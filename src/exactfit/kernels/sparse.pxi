@@ -126,7 +126,8 @@ cdef class SparseSearch:
             count += entry(self.targets, target, j * self.m // 64) != 0
         return self.m <= 4096 or count >= 4
 
-    cdef double distance_at_once(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t target, double *zeros) noexcept nogil:
+    cdef double distance_at_once(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t target,
+                                 double *zeros) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(start, end):
             zeros[column_at(&self.X, i)] = sparse_value(&self.X, i)
