@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,20 @@ import numpy as np
 import exactfit as ef
 
 POINTS = np.array([[0.0, 0], [0, 2], [9, 0], [9, 2]])
+
+
+def verification():
+    with tempfile.TemporaryDirectory() as folder:
+        ef.kmeans(POINTS, 2, proof=Path(folder, "proof.npz"))
+        return ef.verify(POINTS, Path(folder, "proof.npz"))
+
+
+def surfaces():
+    """Each fit, with some rows and the answers that it gave for them."""
+    turn, height = np.random.default_rng(0).uniform(0, 2 * np.pi, (2, 600))
+    tube, egg = np.c_[np.cos(turn), np.sin(turn), height / 4], ef.datasets.sphere(600, 2) * [1, 1.2, 1.5]
+    fits = [(ef.fit_manifold(X, 2), 1.1 * X[:5]) for X in (tube, egg + 0.1 * egg[:, ::-1] ** 3)]
+    return [(fit, rows, fit.project(rows), fit.transform(rows)) for fit, rows in fits]
 
 
 def one_of_everything():
@@ -26,6 +41,8 @@ def one_of_everything():
         "test_curves": ef.manifold_test(np.tile(POINTS, (99, 1)), ef.Curves(7), max_loss=9),
         "test_manifolds": ef.manifold_test(ef.datasets.sphere(400, 1), ef.Manifolds(1, 7, 0.5), max_loss=0.5),
         "fit_manifold": [ef.fit_manifold(ef.datasets.sphere(200, dim), dim) for dim in (1, 3)],
+        "surfaces": surfaces(),
+        "verify": verification(),
         "kmeans_path": ef.kmeans_path(POINTS, [1, 2]),
         "quantize": ef.quantize(POINTS.T, 2),
         "dimension_test": ef.dimension_test(ef.datasets.sphere(2000, 1)),
