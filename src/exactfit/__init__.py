@@ -8,7 +8,7 @@ from typing import Any
 
 from ._migration import register_moved_modules
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 _SUBMODULES = ("bounds", "datasets", "inference", "kernels", "manifolds", "plot", "shattering")
 _HOMES = {
