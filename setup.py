@@ -9,8 +9,13 @@ from setuptools import Extension, setup
 
 # Rounding margins assume IEEE arithmetic, so never add -ffast-math; wheels must run anywhere, so never -march=native.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
-DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True,
-              "initializedcheck": False}
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
 SHARED_UTILITIES = "exactfit._core._cyutility"
 
 
@@ -30,7 +35,8 @@ def extension(source: Path) -> Extension:
 modules = [extension(source) for source in sorted(Path("src").rglob("*.pyx"))]
 modules.append(Extension(SHARED_UTILITIES, ["src/exactfit/_core/_cyutility.c"], extra_compile_args=["-O2", "-g0"]))
 setup(
-    ext_modules=cythonize(modules, include_path=["src"], compiler_directives=DIRECTIVES,
-                          shared_utility_qualified_name=SHARED_UTILITIES),
+    ext_modules=cythonize(
+        modules, include_path=["src"], compiler_directives=DIRECTIVES, shared_utility_qualified_name=SHARED_UTILITIES
+    ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

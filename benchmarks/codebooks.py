@@ -38,11 +38,15 @@ def lines():
     for n, k in (32, 4), (256, 8), (1024, 16), (4096, 16), (4096, 256), (14_336, 8), (50_000, 16):
         shape = (300_000 // (n + 400), n)
         W, weights = RNG.laplace(size=shape).astype("f4"), RNG.exponential(size=shape).astype("f4")
-        (ours, seconds), (theirs, peer) = (timed(ef.quantize, W, k, sample_weight=weights, n_jobs=1),
-                                           timed(by_flash, W, weights, k))
+        (ours, seconds), (theirs, peer) = (
+            timed(ef.quantize, W, k, sample_weight=weights, n_jobs=1),
+            timed(by_flash, W, weights, k),
+        )
         losses = np.average((W - [centers[labels] for centers, labels in theirs]) ** 2, axis=1, weights=weights)
-        print(f"| {n:,} | {k} | {1e9 * seconds / W.size:.0f} | {peer / seconds:.1f}x | "
-              f"{losses.sum() / ours.loss.sum():.2f} |")
+        print(
+            f"| {n:,} | {k} | {1e9 * seconds / W.size:.0f} | {peer / seconds:.1f}x | "
+            f"{losses.sum() / ours.loss.sum():.2f} |"
+        )
 
 
 def by_faiss(X, k):
@@ -61,7 +65,8 @@ def many_centers():
     print("\n| data | shape | k | peer | its seconds | our share of them | our loss over its |")
     print("|---|---|--:|---|--:|--:|--:|")
     for name, rows, k in [
-        ("colours", photo.reshape(-1, 3), 128), ("Laplace noise", RNG.laplace(size=(60_000, 16)), 4096),
+        ("colours", photo.reshape(-1, 3), 128),
+        ("Laplace noise", RNG.laplace(size=(60_000, 16)), 4096),
         ("patches", np.lib.stride_tricks.sliding_window_view(photo, (4, 4, 3))[::2, ::2, 0].reshape(-1, 48), 512),
         ("topics", topics[RNG.integers(1500, size=20_000)] + 0.15 * RNG.standard_normal((20_000, 768)), 128),
     ]:
@@ -70,8 +75,10 @@ def many_centers():
             centers, seconds = timed(train, X, k, repeats=2)
             fit, ours = timed(ef.kmeans, X, k, prove=False, time_limit=seconds / 2, n_jobs=1, repeats=1)
             ratio = ef.nearest_center(X, fit.centers)[1].mean() / ef.nearest_center(X, centers)[1].mean()
-            print(f"| {name} | {len(X):,} x {X.shape[1]} | {k:,} | {peer} | {seconds:.2f} | "
-                  f"{ours / seconds:.2f} | {ratio:.3f} |")
+            print(
+                f"| {name} | {len(X):,} x {X.shape[1]} | {k:,} | {peer} | {seconds:.2f} | "
+                f"{ours / seconds:.2f} | {ratio:.3f} |"
+            )
 
 
 if __name__ == "__main__":

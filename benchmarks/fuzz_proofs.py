@@ -1,6 +1,6 @@
 """Forge and damage small proofs, and compare what the checker accepts with the exact optimum.
 
-    python benchmarks/fuzz_proofs.py [SECONDS [SEED]]
+python benchmarks/fuzz_proofs.py [SECONDS [SEED]]
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """Print the gaps that `certify` proves for scikit-learn's clustering of large data, with time and peak memory.
 
-    python benchmarks/gaps.py [NAME ...]
+python benchmarks/gaps.py [NAME ...]
 """
 
 import sys
@@ -49,8 +49,11 @@ def main(names):
         ef.certify(X, labels, tol=tol, time_limit=seconds, delta=delta)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(f"| {name} | {X.shape} | {k} | {tol:.1%} | {certificate.gap:.3%} | {certificate.delta} | {took:.2f} "
-              f"| {peak / 1e6:.0f} |", flush=True)
+        print(
+            f"| {name} | {X.shape} | {k} | {tol:.1%} | {certificate.gap:.3%} | {certificate.delta} | {took:.2f} "
+            f"| {peak / 1e6:.0f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

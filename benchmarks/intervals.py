@@ -1,6 +1,6 @@
 """How often the intervals hold the truth, and how wide they are. Prints Markdown tables.
 
-    python benchmarks/intervals.py [repeats]
+python benchmarks/intervals.py [repeats]
 """
 
 import sys
@@ -26,16 +26,22 @@ def main(repeats: int) -> None:
         for n, share in (500, 1), (20_000, 5):
             runs = max(repeats // share // (5 if population.is_slow else 1), 1)
             lower, truth, upper = intervals(population, n, DELTA, runs)
-            print(f"| {name_of(population)} | {np.median(truth):.4f} | {n:,} | {runs} | {(lower > truth).sum()} | "
-                  f"{(upper < truth).sum()} | {np.median(lower):.4f} | {np.median(upper):.4f} | "
-                  f"{np.median(upper - lower):.4f} |", flush=True)
+            print(
+                f"| {name_of(population)} | {np.median(truth):.4f} | {n:,} | {runs} | {(lower > truth).sum()} | "
+                f"{(upper < truth).sum()} | {np.median(lower):.4f} | {np.median(upper):.4f} | "
+                f"{np.median(upper - lower):.4f} |",
+                flush=True,
+            )
     print("\n| population | family | eps | runs | bound broken | eps reached | largest true excess | rows drawn |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for population in POPULATIONS:
         for eps in (0.1, 0.02) if population.loss_of else ():
             excess, bound, rows = excesses(population, eps, DELTA, runs := max(repeats // 5, 1))
-            print(f"| {name_of(population)} | {eps} | {runs} | {(excess > bound).sum()} | {(bound <= eps).sum()} | "
-                  f"{excess.max():.5f} | {np.median(rows):,.0f} |", flush=True)
+            print(
+                f"| {name_of(population)} | {eps} | {runs} | {(excess > bound).sum()} | {(bound <= eps).sum()} | "
+                f"{excess.max():.5f} | {np.median(rows):,.0f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -23,18 +23,23 @@ def turning_photo(n):
 def bent(points, noise):
     """With eight random smooth functions of it as more columns, turned into 50 dimensions."""
     waves = RNG.standard_normal((points.shape[1], 8))
-    return ef.datasets.embed(np.c_[points, 0.2 * np.sin(points @ (waves / np.linalg.norm(waves, axis=0)))], 50,
-                             noise=noise)
+    return ef.datasets.embed(
+        np.c_[points, 0.2 * np.sin(points @ (waves / np.linalg.norm(waves, axis=0)))], 50, noise=noise
+    )
 
 
 def fits():
-    print("| shape | rows | topology found | held-out loss over the noise | proven reach | seconds |",
-          "\n|---|--:|---|--:|--:|--:|")
+    print(
+        "| shape | rows | topology found | held-out loss over the noise | proven reach | seconds |",
+        "\n|---|--:|---|--:|--:|--:|",
+    )
     for name, n, dim, make in [
         ("spiral", 6000, 1, lambda n: ef.datasets.spiral(n)[0]),
-                               ("circle", 6000, 1, lambda n: ef.datasets.sphere(n, 1)),
-        ("sphere", 6000, 2, ef.datasets.sphere), ("ring torus", 6000, 2, ef.datasets.torus),
-        ("Klein bottle", 6000, 2, ef.datasets.klein_bottle), ("flat torus", 10**6, 2, ef.datasets.flat_torus),
+        ("circle", 6000, 1, lambda n: ef.datasets.sphere(n, 1)),
+        ("sphere", 6000, 2, ef.datasets.sphere),
+        ("ring torus", 6000, 2, ef.datasets.torus),
+        ("Klein bottle", 6000, 2, ef.datasets.klein_bottle),
+        ("flat torus", 10**6, 2, ef.datasets.flat_torus),
     ]:
         X, started = bent(make(n + 2000), 0.01), time.perf_counter()
         fit = ef.fit_manifold(X[:n], dim)
@@ -50,14 +55,20 @@ def dimensions():
         "swiss roll": datasets.make_swiss_roll(12_000, noise=0.05, random_state=0)[0],
         "Klein bottle": ef.datasets.klein_bottle(20_000, ambient_dim=50, noise=0.002),
         "3-sphere": ef.datasets.sphere(20_000, 3, ambient_dim=30, noise=0.002),
-        "digits": datasets.load_digits().data, "noise": RNG.standard_normal((5000, 50)),
+        "digits": datasets.load_digits().data,
+        "noise": RNG.standard_normal((5000, 50)),
     }.items():
         started = time.perf_counter()
         result = ef.dimension_test(X)
-        seconds, estimates = time.perf_counter() - started, [kind().fit(X[:6000]).dimension_
-                                                             for kind in ESTIMATORS.values()]
-        print(f"| {name} | {X.shape[0]:,} x {X.shape[1]} | {result.lower} to {result.upper} | {result.reach:.3g} | "
-              f"{seconds:.1f} | {' | '.join(f'{each:.1f}' for each in estimates)} |", flush=True)
+        seconds, estimates = (
+            time.perf_counter() - started,
+            [kind().fit(X[:6000]).dimension_ for kind in ESTIMATORS.values()],
+        )
+        print(
+            f"| {name} | {X.shape[0]:,} x {X.shape[1]} | {result.lower} to {result.upper} | {result.reach:.3g} | "
+            f"{seconds:.1f} | {' | '.join(f'{each:.1f}' for each in estimates)} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

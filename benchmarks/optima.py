@@ -33,15 +33,25 @@ def prove(folder, row, tol, jobs):
     X = np.loadtxt(next((folder / "kmeans").glob(f"{row['dataset']}.csv*")), delimiter=",")
     start = time.perf_counter()
     fit = ef.kmeans(X, int(row["k"]), tol=tol, time_limit=60, n_jobs=jobs)
-    return Proof(row["dataset"], f"{X.shape[0]} x {X.shape[1]}", int(row["k"]), float(row["published"]), fit.inertia,
-                 fit.gap, time.perf_counter() - start)
+    return Proof(
+        row["dataset"],
+        f"{X.shape[0]} x {X.shape[1]}",
+        int(row["k"]),
+        float(row["published"]),
+        fit.inertia,
+        fit.gap,
+        time.perf_counter() - start,
+    )
 
 
 def print_each(proofs):
     print("| data | shape | k | published | found | proven gap | seconds |\n|---|---|--:|--:|--:|--:|--:|")
     for proof in proofs:
-        print(f"| {proof.name} | {proof.shape} | {proof.k} | {proof.published:.7g} | {proof.found:.7g} "
-              f"| {proof.gap:.1e} | {proof.seconds:.2f} |", flush=True)
+        print(
+            f"| {proof.name} | {proof.shape} | {proof.k} | {proof.published:.7g} | {proof.found:.7g} "
+            f"| {proof.gap:.1e} | {proof.seconds:.2f} |",
+            flush=True,
+        )
 
 
 def print_summary(proofs, tol):
@@ -49,8 +59,11 @@ def print_summary(proofs, tol):
     for (name, shape), group in itertools.groupby(proofs, lambda proof: proof[:2]):
         *_, ks, _, _, gaps, seconds = zip(*group, strict=True)
         span = f"{min(ks)} to {max(ks)}" if len(ks) > 1 else ks[0]
-        print(f"| {name} | {shape} | {span} | {sum(gap <= tol for gap in gaps)} of {len(ks)} "
-              f"| {np.median(seconds):.2f} | {max(seconds):.2f} |", flush=True)
+        print(
+            f"| {name} | {shape} | {span} | {sum(gap <= tol for gap in gaps)} of {len(ks)} "
+            f"| {np.median(seconds):.2f} | {max(seconds):.2f} |",
+            flush=True,
+        )
 
 
 def main():

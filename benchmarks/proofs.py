@@ -34,16 +34,21 @@ def measure(X, k, path):
 
 
 def main(folder):
-    print("| data | checked to 1e-4 | solving | with a proof | most added | longest check | largest file, MB |\n"
-          "|---|--:|--:|--:|--:|--:|--:|")
+    print(
+        "| data | checked to 1e-4 | solving | with a proof | most added | longest check | largest file, MB |\n"
+        "|---|--:|--:|--:|--:|--:|--:|"
+    )
     with open(folder / "kmeans_optima.csv") as table, tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         path = Path(scratch, "proof.npz")
         measure(np.random.default_rng(0).random((100, 3)), 5, path)
         for name, rows in itertools.groupby(csv.DictReader(table), lambda row: row["dataset"]):
             X = np.loadtxt(folder / "kmeans" / f"{name}.csv", delimiter=",")
             proven, plain, proving, checking, size = np.array([measure(X, int(row["k"]), path) for row in rows]).T
-            print(f"| {name} | {proven.sum():.0f} of {len(proven)} | {plain.sum():.2f} | {proving.sum():.2f} "
-                  f"| {(proving - plain).max():.2f} | {checking.max():.2f} | {size.max():.3f} |", flush=True)
+            print(
+                f"| {name} | {proven.sum():.0f} of {len(proven)} | {plain.sum():.2f} | {proving.sum():.2f} "
+                f"| {(proving - plain).max():.2f} | {checking.max():.2f} | {size.max():.3f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -91,9 +91,18 @@ def manifolds(run: Run) -> float:
     return sample.work
 
 
-PROBES = {"clusterings": clusterings, "exact": exact_engines, "matrices": matrices, "semidefinite": admm,
-          "prices": prices, "curves": curves, "chains": chains, "shattering": shattering, "passes": passes,
-          "manifolds": manifolds}
+PROBES = {
+    "clusterings": clusterings,
+    "exact": exact_engines,
+    "matrices": matrices,
+    "semidefinite": admm,
+    "prices": prices,
+    "curves": curves,
+    "chains": chains,
+    "shattering": shattering,
+    "passes": passes,
+    "manifolds": manifolds,
+}
 
 
 def pace_of(group: str) -> float:

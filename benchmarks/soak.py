@@ -64,8 +64,14 @@ def main() -> int:
     if args.here:
         return not soak(args.instances, args.seed) & soak_general(args.rounds, args.seed)
     available = INSTRUCTION_SETS[: INSTRUCTION_SETS.index(instruction_set()) + 1]
-    command = [sys.executable, __file__, "--here", f"--instances={-(-args.instances // len(available))}",
-               f"--rounds={-(-args.rounds // len(available))}", f"--seed={args.seed}"]
+    command = [
+        sys.executable,
+        __file__,
+        "--here",
+        f"--instances={-(-args.instances // len(available))}",
+        f"--rounds={-(-args.rounds // len(available))}",
+        f"--seed={args.seed}",
+    ]
     return sum(subprocess.call(command, env={**os.environ, "EXACTFIT_ISA": name}) != 0 for name in available) > 0
 
 

@@ -31,8 +31,11 @@ def megabytes(field):
 
 
 def readable(seconds):
-    return next(f"{seconds / unit:.3g} {name}" for unit, name in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
-                if seconds >= unit)
+    return next(
+        f"{seconds / unit:.3g} {name}"
+        for unit, name in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
+        if seconds >= unit
+    )
 
 
 def measure(name, label, build):
@@ -55,8 +58,11 @@ def measure(name, label, build):
                 break
     peer = min(case.peers, key=best.get, default=None)
     versus = f"{best[peer] / best['one']:,.1f}x {peer}" if peer else ""
-    print(f"| `{name}` | {label} | {readable(best['one'])} | {versus} | {best['one'] / best['two']:.1f}x | "
-          f"{peak:,.0f} | {case.outcome(results['one'], results.get(peer), best['one'])} |", flush=True)
+    print(
+        f"| `{name}` | {label} | {readable(best['one'])} | {versus} | {best['one'] / best['two']:.1f}x | "
+        f"{peak:,.0f} | {case.outcome(results['one'], results.get(peer), best['one'])} |",
+        flush=True,
+    )
 
 
 def main(pattern=""):

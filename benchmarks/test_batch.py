@@ -13,10 +13,25 @@ from threadpoolctl import threadpool_limits
 import exactfit as ef
 
 # a dimension for Gaussian noise or a data set, s, k, samples
-GRID = [(3, 10, 2, 20_000), (5, 12, 3, 5_000), (5, 16, 3, 2_000), (5, 20, 3, 1_000), (2, 32, 4, 300),
-        (200, 16, 3, 500), (1000, 24, 3, 50), (1000, 24, 8, 50), (10, 32, 5, 50), (2, 64, 8, 20), (1, 100, 5, 2_000),
-        ("iris", 30, 3, 1_000), ("wine", 40, 3, 200), ("digits", 16, 4, 1_000), ("digits", 24, 4, 300),
-        ("digits", 24, 10, 300), ("digits", 48, 10, 20)]
+GRID = [
+    (3, 10, 2, 20_000),
+    (5, 12, 3, 5_000),
+    (5, 16, 3, 2_000),
+    (5, 20, 3, 1_000),
+    (2, 32, 4, 300),
+    (200, 16, 3, 500),
+    (1000, 24, 3, 50),
+    (1000, 24, 8, 50),
+    (10, 32, 5, 50),
+    (2, 64, 8, 20),
+    (1, 100, 5, 2_000),
+    ("iris", 30, 3, 1_000),
+    ("wine", 40, 3, 200),
+    ("digits", 16, 4, 1_000),
+    ("digits", 24, 4, 300),
+    ("digits", 24, 10, 300),
+    ("digits", 48, 10, 20),
+]
 
 
 def draw(source, s, count):
@@ -53,8 +68,13 @@ def set_partitioning(X, k):
     members = np.arange(1, 1 << len(X))[:, None] >> np.arange(len(X)) & 1
     costs = members @ (X**2).sum(axis=1) - ((members @ X) ** 2).sum(axis=1) / members.sum(axis=1)
     totals = np.r_[np.ones(len(X)), k]
-    return milp(costs, integrality=1, bounds=(0, 1), options={"presolve": False, "mip_rel_gap": 1e-9},
-                constraints=LinearConstraint(np.c_[members, np.ones(len(members))].T, totals, totals)).fun
+    return milp(
+        costs,
+        integrality=1,
+        bounds=(0, 1),
+        options={"presolve": False, "mip_rel_gap": 1e-9},
+        constraints=LinearConstraint(np.c_[members, np.ones(len(members))].T, totals, totals),
+    ).fun
 
 
 SOLVERS = {

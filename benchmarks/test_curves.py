@@ -55,8 +55,10 @@ def test_against_the_reference(benchmark):
     assert fit.loss == pytest.approx(reference.loss, rel=1e-5)
 
 
-@pytest.mark.parametrize(("s", "m", "length"), [(12, 2, 2.5), (12, 10, 2.5), (16, 2, 2.5), (16, 10, 2.5), (20, 2, 2.5),
-                                                (12, 10_000, 2.5), (20, 2, 0.3)])
+@pytest.mark.parametrize(
+    ("s", "m", "length"),
+    [(12, 2, 2.5), (12, 10, 2.5), (16, 2, 2.5), (16, 10, 2.5), (20, 2, 2.5), (12, 10_000, 2.5), (20, 2, 0.3)],
+)
 def test_time_to_a_proof(benchmark, s, m, length):
     samples, fits = iter([noisy_arc(s, m, seed) for seed in range(15)]), []
     benchmark.pedantic(lambda: fits.append(ef.fit_curve(next(samples), length, tol=1e-4, n_jobs=1)), rounds=15)

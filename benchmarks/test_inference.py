@@ -10,11 +10,19 @@ N = 20_000
 QUESTIONS = {
     "blobs near 3 points": (lambda: datasets.blobs(N, ambient_dim=100, noise=0.01)[0], ef.Points(3), 0.02, "near"),
     "blobs far from 2": (lambda: datasets.blobs(N, ambient_dim=100, noise=0.01)[0], ef.Points(2), 0.18, "far"),
-    "spiral near a long curve": (lambda: datasets.spiral(N, ambient_dim=50, noise=0.006)[0], ef.Curves(8), 0.01,
-                                 "near"),
+    "spiral near a long curve": (
+        lambda: datasets.spiral(N, ambient_dim=50, noise=0.006)[0],
+        ef.Curves(8),
+        0.01,
+        "near",
+    ),
     "spiral far from a short": (lambda: datasets.spiral(N, ambient_dim=50, noise=0.006)[0], ef.Curves(1), 0.1, "far"),
-    "torus near a surface": (lambda: datasets.torus(N, ambient_dim=100, noise=0.004), ef.Manifolds(2, 9, 0.2), 0.01,
-                             "near"),
+    "torus near a surface": (
+        lambda: datasets.torus(N, ambient_dim=100, noise=0.004),
+        ef.Manifolds(2, 9, 0.2),
+        0.01,
+        "near",
+    ),
     "noise far from surfaces": (lambda: datasets.sphere(N, 99), ef.Manifolds(2, 3.5, 0.5), 0.15, "far"),
 }
 

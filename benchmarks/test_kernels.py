@@ -8,8 +8,16 @@ from threadpoolctl import threadpool_limits
 
 import exactfit as ef
 
-SHAPES = [(100, 6, 5), (400_000, 2, 10), (150_000, 4, 200), (100_000, 24, 24), (40_000, 100, 3), (30_000, 200, 100),
-          (8_000, 1_000, 12), (4_000, 512, 2_000)]
+SHAPES = [
+    (100, 6, 5),
+    (400_000, 2, 10),
+    (150_000, 4, 200),
+    (100_000, 24, 24),
+    (40_000, 100, 3),
+    (30_000, 200, 100),
+    (8_000, 1_000, 12),
+    (4_000, 512, 2_000),
+]
 CALLERS = ["exactfit", "faiss", "scikit-learn", "scipy", "numpy"]
 
 
@@ -56,6 +64,9 @@ def test_projection(benchmark, shape, caller):
     X, vertices = rng.standard_normal((n, m)), 0.2 * rng.standard_normal((v, m)).cumsum(axis=0)
     benchmark.group = f"project_to_curve n, m, vertices = {shape}"
     with threadpool_limits(1):
-        result = (benchmark(numpy_projection, X, vertices) if caller == "numpy"
-                  else benchmark(ef.project_to_curve, X, vertices, n_jobs=1))
+        result = (
+            benchmark(numpy_projection, X, vertices)
+            if caller == "numpy"
+            else benchmark(ef.project_to_curve, X, vertices, n_jobs=1)
+        )
     np.testing.assert_allclose(result[1], ef.project_to_curve(X, vertices)[1], atol=1e-9)

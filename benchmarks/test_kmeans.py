@@ -10,8 +10,9 @@ import exactfit as ef
 
 DATA = {
     "clear": lambda rng, n, m, k: 3 * rng.normal(size=(k, m))[rng.integers(k, size=n)] + rng.normal(size=(n, m)),
-    "overlapping": lambda rng, n, m, k: (3 / m**0.5 * rng.normal(size=(2 * k, m))[rng.integers(2 * k, size=n)]
-                                         + rng.normal(size=(n, m))),
+    "overlapping": lambda rng, n, m, k: (
+        3 / m**0.5 * rng.normal(size=(2 * k, m))[rng.integers(2 * k, size=n)] + rng.normal(size=(n, m))
+    ),
     "heavy": lambda rng, n, m, k: rng.standard_t(3, (n, m)) * rng.lognormal(size=m),
     "sparse": lambda rng, n, m, k: sparse.csr_matrix(sparse.random_array((n, m), density=30 / m, rng=rng)),
 }
@@ -34,8 +35,10 @@ CASES = [
 def test_heuristic(benchmark, case, threads, caller):
     kind, n, m, k = case
     X = DATA[kind](np.random.default_rng(0), n, m, k)
-    calls = {"exactfit": lambda: ef.kmeans(X, k, prove=False, n_jobs=threads).inertia,
-             "scikit-learn": lambda: KMeans(k, n_init=10, random_state=0).fit(X).inertia_}
+    calls = {
+        "exactfit": lambda: ef.kmeans(X, k, prove=False, n_jobs=threads).inertia,
+        "scikit-learn": lambda: KMeans(k, n_init=10, random_state=0).fit(X).inertia_,
+    }
     benchmark.group = f"{kind} n, m, k = {n, m, k}, {threads} threads"
     with threadpool_limits(threads):
         benchmark.extra_info["inertia"] = benchmark.pedantic(calls[caller], rounds=5 if n <= 10_000 else 1)

@@ -1,6 +1,6 @@
 """Three of the paper's claims, by experiment.
 
-    python examples/paper_experiments.py [folder for the figures] [--quick]
+python examples/paper_experiments.py [folder for the figures] [--quick]
 """
 
 import argparse
@@ -32,8 +32,12 @@ def ambient_dimension(repeats: int, rng: np.random.Generator) -> Figure:
         means = [np.mean([excess(n, m) for _ in range(repeats)]) for m in dims]
         ax.loglog(dims, means, "o-", label=f"{n} rows")
         print(f"excess risk from {n} rows in {dims} dimensions:", np.round(means, 4))
-    ax.set(xlabel="ambient dimension", ylabel="excess risk of 3-means", ylim=(3e-4, 5e-2),
-           title="More dimensions do not need more rows")
+    ax.set(
+        xlabel="ambient dimension",
+        ylabel="excess risk of 3-means",
+        ylim=(3e-4, 5e-2),
+        title="More dimensions do not need more rows",
+    )
     ax.legend(ncols=3, loc="upper center")
     return figure
 
@@ -61,8 +65,11 @@ def random_projection(repeats: int, rng: np.random.Generator) -> Figure:
     ax.semilogx(dims, realisable, "s-", label="by any unit vectors")
     ax.semilogx(dims, kept, "o-", label="by the projected vectors")
     ax.plot([enough], [0.5], "k^", label=f"proven: half, in {enough}")
-    ax.set(xlabel=f"dimensions kept, of {m:,}", ylabel="share of the 256 patterns realised",
-           title="A random projection keeps patterns at half the margin")
+    ax.set(
+        xlabel=f"dimensions kept, of {m:,}",
+        ylabel="share of the 256 patterns realised",
+        title="A random projection keeps patterns at half the margin",
+    )
     ax.legend(loc="lower right")
     return figure
 
@@ -75,12 +82,15 @@ def minimax(repeats: int, rng: np.random.Generator) -> Figure:
     reach, n_spheres, sizes = 0.25, 4000, 2 ** np.arange(11)
 
     def losses(n_chosen: int) -> list[float]:
-        X, circles = ef.datasets.minimax_spheres(sizes[-1] + 500, 1, reach, n_spheres=n_spheres, n_chosen=n_chosen,
-                                                 rng=rng)
+        X, circles = ef.datasets.minimax_spheres(
+            sizes[-1] + 500, 1, reach, n_spheres=n_spheres, n_chosen=n_chosen, rng=rng
+        )
         # All circles lie in parallel planes, so a point's nearest circle is a move along the first n_spheres axes.
-        test, centers = X[sizes[-1]:, :n_spheres], X[:, :n_spheres]
-        return [ef.nearest_center(test, centers[np.unique(circles[:size], return_index=True)[1]])[1].mean()
-                for size in sizes]
+        test, centers = X[sizes[-1] :, :n_spheres], X[:, :n_spheres]
+        return [
+            ef.nearest_center(test, centers[np.unique(circles[:size], return_index=True)[1]])[1].mean()
+            for size in sizes
+        ]
 
     figure = Figure(figsize=(6, 3.4), layout="constrained")
     ax = figure.subplots()
@@ -88,12 +98,20 @@ def minimax(repeats: int, rng: np.random.Generator) -> Figure:
         family = ef.Manifolds(1, n_chosen * ef.bounds.sphere_volume(1, reach), reach)
         measured = np.mean([losses(n_chosen) for _ in range(repeats)], axis=0)
         (line,) = ax.semilogx(sizes, measured, "o-", label=f"volume {family.volume:.0f} ({n_chosen} circles)")
-        ax.semilogx(sizes, [ef.bounds.minimax_loss(family, size, n_spheres=n_spheres) for size in sizes], "--",
-                    color=line.get_color())
+        ax.semilogx(
+            sizes,
+            [ef.bounds.minimax_loss(family, size, n_spheres=n_spheres) for size in sizes],
+            "--",
+            color=line.get_color(),
+        )
         print(f"volume {family.volume:.0f}: the loss is below 0.1 from {sizes[np.argmax(measured < 0.1)]} rows")
     ax.plot([], [], "--", color="grey", label="no learner does better")
-    ax.set(xlabel="rows seen", ylabel="loss (the best is 0)", ylim=(-0.05, 2.5),
-           title="The rows needed grow with the volume")
+    ax.set(
+        xlabel="rows seen",
+        ylabel="loss (the best is 0)",
+        ylim=(-0.05, 2.5),
+        title="The rows needed grow with the volume",
+    )
     ax.legend(ncols=2, loc="upper center", fontsize="small")
     return figure
 

@@ -11,8 +11,14 @@ SHAPES = ["open", "closed", "start", "end", "both", "loop through a pin"]
 def options_for(shape, m, rng):
     """The keywords of one of `SHAPES`, with pins less than 1 apart."""
     a, b = rng.uniform(-0.5, 0.5, (2, m)) / np.sqrt(m)
-    return {"open": {}, "closed": {"closed": True}, "start": {"start": a}, "end": {"end": b},
-            "both": {"start": a, "end": b}, "loop through a pin": {"closed": True, "start": a}}[shape]
+    return {
+        "open": {},
+        "closed": {"closed": True},
+        "start": {"start": a},
+        "end": {"end": b},
+        "both": {"start": a, "end": b},
+        "loop through a pin": {"closed": True, "start": a},
+    }[shape]
 
 
 def project(X, vertices):
@@ -70,8 +76,14 @@ def awkward_instance(rng, most):
     """Points, weights, a length and keywords: often tied, collinear, nearly repeated or badly scaled."""
     s, m = rng.integers(1, most + 1), rng.choice([1, 2, 2, 3, 8, 30])
     X = rng.standard_normal((s, m))
-    X = [X, X, X.round(), X * 10 ** rng.uniform(-4, 0, m), X[rng.integers(s, size=s)] + rng.choice([0, 1e-6]) * X,
-         np.outer(X[:, 0], X[0]) + rng.choice([0, 1e-9, 1e-2]) * X][rng.integers(6)]
+    X = [
+        X,
+        X,
+        X.round(),
+        X * 10 ** rng.uniform(-4, 0, m),
+        X[rng.integers(s, size=s)] + rng.choice([0, 1e-6]) * X,
+        np.outer(X[:, 0], X[0]) + rng.choice([0, 1e-9, 1e-2]) * X,
+    ][rng.integers(6)]
     weights = [None, rng.random(s) + 0.01, 10 ** rng.uniform(-6, 0, s)][rng.integers(3)]
     options = options_for(rng.choice(SHAPES), m, rng)
     length = np.linalg.norm(np.diff(X, axis=0), axis=1).sum() * rng.choice([0, 1e-5, 1e-2, 0.1, 0.3, 0.5, 0.8, 1, 2])

@@ -38,22 +38,57 @@ def _clipped_gaussian_variance(result):
 
 
 POPULATIONS = [
-    Population("uniform interval", _interval, ef.Points(4), lambda _: 1 / 48,
-               loss_of=lambda fit: _loss_on_interval(*[np.sort(fit.centers[:, 0])] * 2)),
-    Population("uniform interval", _interval, ef.Curves(1.0), lambda _: 1 / 24,
-               loss_of=lambda fit: _loss_on_interval(fit.vertices.min(axis=0), fit.vertices.max(axis=0))),
-    Population("2% far away", lambda n, rng: np.where(rng.random((n, 1)) < 0.02, 1.0, -1.0), ef.Points(1),
-               lambda _: 4 * 0.02 * 0.98, loss_of=lambda fit: 4 * 0.02 * 0.98 + (fit.centers[0, 0] + 0.96) ** 2),
-    Population("sphere in 50-D", lambda n, rng: ef.datasets.sphere(n, 49, rng=rng), ef.Points(1), lambda _: 1.0,
-               loss_of=lambda fit: 1 + (fit.centers**2).sum()),
-    Population("Gaussian, no radius", lambda n, rng: rng.standard_normal((n, 1)), ef.Points(1),
-               _clipped_gaussian_variance, radius=None),
+    Population(
+        "uniform interval",
+        _interval,
+        ef.Points(4),
+        lambda _: 1 / 48,
+        loss_of=lambda fit: _loss_on_interval(*[np.sort(fit.centers[:, 0])] * 2),
+    ),
+    Population(
+        "uniform interval",
+        _interval,
+        ef.Curves(1.0),
+        lambda _: 1 / 24,
+        loss_of=lambda fit: _loss_on_interval(fit.vertices.min(axis=0), fit.vertices.max(axis=0)),
+    ),
+    Population(
+        "2% far away",
+        lambda n, rng: np.where(rng.random((n, 1)) < 0.02, 1.0, -1.0),
+        ef.Points(1),
+        lambda _: 4 * 0.02 * 0.98,
+        loss_of=lambda fit: 4 * 0.02 * 0.98 + (fit.centers[0, 0] + 0.96) ** 2,
+    ),
+    Population(
+        "sphere in 50-D",
+        lambda n, rng: ef.datasets.sphere(n, 49, rng=rng),
+        ef.Points(1),
+        lambda _: 1.0,
+        loss_of=lambda fit: 1 + (fit.centers**2).sum(),
+    ),
+    Population(
+        "Gaussian, no radius",
+        lambda n, rng: rng.standard_normal((n, 1)),
+        ef.Points(1),
+        _clipped_gaussian_variance,
+        radius=None,
+    ),
     # Three equal arcs are best, each served by its mean.
-    Population("circle", lambda n, rng: ef.datasets.sphere(n, 1, rng=rng), ef.Points(3),
-               lambda _: 1 - (math.sin(math.pi / 3) / (math.pi / 3)) ** 2, is_slow=True),
+    Population(
+        "circle",
+        lambda n, rng: ef.datasets.sphere(n, 1, rng=rng),
+        ef.Points(3),
+        lambda _: 1 - (math.sin(math.pi / 3) / (math.pi / 3)) ** 2,
+        is_slow=True,
+    ),
     # The only members are circles of radius 1/4, and the concentric one is best.
-    Population("circle", lambda n, rng: ef.datasets.sphere(n, 1, rng=rng), ef.Manifolds(1, math.pi / 2, 0.25),
-               lambda _: 0.75**2, is_slow=True),
+    Population(
+        "circle",
+        lambda n, rng: ef.datasets.sphere(n, 1, rng=rng),
+        ef.Manifolds(1, math.pi / 2, 0.25),
+        lambda _: 0.75**2,
+        is_slow=True,
+    ),
 ]
 
 
@@ -62,8 +97,16 @@ def intervals(population, n, delta, repeats):
     rows = []
     for seed in range(repeats):
         X = population.draw(n, np.random.default_rng([seed, n]))
-        result = ef.manifold_test(X, population.family, max_loss=0, delta=delta, radius=population.radius,
-                                  stop_early=False, n_jobs=1, rng=seed)
+        result = ef.manifold_test(
+            X,
+            population.family,
+            max_loss=0,
+            delta=delta,
+            radius=population.radius,
+            stop_early=False,
+            n_jobs=1,
+            rng=seed,
+        )
         rows.append((result.lower, population.best_loss(result), result.upper))
     return np.array(rows).T
 
@@ -72,8 +115,10 @@ def excesses(population, eps, delta, repeats):
     """For each seed: the true excess, its bound and the rows drawn."""
     rows = []
     for seed in range(repeats):
-        result = ef.subsample_fit(population.draw, population.family, eps=eps, delta=delta, radius=population.radius,
-                                  n_jobs=1, rng=seed)
-        rows.append((population.loss_of(result.fit) - population.best_loss(result), result.excess_bound,
-                     result.n_samples))
+        result = ef.subsample_fit(
+            population.draw, population.family, eps=eps, delta=delta, radius=population.radius, n_jobs=1, rng=seed
+        )
+        rows.append(
+            (population.loss_of(result.fit) - population.best_loss(result), result.excess_bound, result.n_samples)
+        )
     return np.array(rows).T

@@ -7,8 +7,9 @@ import exactfit as ef
 
 def _band(u, v, turns):
     w = 0.3 * (v / np.pi - 1)
-    return np.c_[(1 + w * np.cos(turns * u)) * np.cos(u), (1 + w * np.cos(turns * u)) * np.sin(u),
-                 w * np.sin(turns * u)]
+    return np.c_[
+        (1 + w * np.cos(turns * u)) * np.cos(u), (1 + w * np.cos(turns * u)) * np.sin(u), w * np.sin(turns * u)
+    ]
 
 
 SHAPES = {  # from two angles: the topology, the dimension and the points
@@ -17,11 +18,19 @@ SHAPES = {  # from two angles: the topology, the dimension and the points
     "saddle": ("sheet", 2, lambda u, v: np.c_[u, v, (u - 3) * (v - 3) / 4] / 3),
     "cylinder": ("cylinder", 2, lambda u, v: np.c_[np.cos(u), np.sin(u), v / 4]),
     "mobius": ("mobius", 2, lambda u, v: _band(u, v, 0.5)),
-    "egg": ("sphere", 2, lambda u,
-            v: np.c_[np.sqrt(v * (2 * np.pi - v))[:, None] * np.c_[np.cos(u), np.sin(u)], 1.3 * v] / np.pi),
+    "egg": (
+        "sphere",
+        2,
+        lambda u, v: np.c_[np.sqrt(v * (2 * np.pi - v))[:, None] * np.c_[np.cos(u), np.sin(u)], 1.3 * v] / np.pi,
+    ),
     "torus": ("torus", 2, lambda u, v: np.c_[np.cos(u), np.sin(u), 0.7 * np.cos(v), 0.7 * np.sin(v)]),
-    "klein": ("klein", 2, lambda u, v: np.c_[np.cos(u), np.sin(u), 0.7 * np.cos(v), 0.7 * np.sin(v) * np.cos(u / 2),
-                                             0.7 * np.sin(v) * np.sin(u / 2)]),
+    "klein": (
+        "klein",
+        2,
+        lambda u, v: np.c_[
+            np.cos(u), np.sin(u), 0.7 * np.cos(v), 0.7 * np.sin(v) * np.cos(u / 2), 0.7 * np.sin(v) * np.sin(u / 2)
+        ],
+    ),
 }
 
 
@@ -33,8 +42,12 @@ def frames(fit, coordinates):
     """Points, and their derivatives by central differences, of shape (n, dim, m)."""
     steps = 1e-6 * np.diag(fit.coordinate_limits[:, 1])
     return fit.inverse_transform(coordinates), np.stack(
-        [(fit.inverse_transform(coordinates + step) - fit.inverse_transform(coordinates - step)) / (2 * step.sum())
-         for step in steps], axis=1)
+        [
+            (fit.inverse_transform(coordinates + step) - fit.inverse_transform(coordinates - step)) / (2 * step.sum())
+            for step in steps
+        ],
+        axis=1,
+    )
 
 
 def sampled_measures(fit, rng, count=20_000):

@@ -23,12 +23,16 @@ def optimum(X, weights, k):
     sums = [(0, 0, [0] * X.shape[1])]
     for w, x in rows:
         second = w * sum(a * a for a in x)
-        sums += [(mass + w, total + second, [a + w * b for a, b in zip(moment, x, strict=True)])
-                 for mass, total, moment in sums]
+        sums += [
+            (mass + w, total + second, [a + w * b for a, b in zip(moment, x, strict=True)])
+            for mass, total, moment in sums
+        ]
     best = costs = [total - sum(a * a for a in moment) / mass if mass else 0 for mass, total, moment in sums]
     for _ in range(k - 1):
-        best = [min((costs[part] + best[whole ^ part] for part in _subsets(whole) if 2 * part > whole), default=0)
-                for whole in range(len(costs))]
+        best = [
+            min((costs[part] + best[whole ^ part] for part in _subsets(whole) if 2 * part > whole), default=0)
+            for whole in range(len(costs))
+        ]
     return best[-1] / sums[-1][0]
 
 
@@ -77,8 +81,15 @@ def _changed(array, rng):
     kind, some = rng.integers(10), rng.random(array.shape) < rng.choice([0.05, 0.3, 1])
     with np.errstate(all="ignore"):
         if kind == 0:
-            return [array.ravel()[: array.size // 2], array[None], array.astype(complex), array.astype(np.float16),
-                    array.astype(np.uint64), array.astype(">i8"), array.astype(object)][rng.integers(7)]
+            return [
+                array.ravel()[: array.size // 2],
+                array[None],
+                array.astype(complex),
+                array.astype(np.float16),
+                array.astype(np.uint64),
+                array.astype(">i8"),
+                array.astype(object),
+            ][rng.integers(7)]
         if kind == 1:
             return rng.permutation(array) if array.ndim else array
         if array.dtype.kind != "f":
@@ -92,8 +103,15 @@ def _changed(array, rng):
 def damaged(contents, rng):
     """Some bytes overwritten, cut out or cut off."""
     start, size = int(rng.integers(len(contents))), int(rng.choice([1, 1, 4, 40]))
-    return contents[:start] + [rng.bytes(size) + contents[start + size:], b"\xff" * size + contents[start + size:],
-                               contents[start + size:], b""][rng.integers(4)]
+    return (
+        contents[:start]
+        + [
+            rng.bytes(size) + contents[start + size :],
+            b"\xff" * size + contents[start + size :],
+            contents[start + size :],
+            b"",
+        ][rng.integers(4)]
+    )
 
 
 def attack(X, weights, best, path, rng, count):

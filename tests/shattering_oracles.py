@@ -55,8 +55,9 @@ def brute_force_patterns(u, k, serves):
         if serves(high, low):
             return True
         rests = (rest for size in range(1, len(low)) for rest in itertools.combinations(low[1:], size))
-        return groups > 1 and any(serves(high, tuple(i for i in low if i not in rest))
-                                  and groupable(high, rest, groups - 1) for rest in rests)
+        return groups > 1 and any(
+            serves(high, tuple(i for i in low if i not in rest)) and groupable(high, rest, groups - 1) for rest in rests
+        )
 
     highs = (high for size in range(u + 1) for high in itertools.combinations(range(u), size))
     return {high for high in highs if groupable(high, tuple(i for i in range(u) if i not in high), k)}

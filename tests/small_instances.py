@@ -18,8 +18,9 @@ ROWS = {
     "any scale": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-100, 101, (shape[0], 1, 1)),
     "collinear": lambda rng, shape: rng.integers(12, size=(*shape[:2], 1)) * rng.normal(size=(shape[0], 1, shape[2])),
     "one-hot": lambda rng, shape: np.eye(shape[2])[rng.integers(shape[2], size=shape[:2])],
-    "circle": lambda rng, shape: np.cos(rng.integers(12, size=(*shape[:2], 1)) * np.pi / 6
-                                        + np.arange(shape[2]) * np.pi / 2),
+    "circle": lambda rng, shape: np.cos(
+        rng.integers(12, size=(*shape[:2], 1)) * np.pi / 6 + np.arange(shape[2]) * np.pi / 2
+    ),
 }
 WEIGHTS = {
     "equal": lambda rng, shape: None,
@@ -33,8 +34,16 @@ def solve(samples, k, weights=None, *, engine=Engine.AUTO, gram=False, tol=1e-6,
     """One engine alone, with no general solver behind it."""
     count, s, m = samples.shape
     fits = Fits.empty(count, s, k, m)
-    solve_stack(np.ascontiguousarray(samples, float), weights, fits, rounding=gram * 2 * np.finfo(float).eps, tol=tol,
-                effort=effort, stop=StopFlag(), engine=engine)
+    solve_stack(
+        np.ascontiguousarray(samples, float),
+        weights,
+        fits,
+        rounding=gram * 2 * np.finfo(float).eps,
+        tol=tol,
+        effort=effort,
+        stop=StopFlag(),
+        engine=engine,
+    )
     return fits
 
 
@@ -49,8 +58,12 @@ def faults(fits, samples, weights, optimum):
 
 
 def engines_for(s, m, k):
-    return ([Engine.AUTO, Engine.SEARCH, Engine.TABLE] + [Engine.FRONTIER] * (1 < k < s)
-            + [Engine.SPLIT] * (k == 2 and s >= 5) + [Engine.LINE] * (m == 1))
+    return (
+        [Engine.AUTO, Engine.SEARCH, Engine.TABLE]
+        + [Engine.FRONTIER] * (1 < k < s)
+        + [Engine.SPLIT] * (k == 2 and s >= 5)
+        + [Engine.LINE] * (m == 1)
+    )
 
 
 def draw(rng, count, s):

@@ -21,13 +21,22 @@ from exactfit.curves.bounds.prices import CurvePrices
 from exactfit.curves.exact import tree
 from exactfit.curves.heuristics.summary import Summary
 
-KMEANS = {"prices": Prices, "semidefinite": lambda search: blocks.SemidefiniteBlocks(search, 1.0),
-          "branching": branching.BranchAndCut,
-          "spectral": spectral.Spectral, "separation": separation.Separation, "neighbours": neighbours.Neighbours}
-CURVES = {"curve search": lambda search, run: tree.solve(search, run, 0.05), "curve spectral": curve_spectral.tighten,
-          "curve pins": pins.tighten, "curve prices": lambda search, run: CurvePrices(search).step(run, 0.1),
-          "curve blocks": lambda search, run: curve_blocks.CurveBlocks(search).step(run, 0.01),
-          "curve covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01)}
+KMEANS = {
+    "prices": Prices,
+    "semidefinite": lambda search: blocks.SemidefiniteBlocks(search, 1.0),
+    "branching": branching.BranchAndCut,
+    "spectral": spectral.Spectral,
+    "separation": separation.Separation,
+    "neighbours": neighbours.Neighbours,
+}
+CURVES = {
+    "curve search": lambda search, run: tree.solve(search, run, 0.05),
+    "curve spectral": curve_spectral.tighten,
+    "curve pins": pins.tighten,
+    "curve prices": lambda search, run: CurvePrices(search).step(run, 0.1),
+    "curve blocks": lambda search, run: curve_blocks.CurveBlocks(search).step(run, 0.01),
+    "curve covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01),
+}
 
 
 def small_instance(rng):
@@ -64,8 +73,12 @@ def gram_input(rng):
     optimum, kind = optimal_loss(X, k, weights), f"{kind} {dtype}"
     try:
         yield "gram", kind, ef.kmeans(gram, k, sample_weight=weights, kernel="precomputed").lower_bound, optimum
-        yield "gram batch", kind, ef.kmeans_batch([gram], k, sample_weight=[weights],
-                                                  kernel="precomputed").lower_bound[0], optimum
+        yield (
+            "gram batch",
+            kind,
+            ef.kmeans_batch([gram], k, sample_weight=[weights], kernel="precomputed").lower_bound[0],
+            optimum,
+        )
     except ValueError as error:
         if "rounding has left too little" not in str(error):
             raise

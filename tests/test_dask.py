@@ -15,9 +15,17 @@ import exactfit as ef
 
 @pytest.fixture(scope="module")
 def client():
-    with (LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_port=0, dashboard_address=None,
-                       scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
-          Client(cluster, set_as_default=False) as client):
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            scheduler_port=0,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -50,8 +58,9 @@ JOBS = {
     "kmeans_batch": lambda rng, **on: ef.kmeans_batch(rng.standard_normal((3000, 14, 5)), 3, **on),
     "fit_curve_batch": lambda rng, **on: ef.fit_curve_batch(rng.standard_normal((100, 7, 2)), 2.0, **on),
     "blocks": lambda rng, **on: ef.kmeans(ef.datasets.blobs(3000, 4, ambient_dim=30, noise=0.2)[0], 4, tol=0.02, **on),
-    "manifold_test": lambda rng, **on: ef.manifold_test(ef.datasets.sphere(3000, 9), ef.Points(3), max_loss=0.55,
-                                                        radius=1.001, **on),
+    "manifold_test": lambda rng, **on: ef.manifold_test(
+        ef.datasets.sphere(3000, 9), ef.Points(3), max_loss=0.55, radius=1.001, **on
+    ),
 }
 
 

@@ -31,9 +31,11 @@ def test_the_table_of_covering_numbers():
 
 @pytest.mark.parametrize("r", [0.15, 0.4, 1.0])
 def test_real_manifolds_need_no_more_balls(r):
-    for X, family in [(ef.datasets.sphere(3000, 2, radius=0.5), ef.Manifolds(2, math.pi, 0.5)),
-                      (ef.datasets.torus(3000), ef.Manifolds(2, 4 * math.pi**2 * 0.21, 0.3)),
-                      (ef.datasets.flat_torus(3000), ef.IntrinsicManifolds(2, (1.4 * math.pi) ** 2, 0, 0.7 * math.pi))]:
+    for X, family in [
+        (ef.datasets.sphere(3000, 2, radius=0.5), ef.Manifolds(2, math.pi, 0.5)),
+        (ef.datasets.torus(3000), ef.Manifolds(2, 4 * math.pi**2 * 0.21, 0.3)),
+        (ef.datasets.flat_torus(3000), ef.IntrinsicManifolds(2, (1.4 * math.pi) ** 2, 0, 0.7 * math.pi)),
+    ]:
         assert len(farthest_first(X, r)) <= family.covering_number(r)
 
 
@@ -43,8 +45,10 @@ def test_several_loops_each_need_their_own_arcs():
         assert 3 * math.ceil(2.1 * math.pi / (2 * r)) <= family.covering_number(r) <= family.volume / (2 * r) + 3
 
 
-@pytest.mark.parametrize("family", [ef.Curves(1.1), ef.Manifolds(1, 7, 0.5), ef.Manifolds(3, 9e-90, 0.5e-30),
-                                    ef.Covered(lambda r: 1 + 1 / r)])
+@pytest.mark.parametrize(
+    "family",
+    [ef.Curves(1.1), ef.Manifolds(1, 7, 0.5), ef.Manifolds(3, 9e-90, 0.5e-30), ef.Covered(lambda r: 1 + 1 / r)],
+)
 def test_covering_radius_inverts_covering_number(family):
     for k in 3, 10, 1001:
         r = family.covering_radius(k)
@@ -66,18 +70,21 @@ def test_the_loss_bound_holds_point_by_point(r):
         assert ef.Curves(4).loss_bound((distance + r) ** 2, r) == pytest.approx(distance**2)
 
 
-@pytest.mark.parametrize(("make", "message"), [
-    (lambda: ef.Points(2.5), "whole number"),
-    (lambda: ef.Curves(-1), "length must be at least 0"),
-    (lambda: ef.Manifolds(2, 3, 0.5), "volume of at least 3.14159"),
-    (lambda: ef.Manifolds(2000, 1, 100), "at least 10\\^"),
-    (lambda: ef.Manifolds(0, 3, 0.5), "dim must be at least 1"),
-    (lambda: ef.IntrinsicManifolds(1, 1.9, 0, 1), "volume of at least 2"),
-    (lambda: ef.IntrinsicManifolds(2, 3, 0, 1), "family is empty"),
-    (lambda: ef.Covered(5), "function of the radius"),
-    (lambda: ef.Covered(lambda r: math.nan).covering_number(1), "positive number"),
-    (lambda: ef.Curves(1).covering_number(0), "r must be above 0"),
-])
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ef.Points(2.5), "whole number"),
+        (lambda: ef.Curves(-1), "length must be at least 0"),
+        (lambda: ef.Manifolds(2, 3, 0.5), "volume of at least 3.14159"),
+        (lambda: ef.Manifolds(2000, 1, 100), "at least 10\\^"),
+        (lambda: ef.Manifolds(0, 3, 0.5), "dim must be at least 1"),
+        (lambda: ef.IntrinsicManifolds(1, 1.9, 0, 1), "volume of at least 2"),
+        (lambda: ef.IntrinsicManifolds(2, 3, 0, 1), "family is empty"),
+        (lambda: ef.Covered(5), "function of the radius"),
+        (lambda: ef.Covered(lambda r: math.nan).covering_number(1), "positive number"),
+        (lambda: ef.Curves(1).covering_number(0), "r must be above 0"),
+    ],
+)
 def test_impossible_parameters_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()

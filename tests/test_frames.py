@@ -10,8 +10,11 @@ import exactfit as ef
 
 FRAME = pd.DataFrame(ef.datasets.sphere(200, 1, noise=0.01) * [3, 1], columns=["<b>x $1 $2", "y"])
 TURNED = FRAME.iloc[:, ::-1]
-FITS = {"kmeans": lambda X, **more: ef.kmeans(X, 3, **more), "curve": lambda X,
-        **more: ef.fit_curve(X, 5.0, prove=False, **more), "manifold": lambda X, **more: ef.fit_manifold(X, 1, **more)}
+FITS = {
+    "kmeans": lambda X, **more: ef.kmeans(X, 3, **more),
+    "curve": lambda X, **more: ef.fit_curve(X, 5.0, prove=False, **more),
+    "manifold": lambda X, **more: ef.fit_manifold(X, 1, **more),
+}
 
 
 @pytest.mark.parametrize("call", FITS)
@@ -26,8 +29,9 @@ def test_results_match_columns_by_name(call):
     assert "<b>" not in fit._repr_html_()
 
 
-@pytest.mark.parametrize("call",
-                         [*FITS.values(), ef.ExactKMeans(2).fit, ef.PrincipalCurve().fit, ef.PrincipalManifold().fit])
+@pytest.mark.parametrize(
+    "call", [*FITS.values(), ef.ExactKMeans(2).fit, ef.PrincipalCurve().fit, ef.PrincipalManifold().fit]
+)
 def test_weights_in_another_order_are_refused(call):
     with pytest.raises(ValueError, match="index of sample_weight"):
         call(FRAME, sample_weight=FRAME["y"].abs()[::-1])

@@ -6,10 +6,19 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src"
-LAYERS = [{"_migration"}, {"_core", "_volumes"}, {"_solve", "kernels", "families"},
-          {"bounds", "shattering", "datasets", "proofs"},
-          {"clustering"}, {"curves"}, {"manifolds"}, {"inference"}, {"estimators", "plot", "demo"}, {"cli"},
-          {"__main__"}]
+LAYERS = [
+    {"_migration"},
+    {"_core", "_volumes"},
+    {"_solve", "kernels", "families"},
+    {"bounds", "shattering", "datasets", "proofs"},
+    {"clustering"},
+    {"curves"},
+    {"manifolds"},
+    {"inference"},
+    {"estimators", "plot", "demo"},
+    {"cli"},
+    {"__main__"},
+]
 
 
 def imports():
@@ -35,6 +44,10 @@ def test_there_is_no_cycle():
 
 def test_no_layer_imports_a_higher_one():
     level = {name: height for height, layer in enumerate(LAYERS) for name in layer}
-    upward = [(module, other) for module, others in imports().items() for other in others
-              if "." in module and level[other.split(".")[1]] > level[module.split(".")[1]]]
+    upward = [
+        (module, other)
+        for module, others in imports().items()
+        for other in others
+        if "." in module and level[other.split(".")[1]] > level[module.split(".")[1]]
+    ]
     assert upward == []

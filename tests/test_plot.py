@@ -56,8 +56,9 @@ def test_the_interval_and_its_threshold(ax, rng):
 def test_a_manifolds_lines_lie_on_it(dim, projection):
     X, ax = ef.datasets.sphere(1500, dim, radius=2), Figure().add_subplot(projection=projection)
     ef.plot.surface(X, ef.PrincipalManifold(dim).fit(X), names=["$^$"] * 3, ax=ax)
-    radii = np.concatenate([np.linalg.norm(line.get_data_3d() if projection else line.get_data(), axis=0)
-                            for line in ax.lines])
+    radii = np.concatenate(
+        [np.linalg.norm(line.get_data_3d() if projection else line.get_data(), axis=0) for line in ax.lines]
+    )
     assert radii.max() == pytest.approx(2, rel=0.05)
     assert radii.min() > 1.98 or (dim, projection) == (2, None)
     ax.figure.draw_without_rendering()

@@ -12,8 +12,14 @@ _MOVED = {
     "exactfit.clustering.exact._batch": {"KMeansBatchResult": "exactfit:KMeansBatchResult"},
     "exactfit.shattering._problem": {"Frame": "types:SimpleNamespace", "Problem": "types:SimpleNamespace"},
 }
-_WITH_TOL_AND_METHOD = {"KMeansResult", "KMeansBatchResult", "Certificate", "CurveResult", "CurveBatchResult",
-                        "CurvePath"}
+_WITH_TOL_AND_METHOD = {
+    "KMeansResult",
+    "KMeansBatchResult",
+    "Certificate",
+    "CurveResult",
+    "CurveBatchResult",
+    "CurvePath",
+}
 
 
 class _MovedModule(ModuleType):

@@ -22,8 +22,17 @@ from ._core.run import Run
 from ._core.types import Floats, Indices, Matrix, Seed
 from .shattering.reductions import random_frame
 
-__all__ = ["blobs", "embed", "flat_torus", "klein_bottle", "minimax_spheres", "shattered_set", "sphere", "spiral",
-           "torus"]
+__all__ = [
+    "blobs",
+    "embed",
+    "flat_torus",
+    "klein_bottle",
+    "minimax_spheres",
+    "shattered_set",
+    "sphere",
+    "spiral",
+    "torus",
+]
 
 
 def embed(X: Matrix, ambient_dim: int | None = None, *, noise: float = 0.0, rng: Seed = 0) -> Floats:
@@ -52,8 +61,9 @@ def embed(X: Matrix, ambient_dim: int | None = None, *, noise: float = 0.0, rng:
     return result
 
 
-def sphere(n: int, dim: int = 2, *, radius: float = 1.0, ambient_dim: int | None = None, noise: float = 0.0,
-           rng: Seed = 0) -> Floats:
+def sphere(
+    n: int, dim: int = 2, *, radius: float = 1.0, ambient_dim: int | None = None, noise: float = 0.0, rng: Seed = 0
+) -> Floats:
     """Points uniform on a sphere.
 
     Parameters
@@ -76,8 +86,15 @@ def sphere(n: int, dim: int = 2, *, radius: float = 1.0, ambient_dim: int | None
     return embed(X, ambient_dim, noise=noise, rng=rng)
 
 
-def torus(n: int, *, ring_radius: float = 0.7, tube_radius: float = 0.3, ambient_dim: int | None = None,
-          noise: float = 0.0, rng: Seed = 0) -> Floats:
+def torus(
+    n: int,
+    *,
+    ring_radius: float = 0.7,
+    tube_radius: float = 0.3,
+    ambient_dim: int | None = None,
+    noise: float = 0.0,
+    rng: Seed = 0,
+) -> Floats:
     """Points uniform by area on a ring torus, the shape in the paper's Figure 1.
 
     Parameters
@@ -101,8 +118,9 @@ def torus(n: int, *, ring_radius: float = 0.7, tube_radius: float = 0.3, ambient
     return embed(X, ambient_dim, noise=noise, rng=rng)
 
 
-def flat_torus(n: int, radii: tuple[float, ...] = (0.7, 0.7), *, ambient_dim: int | None = None, noise: float = 0.0,
-               rng: Seed = 0) -> Floats:
+def flat_torus(
+    n: int, radii: tuple[float, ...] = (0.7, 0.7), *, ambient_dim: int | None = None, noise: float = 0.0, rng: Seed = 0
+) -> Floats:
     """Points uniform on a product of circles in orthogonal planes.
 
     Parameters
@@ -124,8 +142,15 @@ def flat_torus(n: int, radii: tuple[float, ...] = (0.7, 0.7), *, ambient_dim: in
     return embed(np.hstack([sphere(n, 1, radius=r, rng=rng) for r in radii]), ambient_dim, noise=noise, rng=rng)
 
 
-def klein_bottle(n: int, *, ring_radius: float = 0.7, tube_radius: float = 0.3, ambient_dim: int | None = None,
-                 noise: float = 0.0, rng: Seed = 0) -> Floats:
+def klein_bottle(
+    n: int,
+    *,
+    ring_radius: float = 0.7,
+    tube_radius: float = 0.3,
+    ambient_dim: int | None = None,
+    noise: float = 0.0,
+    rng: Seed = 0,
+) -> Floats:
     """Points uniform by area on a Klein bottle: a tube that turns over, through a fourth dimension, once a lap.
 
     Parameters
@@ -141,17 +166,26 @@ def klein_bottle(n: int, *, ring_radius: float = 0.7, tube_radius: float = 0.3, 
     """
     ring, tube = _radii(ring_radius, tube_radius)
     rng = np.random.default_rng(rng)
-    across = _inverse_transform(n, lambda angle: np.hypot(ring + tube * np.cos(angle), tube * np.sin(angle) / 2),
-                                2 * math.pi, rng)[0]
+    across = _inverse_transform(
+        n, lambda angle: np.hypot(ring + tube * np.cos(angle), tube * np.sin(angle) / 2), 2 * math.pi, rng
+    )[0]
     around = rng.uniform(0, 2 * math.pi, len(across))
     width, height = ring + tube * np.cos(across), tube * np.sin(across)
-    X = np.column_stack([width * np.cos(around), width * np.sin(around),
-                         height * np.cos(around / 2), height * np.sin(around / 2)])
+    X = np.column_stack(
+        [width * np.cos(around), width * np.sin(around), height * np.cos(around / 2), height * np.sin(around / 2)]
+    )
     return embed(X, ambient_dim, noise=noise, rng=rng)
 
 
-def spiral(n: int, *, turns: float = 2.0, radius: float = 1.0, ambient_dim: int | None = None, noise: float = 0.0,
-           rng: Seed = 0) -> tuple[Floats, Floats]:
+def spiral(
+    n: int,
+    *,
+    turns: float = 2.0,
+    radius: float = 1.0,
+    ambient_dim: int | None = None,
+    noise: float = 0.0,
+    rng: Seed = 0,
+) -> tuple[Floats, Floats]:
     """Points uniform by length on a plane spiral, which widens evenly from a fifth of `radius` to `radius`.
 
     Parameters
@@ -176,8 +210,9 @@ def spiral(n: int, *, turns: float = 2.0, radius: float = 1.0, ambient_dim: int 
     return embed(X, ambient_dim, noise=noise, rng=rng), radius * position
 
 
-def blobs(n: int, k: int = 3, *, radius: float = 0.8, ambient_dim: int | None = None, noise: float = 0.02,
-          rng: Seed = 0) -> tuple[Floats, Indices]:
+def blobs(
+    n: int, k: int = 3, *, radius: float = 0.8, ambient_dim: int | None = None, noise: float = 0.02, rng: Seed = 0
+) -> tuple[Floats, Indices]:
     """Equally likely Gaussian clusters, with their centres on a sphere.
 
     Parameters
@@ -210,8 +245,17 @@ def blobs(n: int, k: int = 3, *, radius: float = 0.8, ambient_dim: int | None = 
     return embed((radius * centers)[labels], noise=noise, rng=rng), labels
 
 
-def minimax_spheres(n: int, dim: int, reach: float, *, n_spheres: int, n_chosen: int, ambient_dim: int | None = None,
-                    noise: float = 0.0, rng: Seed = 0) -> tuple[Floats, Indices]:
+def minimax_spheres(
+    n: int,
+    dim: int,
+    reach: float,
+    *,
+    n_spheres: int,
+    n_chosen: int,
+    ambient_dim: int | None = None,
+    noise: float = 0.0,
+    rng: Seed = 0,
+) -> tuple[Floats, Indices]:
     """The hard population of the paper's Section 7: uniform on a random few of many small, far-apart spheres.
 
     Sphere i has its centre at ``sqrt(1 - reach**2)`` along axis i, and lies in the last ``dim + 1`` coordinates. All
@@ -245,8 +289,9 @@ def minimax_spheres(n: int, dim: int, reach: float, *, n_spheres: int, n_chosen:
     return embed(X, ambient_dim, noise=noise, rng=rng), labels
 
 
-def shattered_set(k: int, n: int, *, ambient_dim: int | None = None, noise: float = 0.0,
-                  rng: Seed = 0) -> tuple[Floats, float, float]:
+def shattered_set(
+    k: int, n: int, *, ambient_dim: int | None = None, noise: float = 0.0, rng: Seed = 0
+) -> tuple[Floats, float, float]:
     """k n unit vectors on which minima of k linear functions realise every pattern.
 
     With a = 1 / (1 + sqrt(n)), point i of group j is ``sqrt(1 - a) e_ji + sqrt(a) f_j``, for orthonormal e and f.
@@ -282,8 +327,9 @@ def _radii(ring_radius: float, tube_radius: float) -> tuple[float, float]:
     return ring, checks.number(tube_radius, "tube_radius", low=0, high=ring, strict=True)
 
 
-def _inverse_transform(n: int, density: Callable[[Floats], Floats], end: float,
-                       rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _inverse_transform(
+    n: int, density: Callable[[Floats], Floats], end: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Draws from [0, end] in proportion to `density`, and the integral of `density` up to each."""
     grid = np.linspace(0, end, 4097)
     integral = np.append(0, np.cumsum(density((grid[1:] + grid[:-1]) / 2) * np.diff(grid)))

@@ -14,13 +14,21 @@ from .clustering import kmeans_batch
 from .kernels import instruction_set
 
 # data set, rows in a subsample, k
-CASES = (("iris", 30, 3), ("wine", 20, 3), ("breast_cancer", 20, 2), ("diabetes", 20, 4), ("digits", 24, 4),
-         ("digits", 24, 10))
+CASES = (
+    ("iris", 30, 3),
+    ("wine", 20, 3),
+    ("breast_cancer", 20, 2),
+    ("diabetes", 20, 4),
+    ("digits", 24, 4),
+    ("digits", 24, 10),
+)
 _MISS = 1e-6  # KMeans has missed the optimum if its loss is higher by this share
 _RESTARTS = 10
-_HEADER = (f"{'':45}{'KMeans missed the optimum':>41}\n"
-           f"{'data set':<14}{'rows':>5}{'k':>4}{'solved':>8}{'proven':>8}{'solves/s':>10}"
-           f"{'by default':>21}{f'n_init={_RESTARTS}':>16}")
+_HEADER = (
+    f"{'':45}{'KMeans missed the optimum':>41}\n"
+    f"{'data set':<14}{'rows':>5}{'k':>4}{'solved':>8}{'proven':>8}{'solves/s':>10}"
+    f"{'by default':>21}{f'n_init={_RESTARTS}':>16}"
+)
 
 
 class Trial(NamedTuple):
@@ -37,14 +45,23 @@ class Trial(NamedTuple):
     missed_with_restarts: int
 
     def __str__(self) -> str:
-        default, restarted = (f"{misses / self.compared:.0%} of {self.compared}"
-                              for misses in (self.missed, self.missed_with_restarts))
-        return (f"{self.data_set:<14}{self.rows:>5}{self.k:>4}{self.solved:>8,}{self.proven:>8,}"
-                f"{self.solved / self.seconds:>10,.0f}{default:>21}{restarted:>16}")
+        default, restarted = (
+            f"{misses / self.compared:.0%} of {self.compared}" for misses in (self.missed, self.missed_with_restarts)
+        )
+        return (
+            f"{self.data_set:<14}{self.rows:>5}{self.k:>4}{self.solved:>8,}{self.proven:>8,}"
+            f"{self.solved / self.seconds:>10,.0f}{default:>21}{restarted:>16}"
+        )
 
 
-def run(*, samples: int = 10_000, compared: int = 150, n_jobs: int | None = None, rng: Seed = 0,
-        show: Callable[[str], object] = print) -> list[Trial]:
+def run(
+    *,
+    samples: int = 10_000,
+    compared: int = 150,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    show: Callable[[str], object] = print,
+) -> list[Trial]:
     """Run the demonstration that ``exactfit demo`` prints.
 
     Parameters
@@ -68,8 +85,10 @@ def run(*, samples: int = 10_000, compared: int = 150, n_jobs: int | None = None
 
     samples, compared = checks.count(samples, "samples"), checks.count(compared, "compared")
     generator, threads = np.random.default_rng(rng), Run(n_jobs=n_jobs).threads
-    show(f"Exact k-means on subsamples of real data: instruction set {instruction_set()}, "
-         f"{threads} thread{'s' * (threads > 1)}\n")
+    show(
+        f"Exact k-means on subsamples of real data: instruction set {instruction_set()}, "
+        f"{threads} thread{'s' * (threads > 1)}\n"
+    )
     show(_HEADER)
     trials = []
     for name, rows, k in CASES:
@@ -78,8 +97,19 @@ def run(*, samples: int = 10_000, compared: int = 150, n_jobs: int | None = None
         fit = kmeans_batch(batch, k, n_jobs=threads, progress=False)
         seconds = time.perf_counter() - start
         head = batch[:compared]
-        trials.append(Trial(name, rows, k, samples, int((fit.status == "optimal").sum()), seconds, len(head),
-                            _misses(head, k, fit.inertia, "auto"), _misses(head, k, fit.inertia, _RESTARTS)))
+        trials.append(
+            Trial(
+                name,
+                rows,
+                k,
+                samples,
+                int((fit.status == "optimal").sum()),
+                seconds,
+                len(head),
+                _misses(head, k, fit.inertia, "auto"),
+                _misses(head, k, fit.inertia, _RESTARTS),
+            )
+        )
         show(str(trials[-1]))
     show(_summary(trials))
     return trials
@@ -101,6 +131,8 @@ def _misses(batch: Floats, k: int, optima: Floats, n_init: int | str) -> int:
 
 def _summary(trials: list[Trial]) -> str:
     solved, proven, seconds, compared, missed, missed_with_restarts = map(sum, list(zip(*trials, strict=True))[3:])
-    return (f"\n{proven:,} of {solved:,} subsamples solved to proven optimality, at {solved / seconds:,.0f} solves "
-            f"per second.\nscikit-learn's KMeans missed the optimum on {missed / compared:.0%} of the {compared:,} "
-            f"that it was given, and on {missed_with_restarts / compared:.0%} with n_init={_RESTARTS}.")
+    return (
+        f"\n{proven:,} of {solved:,} subsamples solved to proven optimality, at {solved / seconds:,.0f} solves "
+        f"per second.\nscikit-learn's KMeans missed the optimum on {missed / compared:.0%} of the {compared:,} "
+        f"that it was given, and on {missed_with_restarts / compared:.0%} with n_init={_RESTARTS}."
+    )

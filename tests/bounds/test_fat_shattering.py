@@ -8,8 +8,10 @@ from exactfit import bounds
 
 
 def test_the_table_of_dimensions():
-    upper = {method: bounds.fat_shattering_upper_bound(3, 0.1, method=method)
-             for method in ("projection", "perceptron", "rademacher", "best")}
+    upper = {
+        method: bounds.fat_shattering_upper_bound(3, 0.1, method=method)
+        for method in ("projection", "perceptron", "rademacher", "best")
+    }
     assert upper == {"projection": 1_816_316, "perceptron": 1_999, "rademacher": 899, "best": 899}
     assert bounds.fat_shattering_lower_bound(3, 0.1) == 240
 

@@ -6,15 +6,24 @@ import pytest
 import exactfit as ef
 from exactfit import bounds
 
-FAMILIES = [ef.Points(3), ef.Curves(1.0), ef.Manifolds(1, 7, 0.5), ef.Manifolds(2, math.pi, 0.5),
-            ef.IntrinsicManifolds(3, 5.0, 1.0, 0.5), ef.Covered(lambda r: 2 + r**-1.5)]
+FAMILIES = [
+    ef.Points(3),
+    ef.Curves(1.0),
+    ef.Manifolds(1, 7, 0.5),
+    ef.Manifolds(2, math.pi, 0.5),
+    ef.IntrinsicManifolds(3, 5.0, 1.0, 0.5),
+    ef.Covered(lambda r: 2 + r**-1.5),
+]
 
 
 def test_the_table_of_sample_sizes():
     assert bounds.min_dot_sample_size(3, 0.1, 0.05) == 7_598
     assert bounds.min_dot_deviation(3, 7_598, 0.05) <= 0.1 < bounds.min_dot_deviation(3, 7_597, 0.05)
-    assert (bounds.uniform_deviation(ef.Points(3), 41_749, 0.05) <= 0.1
-            < bounds.uniform_deviation(ef.Points(3), 41_748, 0.05))
+    assert (
+        bounds.uniform_deviation(ef.Points(3), 41_749, 0.05)
+        <= 0.1
+        < bounds.uniform_deviation(ef.Points(3), 41_748, 0.05)
+    )
     assert bounds.sample_size(ef.Points(3), 0.1, 0.05) == 61_460
     assert bounds.sample_size(ef.Curves(1.0), 0.1, 0.05) == pytest.approx(1.76e7, rel=0.005)
     assert bounds.sample_size(ef.Manifolds(2, math.pi, 0.5), 0.1, 0.05) == pytest.approx(4.7e12, rel=0.01)
@@ -35,10 +44,13 @@ def test_excess_risk_inverts_sample_size(family):
 
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_sample_sizes_scale_with_the_data(scale):
-    for unit, scaled in [(ef.Curves(1), ef.Curves(scale)),
-                         (ef.Manifolds(2, 4, 0.5), ef.Manifolds(2, 4 * scale**2, scale / 2))]:
+    for unit, scaled in [
+        (ef.Curves(1), ef.Curves(scale)),
+        (ef.Manifolds(2, 4, 0.5), ef.Manifolds(2, 4 * scale**2, scale / 2)),
+    ]:
         assert bounds.sample_size(scaled, 0.1 * scale**2, 0.05, radius=scale) == pytest.approx(
-            bounds.sample_size(unit, 0.1, 0.05), rel=1e-4)
+            bounds.sample_size(unit, 0.1, 0.05), rel=1e-4
+        )
 
 
 def test_sizes_past_the_largest_float_are_integers():
@@ -52,14 +64,17 @@ def test_the_deviation_holds_for_one_linear_function(rng):
     assert max(deviations) < bounds.min_dot_deviation(1, 50, 0.05)
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ({"family": 3}, "family must be"),
-    ({"eps": 0}, "eps must be above 0"),
-    ({"delta": 1}, "delta must be below 1"),
-    ({"slack": 0.1}, "slack must be below eps"),
-    ({"radius": -1}, "radius must be above 0"),
-    ({"family": ef.Covered(lambda r: math.inf)}, "covering number is infinite"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"family": 3}, "family must be"),
+        ({"eps": 0}, "eps must be above 0"),
+        ({"delta": 1}, "delta must be below 1"),
+        ({"slack": 0.1}, "slack must be below eps"),
+        ({"radius": -1}, "radius must be above 0"),
+        ({"family": ef.Covered(lambda r: math.inf)}, "covering number is infinite"),
+    ],
+)
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         bounds.sample_size(**{"family": ef.Points(2), "eps": 0.1, "delta": 0.05, **arguments})

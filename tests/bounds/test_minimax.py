@@ -14,8 +14,9 @@ def spheres(n, dim=1, reach=0.25):
 def test_the_bound_is_the_formula():
     family, half_gap = spheres(10), math.sqrt((1 - 0.25**2) / 2)
     assert bounds.minimax_loss(family, 7) == pytest.approx(0.9**7 * half_gap**2)
-    best = max(0.9**7 * (1 - family.covering_number(r) / 993) * (half_gap - r) ** 2
-               for r in np.linspace(1e-3, 0.6, 3000))
+    best = max(
+        0.9**7 * (1 - family.covering_number(r) / 993) * (half_gap - r) ** 2 for r in np.linspace(1e-3, 0.6, 3000)
+    )
     assert bounds.minimax_loss(family, 7, n_spheres=1000) == pytest.approx(best, rel=0.01)
     assert bounds.minimax_loss(family, 1000, n_spheres=1000) == 0
 

@@ -18,8 +18,9 @@ def test_familiar_volumes():
 @pytest.mark.parametrize("radius", [1e-4, 0.3, math.pi / 4, 1.2, 5])
 def test_bishop_gunther_is_the_integral(dim, radius):
     integral = quad(lambda t: (math.sin(2 * t) / 2) ** (dim - 1), 0, min(radius, math.pi / 2), epsabs=0)[0]
-    assert bounds.bishop_gunther_volume(dim, radius, 4) == pytest.approx(dim * bounds.ball_volume(dim) * integral,
-                                                                         rel=1e-9, abs=0)
+    assert bounds.bishop_gunther_volume(dim, radius, 4) == pytest.approx(
+        dim * bounds.ball_volume(dim) * integral, rel=1e-9, abs=0
+    )
 
 
 def test_a_hemisphere_in_many_dimensions():

@@ -65,8 +65,9 @@ def test_curve_writes_positions(table, capsys):
     np.testing.assert_allclose(np.load("position.npy"), [1, 2, 2], atol=1e-4)
 
 
-@pytest.mark.parametrize(("k", "n", "code", "verdict"), [(2, 3000, 0, "near"), (1, 3000, 3, "far"),
-                                                         (2, 6, 4, "undecided")])
+@pytest.mark.parametrize(
+    ("k", "n", "code", "verdict"), [(2, 3000, 0, "near"), (1, 3000, 3, "far"), (2, 6, 4, "undecided")]
+)
 def test_the_exit_code_is_the_verdict(table, capsys, rng, k, n, code, verdict):
     np.save("two.npy", rng.choice([-0.9, 0.9], (n, 1)))
     got, result = run(capsys, f"test two.npy -k {k} --max-loss 0.2 --radius 1 --plot test.png")
@@ -78,11 +79,18 @@ def test_bounds_go_both_ways(capsys):
     assert run(capsys, "bounds -k 3 -n 61460")[1]["eps"] == pytest.approx(0.1, rel=1e-4)
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ("points.csv -k 2 -o points.csv", "is an input"), ("points.csv -k 2 -o link.csv", "is an input"),
-    ("points.csv -k 2 -o .", "not an ordinary file"), ("points.csv -k 2 -o no/such.csv", "folder is missing"),
-    ("points.csv -k 2 --plot fit.txt", "ends in .png"), ("points.csv -k 0", "k must be at least 1"),
-    ("absent.csv -k 2", "absent.csv")])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("points.csv -k 2 -o points.csv", "is an input"),
+        ("points.csv -k 2 -o link.csv", "is an input"),
+        ("points.csv -k 2 -o .", "not an ordinary file"),
+        ("points.csv -k 2 -o no/such.csv", "folder is missing"),
+        ("points.csv -k 2 --plot fit.txt", "ends in .png"),
+        ("points.csv -k 0", "k must be at least 1"),
+        ("absent.csv -k 2", "absent.csv"),
+    ],
+)
 def test_bad_arguments_lose_nothing(table, capsys, arguments, message):
     before = table.read_text()
     os.symlink(table, "link.csv")
@@ -180,9 +188,14 @@ def test_outputs_line_up_around_skipped_rows(table, capsys):
     assert np.flatnonzero(np.isnan(np.load("position.npy"))).tolist() == [0, 2, 4, 7]
 
 
-@pytest.mark.parametrize(("content", "message"), [("x,y\n1,\n2,oops\n3,4\n5,6\n", "line 3, column y: 'oops'"),
-                                                  ("x,y\n1,\n,\n2,inf\n", "line 4, column y: the value is infinite"),
-                                                  ("x,y\n1,\n,2\n", "no complete row")])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,\n2,oops\n3,4\n5,6\n", "line 3, column y: 'oops'"),
+        ("x,y\n1,\n,\n2,inf\n", "line 4, column y: the value is infinite"),
+        ("x,y\n1,\n,2\n", "no complete row"),
+    ],
+)
 def test_only_missing_values_are_skipped(table, capsys, content, message):
     table.write_text(content)
     assert main(["kmeans", "points.csv", "-k", "1", "--skip-incomplete"]) == 2
@@ -206,16 +219,25 @@ def test_standard_input_and_output(table, capsys, monkeypatch):
 
 def test_a_file_on_standard_input_is_not_overwritten(table):
     with table.open() as file:
-        done = subprocess.run([sys.executable, "-m", "exactfit", "kmeans", "-", "-k", "2", "-o", table], stdin=file,
-                              capture_output=True, text=True, timeout=60)
+        done = subprocess.run(
+            [sys.executable, "-m", "exactfit", "kmeans", "-", "-k", "2", "-o", table],
+            stdin=file,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
     assert (done.returncode, "is an input" in done.stderr) == (2, True)
 
 
 def test_files_are_written_though_standard_output_closes(table):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([sys.executable, "-m", "exactfit", "kmeans", table, "-k", "2", "-x", "w", "-o", "labels.csv"],
-                          stdout=writer, stderr=subprocess.PIPE, timeout=60)
+    done = subprocess.run(
+        [sys.executable, "-m", "exactfit", "kmeans", table, "-k", "2", "-x", "w", "-o", "labels.csv"],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        timeout=60,
+    )
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
     assert table.with_name("labels.csv").read_text() == "label\n0\n0\n1\n1\n"

@@ -32,11 +32,18 @@ def sheet(dim):
     return np.c_[flat, 0.2 * flat[:, 0] ** 2]
 
 
-@pytest.mark.parametrize(("fit", "X"), [
-    ("kmeans -k 3", sheet(2)), ("curve -L 3", sheet(1)), ("curve -L 6 --closed", ef.datasets.sphere(60, 1)),
-    ("manifold -d 1 --topology circle", ef.datasets.sphere(300, 1)), ("manifold -d 3 --topology sheet", sheet(3)),
-    ("manifold -d 2 --topology sheet --work-limit 0.2", sheet(2)),
-    ("manifold -d 2 --topology sphere --work-limit 0.2", ef.datasets.sphere(300, 2))])
+@pytest.mark.parametrize(
+    ("fit", "X"),
+    [
+        ("kmeans -k 3", sheet(2)),
+        ("curve -L 3", sheet(1)),
+        ("curve -L 6 --closed", ef.datasets.sphere(60, 1)),
+        ("manifold -d 1 --topology circle", ef.datasets.sphere(300, 1)),
+        ("manifold -d 3 --topology sheet", sheet(3)),
+        ("manifold -d 2 --topology sheet --work-limit 0.2", sheet(2)),
+        ("manifold -d 2 --topology sphere --work-limit 0.2", ef.datasets.sphere(300, 2)),
+    ],
+)
 def test_a_saved_model_repeats_the_fit_on_shuffled_columns(capsys, fit, X):
     frame = pd.DataFrame(X * np.arange(1, X.shape[1] + 1) + 5).add_prefix("x")
     frame.to_csv("old.csv", index=False)
@@ -51,15 +58,19 @@ def test_a_saved_model_repeats_the_fit_on_shuffled_columns(capsys, fit, X):
     assert squares.sum(axis=1, skipna=False).mean() == pytest.approx(fitted["loss"])
 
 
-@pytest.mark.parametrize(("name", "rows", "options", "expected"), [
-    # Centres at (0, 1000) and (1, 2000), with deviations of 0.5 and 500.
-    ("kmeans", "y,x\n1600,0.1\n1400,0.9\n", "", [0, 1]),
-    ("kmeans", "y,x\n1600,0.1\n", "--project", [[0, 1000]]),
-    # From (0, 0) to (3, 0) to (3, 4).
-    ("curve", "y,x\n-1,2\n1.5,7\n", "", [2, 4.5]),
-    # The unit circle, and the unit sphere.
-    ("circle", "y,x\n4,3\n-0.5,0\n", "--project", [[0.6, 0.8], [0, -1]]),
-    ("sphere", "y,x,z\n1,2,-2\n", "--project", [[2 / 3, 1 / 3, -2 / 3]])])
+@pytest.mark.parametrize(
+    ("name", "rows", "options", "expected"),
+    [
+        # Centres at (0, 1000) and (1, 2000), with deviations of 0.5 and 500.
+        ("kmeans", "y,x\n1600,0.1\n1400,0.9\n", "", [0, 1]),
+        ("kmeans", "y,x\n1600,0.1\n", "--project", [[0, 1000]]),
+        # From (0, 0) to (3, 0) to (3, 4).
+        ("curve", "y,x\n-1,2\n1.5,7\n", "", [2, 4.5]),
+        # The unit circle, and the unit sphere.
+        ("circle", "y,x\n4,3\n-0.5,0\n", "--project", [[0.6, 0.8], [0, -1]]),
+        ("sphere", "y,x,z\n1,2,-2\n", "--project", [[2 / 3, 1 / 3, -2 / 3]]),
+    ],
+)
 def test_models_of_format_1_open(name, rows, options, expected):
     Path("new.csv").write_text(rows)
     assert main(["apply", str(STORED / f"format-1-{name}.json"), "new.csv", "-o", "out.npy", *options.split()]) == 0
@@ -94,12 +105,18 @@ def resealed(text):
     return json.dumps({**record, "sha256": digest})
 
 
-@pytest.mark.parametrize(("damage", "message"), [
-    (lambda text: text[:200], "is damaged"), (lambda text: "", "is damaged"), (lambda text: "[1]", "not an exactfit"),
-    (lambda text: text.replace("0.", "1.", 3), "checksum"),
-    (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format 2, .*upgrade"),
-    (lambda text: resealed(text.replace('"axes"', '"other"')), "damaged: it lacks 'axes'"),
-    (lambda text: resealed(text.replace('"knots": [', '"knots": [1')), "damaged: coefficients has shape")])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:200], "is damaged"),
+        (lambda text: "", "is damaged"),
+        (lambda text: "[1]", "not an exactfit"),
+        (lambda text: text.replace("0.", "1.", 3), "checksum"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format 2, .*upgrade"),
+        (lambda text: resealed(text.replace('"axes"', '"other"')), "damaged: it lacks 'axes'"),
+        (lambda text: resealed(text.replace('"knots": [', '"knots": [1')), "damaged: coefficients has shape"),
+    ],
+)
 def test_a_damaged_model_gets_a_clear_error(capsys, damage, message):
     Path("new.csv").write_text("x,y\n1,2\n")
     Path("model.json").write_text(damage((STORED / "format-1-circle.json").read_text()))

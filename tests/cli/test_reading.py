@@ -31,97 +31,103 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("content", [
-    "1.5,-2\n1234.25,0.5\n3,4",
-    "x,y\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "\ufeff1.5,-2\r\n1234.25,0.5\r\n3,4\r\n",
-    "x,y\r1.5,-2\r1234.25,0.5\r3,4\r",
-    "x\ty\n1.5\t-2\n1234.25\t.5\n+3\t4e0\n",
-    "# x y\n1.5 -2\n1234.25 0.5\n3 4\n",
-    "x;y\n1,5;-2\n1.234,25;0,5\n3;4\n",
-    "1,5;\u22122\n1 234,25;0,5\n3;4\n",
-    'x,y\n"1,5",-2\n"1234,25","0,5"\n3,4\n',
-    'x, y\n 1.5 , -2\n"1,234.25", 0.5\n3, 4\n',
-    "Survey of 2026\n\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "Survey, north side, May\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "Survey,2026,\n\nname,x,y\na,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
-    "# made on Monday, by Lee\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "Report,\nDraft,\n,\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "sep=,\n1.5,-2\n1234.25,0.5\n3,4\n",
-    "# run 7 of 9\n# x y\n1.5 -2\n1234.25 0.5\n3 4\n",
-    '"x" "y"\n"4" 1.5 -2\n"17" 1234.25 0.5\n"9" 3 4\n',
-    '"x" "y"\n"Fiat 128" 1,5 -2\n"b" 1234,25 0,5\n"c" 3 4\n',
-    "x\ty\n1\t1.5\t-2\n2\t1234.25\t0.5\n3\t3\t4\n",
-    "    1.50  -2.0\n 1234.25   0.5  \n    3.00   4.0\n",
-    "         x    y\n0     1.50 -2.0\n1  1234.25  0.5\n2     3.00  4.0\n",
-    "x,y,tags\n1.5,-2,a|1000001\n1234.25,0.5,b|1000002\n3,4,c|1000003\n",
-    "x,y,room no\n1.5,-2,Hall 1001\n1234.25,0.5,Hall 2002\n3,4,Hall 3003\n",
-    "when,x,y\n2026-01-02 10:00:01,1.5,-2\n2026-01-02 10:00:02,1234.25,0.5\n1/3/2026 9:30,3,4\n",
-    "sep=;\nSurvey;\n;\nx;y\n1,5;-2\n1234,25;0,5\n3;4\n",
-    "\nx,y\n\n1.5,-2\n,\n  \n1234.25,0.5\n\n3,4\n\n,,,\n",
-    "x,y\n1.5,-2,\n1234.25,0.5,\n3,4,\n",
-    'name,x,day,y\n"Lee; A, B",1.5,01.02.2026,-2\n"two\nlines",1234.25,02.02.2026,0.5\nC,3,03.02.2026,4\n',
-    "a,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
-    ",x,y\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
-    ",0,1\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
-    "größe,y\n1.5,-2\n1234.25,0.5\n3,4\n".encode("cp1252"),
-])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,-2\n1234.25,0.5\n3,4",
+        "x,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "\ufeff1.5,-2\r\n1234.25,0.5\r\n3,4\r\n",
+        "x,y\r1.5,-2\r1234.25,0.5\r3,4\r",
+        "x\ty\n1.5\t-2\n1234.25\t.5\n+3\t4e0\n",
+        "# x y\n1.5 -2\n1234.25 0.5\n3 4\n",
+        "x;y\n1,5;-2\n1.234,25;0,5\n3;4\n",
+        "1,5;\u22122\n1 234,25;0,5\n3;4\n",
+        'x,y\n"1,5",-2\n"1234,25","0,5"\n3,4\n',
+        'x, y\n 1.5 , -2\n"1,234.25", 0.5\n3, 4\n',
+        "Survey of 2026\n\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "Survey, north side, May\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "Survey,2026,\n\nname,x,y\na,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
+        "# made on Monday, by Lee\nx,y\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "Report,\nDraft,\n,\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "sep=,\n1.5,-2\n1234.25,0.5\n3,4\n",
+        "# run 7 of 9\n# x y\n1.5 -2\n1234.25 0.5\n3 4\n",
+        '"x" "y"\n"4" 1.5 -2\n"17" 1234.25 0.5\n"9" 3 4\n',
+        '"x" "y"\n"Fiat 128" 1,5 -2\n"b" 1234,25 0,5\n"c" 3 4\n',
+        "x\ty\n1\t1.5\t-2\n2\t1234.25\t0.5\n3\t3\t4\n",
+        "    1.50  -2.0\n 1234.25   0.5  \n    3.00   4.0\n",
+        "         x    y\n0     1.50 -2.0\n1  1234.25  0.5\n2     3.00  4.0\n",
+        "x,y,tags\n1.5,-2,a|1000001\n1234.25,0.5,b|1000002\n3,4,c|1000003\n",
+        "x,y,room no\n1.5,-2,Hall 1001\n1234.25,0.5,Hall 2002\n3,4,Hall 3003\n",
+        "when,x,y\n2026-01-02 10:00:01,1.5,-2\n2026-01-02 10:00:02,1234.25,0.5\n1/3/2026 9:30,3,4\n",
+        "sep=;\nSurvey;\n;\nx;y\n1,5;-2\n1234,25;0,5\n3;4\n",
+        "\nx,y\n\n1.5,-2\n,\n  \n1234.25,0.5\n\n3,4\n\n,,,\n",
+        "x,y\n1.5,-2,\n1234.25,0.5,\n3,4,\n",
+        'name,x,day,y\n"Lee; A, B",1.5,01.02.2026,-2\n"two\nlines",1234.25,02.02.2026,0.5\nC,3,03.02.2026,4\n',
+        "a,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
+        ",x,y\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
+        ",0,1\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
+        "größe,y\n1.5,-2\n1234.25,0.5\n3,4\n".encode("cp1252"),
+    ],
+)
 def test_files_as_people_save_them(read, content):
     assert read(content).X.tolist() == VALUES
 
 
-@pytest.mark.parametrize(("content", "message"), [
-    ("x,y\n1,2\n\n3,oops\n5,6\n", "line 4, column y: 'oops' is not"),
-    ("x,y\n1,2\n3,\n5,6\n", "line 3, column y: the value is missing"),
-    ("x,y\nNA,NA\n3,4\n5,6\n", "line 2, column x: the value is missing"),
-    ("id,x,y\na,,\nb,3,4\nc,5,6\n", "line 2, column x: the value is missing"),
-    ("x,y\n1,2\n3,nan\n", "line 3, column y: the value is missing"),
-    ("x,y\n1,2\n3,inf\n", "line 3, column y: the value is infinite"),
-    ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: it has 3 fields"),
-    ("x,y,z\n1,2\n3,4,5\n6,7,8\n", "line 2: it has 2 fields"),
-    ("7,2\n3,4,5\n6,7,8\n", "line 1: it has 2 fields"),
-    ("x,y\n1,2\nx,y\n3,4\n", "line 3, column x"),
-    ("1.5,oops\n3,4\n5,6\n", "line 1, column 2: .* --header"),
-    ("x,y\n1,20%\n3,40%\n", "line 2, column y: '20%'"),
-    ("x;y\n1,234;2\n3,456;4\n", "line 2, column x: .* --decimal"),
-    ("x;y\n1.234;2\n3.456;4\n", "line 2, column x: .* --decimal"),
-    ("x;y\n1,5;2\n3.25;4\n", "line 3, column x"),
-    ("height\n1,5\n2,25\n", "line 2: 1,5 could be two numbers or one"),
-    ("name,2019,2020\na,1.5,2\nb,3,4\n", "line 1: .* --header or --no-header"),
-    ("0,1\n0.5,2.5\n", "line 1: .* --header or --no-header"),
-    ("name,x\na,1\nb,2\nTotal,3\n", "line 4: .* totals"),
-    ('x,y,note\n1,2,"open\n3,4,b\n5,6,c"\n7,8,d\n', "line 2, column note: a quote is not closed"),
-    ("name,x,y\nz,<0.1,<0.1\n" + lines("a,{xy}"), "line 2, column x: '<0.1'"),
-    ("name,x,y\nz,trace,n.d.\n" + lines("a,{xy}"), "line 2, column x: 'trace'"),
-    ("z,<0.1,<0.1\n" + lines("a,{xy}"), "line 1, column 2: '<0.1'"),
-    ("z,,\n" + lines("a,{xy}"), "line 1, column 2: the value is missing"),
-    ("x,y\ncm,kg\n" + lines("{xy}"), "line 2, column x: .* --ignore-lines 2"),
-    ("Survey, north side\nx,y\n" + lines("{xy}"), "line 2, .* --skip 1 --header"),
-    ("Survey,2026,\nname,x,y\n" + lines("a,{xy}"), "line 1: .* --skip 1"),
-    ("x,y,z\n" + lines("{xy},<{i}"), "line 2, column z: '<1'"),
-    ("x,y,z\n" + lines("{xy},{i} kg"), "line 2, column z: '1 kg'"),
-    ("x,y,v\n" + lines('{xy},"[0.{i}, 2.5]"'), "line 2, column v: .* --exclude"),
-    ("x,y\n" + lines("{key},{xy}"), "line 1: it has 2 fields"),
-    ("1,46\n1,033\n", "line 1: 1,46 could be two numbers or one"),
-    ("mass\n1 234\n2 500\n", "line 2: 1 234 could be two numbers or one"),
-    (lines("{xy},a|{key}"), "line 1: either .* --delimiter"),
-    ("sample,400,450\n" + lines("a,{xy}"), "line 1: .* --header or --no-header"),
-    ("532.5,405.5\n" + lines("{xy}"), "line 1: .* --header or --no-header"),
-    ("1990;2010\n1;3000\n7;40\n2500;9\n", "line 1: .* --header or --no-header"),
-    ("PatientID,x,y\n" + lines("{key},{xy}"), "line 2: column PatientID .* --exclude PatientID"),
-    ("x,y,t\n" + lines("{xy},{i}"), "column t looks like an identifier, since it numbers the rows"),
-    (lines("{i}0,{xy}"), "column 1 looks like an identifier"),
-    ("Matrikel,x,y\n" + lines("4{key:04},{xy}"), "column Matrikel looks like an identifier"),
-    ("x,y\n" + lines("{xy}") + "27.5,123.3\n", "line 8: .* sums .* --ignore-lines 8"),
-    ("x,y\n27.5,123.3\n" + lines("{xy}"), "line 2: .* sums"),
-    ("x,y\n" + lines("{xy}") + "27.5,20.55\n", "line 8: .* sums"),
-    ("x,y\n" + lines("{xy}") + "4.583,20.55\n3.86,9.29\n", "line 8: .* means"),
-    ("x,y\n" + lines("{xy}") + "27.5,123.3\n" + lines("{xy}"), "line 8: .* sums"),
-    ("x,y\n" + lines("{xy}") + "Source: us\n", "line 8: it has 1 fields .* --ignore-lines 8"),
-    ("x,y\n", "no rows"),
-    ("\n\n", "no rows"),
-    ("x,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
-])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3,oops\n5,6\n", "line 4, column y: 'oops' is not"),
+        ("x,y\n1,2\n3,\n5,6\n", "line 3, column y: the value is missing"),
+        ("x,y\nNA,NA\n3,4\n5,6\n", "line 2, column x: the value is missing"),
+        ("id,x,y\na,,\nb,3,4\nc,5,6\n", "line 2, column x: the value is missing"),
+        ("x,y\n1,2\n3,nan\n", "line 3, column y: the value is missing"),
+        ("x,y\n1,2\n3,inf\n", "line 3, column y: the value is infinite"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: it has 3 fields"),
+        ("x,y,z\n1,2\n3,4,5\n6,7,8\n", "line 2: it has 2 fields"),
+        ("7,2\n3,4,5\n6,7,8\n", "line 1: it has 2 fields"),
+        ("x,y\n1,2\nx,y\n3,4\n", "line 3, column x"),
+        ("1.5,oops\n3,4\n5,6\n", "line 1, column 2: .* --header"),
+        ("x,y\n1,20%\n3,40%\n", "line 2, column y: '20%'"),
+        ("x;y\n1,234;2\n3,456;4\n", "line 2, column x: .* --decimal"),
+        ("x;y\n1.234;2\n3.456;4\n", "line 2, column x: .* --decimal"),
+        ("x;y\n1,5;2\n3.25;4\n", "line 3, column x"),
+        ("height\n1,5\n2,25\n", "line 2: 1,5 could be two numbers or one"),
+        ("name,2019,2020\na,1.5,2\nb,3,4\n", "line 1: .* --header or --no-header"),
+        ("0,1\n0.5,2.5\n", "line 1: .* --header or --no-header"),
+        ("name,x\na,1\nb,2\nTotal,3\n", "line 4: .* totals"),
+        ('x,y,note\n1,2,"open\n3,4,b\n5,6,c"\n7,8,d\n', "line 2, column note: a quote is not closed"),
+        ("name,x,y\nz,<0.1,<0.1\n" + lines("a,{xy}"), "line 2, column x: '<0.1'"),
+        ("name,x,y\nz,trace,n.d.\n" + lines("a,{xy}"), "line 2, column x: 'trace'"),
+        ("z,<0.1,<0.1\n" + lines("a,{xy}"), "line 1, column 2: '<0.1'"),
+        ("z,,\n" + lines("a,{xy}"), "line 1, column 2: the value is missing"),
+        ("x,y\ncm,kg\n" + lines("{xy}"), "line 2, column x: .* --ignore-lines 2"),
+        ("Survey, north side\nx,y\n" + lines("{xy}"), "line 2, .* --skip 1 --header"),
+        ("Survey,2026,\nname,x,y\n" + lines("a,{xy}"), "line 1: .* --skip 1"),
+        ("x,y,z\n" + lines("{xy},<{i}"), "line 2, column z: '<1'"),
+        ("x,y,z\n" + lines("{xy},{i} kg"), "line 2, column z: '1 kg'"),
+        ("x,y,v\n" + lines('{xy},"[0.{i}, 2.5]"'), "line 2, column v: .* --exclude"),
+        ("x,y\n" + lines("{key},{xy}"), "line 1: it has 2 fields"),
+        ("1,46\n1,033\n", "line 1: 1,46 could be two numbers or one"),
+        ("mass\n1 234\n2 500\n", "line 2: 1 234 could be two numbers or one"),
+        (lines("{xy},a|{key}"), "line 1: either .* --delimiter"),
+        ("sample,400,450\n" + lines("a,{xy}"), "line 1: .* --header or --no-header"),
+        ("532.5,405.5\n" + lines("{xy}"), "line 1: .* --header or --no-header"),
+        ("1990;2010\n1;3000\n7;40\n2500;9\n", "line 1: .* --header or --no-header"),
+        ("PatientID,x,y\n" + lines("{key},{xy}"), "line 2: column PatientID .* --exclude PatientID"),
+        ("x,y,t\n" + lines("{xy},{i}"), "column t looks like an identifier, since it numbers the rows"),
+        (lines("{i}0,{xy}"), "column 1 looks like an identifier"),
+        ("Matrikel,x,y\n" + lines("4{key:04},{xy}"), "column Matrikel looks like an identifier"),
+        ("x,y\n" + lines("{xy}") + "27.5,123.3\n", "line 8: .* sums .* --ignore-lines 8"),
+        ("x,y\n27.5,123.3\n" + lines("{xy}"), "line 2: .* sums"),
+        ("x,y\n" + lines("{xy}") + "27.5,20.55\n", "line 8: .* sums"),
+        ("x,y\n" + lines("{xy}") + "4.583,20.55\n3.86,9.29\n", "line 8: .* means"),
+        ("x,y\n" + lines("{xy}") + "27.5,123.3\n" + lines("{xy}"), "line 8: .* sums"),
+        ("x,y\n" + lines("{xy}") + "Source: us\n", "line 8: it has 1 fields .* --ignore-lines 8"),
+        ("x,y\n", "no rows"),
+        ("\n\n", "no rows"),
+        ("x,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
+    ],
+)
 def test_doubt_gets_a_message_with_the_line(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
@@ -157,8 +163,13 @@ def test_choosing_columns(read):
     assert chosen.names == ["X", "y"]
     assert "Columns not used: name, z." in chosen.notes
     assert "Lines taken as a title: 1." in chosen.notes
-    for columns, message in [("w", "no column 'w'"), ("0", "no column '0'"), ("x,2", "twice"), ("name", "line 3"),
-                             ("3-2", "backwards")]:
+    for columns, message in [
+        ("w", "no column 'w'"),
+        ("0", "no column '0'"),
+        ("x,2", "twice"),
+        ("name", "line 3"),
+        ("3-2", "backwards"),
+    ]:
         with pytest.raises(ValueError, match=message):
             read(content, columns)
 
@@ -188,10 +199,16 @@ def test_a_parquet_column_of_vectors(tmp_path, kind):
     assert select(table, table.parse("v")).X.tolist() == select(table, exclude=["2"]).X.tolist() == VALUES
 
 
-@pytest.mark.parametrize(("column", "message"), [
-    ([[1.0, 2], [3, 4], [5]], "row 3, column v: .* different lengths"), ([[1.0], None, [5]], "row 2, .* missing"),
-    ([[[1.0]], [[2.0]], [[3.0]]], "column v: it holds list"), (["1.5", "2", "3"], "column v: it holds string"),
-    ([{"id": 4}, {"id": 9}, {"id": 1}], "v.id looks like an identifier")])
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ([[1.0, 2], [3, 4], [5]], "row 3, column v: .* different lengths"),
+        ([[1.0], None, [5]], "row 2, .* missing"),
+        ([[[1.0]], [[2.0]], [[3.0]]], "column v: it holds list"),
+        (["1.5", "2", "3"], "column v: it holds string"),
+        ([{"id": 4}, {"id": 9}, {"id": 1}], "v.id looks like an identifier"),
+    ],
+)
 def test_numbers_in_parquet_are_never_passed_over(tmp_path, column, message):
     parquet.write_table(pa.table({"v": column, "z": [0.5, 7, 8]}), tmp_path / "t.parquet")
     with pytest.raises(ValueError, match=message):
@@ -213,9 +230,15 @@ def test_a_parquet_folder_is_read_in_the_order_of_its_parts(tmp_path):
         select(read_table(tmp_path))
 
 
-@pytest.mark.parametrize(("suffix", "compress"), [
-    (".gz", gzip.compress), (".bz2", bz2.compress), (".XZ", lzma.compress),
-    (".zst", lambda data: pa.compress(data, "zstd", asbytes=True))])
+@pytest.mark.parametrize(
+    ("suffix", "compress"),
+    [
+        (".gz", gzip.compress),
+        (".bz2", bz2.compress),
+        (".XZ", lzma.compress),
+        (".zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
 def test_compressed_text(tmp_path, suffix, compress):
     path, text = tmp_path / f"t.csv{suffix}", b"x;y\r\n1,5;-2\r\n1234,25;0,5\r\n3;4\r\n"
     path.write_bytes(compress(text))
@@ -226,21 +249,35 @@ def test_compressed_text(tmp_path, suffix, compress):
             read_table(path)
 
 
-@pytest.mark.parametrize(("content", "column", "labels"), [
-    ("label\n0\n1.0\n-1\n", None, [0, 1, -1]), ("a\nb\n\na\n", None, ["a", "b", "a"]),
-    ("cluster 1\ncluster 2\ncluster 1\n", None, ["cluster 1", "cluster 2", "cluster 1"]),
-    ('"a, b"\n"c, d"\n"a, b"\n', None, ["a, b", "c, d", "a, b"]),
-    (",cluster\n0,5\n1,7\n2,5\n", None, [5, 7, 5]), (",0\n0,5\n1,7\n2,5\n", None, [5, 7, 5]),
-    ('"x"\n"1" 5\n"2" 7\n"3" 5\n', None, [5, 7, 5]), ("who;kind\na;u\nb;v\nc;u\n", "kind", ["u", "v", "u"])])
+@pytest.mark.parametrize(
+    ("content", "column", "labels"),
+    [
+        ("label\n0\n1.0\n-1\n", None, [0, 1, -1]),
+        ("a\nb\n\na\n", None, ["a", "b", "a"]),
+        ("cluster 1\ncluster 2\ncluster 1\n", None, ["cluster 1", "cluster 2", "cluster 1"]),
+        ('"a, b"\n"c, d"\n"a, b"\n', None, ["a, b", "c, d", "a, b"]),
+        (",cluster\n0,5\n1,7\n2,5\n", None, [5, 7, 5]),
+        (",0\n0,5\n1,7\n2,5\n", None, [5, 7, 5]),
+        ('"x"\n"1" 5\n"2" 7\n"3" 5\n', None, [5, 7, 5]),
+        ("who;kind\na;u\nb;v\nc;u\n", "kind", ["u", "v", "u"]),
+    ],
+)
 def test_label_files(tmp_path, content, column, labels):
     (path := tmp_path / "labels.txt").write_text(content)
     assert read_labels(path, 3, "utf-8", column).tolist() == labels
 
 
-@pytest.mark.parametrize(("content", "message"), [
-    ("0\n1\n1\n2\n", "4 labels, but the table has 3 rows"), ("", "no labels"),
-    ("id,cluster\n0,5\n1,7\n2,5\n", "line 2: .* --label-column"), ("0 5\n0 7\n1 5\n", "line 1: .* --label-column"),
-    ("a\tu\nb\tv\nc\tu\n", "--label-column"), (",cluster\n2,5\n0,7\n1,5\n", "--label-column")])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("0\n1\n1\n2\n", "4 labels, but the table has 3 rows"),
+        ("", "no labels"),
+        ("id,cluster\n0,5\n1,7\n2,5\n", "line 2: .* --label-column"),
+        ("0 5\n0 7\n1 5\n", "line 1: .* --label-column"),
+        ("a\tu\nb\tv\nc\tu\n", "--label-column"),
+        (",cluster\n2,5\n0,7\n1,5\n", "--label-column"),
+    ],
+)
 def test_doubtful_label_files(tmp_path, content, message):
     (path := tmp_path / "labels.txt").write_text(content)
     with pytest.raises(ValueError, match=message):

@@ -28,8 +28,15 @@ def test_every_form_of_labels(rng):
     X = blobs(rng, 400, 10, 3, 5)
     model = KMeans(3, n_init=3, random_state=0).fit(X)
     names = np.array(["a", "bb", "c"])[model.labels_]
-    forms = [model, KMeans(3, n_init=3, random_state=0).fit(X[::-1]), AgglomerativeClustering(3).fit(X), names,
-             names.astype(object), list(model.labels_ * 10.5 - 7), ef.kmeans(X, 3)]
+    forms = [
+        model,
+        KMeans(3, n_init=3, random_state=0).fit(X[::-1]),
+        AgglomerativeClustering(3).fit(X),
+        names,
+        names.astype(object),
+        list(model.labels_ * 10.5 - 7),
+        ef.kmeans(X, 3),
+    ]
     for labels in forms:
         certificate = ef.certify(X, labels)
         assert (certificate.status, certificate.k) == ("optimal", 3)
@@ -71,16 +78,19 @@ def test_noise_is_refused_with_advice_that_works(rng):
     assert ef.certify(X, model, sample_weight=model.labels_ != -1).status == "optimal"
 
 
-@pytest.mark.parametrize(("labels", "keywords", "message"), [
-    ([0, 1], {}, "each of the 3 rows"),
-    ([[0], [1], [1]], {}, "shape"),
-    ([0, np.nan, 1], {}, "NaN"),
-    (["a", None, "b"], {}, "none missing"),
-    ([0, 1, 2], {"k": 2}, "more than k=2"),
-    ([0, 1, 1], {"delta": 1}, "delta"),
-    (AgglomerativeClustering(), {}, "fit it first"),
-    (KMeans(), {}, "not fitted"),
-])
+@pytest.mark.parametrize(
+    ("labels", "keywords", "message"),
+    [
+        ([0, 1], {}, "each of the 3 rows"),
+        ([[0], [1], [1]], {}, "shape"),
+        ([0, np.nan, 1], {}, "NaN"),
+        (["a", None, "b"], {}, "none missing"),
+        ([0, 1, 2], {"k": 2}, "more than k=2"),
+        ([0, 1, 1], {"delta": 1}, "delta"),
+        (AgglomerativeClustering(), {}, "fit it first"),
+        (KMeans(), {}, "not fitted"),
+    ],
+)
 def test_bad_input(labels, keywords, message):
     with pytest.raises(ValueError, match=message):
         ef.certify([[0], [1], [2]], labels, **keywords)

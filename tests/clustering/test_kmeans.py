@@ -18,8 +18,11 @@ from exactfit.clustering import _kernel
 
 
 def same(first, second):
-    return (first.loss == second.loss and first.lower_bound == second.lower_bound
-            and np.array_equal(first.labels, second.labels))
+    return (
+        first.loss == second.loss
+        and first.lower_bound == second.lower_bound
+        and np.array_equal(first.labels, second.labels)
+    )
 
 
 def check_fields(fit, X, weights=None):
@@ -229,17 +232,20 @@ def test_the_progress_bar_shows_the_gap(rng, capsys):
     assert "gap" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("X", "k", "keywords", "message"), [
-    ([[0.0], [np.nan]], 1, {}, "NaN in row 1"),
-    (np.array([[0], [np.inf]], "f4"), 1, {}, "infinity in row 1"),
-    ([1, 2, 3], 1, {}, "2-D"),
-    ([[1], [2]], 0, {}, "k must be at least 1"),
-    ([[1], [2]], 1.5, {}, "whole number"),
-    ([[1], [2]], 1, {"sample_weight": [1, -1]}, "negative"),
-    ([[1], [2]], 1, {"kernel": "rbf"}, "kernel must be"),
-    ([[1], [2]], 1, {"kernel": "precomputed"}, "square"),
-    ([[1, 2], [2, 1]], 1, {"kernel": "precomputed"}, "semidefinite"),
-])
+@pytest.mark.parametrize(
+    ("X", "k", "keywords", "message"),
+    [
+        ([[0.0], [np.nan]], 1, {}, "NaN in row 1"),
+        (np.array([[0], [np.inf]], "f4"), 1, {}, "infinity in row 1"),
+        ([1, 2, 3], 1, {}, "2-D"),
+        ([[1], [2]], 0, {}, "k must be at least 1"),
+        ([[1], [2]], 1.5, {}, "whole number"),
+        ([[1], [2]], 1, {"sample_weight": [1, -1]}, "negative"),
+        ([[1], [2]], 1, {"kernel": "rbf"}, "kernel must be"),
+        ([[1], [2]], 1, {"kernel": "precomputed"}, "square"),
+        ([[1, 2], [2, 1]], 1, {"kernel": "precomputed"}, "semidefinite"),
+    ],
+)
 def test_bad_input(X, k, keywords, message):
     with pytest.raises(ValueError, match=message):
         ef.kmeans(X, k, **keywords)

@@ -23,20 +23,24 @@ def optimum(x, w, k):
     return best[-1] / w.sum()
 
 
-VALUES = {"normal": lambda rng, shape: rng.standard_normal(shape), "tails": lambda rng,
-          shape: rng.standard_cauchy(shape),
-          "ties": lambda rng, shape: rng.integers(-20, 20, shape), "offset": lambda rng, shape: 1e7 + rng.random(shape),
-          "half": lambda rng, shape: rng.standard_normal(shape).astype(np.float16),
-          "even": lambda rng, shape: np.broadcast_to(np.arange(shape[1], dtype="f4"), shape),
-          "clumps": lambda rng, shape: rng.integers(9, size=shape) + 1e-4 * rng.standard_normal(shape)}
+VALUES = {
+    "normal": lambda rng, shape: rng.standard_normal(shape),
+    "tails": lambda rng, shape: rng.standard_cauchy(shape),
+    "ties": lambda rng, shape: rng.integers(-20, 20, shape),
+    "offset": lambda rng, shape: 1e7 + rng.random(shape),
+    "half": lambda rng, shape: rng.standard_normal(shape).astype(np.float16),
+    "even": lambda rng, shape: np.broadcast_to(np.arange(shape[1], dtype="f4"), shape),
+    "clumps": lambda rng, shape: rng.integers(9, size=shape) + 1e-4 * rng.standard_normal(shape),
+}
 
 
 @pytest.mark.parametrize("kind", VALUES)
 @pytest.mark.parametrize(("n", "k"), [(5, 9), (33, 4), (200, 16), (700, 3), (700, 40)])
 def test_codebooks_are_optimal_and_their_bounds_tight(kind, n, k, rng):
     W = VALUES[kind](rng, (4, n))
-    weights = np.array([np.ones(n), rng.lognormal(size=n), 10 ** rng.uniform(-3, 3, n),
-                        rng.integers(2, size=n) + np.eye(n)[0]])
+    weights = np.array(
+        [np.ones(n), rng.lognormal(size=n), 10 ** rng.uniform(-3, 3, n), rng.integers(2, size=n) + np.eye(n)[0]]
+    )
     result = quantize(W, k, sample_weight=weights)
     optima = np.array([optimum(*pair, k) for pair in zip(W, weights, strict=True)])
     assert result.status == "optimal"
@@ -94,10 +98,17 @@ def test_with_no_time_the_codebooks_are_even():
     assert (result.status, result.dequantize().tolist()) == ("time_limit", [[1, 1, 3], [2, 2, 2]])
 
 
-@pytest.mark.parametrize(("W", "options", "message"), [
-    ([[1, 2], [3, np.nan]], {}, "row 1"), ([[]], {}, "shape"), ([[1, 2]], {"sample_weight": [1, 2, 3]}, "broadcast"),
-    ([[1, 2]], {"sample_weight": [1, -1]}, "negative"), ([[1, 2]], {"group_size": 0}, "group_size"),
-    (np.ma.masked_equal([[1, 2]], 2), {}, "masked")])
+@pytest.mark.parametrize(
+    ("W", "options", "message"),
+    [
+        ([[1, 2], [3, np.nan]], {}, "row 1"),
+        ([[]], {}, "shape"),
+        ([[1, 2]], {"sample_weight": [1, 2, 3]}, "broadcast"),
+        ([[1, 2]], {"sample_weight": [1, -1]}, "negative"),
+        ([[1, 2]], {"group_size": 0}, "group_size"),
+        (np.ma.masked_equal([[1, 2]], 2), {}, "masked"),
+    ],
+)
 def test_errors(W, options, message):
     with pytest.raises(ValueError, match=message):
         quantize(W, 2, **options)

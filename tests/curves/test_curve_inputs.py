@@ -49,8 +49,16 @@ def test_any_layout_gives_the_same_curve(rng):
     X = rng.integers(6, size=(9, 3)).astype(float)
     X.flags.writeable = False
     fit = ef.fit_curve(X, 6.0)
-    for form in (X.tolist(), np.asfortranarray(X), X.astype(">f8"), X.astype(np.uint8), X.astype(np.float32),
-                 np.repeat(X, 2, axis=1)[:, ::2], sparse.coo_array(X), sparse.csr_matrix(X.astype(int))):
+    for form in (
+        X.tolist(),
+        np.asfortranarray(X),
+        X.astype(">f8"),
+        X.astype(np.uint8),
+        X.astype(np.float32),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        sparse.coo_array(X),
+        sparse.csr_matrix(X.astype(int)),
+    ):
         assert np.allclose(ef.fit_curve(form, 6.0).position, fit.position)
 
 
@@ -94,18 +102,21 @@ def test_degenerate_input(rng, closed):
     assert np.allclose(fit.vertices, X.mean(axis=0))
 
 
-@pytest.mark.parametrize(("options", "message"), [
-    ({"length": -1}, "length must be at least 0"),
-    ({"length": np.nan}, "length must be finite"),
-    ({"length": 4.9, "start": [0, 0], "end": [3, 4]}, "start and end are 5 apart"),
-    ({"start": [0, 0, 0]}, "start must be one point with 2 coordinates"),
-    ({"end": [0, np.nan]}, "end has NaN"),
-    ({"closed": True, "start": [0, 0], "end": [0, 1]}, "start and end differ"),
-    ({"kernel": "precomputed", "start": [1, 0]}, "must be the number of a row"),
-    ({"kernel": "precomputed", "start": 0, "end": 1, "length": 1}, "start and end are 1.414"),
-    ({"method": "fast"}, "method must be"),
-    ({"sample_weight": [0, 0]}, "all zero"),
-])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"length": -1}, "length must be at least 0"),
+        ({"length": np.nan}, "length must be finite"),
+        ({"length": 4.9, "start": [0, 0], "end": [3, 4]}, "start and end are 5 apart"),
+        ({"start": [0, 0, 0]}, "start must be one point with 2 coordinates"),
+        ({"end": [0, np.nan]}, "end has NaN"),
+        ({"closed": True, "start": [0, 0], "end": [0, 1]}, "start and end differ"),
+        ({"kernel": "precomputed", "start": [1, 0]}, "must be the number of a row"),
+        ({"kernel": "precomputed", "start": 0, "end": 1, "length": 1}, "start and end are 1.414"),
+        ({"method": "fast"}, "method must be"),
+        ({"sample_weight": [0, 0]}, "all zero"),
+    ],
+)
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         ef.fit_curve(np.eye(2), **options)
@@ -163,12 +174,15 @@ def test_a_batch_out_of_time_answers_for_every_sample(rng, time_limit):
         assert_honest(fit, X, 20.0, start=np.zeros(16))
 
 
-@pytest.mark.parametrize(("samples", "length", "message"), [
-    (np.zeros((3, 2)), 1, r"shape \(samples, rows, columns\)"),
-    ([], 1, "samples is empty"),
-    ([[[0.0]], [[np.nan]]], 1, "sample 1 has NaN"),
-    (np.zeros((3, 2, 2)), [1, 2], "one entry for each of the 3 samples"),
-])
+@pytest.mark.parametrize(
+    ("samples", "length", "message"),
+    [
+        (np.zeros((3, 2)), 1, r"shape \(samples, rows, columns\)"),
+        ([], 1, "samples is empty"),
+        ([[[0.0]], [[np.nan]]], 1, "sample 1 has NaN"),
+        (np.zeros((3, 2, 2)), [1, 2], "one entry for each of the 3 samples"),
+    ],
+)
 def test_bad_batches_are_named(samples, length, message):
     with pytest.raises(ValueError, match=message):
         ef.fit_curve_batch(samples, length)
@@ -178,6 +192,8 @@ def test_bad_batches_are_named(samples, length, message):
 @pytest.mark.parametrize("weights", [2.0, [1, 1, 1, 1, 100], np.arange(1, 26).reshape(5, 5)])
 def test_a_batch_takes_weights_as_kmeans_batch_does(weights, form, rng):
     samples = rng.normal(size=(5, 5, 2))
-    alone = [ef.fit_curve(X, 1.0, sample_weight=w).loss for X,
-             w in zip(samples, np.broadcast_to(weights, (5, 5)), strict=True)]
+    alone = [
+        ef.fit_curve(X, 1.0, sample_weight=w).loss
+        for X, w in zip(samples, np.broadcast_to(weights, (5, 5)), strict=True)
+    ]
     assert ef.fit_curve_batch(form(samples), 1.0, sample_weight=weights).loss.tolist() == alone

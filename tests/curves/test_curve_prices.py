@@ -33,15 +33,20 @@ def price_bound(X, length, effort, sample_weight=None, steps=1, **options):
 def test_the_maxima_are_bounded_and_closely(dim, moving, rng):
     for _ in range(6 // dim):
         n, used = 6, np.arange(3) < dim
-        points, weights, low, step = rng.random((n, 3)) * used, rng.random(n), 0.1 * rng.random(n), rng.uniform(0.02,
-                                                                                                                0.1, n)
+        points, weights, low, step = (
+            rng.random((n, 3)) * used,
+            rng.random(n),
+            0.1 * rng.random(n),
+            rng.uniform(0.02, 0.1, n),
+        )
         heights = np.c_[rng.random((n, 4)), np.zeros(n)]
         profiles, box = Profiles(points, weights, low, step, heights, dim), np.array([0.5 * used, 1.3 * used])
 
         def sums(places, directions, points=points, weights=weights, low=low, step=step, heights=heights):
             total = 0
-            for x, w, knots, profile in zip(points, weights, low[:, None] + step[:, None] * np.arange(5), heights,
-                                            strict=True):
+            for x, w, knots, profile in zip(
+                points, weights, low[:, None] + step[:, None] * np.arange(5), heights, strict=True
+            ):
                 squares = ((x - places) ** 2).sum(axis=1)
                 if moving:
                     total += w * np.interp(squares, knots, profile) * np.abs(((x - places) * directions).sum(axis=1))
@@ -71,10 +76,12 @@ def test_it_is_below_the_optimum_of_small_samples(m, rng):
     for shape in SHAPES:
         X, length = rng.standard_normal((8, m)) / np.sqrt(m), rng.choice([0.5, 2.0])
         options = options_for(shape, m, rng) | {"sample_weight": 10 ** rng.uniform(-1, 1, 8)}
-        length += np.linalg.norm(np.subtract(options["start"], options["end"])) if {"start",
-                                                                                    "end"} <= options.keys() else 0
-        shares.append(price_bound(X, length, 0.15 if m < 4 else 0.8, **options)
-                      / ef.fit_curve(X, length, **options).loss)
+        length += (
+            np.linalg.norm(np.subtract(options["start"], options["end"])) if {"start", "end"} <= options.keys() else 0
+        )
+        shares.append(
+            price_bound(X, length, 0.15 if m < 4 else 0.8, **options) / ef.fit_curve(X, length, **options).loss
+        )
     assert (0.6 if m < 4 else 0.2) < max(shares) <= 1
 
 
@@ -111,16 +118,18 @@ def test_a_grid_raises_no_loss_by_more_than_its_spread(dim, rng):
     assert len(grid.points) < 400
     for count in 1, 2, 9:
         curve = rng.random((count, 3))
-        rises.append(grid.weights @ ef.project_to_curve(grid.points, curve)[1]
-                     - weights @ ef.project_to_curve(points, curve)[1])
+        rises.append(
+            grid.weights @ ef.project_to_curve(grid.points, curve)[1] - weights @ ef.project_to_curve(points, curve)[1]
+        )
     assert grid.spread / 1.01 < max(rises) <= grid.spread
 
 
 @pytest.mark.parametrize("distance", [0.3, 3, 1e4])
 def test_the_default_length_ignores_strays(distance, rng):
     X = ef.datasets.spiral(1500, noise=0.01)[0]
-    assert ef.fit_curve(np.r_[X, X[:15] + distance * rng.standard_normal((15, 2))],
-                        prove=False).max_length == pytest.approx(7.6, rel=0.06)
+    assert ef.fit_curve(
+        np.r_[X, X[:15] + distance * rng.standard_normal((15, 2))], prove=False
+    ).max_length == pytest.approx(7.6, rel=0.06)
 
 
 def test_a_pin_adds_only_the_way_to_it():
@@ -132,6 +141,9 @@ def test_branching_data_gets_a_note(rng):
     arm, along = rng.integers(3, size=600) * 2 * np.pi / 3, rng.random(600)
     fit = ef.fit_curve(ef.datasets.embed(along[:, None] * np.c_[np.cos(arm), np.sin(arm)], 20, noise=0.03), prove=False)
     assert "branches" in repr(fit)
-    for X in ef.datasets.spiral(600, noise=0.03)[0], np.c_[np.sin(6.3 * along),
-                                                           np.sin(12.6 * along)], rng.random((600, 2)):
+    for X in (
+        ef.datasets.spiral(600, noise=0.03)[0],
+        np.c_[np.sin(6.3 * along), np.sin(12.6 * along)],
+        rng.random((600, 2)),
+    ):
         assert ef.fit_curve(X, prove=False).note is None

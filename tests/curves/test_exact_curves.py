@@ -40,8 +40,10 @@ def test_the_reference_agrees(rng, shape):
     assert reference.loss == pytest.approx(fit.loss, rel=1e-6)
 
 
-@pytest.mark.parametrize(("X", "length", "loss"), [([[3.0, 1]], 1, 0), ([[0, 0], [4, 0], [2, 3]], 0, 14 / 3),
-                                                   ([[0, 0], [4, 0], [2, 3]], 99, 0)])
+@pytest.mark.parametrize(
+    ("X", "length", "loss"),
+    [([[3.0, 1]], 1, 0), ([[0, 0], [4, 0], [2, 3]], 0, 14 / 3), ([[0, 0], [4, 0], [2, 3]], 99, 0)],
+)
 def test_the_reference_on_degenerate_input(X, length, loss):
     fit = ef.fit_curve(X, length, method="cvxpy")
     assert (fit.loss, fit.status) == (pytest.approx(loss, abs=1e-9), "optimal")
@@ -111,8 +113,9 @@ def test_a_path_exactly_as_long_as_the_limit_misleads_no_warm_start():
     assert fit.loss == pytest.approx(best_loss(np.eye(3), np.sqrt(2)), rel=1e-6)
 
 
-@pytest.mark.parametrize(("s", "m", "length"),
-                         [(16, 2, 2.5), (14, 10, 2.5), (22, 2, 2.8), (18, 3, 0.3), (20, 50, 1e-3)])
+@pytest.mark.parametrize(
+    ("s", "m", "length"), [(16, 2, 2.5), (14, 10, 2.5), (22, 2, 2.8), (18, 3, 0.3), (20, 50, 1e-3)]
+)
 def test_larger_samples_are_proven_in_any_frame(rng, s, m, length):
     X = noisy_arc(s, m, rng)
     moved = rng.permutation(X) @ np.linalg.qr(rng.standard_normal((m + 200, m)))[0].T + 1e4

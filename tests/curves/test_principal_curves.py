@@ -83,8 +83,9 @@ def test_nearly_enough_length_is_used(rng):
     assert ef.fit_curve(X, 36.0, prove=False).loss < 0.1 / 36**2 / 12
 
 
-@pytest.mark.parametrize("shape", [Shape(1), Shape(1, True), Shape(1, False, np.zeros(2)),
-                                   Shape(1, False, np.zeros(2), np.ones(2))])
+@pytest.mark.parametrize(
+    "shape", [Shape(1), Shape(1, True), Shape(1, False, np.zeros(2)), Shape(1, False, np.zeros(2), np.ones(2))]
+)
 def test_routes_are_shortest_for_few_points(rng, shape):
     for size in range(1, 8):
         X = rng.random((size, 2))

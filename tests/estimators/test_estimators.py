@@ -29,10 +29,17 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.filterwarnings("ignore:X .* feature names")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
-@pytest.mark.parametrize("check", ["check_set_output_transform", "check_set_output_transform_pandas",
-                                   "check_global_output_transform_pandas", "check_get_feature_names_out_error",
-                                   "check_transformer_get_feature_names_out_pandas",
-                                   "check_dataframe_column_names_consistency"])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_dataframe_column_names_consistency",
+    ],
+)
 def test_scikit_learns_dataframe_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 
@@ -62,16 +69,23 @@ def test_more_clusters_than_distinct_rows():
 def test_a_grid_search_finds_the_number_of_clusters(rng):
     y = rng.integers(3, size=45)
     X = pd.DataFrame(10 * np.eye(3)[y] + rng.standard_normal((45, 3)), columns=["a", "b", "c"])
-    search = GridSearchCV(make_pipeline(StandardScaler(), ef.ExactKMeans()), {"exactkmeans__n_clusters": [2, 3, 4]},
-                          scoring="adjusted_rand_score", cv=KFold(3))
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), ef.ExactKMeans()),
+        {"exactkmeans__n_clusters": [2, 3, 4]},
+        scoring="adjusted_rand_score",
+        cv=KFold(3),
+    )
     assert search.fit(X, y).best_params_ == {"exactkmeans__n_clusters": 3}
 
 
 def test_positions_along_an_arc_predict_its_angle(rng):
     angle = rng.uniform(0, 5, 120)
     X = np.c_[np.cos(angle), np.sin(angle)] + 0.02 * rng.standard_normal((120, 2))
-    search = GridSearchCV(make_pipeline(ef.PrincipalCurve(prove=False), LinearRegression()),
-                          {"principalcurve__length": [1.0, 5.0]}, cv=KFold(3)).fit(X, angle)
+    search = GridSearchCV(
+        make_pipeline(ef.PrincipalCurve(prove=False), LinearRegression()),
+        {"principalcurve__length": [1.0, 5.0]},
+        cv=KFold(3),
+    ).fit(X, angle)
     assert search.best_params_ == {"principalcurve__length": 5.0}
     assert search.best_score_ > 0.99
 

@@ -25,6 +25,7 @@ def test_noise_gets_a_wide_honest_interval(rng):
 
 def test_coverage_when_a_line_is_barely_not_near():
     """No curve of this reach is 1% nearer to the three rails than the middle one, whose loss is 0.05."""
+
     def upper(seed, max_loss):
         rng = np.random.default_rng(seed)
         X = np.c_[rng.uniform(-9, 9, 2000), rng.choice([-0.5, 0, 0.5], 2000, p=[0.1, 0.8, 0.1])]
@@ -48,8 +49,9 @@ def test_each_dimensions_interval_holds_a_known_loss():
 def test_the_printout_names_what_is_in_the_way(rng):
     circle = rows_of("ellipse", 3000, 0.002, rng)
     assert "too few rows" in " ".join(repr(ef.dimension_test(circle[:100])).split())
-    assert "disconnected, in 2 pieces" in " ".join(repr(ef.dimension_test(circle + 9
-                                                                          * (np.arange(3000) % 2)[:, None])).split())
+    assert "disconnected, in 2 pieces" in " ".join(
+        repr(ef.dimension_test(circle + 9 * (np.arange(3000) % 2)[:, None])).split()
+    )
     assert "allow more time" in repr(ef.dimension_test(circle, time_limit=0))
 
 
@@ -58,8 +60,10 @@ def test_equal_rows_have_dimension_zero():
     assert (result.lower, result.upper) == (0, 0)
 
 
-@pytest.mark.parametrize(("rows", "options", "message"), [
-    (5, {}, "5 rows"), (50, {"reach": 1, "max_loss": 1}, "below the squared reach"), (50, {"reach": 0}, "reach")])
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [(5, {}, "5 rows"), (50, {"reach": 1, "max_loss": 1}, "below the squared reach"), (50, {"reach": 0}, "reach")],
+)
 def test_errors(rows, options, message, rng):
     with pytest.raises(ValueError, match=message):
         ef.dimension_test(rng.random((rows, 3)), **options)
@@ -77,17 +81,26 @@ def test_manifold_test_takes_free_forms_and_flatness(rng):
 
 def test_a_larger_family_gives_no_worse_a_witness(rng):
     X = rows_of("ellipse", 1500, 0.01, rng)
-    families = [ef.Manifolds(1, 6.5, 1.0), ef.Manifolds(1, 7.5, 1.0), ef.Manifolds(1, 7.5, 0.5),
-                ef.Manifolds(1, reach=0.5)]
+    families = [
+        ef.Manifolds(1, 6.5, 1.0),
+        ef.Manifolds(1, 7.5, 1.0),
+        ef.Manifolds(1, 7.5, 0.5),
+        ef.Manifolds(1, reach=0.5),
+    ]
     tests = [ef.manifold_test(X, family, max_loss=0, work_limit=1) for family in families]
     losses = np.array([test.witness_loss for test in tests])
     assert (losses[1:] <= 1.01 * losses[:-1]).all()
     assert all(test.witness.belongs_to(test.family) and test.lower <= 6.5e-4 for test in tests[2:])
 
 
-@pytest.mark.parametrize("call", [lambda family: ef.bounds.sample_size(family, 0.1, 0.1),
-                                  lambda family: ef.bounds.u_ext(family, 0.1),
-                                  lambda family: ef.bounds.minimax_loss(family, 9)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda family: ef.bounds.sample_size(family, 0.1, 0.1),
+        lambda family: ef.bounds.u_ext(family, 0.1),
+        lambda family: ef.bounds.minimax_loss(family, 9),
+    ],
+)
 def test_no_sample_size_is_enough_without_a_volume(call):
     with pytest.raises(ValueError, match=r"needs a volume|no sample size"):
         call(ef.Manifolds(2, reach=0.1))

@@ -21,15 +21,18 @@ def ends(result):
     return result.verdict, result.lower, result.upper
 
 
-@pytest.mark.parametrize(("X", "family", "max_loss", "verdict"), [
-    (BLOBS, ef.Points(3), 0.01, "near"),
-    (BLOBS, ef.Points(2), 0.12, "far"),
-    (BLOBS, ef.Covered(lambda r: 2), 0.12, "far"),
-    (datasets.spiral(3000, ambient_dim=5, noise=0.01)[0], ef.Curves(8), 0.02, "near"),
-    (datasets.spiral(3000, ambient_dim=5, noise=0.01)[0], ef.Curves(1), 0.03, "far"),
-    (datasets.sphere(3000, 59), ef.Manifolds(2, 3.5, 0.5), 0.1, "far"),
-    (datasets.sphere(3000, 59), ef.IntrinsicManifolds(2, 3.5, 4, 1.5), 0.05, "far"),
-])
+@pytest.mark.parametrize(
+    ("X", "family", "max_loss", "verdict"),
+    [
+        (BLOBS, ef.Points(3), 0.01, "near"),
+        (BLOBS, ef.Points(2), 0.12, "far"),
+        (BLOBS, ef.Covered(lambda r: 2), 0.12, "far"),
+        (datasets.spiral(3000, ambient_dim=5, noise=0.01)[0], ef.Curves(8), 0.02, "near"),
+        (datasets.spiral(3000, ambient_dim=5, noise=0.01)[0], ef.Curves(1), 0.03, "far"),
+        (datasets.sphere(3000, 59), ef.Manifolds(2, 3.5, 0.5), 0.1, "far"),
+        (datasets.sphere(3000, 59), ef.IntrinsicManifolds(2, 3.5, 4, 1.5), 0.05, "far"),
+    ],
+)
 def test_verdicts(X, family, max_loss, verdict):
     result = ef.manifold_test(X, family, max_loss=max_loss)
     assert result.verdict == verdict
@@ -51,9 +54,10 @@ def test_stop_early_can_be_turned_off():
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e7)])
 def test_scale_and_offset_change_nothing(scale, offset):
-    for X, family, scaled, max_loss in [(BLOBS, ef.Points(2), ef.Points(2), 0.12),
-                                        (datasets.torus(2000), ef.Manifolds(2, 9, 0.2),
-                                         ef.Manifolds(2, 9 * scale**2, 0.2 * scale), 0.02)]:
+    for X, family, scaled, max_loss in [
+        (BLOBS, ef.Points(2), ef.Points(2), 0.12),
+        (datasets.torus(2000), ef.Manifolds(2, 9, 0.2), ef.Manifolds(2, 9 * scale**2, 0.2 * scale), 0.02),
+    ]:
         unit = ef.manifold_test(X, family, max_loss=max_loss)
         moved = ef.manifold_test(scale * (X + offset), scaled, max_loss=max_loss * scale**2)
         assert moved.verdict == unit.verdict != "undecided"
@@ -103,13 +107,16 @@ def test_the_share_outside_is_bounded(rng):
     assert truth < result.outside_share < 0.06
 
 
-@pytest.mark.parametrize(("X", "family", "max_loss", "options", "first_need"), [
-    (BLOBS[:300], ef.Points(3), 0.002, {}, "more rows"),
-    (BLOBS[:4], ef.Points(3), 50, {}, "more rows"),
-    (BLOBS, ef.Points(2), 0.12, {"time_limit": 0}, "more time"),
-    (datasets.klein_bottle(600), ef.Manifolds(2, 9, 0.3), 0.005, {}, "a better witness"),
-    (BLOBS, ef.Covered(lambda r: 3), 0.01, {}, "a better witness"),
-])
+@pytest.mark.parametrize(
+    ("X", "family", "max_loss", "options", "first_need"),
+    [
+        (BLOBS[:300], ef.Points(3), 0.002, {}, "more rows"),
+        (BLOBS[:4], ef.Points(3), 50, {}, "more rows"),
+        (BLOBS, ef.Points(2), 0.12, {"time_limit": 0}, "more time"),
+        (datasets.klein_bottle(600), ef.Manifolds(2, 9, 0.3), 0.005, {}, "a better witness"),
+        (BLOBS, ef.Covered(lambda r: 3), 0.01, {}, "a better witness"),
+    ],
+)
 def test_an_undecided_result_says_what_would_help(X, family, max_loss, options, first_need):
     result = ef.manifold_test(X, family, max_loss=max_loss, **options)
     assert (result.verdict, result.needs[0]) == ("undecided", first_need)
@@ -146,30 +153,40 @@ def test_a_users_witness_is_copied_fitted_and_scored_on_other_rows():
     assert "the fitted Circle" in repr(result)
 
 
-@pytest.mark.parametrize(("overrides", "message"), [
-    ({"reach": 0.5}, "does not belong to Manifolds"),
-    ({"fit": lambda *_: None}, "fit must return a shape"),
-    ({"squared_distance": lambda _, X: -np.ones(len(X))}, "non-negative"),
-    ({"squared_distance": lambda _, X: 100 * (X**2).sum(axis=1)}, "not a squared distance"),
-])
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"reach": 0.5}, "does not belong to Manifolds"),
+        ({"fit": lambda *_: None}, "fit must return a shape"),
+        ({"squared_distance": lambda _, X: -np.ones(len(X))}, "non-negative"),
+        ({"squared_distance": lambda _, X: 100 * (X**2).sum(axis=1)}, "not a squared distance"),
+    ],
+)
 def test_a_faulty_witness_is_refused(overrides, message):
     with pytest.raises(ValueError, match=message):
-        ef.manifold_test(datasets.sphere(90, 1), ef.Manifolds(1, 7, 0.9), max_loss=0.05,
-                         witness=type("Faulty", (Circle,), overrides)())
+        ef.manifold_test(
+            datasets.sphere(90, 1),
+            ef.Manifolds(1, 7, 0.9),
+            max_loss=0.05,
+            witness=type("Faulty", (Circle,), overrides)(),
+        )
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ({"X": BLOBS[:1]}, "at least 2 rows"),
-    ({"X": np.insert(BLOBS, 2345, np.nan, axis=0)}, "NaN in row 2345"),
-    ({"X": np.insert(BLOBS, 2345, np.nan, axis=0), "radius": 1}, "NaN in row 2345"),
-    ({"family": "points"}, "family must be"),
-    ({"family": ef.Manifolds(8, 1, 0.1)}, "more than 8 coordinates"),
-    ({"max_loss": -1}, "max_loss must be at least 0"),
-    ({"delta": 0}, "delta must be above 0"),
-    ({"radius": 0}, "radius must be above 0"),
-    ({"center": [0, 0]}, "8 coordinates"),
-    ({"witness": Sphere(np.zeros(8), np.eye(2, 8), 1)}, "unfitted object"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": BLOBS[:1]}, "at least 2 rows"),
+        ({"X": np.insert(BLOBS, 2345, np.nan, axis=0)}, "NaN in row 2345"),
+        ({"X": np.insert(BLOBS, 2345, np.nan, axis=0), "radius": 1}, "NaN in row 2345"),
+        ({"family": "points"}, "family must be"),
+        ({"family": ef.Manifolds(8, 1, 0.1)}, "more than 8 coordinates"),
+        ({"max_loss": -1}, "max_loss must be at least 0"),
+        ({"delta": 0}, "delta must be above 0"),
+        ({"radius": 0}, "radius must be above 0"),
+        ({"center": [0, 0]}, "8 coordinates"),
+        ({"witness": Sphere(np.zeros(8), np.eye(2, 8), 1)}, "unfitted object"),
+    ],
+)
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         ef.manifold_test(**{"X": BLOBS, "family": ef.Points(2), "max_loss": 0.1, **arguments})

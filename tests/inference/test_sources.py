@@ -14,8 +14,9 @@ def dask_frame(frame):
 @pytest.mark.parametrize("n", [50, 5000])
 def test_tables_give_the_fit_of_their_array(convert, n, rng):
     frame = pd.DataFrame({"x": rng.choice([-1.0, 1.0], n) + rng.normal(0, 0.01, n), "y": rng.integers(0, 2, n)})
-    got, expected = (ef.subsample_fit(rows, ef.Points(4), eps=0.5, n_jobs=1)
-                     for rows in (convert(frame), frame.to_numpy()))
+    got, expected = (
+        ef.subsample_fit(rows, ef.Points(4), eps=0.5, n_jobs=1) for rows in (convert(frame), frame.to_numpy())
+    )
     np.testing.assert_array_equal(got.sample, expected.sample)
     assert got.excess_bound == pytest.approx(expected.excess_bound)
 

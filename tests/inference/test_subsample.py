@@ -76,7 +76,7 @@ def test_a_dask_array_is_never_loaded_whole():
 
     def chunk(block_id=None):
         computed.append(block_id)
-        return X[100 * (block_id[0] % 300):][:100]
+        return X[100 * (block_id[0] % 300) :][:100]
 
     source = da.map_blocks(chunk, chunks=((100,) * 3000, (6,)), meta=X[:0])
     result = ef.subsample_fit(source, ef.Points(3), eps=0.1, radius=1.1)
@@ -121,8 +121,9 @@ def test_a_fixed_sample_has_the_papers_guarantee():
     assert ef.subsample_fit(X, ef.Points(3), eps=0.01, n_samples=2000).status == "work_limit"
 
 
-@pytest.mark.parametrize(("limit", "status"), [({"max_samples": 1000}, "work_limit"),
-                                               ({"time_limit": 0}, "time_limit")])
+@pytest.mark.parametrize(
+    ("limit", "status"), [({"max_samples": 1000}, "work_limit"), ({"time_limit": 0}, "time_limit")]
+)
 def test_a_budget_that_ends_first_is_reported(limit, status):
     result = ef.subsample_fit(X, ef.Points(3), eps=1e-4, radius=1.1, **limit)
     assert result.status == status
@@ -148,19 +149,22 @@ def test_threads_and_executors_change_nothing():
         assert run(n_jobs=1) == run(n_jobs=3) == run(executor=executor)
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ({"family": ef.Manifolds(1, 7, 1)}, "Points or Curves"),
-    ({"eps": None}, "give eps"),
-    ({"source": X[0]}, "must be 2-D"),
-    ({"source": np.insert(X[:99], 42, np.inf, axis=0)}, "infinity in row 42"),
-    ({"source": sparse.csr_array(np.insert(X[:99], 42, np.nan, axis=0))}, "NaN in row 42"),
-    ({"source": lambda n, rng: X[: n + 1]}, "must return shape"),
-    ({"radius": 0.5}, r"row \d+ is .* outside the radius"),
-    ({"source": lambda n, rng: X[:n], "radius": 0.5}, "a drawn row is"),
-    ({"kernel": "precomputed"}, "square Gram matrix"),
-    ({"kernel": linear, "center": X[0]}, "center cannot be given with a kernel"),
-    ({"kernel": linear, "n_samples": 20_000}, "past the limit"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"family": ef.Manifolds(1, 7, 1)}, "Points or Curves"),
+        ({"eps": None}, "give eps"),
+        ({"source": X[0]}, "must be 2-D"),
+        ({"source": np.insert(X[:99], 42, np.inf, axis=0)}, "infinity in row 42"),
+        ({"source": sparse.csr_array(np.insert(X[:99], 42, np.nan, axis=0))}, "NaN in row 42"),
+        ({"source": lambda n, rng: X[: n + 1]}, "must return shape"),
+        ({"radius": 0.5}, r"row \d+ is .* outside the radius"),
+        ({"source": lambda n, rng: X[:n], "radius": 0.5}, "a drawn row is"),
+        ({"kernel": "precomputed"}, "square Gram matrix"),
+        ({"kernel": linear, "center": X[0]}, "center cannot be given with a kernel"),
+        ({"kernel": linear, "n_samples": 20_000}, "past the limit"),
+    ],
+)
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         ef.subsample_fit(**{"source": X, "family": ef.Points(3), "eps": 0.1, **arguments})
@@ -180,9 +184,15 @@ def test_an_array_that_there_was_no_time_to_read_gets_no_bound():
     assert (result.status, result.excess_bound) == ("time_limit", np.inf)
 
 
-@pytest.mark.parametrize(("options", "status"), [({"n_samples": 20}, "work_limit"), ({"n_samples": 5000}, "confident"),
-                                                 ({"eps": 9, "max_samples": 60}, "work_limit"),
-                                                 ({"eps": 9}, "confident")])
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ({"n_samples": 20}, "work_limit"),
+        ({"n_samples": 5000}, "confident"),
+        ({"eps": 9, "max_samples": 60}, "work_limit"),
+        ({"eps": 9}, "confident"),
+    ],
+)
 def test_a_samplers_ball_needs_enough_rows_and_says_what_it_leaves_out(options, status):
     result = ef.subsample_fit(lambda n, rng: rng.normal(size=(n, 2)), ef.Points(1), **options)
     assert result.status == status

@@ -13,8 +13,12 @@ from exactfit.inference.witnesses._search import fit_manifolds
 from exactfit.inference.witnesses.union import are_apart
 
 AXES = np.linalg.qr(np.random.default_rng(0).standard_normal((6, 6)))[0]
-SHAPES = [Sphere(np.ones(6), AXES[:2], 0.7), Sphere(np.ones(6), AXES[:3], 0.7),
-          RingTorus(np.ones(6), AXES[:3], [0.8, 0.5]), FlatTorus(np.ones(6), AXES[:4], [0.4, 0.9])]
+SHAPES = [
+    Sphere(np.ones(6), AXES[:2], 0.7),
+    Sphere(np.ones(6), AXES[:3], 0.7),
+    RingTorus(np.ones(6), AXES[:3], [0.8, 0.5]),
+    FlatTorus(np.ones(6), AXES[:4], [0.4, 0.9]),
+]
 
 
 def mesh(shape, size):
@@ -51,8 +55,14 @@ def test_membership():
     torus = RingTorus(np.zeros(3), np.eye(3), [0.8, 0.5])
     assert torus.belongs_to(ef.Manifolds(2, 16, 0.3))
     assert torus.belongs_to(ef.IntrinsicManifolds(2, 16, 1.54, 0.3 * math.pi))
-    for family in (ef.Manifolds(2, 15, 0.3), ef.Manifolds(2, 16, 0.31), ef.Manifolds(3, 16, 0.3), ef.Points(9),
-                   ef.IntrinsicManifolds(2, 16, 1.53, 0.9), ef.IntrinsicManifolds(2, 16, 2, 0.95)):
+    for family in (
+        ef.Manifolds(2, 15, 0.3),
+        ef.Manifolds(2, 16, 0.31),
+        ef.Manifolds(3, 16, 0.3),
+        ef.Points(9),
+        ef.IntrinsicManifolds(2, 16, 1.53, 0.9),
+        ef.IntrinsicManifolds(2, 16, 2, 0.95),
+    ):
         assert not torus.belongs_to(family)
 
 
@@ -68,18 +78,25 @@ def test_the_distance_between_linked_circles_is_proven_closely():
 
 def test_separation_is_never_overstated(rng):
     for _ in range(25):
-        a, b = (type(shape)(rng.normal(0, 0.6, 6), np.linalg.qr(rng.standard_normal((6, len(shape.axes))))[0].T,
-                            shape.radii) for shape in (SHAPES[i] for i in rng.integers(1, 4, 2)))
+        a, b = (
+            type(shape)(
+                rng.normal(0, 0.6, 6), np.linalg.qr(rng.standard_normal((6, len(shape.axes))))[0].T, shape.radii
+            )
+            for shape in (SHAPES[i] for i in rng.integers(1, 4, 2))
+        )
         distance = math.sqrt(b.squared_distance(mesh(a, 100)[1]).min())
         assert not are_apart(a, b, distance)
         assert distance < 0.1 or are_apart(a, b, distance - 0.08)
 
 
-@pytest.mark.parametrize(("make", "message"), [
-    (lambda: Sphere(np.zeros(3), np.ones((2, 3)), 1), "orthonormal"),
-    (lambda: Sphere(np.zeros(3), np.eye(3), -1), "do not describe a Sphere"),
-    (lambda: RingTorus(np.zeros(3), np.eye(3), [1, 2]), "do not describe a RingTorus"),
-])
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Sphere(np.zeros(3), np.ones((2, 3)), 1), "orthonormal"),
+        (lambda: Sphere(np.zeros(3), np.eye(3), -1), "do not describe a Sphere"),
+        (lambda: RingTorus(np.zeros(3), np.eye(3), [1, 2]), "do not describe a RingTorus"),
+    ],
+)
 def test_malformed_shapes_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
@@ -94,16 +111,27 @@ def linked_circles():
     return np.vstack([circle[:1000], circle[1000:, [0, 2, 1]] + [0.5, 0, 0]])
 
 
-@pytest.mark.parametrize(("X", "family", "kind"), [
-    (datasets.sphere(2000, 6), ef.Manifolds(6, 34, 0.5), Sphere),
-    (half(datasets.sphere(4000, 2)), ef.Manifolds(2, 13, 0.9), Sphere),
-    (half(datasets.torus(4000)), ef.Manifolds(2, 9, 0.25), RingTorus),
-    (datasets.torus(2000, ring_radius=0.6, tube_radius=0.4), ef.IntrinsicManifolds(2, 10, 2.6, 0.6), RingTorus),
-    (datasets.flat_torus(2000, (0.5, 0.5, 0.5)), ef.IntrinsicManifolds(3, 32, 0, 1.5), FlatTorus),
-    (linked_circles(), ef.Manifolds(1, 6.5, 0.2), Union),
-    (np.vstack([datasets.sphere(1000, radius=0.4), datasets.sphere(1000, rng=1)]), ef.Manifolds(2, 15, 0.25), Union),
-    (datasets.minimax_spheres(2000, 2, 0.25, n_spheres=99, n_chosen=8)[0], ef.Manifolds(2, 2 * math.pi, 0.25), Union),
-])
+@pytest.mark.parametrize(
+    ("X", "family", "kind"),
+    [
+        (datasets.sphere(2000, 6), ef.Manifolds(6, 34, 0.5), Sphere),
+        (half(datasets.sphere(4000, 2)), ef.Manifolds(2, 13, 0.9), Sphere),
+        (half(datasets.torus(4000)), ef.Manifolds(2, 9, 0.25), RingTorus),
+        (datasets.torus(2000, ring_radius=0.6, tube_radius=0.4), ef.IntrinsicManifolds(2, 10, 2.6, 0.6), RingTorus),
+        (datasets.flat_torus(2000, (0.5, 0.5, 0.5)), ef.IntrinsicManifolds(3, 32, 0, 1.5), FlatTorus),
+        (linked_circles(), ef.Manifolds(1, 6.5, 0.2), Union),
+        (
+            np.vstack([datasets.sphere(1000, radius=0.4), datasets.sphere(1000, rng=1)]),
+            ef.Manifolds(2, 15, 0.25),
+            Union,
+        ),
+        (
+            datasets.minimax_spheres(2000, 2, 0.25, n_spheres=99, n_chosen=8)[0],
+            ef.Manifolds(2, 2 * math.pi, 0.25),
+            Union,
+        ),
+    ],
+)
 def test_the_true_shape_is_recovered(X, family, kind):
     result = ef.manifold_test(datasets.embed(X, 120, noise=0.002), family, max_loss=0.03)
     assert result.verdict == "near"
@@ -112,12 +140,19 @@ def test_the_true_shape_is_recovered(X, family, kind):
 
 
 def test_fitted_shapes_belong_whatever_the_limits(rng):
-    clouds = [datasets.torus(200, ambient_dim=4), datasets.flat_torus(200), rng.standard_normal((200, 4)),
-              np.ones((9, 4))]
+    clouds = [
+        datasets.torus(200, ambient_dim=4),
+        datasets.flat_torus(200),
+        rng.standard_normal((200, 4)),
+        np.ones((9, 4)),
+    ]
     for i in range(16):
         dim, reach = int(rng.integers(1, 4)), 10 ** rng.uniform(-1, 0.5)
         volume = ef.bounds.sphere_volume(dim, reach) * rng.choice([1, 1.5, 3.2, 7])
-        family = (ef.Manifolds(dim, volume, reach) if i % 3 else
-                  ef.IntrinsicManifolds(dim, 4 * volume, rng.uniform(0.8, 3) / reach**2, math.pi * reach))
+        family = (
+            ef.Manifolds(dim, volume, reach)
+            if i % 3
+            else ef.IntrinsicManifolds(dim, 4 * volume, rng.uniform(0.8, 3) / reach**2, math.pi * reach)
+        )
         with Run() as run:
             assert fit_manifolds(clouds[i % 4], family, 0.0, rng, run).belongs_to(family)

@@ -8,9 +8,24 @@ from scipy import sparse
 import exactfit as ef
 
 KERNELS = {"nearest_center": lambda x, c: (x - c) * (x - c), "min_dot": lambda x, c: x * c}
-SHAPES = [(1, 1, 1), (3, 5, 7), (100, 1, 9), (97, 2, 300), (50, 3, 2), (130, 4, 17), (61, 7, 5), (200, 11, 3),
-          (49, 14, 6), (150, 16, 16), (70, 25, 33), (65, 40, 2), (99, 130, 11), (80, 301, 70), (66, 24, 2100),
-          (64, 270, 2049)]
+SHAPES = [
+    (1, 1, 1),
+    (3, 5, 7),
+    (100, 1, 9),
+    (97, 2, 300),
+    (50, 3, 2),
+    (130, 4, 17),
+    (61, 7, 5),
+    (200, 11, 3),
+    (49, 14, 6),
+    (150, 16, 16),
+    (70, 25, 33),
+    (65, 40, 2),
+    (99, 130, 11),
+    (80, 301, 70),
+    (66, 24, 2100),
+    (64, 270, 2049),
+]
 SHAPES[:0] = [(60, 77 + k, k) for k in range(1, 7)]
 
 
@@ -97,10 +112,20 @@ def test_any_layout_or_type(name, rng, tmp_path):
     unaligned = np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
     wide = sparse.csr_array(X)
     wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
-    forms = [np.asfortranarray(X), np.asfortranarray(X, np.float32), X[::-1, ::-1], np.repeat(X, 2, axis=1)[:, ::2],
-             np.broadcast_to(X[0], X.shape), X.tolist(), X > 50, unaligned, np.load(tmp_path / "X.npy", mmap_mode="r"),
-             *(X.astype(t) for t in (">f8", ">f4", np.uint8, np.int64, np.float16, np.longdouble)), wide,
-             *(sparse.csr_matrix(X).asformat(f) for f in ("csr", "csc", "coo", "lil", "dok", "bsr"))]
+    forms = [
+        np.asfortranarray(X),
+        np.asfortranarray(X, np.float32),
+        X[::-1, ::-1],
+        np.repeat(X, 2, axis=1)[:, ::2],
+        np.broadcast_to(X[0], X.shape),
+        X.tolist(),
+        X > 50,
+        unaligned,
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        *(X.astype(t) for t in (">f8", ">f4", np.uint8, np.int64, np.float16, np.longdouble)),
+        wide,
+        *(sparse.csr_matrix(X).asformat(f) for f in ("csr", "csc", "coo", "lil", "dok", "bsr")),
+    ]
     for form in forms:
         check(name, form, C)
         check(name, form, np.asfortranarray(C, ">f4"))

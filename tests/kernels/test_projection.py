@@ -16,8 +16,10 @@ def by_segments(X, vertices):
     return position, best
 
 
-@pytest.mark.parametrize(("n", "m", "v"), [(1, 2, 1), (3, 2, 5), (200, 2, 2), (300, 2, 400), (300, 5, 30),
-                                           (100, 50, 20), (60, 300, 9), (50, 17, 2100)])
+@pytest.mark.parametrize(
+    ("n", "m", "v"),
+    [(1, 2, 1), (3, 2, 5), (200, 2, 2), (300, 2, 400), (300, 5, 30), (100, 50, 20), (60, 300, 9), (50, 17, 2100)],
+)
 @pytest.mark.parametrize("closed", [False, True])
 @pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e6, 1), (0, 1e-100), (0, 1e100)])
 def test_against_a_loop_over_segments(n, m, v, closed, offset, unit, rng):
@@ -54,8 +56,9 @@ def test_wide_sparse_rows_match_dense_ones(count, offset, rng):
     X = np.round(3 * sparse.random_array((200, 900), density=0.01, rng=rng).toarray())
     X[:, 0] += offset
     vertices = X[rng.integers(20, size=count)]
-    for got, expected in zip(ef.project_to_curve(sparse.csr_array(X), vertices), ef.project_to_curve(X, vertices),
-                             strict=True):
+    for got, expected in zip(
+        ef.project_to_curve(sparse.csr_array(X), vertices), ef.project_to_curve(X, vertices), strict=True
+    ):
         np.testing.assert_allclose(got, expected, rtol=1e-11, atol=1e-12)
     X[77, 5] = np.nan
     with pytest.raises(ValueError, match="row 77"):

@@ -69,9 +69,17 @@ def test_limits_are_met_and_wider_ones_do_no_worse(rng):
     assert short.loss < 0.2
 
 
-@pytest.mark.parametrize("change", [lambda X: X + 1e7, lambda X: X * 1e-60, lambda X: X.astype(np.float32),
-                                    sparse.csr_array, lambda X: np.r_[X, 1e12 + X[:1], 3 + X[:4]]],
-                         ids=["offset", "tiny", "float32", "sparse", "far rows"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X + 1e7,
+        lambda X: X * 1e-60,
+        lambda X: X.astype(np.float32),
+        sparse.csr_array,
+        lambda X: np.r_[X, 1e12 + X[:1], 3 + X[:4]],
+    ],
+    ids=["offset", "tiny", "float32", "sparse", "far rows"],
+)
 def test_ordinary_changes_to_the_input_change_little(change, rng):
     X = change(rows_of("ellipse", 800, NOISE, rng))
     fit = ef.fit_manifold(X, 1)
@@ -83,8 +91,10 @@ def test_ordinary_changes_to_the_input_change_little(change, rng):
 
 def test_weights_are_repeats_and_threads_change_nothing(rng):
     X, counts = rows_of("arc", 300, NOISE, rng), rng.integers(0, 4, 300)
-    weighted, repeated = ef.fit_manifold(X, 1, sample_weight=counts,
-                                         n_jobs=1), ef.fit_manifold(X.repeat(counts, axis=0), 1, n_jobs=2)
+    weighted, repeated = (
+        ef.fit_manifold(X, 1, sample_weight=counts, n_jobs=1),
+        ef.fit_manifold(X.repeat(counts, axis=0), 1, n_jobs=2),
+    )
     np.testing.assert_allclose(pickle.loads(pickle.dumps(weighted)).project(X), repeated.project(X), atol=1e-8)
 
 
@@ -107,16 +117,19 @@ def test_no_time_still_gives_a_manifold(rng):
     assert fit.loss < X.var(axis=0).sum()
 
 
-@pytest.mark.parametrize(("change", "options", "message"), [
-    (lambda X: np.r_[X, X + 9], {}, "disconnected: it falls into 2 pieces"),
-    (lambda X: X[:7], {}, "7 distinct rows.*at least 8"),
-    (np.ones_like, {}, "1 distinct rows"),
-    (np.asarray, {"reach": 50, "topology": "circle"}, "a reach of 50: with no limits, the fit has a reach of 0.7"),
-    (np.asarray, {"topology": "torus"}, "has dimension 2, not 1"),
-    (np.asarray, {"topology": "knot"}, "must be one of"),
-    (lambda X: X[:, :1], {}, "below the columns"),
-    (lambda X: np.r_[X, np.nan * X[:1]], {}, "row 600"),
-])
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda X: np.r_[X, X + 9], {}, "disconnected: it falls into 2 pieces"),
+        (lambda X: X[:7], {}, "7 distinct rows.*at least 8"),
+        (np.ones_like, {}, "1 distinct rows"),
+        (np.asarray, {"reach": 50, "topology": "circle"}, "a reach of 50: with no limits, the fit has a reach of 0.7"),
+        (np.asarray, {"topology": "torus"}, "has dimension 2, not 1"),
+        (np.asarray, {"topology": "knot"}, "must be one of"),
+        (lambda X: X[:, :1], {}, "below the columns"),
+        (lambda X: np.r_[X, np.nan * X[:1]], {}, "row 600"),
+    ],
+)
 def test_errors_name_their_cause(change, options, message, rng):
     with pytest.raises(ValueError, match=message):
         ef.fit_manifold(change(rows_of("ellipse", 600, 0.001, rng)), 1, **options)

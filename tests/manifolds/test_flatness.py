@@ -25,12 +25,15 @@ def about_a_shape(rng):
         points, reach = rng.uniform(-1, 1, (n, dim)), 10 ** rng.uniform(-1, 4)
     X = np.c_[points, extra]
     X[:] = X[0] + (X - X[0]) * rng.choice([1, 1, 0.2, 0.02])  # or a small cloud
-    X += 10 ** rng.uniform(-2.5, 0) * (rng.standard_normal(X.shape) * rng.random(X.shape[1])
-                                       + rng.standard_normal(X.shape[1]) * rng.integers(2))
+    X += 10 ** rng.uniform(-2.5, 0) * (
+        rng.standard_normal(X.shape) * rng.random(X.shape[1]) + rng.standard_normal(X.shape[1]) * rng.integers(2)
+    )
     inner, outer = X[:, : points.shape[1]], (X[:, points.shape[1] :] ** 2).sum(axis=1)
-    own = [lambda: np.linalg.norm(inner, axis=1) - 1,
-           lambda: np.hypot(np.hypot(*inner[:, :2].T) - 0.7, inner[:, 2]) - 0.3,
-           lambda: np.linalg.norm(inner - inner.clip(-1, 1), axis=1)][kind]()
+    own = [
+        lambda: np.linalg.norm(inner, axis=1) - 1,
+        lambda: np.hypot(np.hypot(*inner[:, :2].T) - 0.7, inner[:, 2]) - 0.3,
+        lambda: np.linalg.norm(inner - inner.clip(-1, 1), axis=1),
+    ][kind]()
     return X, np.sqrt(own**2 + outer), dim, reach
 
 

@@ -48,11 +48,24 @@ def test_fuzzing(rule, tmp_path):
         assert "FALSE" not in fuzz_round(np.random.default_rng(seed), rule, tmp_path / "proof.npz", 10)
 
 
-@pytest.mark.parametrize(("rule", "name", "factor"), [
-    ("boxes", "prices", 1.001), ("boxes", "prices", 2), ("boxes", "thresholds", 0.999), ("boxes", "thresholds", 0),
-    ("boxes", "tilts", -1), ("pairs", "prices", 1.001), ("pairs", "threshold", 0.999), ("pairs", "threshold", 0),
-    ("semidefinite", "multipliers", 1.1), ("semidefinite", "strengths", 3), ("line", "potentials", 1.001),
-    *((rule, "k", 2) for rule in ("pairs", "semidefinite", "line", "spectral")), ("spectral", "exponent", 2)])
+@pytest.mark.parametrize(
+    ("rule", "name", "factor"),
+    [
+        ("boxes", "prices", 1.001),
+        ("boxes", "prices", 2),
+        ("boxes", "thresholds", 0.999),
+        ("boxes", "thresholds", 0),
+        ("boxes", "tilts", -1),
+        ("pairs", "prices", 1.001),
+        ("pairs", "threshold", 0.999),
+        ("pairs", "threshold", 0),
+        ("semidefinite", "multipliers", 1.1),
+        ("semidefinite", "strengths", 3),
+        ("line", "potentials", 1.001),
+        *((rule, "k", 2) for rule in ("pairs", "semidefinite", "line", "spectral")),
+        ("spectral", "exponent", 2),
+    ],
+)
 def test_inflated_numbers_gain_nothing(rule, name, factor, tmp_path):
     X, weights, arrays = stored(rule)
     result = checked(X, weights, arrays | {name: arrays[name] * factor}, tmp_path)
@@ -70,24 +83,27 @@ def test_a_block_counts_once_and_stretched_axes_gain_nothing(tmp_path):
     assert 0.999 * result.loss <= result.lower_bound <= optimum(X, weights, 3)
 
 
-@pytest.mark.parametrize(("rule", "changes", "complaint"), [
-    ("boxes", {"format": 2}, "has format 2"),
-    ("boxes", {"shape": [9, 3]}, "for 9 rows and 3 columns, not 8 and 3"),
-    ("boxes", {"merged": [0, 0, 1, 2, 3, 4, 5, 6]}, "merges rows that differ"),
-    ("boxes", {"axes": 1.9 * np.eye(3)}, "far from orthonormal"),
-    ("boxes", {"steps": [0, -1], "prices": np.ones((1, 8))}, "a case is left open"),
-    ("boxes", {"prices": np.full((2, 8), np.nan)}, "'prices' is not within"),
-    ("boxes", {"labels": np.arange(8)}, "'labels' is not within 0 and 2"),
-    ("boxes", {"prices": np.array([print])}, "cannot read 'prices'"),
-    ("boxes", {"method": np.frombuffer(b"trust", np.uint8)}, "'trust' is unknown"),
-    ("pairs", {"splits": np.zeros(8, int)}, "wrong number of nodes"),
-    ("enumeration", {"children": [1, *[0] * 8]}, "lacks some of its children"),
-    ("enumeration", {"k": 4}, "lacks some of its children"),
-    ("semidefinite", {"shares": np.full(8, 1.1)}, "'shares' is not within"),
-    ("separation", {"k": 4}, "a cluster is empty"),
-    ("separation", {"level": 0.0}, "not apart"),
-    ("separation", {"clusters": [0, 0, 0, 1, 1, 1, 2, 2]}, "not apart"),
-])
+@pytest.mark.parametrize(
+    ("rule", "changes", "complaint"),
+    [
+        ("boxes", {"format": 2}, "has format 2"),
+        ("boxes", {"shape": [9, 3]}, "for 9 rows and 3 columns, not 8 and 3"),
+        ("boxes", {"merged": [0, 0, 1, 2, 3, 4, 5, 6]}, "merges rows that differ"),
+        ("boxes", {"axes": 1.9 * np.eye(3)}, "far from orthonormal"),
+        ("boxes", {"steps": [0, -1], "prices": np.ones((1, 8))}, "a case is left open"),
+        ("boxes", {"prices": np.full((2, 8), np.nan)}, "'prices' is not within"),
+        ("boxes", {"labels": np.arange(8)}, "'labels' is not within 0 and 2"),
+        ("boxes", {"prices": np.array([print])}, "cannot read 'prices'"),
+        ("boxes", {"method": np.frombuffer(b"trust", np.uint8)}, "'trust' is unknown"),
+        ("pairs", {"splits": np.zeros(8, int)}, "wrong number of nodes"),
+        ("enumeration", {"children": [1, *[0] * 8]}, "lacks some of its children"),
+        ("enumeration", {"k": 4}, "lacks some of its children"),
+        ("semidefinite", {"shares": np.full(8, 1.1)}, "'shares' is not within"),
+        ("separation", {"k": 4}, "a cluster is empty"),
+        ("separation", {"level": 0.0}, "not apart"),
+        ("separation", {"clusters": [0, 0, 0, 1, 1, 1, 2, 2]}, "not apart"),
+    ],
+)
 def test_refusals_name_their_cause(rule, changes, complaint, tmp_path):
     X, weights, arrays = stored(rule)
     with pytest.raises(ValueError, match=complaint):
@@ -113,8 +129,11 @@ def test_sizes_are_checked_before_anything_is_allocated(tmp_path):
 
 def test_the_checker_stands_alone(tmp_path):
     source = Path(checker.__file__).read_text()
-    imported = {(getattr(node, "module", None) or node.names[0].name).split(".")[0]
-                for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)}
+    imported = {
+        (getattr(node, "module", None) or node.names[0].name).split(".")[0]
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
     assert imported - sys.stdlib_module_names == {"numpy"}
     assert len(source.splitlines()) <= 800
     np.savetxt(tmp_path / "X.csv", stored("boxes")[0], delimiter=",")
@@ -123,6 +142,8 @@ def test_the_checker_stands_alone(tmp_path):
 
 
 def test_verify_loads_no_compiled_module():
-    script = ("import sys, exactfit; exactfit.verify; print(*[name for name, module in sys.modules.items() "
-              "if name.startswith('exactfit') and module.__file__.endswith('.so')])")
+    script = (
+        "import sys, exactfit; exactfit.verify; print(*[name for name, module in sys.modules.items() "
+        "if name.startswith('exactfit') and module.__file__.endswith('.so')])"
+    )
     assert not subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip()

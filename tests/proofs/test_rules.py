@@ -30,8 +30,15 @@ def greatest_profit(points, prices, boxes):
     x, weights = points.coordinates, SUBSETS * points.masses
     boxes = boxes[((boxes[:, 0] <= x.max(axis=0)) & (boxes[:, 1] >= x.min(axis=0))).all(axis=1)]
     means = weights @ x / weights.sum(axis=1, keepdims=True)
-    return max([0.0, *((weights * (prices - ((x - means.clip(*box)[:, None]) ** 2).sum(axis=2))).sum(axis=1).max()
-                       for box in boxes)])
+    return max(
+        [
+            0.0,
+            *(
+                (weights * (prices - ((x - means.clip(*box)[:, None]) ** 2).sum(axis=2))).sum(axis=1).max()
+                for box in boxes
+            ),
+        ]
+    )
 
 
 def random_branches(rng, k, r):
@@ -50,24 +57,35 @@ def test_the_cases_hold_every_choice_of_centres(seed):
     rng = np.random.default_rng(seed)
     cases = list(checker.cases_of(3, *random_branches(rng, 3, 2)))
     for centers in rng.uniform(-1, 1, (40, 3, 2)):
-        assert any(all(((boxes[:, 0] <= center) & (center <= boxes[:, 1])).all(axis=1).any() for center, boxes
-                       in zip(order, [boxes for count, boxes in groups for _ in range(count)], strict=True))
-                   for groups in cases for order in itertools.permutations(centers))
+        assert any(
+            all(
+                ((boxes[:, 0] <= center) & (center <= boxes[:, 1])).all(axis=1).any()
+                for center, boxes in zip(order, [boxes for count, boxes in groups for _ in range(count)], strict=True)
+            )
+            for groups in cases
+            for order in itertools.permutations(centers)
+        )
 
 
 def check_boxes(rng, monkeypatch):
     points, prices = instance(rng)
     steps, boxes = random_branches(rng, 3, points.coordinates.shape[1])
-    exact = [np.array([greatest_profit(points, prices, pieces) for _, pieces in groups])
-             for groups in checker.cases_of(3, steps, boxes)]
-    arrays = writer.boxes(points, 3, steps, boxes, [prices] * len(exact),
-                          [tops * rng.choice([0.5, 0.99]) for tops in exact], StopFlag()).arrays
+    exact = [
+        np.array([greatest_profit(points, prices, pieces) for _, pieces in groups])
+        for groups in checker.cases_of(3, steps, boxes)
+    ]
+    arrays = writer.boxes(
+        points, 3, steps, boxes, [prices] * len(exact), [tops * rng.choice([0.5, 0.99]) for tops in exact], StopFlag()
+    ).arrays
     found = []
     monkeypatch.setattr(checker, "price_bound", lambda *arguments: found.append(arguments[-1]) or 0.0)
     checker.by_boxes(Arrays(arrays), points, 3)
     assert np.concatenate(found) == pytest.approx(np.concatenate(exact), abs=1e-9)
-    for changes in [{"tilts": rng.integers(-200, 200, arrays["tilts"].shape)}, {"tilts": 0 * arrays["tilts"]},
-                    {"splits": np.where(arrays["splits"] < 0, -1, rng.integers(N, size=len(arrays["splits"])))}]:
+    for changes in [
+        {"tilts": rng.integers(-200, 200, arrays["tilts"].shape)},
+        {"tilts": 0 * arrays["tilts"]},
+        {"splits": np.where(arrays["splits"] < 0, -1, rng.integers(N, size=len(arrays["splits"])))},
+    ]:
         found.clear()
         checker.by_boxes(Arrays(arrays | changes), points, 3)
         assert (np.concatenate(found) >= np.concatenate(exact)).all()
@@ -95,7 +113,9 @@ def test_the_line_rule_finds_the_best_interval():
     rng = np.random.default_rng(0)
     for n in range(2, 30):
         x, w, f = np.sort(rng.uniform(-1, 1, n)), rng.dirichlet(np.ones(n)), rng.uniform(0, 0.01, n + 1).cumsum()
-        best = max(f[j] - f[i] - w[i:j] @ (x[i:j] - np.average(x[i:j], weights=w[i:j])) ** 2
-                   for i, j in itertools.combinations(range(n + 1), 2))
+        best = max(
+            f[j] - f[i] - w[i:j] @ (x[i:j] - np.average(x[i:j], weights=w[i:j])) ** 2
+            for i, j in itertools.combinations(range(n + 1), 2)
+        )
         exact = f[-1] - f[0] - 2 * best
         assert exact - 1e-12 <= checker.line_bound(checker.Points(x[:, None], w, 0.0, Fraction(1)), 2, f) <= exact

@@ -36,13 +36,23 @@ def round_trip(X, k, weights=None, **options):
     return fit, checked
 
 
-@pytest.mark.parametrize(("X", "k", "tol", "rule"), [
-    (cloud(300, 2), 6, 1e-4, "boxes"), (cloud(100, 5, 4, 1).astype(np.float32), 8, 1e-2, "boxes"),
-    (np.round(cloud(500, 2)), 5, 1e-6, None), (cloud(80, 40), 20, 2e-2, "pairs"),
-    (cloud(150, 30, 3, 0.5), 3, 1e-2, "semidefinite"), (cloud(70, 200, 2, 0.3), 2, 1e-2, None),
-    (cloud(3000, 30, 4, 3), 4, 1e-6, "separation"), (np.round(cloud(12_000, 1), 2), 9, 1e-6, "line"),
-    (cloud(14, 6), 3, 1e-6, "enumeration"), (cloud(100, 3), 1, 1e-6, "spectral"), (cloud(5, 3), 7, 1e-6, "none"),
-    (sparse.csr_array(np.maximum(cloud(50, 3), 0)), 4, 1e-4, None)])
+@pytest.mark.parametrize(
+    ("X", "k", "tol", "rule"),
+    [
+        (cloud(300, 2), 6, 1e-4, "boxes"),
+        (cloud(100, 5, 4, 1).astype(np.float32), 8, 1e-2, "boxes"),
+        (np.round(cloud(500, 2)), 5, 1e-6, None),
+        (cloud(80, 40), 20, 2e-2, "pairs"),
+        (cloud(150, 30, 3, 0.5), 3, 1e-2, "semidefinite"),
+        (cloud(70, 200, 2, 0.3), 2, 1e-2, None),
+        (cloud(3000, 30, 4, 3), 4, 1e-6, "separation"),
+        (np.round(cloud(12_000, 1), 2), 9, 1e-6, "line"),
+        (cloud(14, 6), 3, 1e-6, "enumeration"),
+        (cloud(100, 3), 1, 1e-6, "spectral"),
+        (cloud(5, 3), 7, 1e-6, "none"),
+        (sparse.csr_array(np.maximum(cloud(50, 3), 0)), 4, 1e-4, None),
+    ],
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_file_proves_the_result(X, k, tol, rule, weighted):
     weights = np.random.default_rng(1).choice([0, 1e-80, 1, 1, 1, 1, 2.5], X.shape[0]) if weighted else None
@@ -85,8 +95,9 @@ def test_certify_keeps_the_given_clustering():
     certificate = ef.certify(X, np.where(X[:, 0] > 1, "a", "b"), k=3, proof=Path("proof"), tol=1e-4)
     checked = ef.verify(X, "proof")
     assert (checked.k, certificate.status) == (3, "suboptimal")
-    assert checked.loss == pytest.approx(sum(X[side].var(axis=0).sum() * side.mean()
-                                             for side in (X[:, 0] > 1, X[:, 0] <= 1)))
+    assert checked.loss == pytest.approx(
+        sum(X[side].var(axis=0).sum() * side.mean() for side in (X[:, 0] > 1, X[:, 0] <= 1))
+    )
     assert (1 - 1e-4) * certificate.best_loss <= checked.lower_bound <= certificate.best_loss
     assert json.loads(np.load("proof")["settings"].tobytes())["call"] == "certify"
 
@@ -100,9 +111,13 @@ def test_equal_calls_write_equal_files_on_any_threads():
 def test_what_cannot_be_proved_is_refused_before_solving(monkeypatch):
     monkeypatch.setattr(_proving.ProvingProblem, "solve", None)
     X = cloud(20, 2)
-    for options, complaint in [({"kernel": np.inner}, "a kernel"), ({"prove": False}, "prove=False"),
-                               ({"proof": True}, "path of a file"), ({"proof": "no/proof.npz"}, "folder is missing"),
-                               ({"proof": "."}, "not an ordinary file")]:
+    for options, complaint in [
+        ({"kernel": np.inner}, "a kernel"),
+        ({"prove": False}, "prove=False"),
+        ({"proof": True}, "path of a file"),
+        ({"proof": "no/proof.npz"}, "folder is missing"),
+        ({"proof": "."}, "not an ordinary file"),
+    ]:
         with pytest.raises(ValueError, match=complaint):
             ef.kmeans(X, 2, **{"proof": "proof.npz"} | options)
     with pytest.raises(ValueError, match="delta"):
@@ -138,10 +153,12 @@ def test_the_commands(capsys):
     assert run("verify points.csv best.npz -c x,y")[1]["same_data"] is False
     assert run("certify points.csv -c x,y --labels group --proof given.npz --work-limit 1")[0] == 0
     assert run("verify points.csv given.npz -c x,y --tol 0.5")[0] == 4
-    for command, complaint in [("verify points.csv best.npz", "2 columns, not 4 and 3"),
-                               ("verify points.csv points.csv", "not a proof file"),
-                               ("kmeans points.csv -k 2 --proof points.csv", "is an input"),
-                               ("kmeans points.csv -k 2 --proof -", "needs the name of a file"),
-                               ("kmeans points.csv -k 2 --proof p --no-prove", "no bound to check")]:
+    for command, complaint in [
+        ("verify points.csv best.npz", "2 columns, not 4 and 3"),
+        ("verify points.csv points.csv", "not a proof file"),
+        ("kmeans points.csv -k 2 --proof points.csv", "is an input"),
+        ("kmeans points.csv -k 2 --proof -", "needs the name of a file"),
+        ("kmeans points.csv -k 2 --proof p --no-prove", "no bound to check"),
+    ]:
         code, message = run(command)
         assert (code, complaint in message) == (2, True), message

@@ -138,15 +138,18 @@ def test_results_pickle():
     assert "count: 8" in repr(result)
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    ({"X": np.ones((65, 2))}, "limit of 64"),
-    ({"X": [[1, np.nan]]}, "NaN"),
-    ({"k": 0}, "k must be at least 1"),
-    ({"gamma": -1}, "gamma must be at least 0"),
-    ({"thresholds": [0, 0]}, "each of the 3 points"),
-    ({"thresholds": np.inf}, "infinity"),
-    ({"X": [[1, 2], [2, 1]], "kernel": "precomputed"}, "positive semidefinite"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": np.ones((65, 2))}, "limit of 64"),
+        ({"X": [[1, np.nan]]}, "NaN"),
+        ({"k": 0}, "k must be at least 1"),
+        ({"gamma": -1}, "gamma must be at least 0"),
+        ({"thresholds": [0, 0]}, "each of the 3 points"),
+        ({"thresholds": np.inf}, "infinity"),
+        ({"X": [[1, 2], [2, 1]], "kernel": "precomputed"}, "positive semidefinite"),
+    ],
+)
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         ef.shatter_count(**{"X": np.eye(3), "k": 2, "gamma": 0.1, **arguments})

@@ -54,4 +54,5 @@ def test_rademacher_complexity_is_the_same_on_threads_and_for_any_form_of_input(
     assert rademacher_complexity(X, 3, n_draws=4, n_jobs=3).estimate == dense.estimate
     assert rademacher_complexity(sparse.csr_array(X), 3, n_draws=4).estimate == pytest.approx(dense.estimate)
     assert rademacher_complexity(X @ X.T, 1, kernel="precomputed").estimate == pytest.approx(
-        rademacher_complexity(X, 1).estimate)
+        rademacher_complexity(X, 1).estimate
+    )

@@ -31,9 +31,18 @@ def outcome(*rates, steps=99, needs=0.0, **limits):
         return ledger.outcome(run)["status"], engines
 
 
-@pytest.mark.parametrize(("rate", "options", "status"), [
-    (0.002, {}, "optimal"), (0.5, {}, "work_limit"), (0.99, {}, "stalled"), (0.99, {"needs": 50}, "work_limit"),
-    (0.5, {"steps": 2}, "stalled"), (0.99, {"time_limit": 99}, "stalled"), (0.99, {"time_limit": 0}, "time_limit")])
+@pytest.mark.parametrize(
+    ("rate", "options", "status"),
+    [
+        (0.002, {}, "optimal"),
+        (0.5, {}, "work_limit"),
+        (0.99, {}, "stalled"),
+        (0.99, {"needs": 50}, "work_limit"),
+        (0.5, {"steps": 2}, "stalled"),
+        (0.99, {"time_limit": 99}, "stalled"),
+        (0.99, {"time_limit": 0}, "time_limit"),
+    ],
+)
 def test_the_status_says_what_ended_the_search(rate, options, status):
     assert outcome(rate, **options)[0] == status
 

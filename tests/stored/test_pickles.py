@@ -61,5 +61,9 @@ def test_new_pickles_name_only_public_paths():
             return super().find_class(module, name)
 
     Listing(io.BytesIO(pickle.dumps(WRITER["one_of_everything"]()))).load()
-    assert {name for name in modules if "exactfit" in name} == {"exactfit", "exactfit.inference", "exactfit.manifolds",
- "exactfit.shattering"}
+    assert {name for name in modules if "exactfit" in name} == {
+        "exactfit",
+        "exactfit.inference",
+        "exactfit.manifolds",
+        "exactfit.shattering",
+    }

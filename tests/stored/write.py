@@ -52,8 +52,11 @@ def one_of_everything():
         "shatter_coefficient": ef.shattering.shatter_coefficient(np.eye(2), 2, 0.1),
         "shattered_subset": ef.shattering.largest_shattered_subset(np.eye(2), 2, 0.1),
         "rademacher": ef.shattering.rademacher_complexity(np.eye(3), 1),
-        "shapes": [inference.RingTorus(axes[0], axes[:3], [3, 1]), inference.FlatTorus(axes[0], axes, [1, 2]),
-                   inference.Union(circles)],
+        "shapes": [
+            inference.RingTorus(axes[0], axes[:3], [3, 1]),
+            inference.FlatTorus(axes[0], axes, [1, 2]),
+            inference.Union(circles),
+        ],
         "families": [ef.IntrinsicManifolds(2, 20, 1, 1), ef.Covered(abs)],
         "ExactKMeans": ef.ExactKMeans(2).fit(POINTS),
         "PrincipalCurve": ef.PrincipalCurve(7.0).fit(POINTS),

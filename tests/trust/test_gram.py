@@ -74,10 +74,12 @@ def test_float32_batches_and_curves(rng):
 def test_a_matrix_that_rounding_has_emptied_is_refused(dtype, offset, rng):
     X, labels = clusters(60, rng)
     gram = linear(*[(X + offset).astype(dtype)] * 2)
-    for call in (lambda: ef.kmeans(gram, 3, kernel="precomputed"),
-                 lambda: ef.certify(gram, labels, kernel="precomputed"),
-                 lambda: ef.kmeans_batch([gram], 3, kernel="precomputed"),
-                 lambda: ef.fit_curve(gram, 60.0, kernel="precomputed")):
+    for call in (
+        lambda: ef.kmeans(gram, 3, kernel="precomputed"),
+        lambda: ef.certify(gram, labels, kernel="precomputed"),
+        lambda: ef.kmeans_batch([gram], 3, kernel="precomputed"),
+        lambda: ef.fit_curve(gram, 60.0, kernel="precomputed"),
+    ):
         with pytest.raises(ValueError, match="rounding has left too little"):
             call()
 
@@ -106,8 +108,17 @@ def test_float32_noise_in_a_float64_matrix_is_found_and_charged(rng):
     assert 0.98 * fit.loss < fit.lower_bound <= min(fit.loss, losses_of([X], [labels])[0])
 
 
-@pytest.mark.parametrize("gram", [[[1, 2], [2, 1]], [[1, -2], [-2, 1]], [[0, 1], [1, 0]], [[-1, 0], [0, 1]],
-                                  [[1, 0.5], [0, 1]], [[1, 0, 0], [0, 0, 1], [0, 1, 0]]])
+@pytest.mark.parametrize(
+    "gram",
+    [
+        [[1, 2], [2, 1]],
+        [[1, -2], [-2, 1]],
+        [[0, 1], [1, 0]],
+        [[-1, 0], [0, 1]],
+        [[1, 0.5], [0, 1]],
+        [[1, 0, 0], [0, 0, 1], [0, 1, 0]],
+    ],
+)
 def test_an_indefinite_matrix_is_refused(gram):
     with pytest.raises(ValueError, match="positive semidefinite"):
         ef.kmeans(gram, 1, kernel="precomputed")
@@ -129,5 +140,6 @@ def test_with_no_time_few_entries_are_read_and_the_loss_is_still_true(rng):
     values, vectors = np.linalg.eigh(vertices @ gram @ vertices.T)
     roots, vectors = np.sqrt(values[values > 1e-12]), vectors[:, values > 1e-12]
     rows = gram @ vertices.T @ vectors / roots
-    assert curve.loss == pytest.approx((ef.project_to_curve(rows, vectors * roots)[1] + 1
-                                        - (rows**2).sum(axis=1)).mean())
+    assert curve.loss == pytest.approx(
+        (ef.project_to_curve(rows, vectors * roots)[1] + 1 - (rows**2).sum(axis=1)).mean()
+    )

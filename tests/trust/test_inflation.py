@@ -32,18 +32,24 @@ def kmeans_bound(X, k, tighten):
     return search.proven()
 
 
-@pytest.mark.parametrize("tighten", [
-    lambda search, run: spectral.Spectral(search).step(run, 1.0),
-    lambda search, run: neighbours.Neighbours(search).step(run, 1.0),
-    lambda search, run: search.prove(blocks.bound_blocks(search, run, 2, 20)),
-], ids=["spectral", "neighbours", "blocks"])
+@pytest.mark.parametrize(
+    "tighten",
+    [
+        lambda search, run: spectral.Spectral(search).step(run, 1.0),
+        lambda search, run: neighbours.Neighbours(search).step(run, 1.0),
+        lambda search, run: search.prove(blocks.bound_blocks(search, run, 2, 20)),
+    ],
+    ids=["spectral", "neighbours", "blocks"],
+)
 def test_on_a_simplex_every_clustering_costs_the_same(tighten):
     assert_tight(kmeans_bound(np.eye(400), 2, tighten), 398 / 400)
 
 
-@pytest.mark.parametrize("engine",
-                         [separation.Separation, Prices, lambda search: blocks.SemidefiniteBlocks(search, 1.0)],
-                         ids=["separation", "prices", "semidefinite"])
+@pytest.mark.parametrize(
+    "engine",
+    [separation.Separation, Prices, lambda search: blocks.SemidefiniteBlocks(search, 1.0)],
+    ids=["separation", "prices", "semidefinite"],
+)
 def test_on_clear_clusters_along_a_line(engine, rng):
     values = 20 * (np.arange(200) % 3) + rng.normal(size=200)
     bound = kmeans_bound(np.outer(values, [0.6, 0.8]), 3, lambda search, run: engine(search).step(run, 1.0))
@@ -85,11 +91,17 @@ def curve_bound(X, length, tighten, **ends):
         return problem.span.lower_bound(search.bounds[1].value)
 
 
-@pytest.mark.parametrize("tighten", [
-    curve_spectral.tighten, reference.solve, lambda search, run: tree.solve(search, run, 1.0),
-    lambda search, run: tree.RisingCutoffs(search, run, 1.0).step(run, 1.0),
-    lambda search, run: line.solve(search, run, line.axis_of(search)),
-], ids=["spectral", "every order", "exact", "rising cutoffs", "line"])
+@pytest.mark.parametrize(
+    "tighten",
+    [
+        curve_spectral.tighten,
+        reference.solve,
+        lambda search, run: tree.solve(search, run, 1.0),
+        lambda search, run: tree.RisingCutoffs(search, run, 1.0).step(run, 1.0),
+        lambda search, run: line.solve(search, run, line.axis_of(search)),
+    ],
+    ids=["spectral", "every order", "exact", "rising cutoffs", "line"],
+)
 def test_a_curve_between_two_points(tighten):
     assert_tight(curve_bound([[0, 0], [3, 4]], 2.0, tighten), 1.5**2)
 
@@ -99,8 +111,9 @@ def test_a_pin():
 
 
 def test_covering_a_curve_of_no_length():
-    bound = curve_bound(np.eye(250), 1e-9, lambda search,
-                        run: covering.Covering(search, Summary(search, run)).step(run, 0.1))
+    bound = curve_bound(
+        np.eye(250), 1e-9, lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.1)
+    )
     assert_tight(bound, 249 / 250)
 
 
@@ -121,9 +134,15 @@ def test_spanning_trees_give_their_formula():
         assert_tight(curve_blocks._by_trees(X, weights, Shape(4.0), run, 1.0)[0], (9 - 4) ** 2 / (4 * 100))
 
 
-@pytest.mark.parametrize("solve", [lambda X: ef.kmeans(X, 5), lambda X: ef.certify(X, X[:, 0] > 0),
-                                   lambda X: ef.fit_curve(X, 1.0),
-                                   lambda X: ef.kmeans(X @ X.T, 5, kernel="precomputed")])
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda X: ef.kmeans(X, 5),
+        lambda X: ef.certify(X, X[:, 0] > 0),
+        lambda X: ef.fit_curve(X, 1.0),
+        lambda X: ef.kmeans(X @ X.T, 5, kernel="precomputed"),
+    ],
+)
 def test_inflated_bounds_never_make_noise_optimal(solve, rng, monkeypatch):
     prove = Ledger.prove
     monkeypatch.setattr(Ledger, "prove", lambda ledger, bound: prove(ledger, bound._replace(value=10 * bound.value)))

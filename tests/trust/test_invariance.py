@@ -72,9 +72,17 @@ def test_any_storage(case, tmp_path):
     frozen, wide = X.copy(), sparse.csr_array(X)
     frozen.flags.writeable = False
     wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
-    forms = [frozen, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X.tolist(), wide, wide.astype(np.int8),
-             np.load(tmp_path / "X.npy", mmap_mode="r"), *(X.astype(t) for t in (">f8", "f4", "f2", "u1", "i8")),
-             *(sparse.csr_matrix(X).asformat(f) for f in ("csr", "csc", "coo", "lil", "dok", "bsr"))]
+    forms = [
+        frozen,
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        X.tolist(),
+        wide,
+        wide.astype(np.int8),
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        *(X.astype(t) for t in (">f8", "f4", "f2", "u1", "i8")),
+        *(sparse.csr_matrix(X).asformat(f) for f in ("csr", "csc", "coo", "lil", "dok", "bsr")),
+    ]
     if len(X) < 100:
         forms.append(sparse.dia_array(X))
     for form in forms:
@@ -83,8 +91,9 @@ def test_any_storage(case, tmp_path):
 
 
 LONG_CALLS = {
-    "heuristic": lambda X, **on: ef.kmeans(np.tile(X, (8, 1)) + np.linspace(0, 1, 8 * len(X))[:, None], 9, prove=False,
-                                           **on),
+    "heuristic": lambda X, **on: ef.kmeans(
+        np.tile(X, (8, 1)) + np.linspace(0, 1, 8 * len(X))[:, None], 9, prove=False, **on
+    ),
     "blocks": lambda X, **on: ef.kmeans(X, 4, tol=0.01, **on),
     "prices": lambda X, **on: ef.kmeans(X[:800, :2], 4, tol=1e-4, **on),
     "sampled blocks": lambda X, **on: ef.certify(X, ef.kmeans(X, 4, prove=False).labels, delta=0.1, tol=0.1, **on),

@@ -31,19 +31,26 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("form", [lambda X: X, list, lambda X: da.from_array(X, 2, asarray=False)],
-                         ids=["array", "list of rows", "dask"])
+@pytest.mark.parametrize(
+    "form", [lambda X: X, list, lambda X: da.from_array(X, 2, asarray=False)], ids=["array", "list of rows", "dask"]
+)
 @pytest.mark.parametrize("call", CALLS)
 def test_masked_values_are_refused(call, form):
     with pytest.raises(ValueError, match="masked"):
         CALLS[call](form(MASKED))
 
 
-@pytest.mark.parametrize("call", [
-    lambda w: ef.kmeans(CLEAN, 2, sample_weight=w), lambda w: ef.certify(CLEAN, w),
-    lambda w: ef.ExactKMeans(2).fit(CLEAN, sample_weight=w), lambda w: ef.kmeans_batch(CLEAN[None], 2, sample_weight=w),
-    lambda w: ef.kmeans_batch([CLEAN], 2, sample_weight=w),
-                                  lambda w: ef.fit_curve_batch([CLEAN], 1.0, sample_weight=[w])])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda w: ef.kmeans(CLEAN, 2, sample_weight=w),
+        lambda w: ef.certify(CLEAN, w),
+        lambda w: ef.ExactKMeans(2).fit(CLEAN, sample_weight=w),
+        lambda w: ef.kmeans_batch(CLEAN[None], 2, sample_weight=w),
+        lambda w: ef.kmeans_batch([CLEAN], 2, sample_weight=w),
+        lambda w: ef.fit_curve_batch([CLEAN], 1.0, sample_weight=[w]),
+    ],
+)
 def test_masked_weights_and_labels_are_refused(call):
     with pytest.raises(ValueError, match="masked"):
         call(np.ma.masked_equal([1.0, 1, 2, 2, 9], 9))

@@ -25,9 +25,13 @@ def a_bit_of_everything(seed):
 
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((30_000, 12))
-    return [ef.nearest_center(X, X[:200], n_jobs=2)[1].sum(), ef.kmeans(X[:80, :2], 3, n_jobs=2).lower_bound,
-            ef.kmeans_batch(X[:6000].reshape(500, 12, 12), 3, n_jobs=2).loss.sum(),
-            ef.fit_curve(X[:9], 4.0, n_jobs=2).loss, ef.shatter_count(X[:6] / 9, 2, 0.1, n_jobs=2).count]
+    return [
+        ef.nearest_center(X, X[:200], n_jobs=2)[1].sum(),
+        ef.kmeans(X[:80, :2], 3, n_jobs=2).lower_bound,
+        ef.kmeans_batch(X[:6000].reshape(500, 12, 12), 3, n_jobs=2).loss.sum(),
+        ef.fit_curve(X[:9], 4.0, n_jobs=2).loss,
+        ef.shatter_count(X[:6] / 9, 2, 0.1, n_jobs=2).count,
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +107,12 @@ def in_a_new_process(script):
             ef.kmeans(rng.random((9, 20)), 2), ef.fit_curve(np.eye(3), 1.0), ef.shatter_count(np.eye(3), 1, 0.1)
             resource.setrlimit(resource.RLIMIT_AS, (int((megabytes(0) + more) * 2**20), -1))
     """
-    done = subprocess.run([sys.executable, "-c", textwrap.dedent(prelude) + textwrap.dedent(script)], text=True,
-                          capture_output=True, timeout=300)
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(prelude) + textwrap.dedent(script)],
+        text=True,
+        capture_output=True,
+        timeout=300,
+    )
     assert done.returncode == 0, done.stderr
 
 

@@ -11,8 +11,9 @@ _ITERATIONS = 3
 _FAR = 4.0
 
 
-def principal_axes(points: Any, weights: Floats, most: int, rng: np.random.Generator, *,
-                   robust: bool = False) -> tuple[Floats, Floats]:
+def principal_axes(
+    points: Any, weights: Floats, most: int, rng: np.random.Generator, *, robust: bool = False
+) -> tuple[Floats, Floats]:
     """The mean, and up to `most` orthonormal rows in order of falling variance. The caller holds BLAS.
 
     For many columns they come from randomised subspace iteration. Sparse rows are centred only implicitly. `robust`

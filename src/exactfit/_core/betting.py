@@ -18,8 +18,10 @@ class Gamblers(NamedTuple):
     weights: Floats  # summing to at most 1
 
 
-CAUTIOUS = Gamblers(np.array([0.99, 0.9, 0.7, *0.5 ** np.arange(1, 13)]),
-                    np.array([0.35, 0.14, 0.09, *np.full(6, 0.055), *np.full(6, 0.015)]))
+CAUTIOUS = Gamblers(
+    np.array([0.99, 0.9, 0.7, *0.5 ** np.arange(1, 13)]),
+    np.array([0.35, 0.14, 0.09, *np.full(6, 0.055), *np.full(6, 0.015)]),
+)
 BOLD = Gamblers(np.array([0.9999, 0.9, 0.6, 0.3]), np.array([3, 1, 1, 1]) / 6)
 _NODES = 512
 

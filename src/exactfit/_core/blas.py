@@ -20,8 +20,11 @@ def _libraries() -> tuple[list[Any], list[Any]]:
     from threadpoolctl import ThreadpoolController
 
     found = ThreadpoolController().select(user_api="blas").lib_controllers
-    by_thread = [library for library in found if library.internal_api == "mkl"
-                 or (library.internal_api == "openblas" and library.threading_layer == "openmp")]
+    by_thread = [
+        library
+        for library in found
+        if library.internal_api == "mkl" or (library.internal_api == "openblas" and library.threading_layer == "openmp")
+    ]
     return [library for library in found if library not in by_thread], by_thread
 
 

@@ -25,16 +25,18 @@ def is_dask(X: Any) -> bool:
 
 def count(value: Any, name: str, *, low: int = 1) -> int:
     """A whole number of at least `low`."""
-    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Real)
-                                   or not float(value).is_integer()):
+    if type(value) is not int and (
+        isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value).is_integer()
+    ):
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low}, not {value}")
     return int(value)  # type: ignore[arg-type]
 
 
-def number(value: Any, name: str, *, low: float = -math.inf, high: float = math.inf, strict: bool = False,
-           finite: bool = True) -> float:
+def number(
+    value: Any, name: str, *, low: float = -math.inf, high: float = math.inf, strict: bool = False, finite: bool = True
+) -> float:
     """A real number in [low, high], or in (low, high) if `strict`."""
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise ValueError(f"{name} must be a number, not {value!r}")
@@ -160,8 +162,13 @@ def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: 
     if kernel == "precomputed" and X.dtype.kind == "f" and X.dtype.itemsize < 8:
         finite(X, name)
         return X if is_sparse(X) else np.require(X, X.dtype.newbyteorder("="), ["C", "A", "E"])
-    if kernel is None and isinstance(X,
-                                     np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned:
+    if (
+        kernel is None
+        and isinstance(X, np.ndarray)
+        and X.dtype == np.float32
+        and X.flags.c_contiguous
+        and X.flags.aligned
+    ):
         finite(X, name)
         return X
     return points(X, name, kernel=kernel)
@@ -169,8 +176,10 @@ def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: 
 
 def gram_rows(n: int, limit: int = MAX_GRAM_ROWS) -> None:
     if n > limit:
-        raise ValueError(f"{n:,} rows need a Gram matrix past the limit of {limit:,} rows; "
-                         "fit a subsample, or map the rows to explicit features first")
+        raise ValueError(
+            f"{n:,} rows need a Gram matrix past the limit of {limit:,} rows; "
+            "fit a subsample, or map the rows to explicit features first"
+        )
 
 
 def cluster_count(k: Any, n: int) -> int:
@@ -199,8 +208,10 @@ def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int
     axes = ("sample", "row", "column") if len(where) > 2 else ("row", "column")
     place = ", ".join(f"{axis} {i}" for axis, i in zip(axes, where, strict=False))
     if math.isfinite(value):
-        raise ValueError(f"{name} has the value {value:g} in {place}, which could overflow once squared and summed; "
-                         f"rescale the data to at most {largest:g}")
+        raise ValueError(
+            f"{name} has the value {value:g} in {place}, which could overflow once squared and summed; "
+            f"rescale the data to at most {largest:g}"
+        )
     raise ValueError(f"{name} has {'NaN' if math.isnan(value) else 'infinity'} in {place}")
 
 
@@ -223,8 +234,10 @@ def same_index(X: Any, **columns: Any) -> None:
         return
     for name, values in columns.items():
         if isinstance(values, indexed) and len(values) == len(X) and not values.index.equals(X.index):
-            raise ValueError(f"the index of {name} is not that of X, or is in another order; pass {name}.loc[X.index] "
-                             f"to match rows by their index, or {name}.to_numpy() to match them by position")
+            raise ValueError(
+                f"the index of {name} is not that of X, or is in another order; pass {name}.loc[X.index] "
+                f"to match rows by their index, or {name}.to_numpy() to match them by position"
+            )
 
 
 def weights(sample_weight: Any, n: int, name: str = "sample_weight") -> Floats | None:

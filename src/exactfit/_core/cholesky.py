@@ -64,8 +64,15 @@ class Factor:
         return solve_triangular(self.coordinates[self.pivots], points.T, trans="T", lower=True, check_finite=False).T
 
 
-def factor(gram: Gram, run: Run, *, rows: Indices | None = None, spanning: np.ndarray | None = None,
-           most: float = math.inf, terms: int = 1) -> Factor:
+def factor(
+    gram: Gram,
+    run: Run,
+    *,
+    rows: Indices | None = None,
+    spanning: np.ndarray | None = None,
+    most: float = math.inf,
+    terms: int = 1,
+) -> Factor:
     """Factor the block of these rows, with up to `most` pivots, or fewer if the run stops.
 
     Only rows that `spanning` marks become pivots. `terms` is the length of the dot products, where we computed them and
@@ -77,19 +84,27 @@ def factor(gram: Gram, run: Run, *, rows: Indices | None = None, spanning: np.nd
     noise = least_noise = NOISE * gram.precision * math.sqrt(terms)
     slack = max(PSD_SLACK, noise)
     if diagonal.min() < -slack * diagonal.max():
-        raise ValueError(f"{gram.name} is not positive semidefinite: its diagonal is negative in row "
-                         f"{rows[diagonal.argmin()]}")
+        raise ValueError(
+            f"{gram.name} is not positive semidefinite: its diagonal is negative in row {rows[diagonal.argmin()]}"
+        )
     sizes = np.sqrt(np.maximum(diagonal, 0))
     while True:
         # Noise beyond the type's is not from rounding each entry, and may fall on the small rows as on the large.
         units = np.maximum(sizes, np.median(sizes)) if noise > least_noise else sizes
-        attempt = _Elimination(gram, rows, np.where(units > 0, units, sizes.max() * EPS or 1.0), noise,
-                               np.ones(len(rows), bool) if spanning is None else spanning)
+        attempt = _Elimination(
+            gram,
+            rows,
+            np.where(units > 0, units, sizes.max() * EPS or 1.0),
+            noise,
+            np.ones(len(rows), bool) if spanning is None else spanning,
+        )
         if (violation := attempt.run(most, run)) <= attempt.allowance:
             return attempt.result(run)
         if noise >= slack:
-            raise ValueError(f"{gram.name} is not positive semidefinite: eliminating some rows leaves an impossible "
-                             f"entry of {violation:.3g} times the diagonal's size")
+            raise ValueError(
+                f"{gram.name} is not positive semidefinite: eliminating some rows leaves an impossible "
+                f"entry of {violation:.3g} times the diagonal's size"
+            )
         noise = min(noise * _COARSER, slack)
 
 
@@ -151,8 +166,9 @@ class _Elimination:
         chosen, triangle = candidates[order[:rank] - 1], np.tril(triangle[:rank, :rank])
         new = np.empty((rank, len(self.rows)))
         for part in chunks(len(self.rows), TILE * TILE // rank):
-            entries = self.gram.entries(self.rows[chosen], self.rows[part]) / self.units[chosen,
-                                                                                         None] / self.units[part]
+            entries = (
+                self.gram.entries(self.rows[chosen], self.rows[part]) / self.units[chosen, None] / self.units[part]
+            )
             entries -= self.columns[:, chosen].T @ self.columns[:, part]
             new[:, part] = solve_triangular(triangle, entries, lower=True, overwrite_b=True, check_finite=False)
         new[:, self.pivots], new[:, chosen] = 0, triangle.T
@@ -175,5 +191,6 @@ class _Elimination:
                     errors[part] = math.sqrt(2 * noise) * (1 + np.abs(mix).sum(axis=0))
         coordinates = np.ascontiguousarray(self.columns.T) if rank else np.zeros((len(self.rows), 1))
         coordinates *= self.units[:, None]
-        return Factor(coordinates, self.pivots, self.residuals * self.units**2, errors * self.units,
-                      not len(self._open))
+        return Factor(
+            coordinates, self.pivots, self.residuals * self.units**2, errors * self.units, not len(self._open)
+        )

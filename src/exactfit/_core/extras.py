@@ -10,5 +10,8 @@ def require(module: str, extra: str, purpose: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         package = module.partition(".")[0]
-        raise ModuleNotFoundError(f'{purpose} needs {package}: run pip install {package}, or pip install ".[{extra}]" '
-                                  "in exactfit's source folder", name=package) from error
+        raise ModuleNotFoundError(
+            f'{purpose} needs {package}: run pip install {package}, or pip install ".[{extra}]" '
+            "in exactfit's source folder",
+            name=package,
+        ) from error

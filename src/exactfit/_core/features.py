@@ -22,8 +22,17 @@ class Features:
     time limit as many as there is time for. If `strict`, a loss that is lost in the matrix's rounding is refused.
     """
 
-    def __init__(self, X: Any, weights: Floats | None, kernel: Kernel, run: Run, *, pins: Indices | None = None,
-                 most: float = math.inf, strict: bool = False) -> None:
+    def __init__(
+        self,
+        X: Any,
+        weights: Floats | None,
+        kernel: Kernel,
+        run: Run,
+        *,
+        pins: Indices | None = None,
+        most: float = math.inf,
+        strict: bool = False,
+    ) -> None:
         pins = np.empty(0, np.intp) if pins is None else pins
         self.gram, self._strict = Gram(X, kernel), strict
         self.shares = Rows(X, weights, merge=False).weights

@@ -33,8 +33,9 @@ class Gram:
         if not callable(kernel) and X.shape[0] != X.shape[1]:
             raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
         if self.size <= WHOLE_ROWS:
-            self._whole = self._symmetric(self._checked(kernel(X, X) if callable(kernel) else X, (self.size,) * 2),
-                                          np.arange(self.size))
+            self._whole = self._symmetric(
+                self._checked(kernel(X, X) if callable(kernel) else X, (self.size,) * 2), np.arange(self.size)
+            )
 
     @property
     def precision(self) -> float:
@@ -54,8 +55,9 @@ class Gram:
         if not callable(self._kernel):
             return self._checked(self._X[np.ix_(rows, columns)], (len(rows), len(columns)))
         first = self._X[rows]
-        return self._checked(self._kernel(first, first if rows is columns else self._X[columns]),
-                             (len(rows), len(columns)))
+        return self._checked(
+            self._kernel(first, first if rows is columns else self._X[columns]), (len(rows), len(columns))
+        )
 
     def square(self, rows: Indices) -> Floats:
         """The symmetric block of these rows."""
@@ -76,11 +78,15 @@ class Gram:
         asymmetry = np.abs(block - block.T)
         if asymmetry.max() > max(PSD_SLACK, 4 * self.precision) * np.abs(block.diagonal()).max():
             i, j = np.unravel_index(asymmetry.argmax(), block.shape)
-            raise ValueError(f"{self.name} is not symmetric, so not positive semidefinite: entry ({rows[i]}, "
-                             f"{rows[j]}) is {block[i, j]:g} and entry ({rows[j]}, {rows[i]}) is {block[j, i]:g}")
+            raise ValueError(
+                f"{self.name} is not symmetric, so not positive semidefinite: entry ({rows[i]}, "
+                f"{rows[j]}) is {block[i, j]:g} and entry ({rows[j]}, {rows[i]}) is {block[j, i]:g}"
+            )
         return (block + block.T) / 2
 
     def too_coarse(self, loss: float, noise: float) -> ValueError:
-        return ValueError(f"rounding has left too little in {self.name}: as {self.dtype}, its entries can be wrong by "
-                          f"{noise:.3g}, and the best loss is about {abs(loss):.3g}. Compute it from centred rows"
-                          + ("" if self.dtype == np.float64 else ", or in float64"))
+        return ValueError(
+            f"rounding has left too little in {self.name}: as {self.dtype}, its entries can be wrong by "
+            f"{noise:.3g}, and the best loss is about {abs(loss):.3g}. Compute it from centred rows"
+            + ("" if self.dtype == np.float64 else ", or in float64")
+        )

@@ -45,8 +45,9 @@ def spread(points: Floats, weights: Floats, side: float, most: int, stop: StopFl
     return grid
 
 
-def _spread(points: Floats, weights: Floats, middle: Floats, side: float, most: int,
-            stop: StopFlag | None) -> Grid | None:
+def _spread(
+    points: Floats, weights: Floats, middle: Floats, side: float, most: int, stop: StopFlag | None
+) -> Grid | None:
     dim = points.shape[1]
     bits = _KEY_BITS // max(dim, 3)
     half, strides = 1 << (bits - 1), 1 << bits * np.arange(dim)
@@ -70,6 +71,10 @@ def _spread(points: Floats, weights: Floats, middle: Floats, side: float, most: 
             return None
     places = (nodes[masses > 0, None] // strides % (2 * half) - half) * side + middle
     rounding = (len(points) + 4 * dim + 8) * EPS
-    return Grid(np.vstack([places, points[far]]), np.append(masses[masses > 0], weights[far]) * (1 - rounding), side,
-                side * side * variance * (1 + rounding),
-                8 * EPS * math.sqrt(squares + middle @ middle + dim * side * side))
+    return Grid(
+        np.vstack([places, points[far]]),
+        np.append(masses[masses > 0], weights[far]) * (1 - rounding),
+        side,
+        side * side * variance * (1 + rounding),
+        8 * EPS * math.sqrt(squares + middle @ middle + dim * side * side),
+    )

@@ -43,8 +43,9 @@ def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> floa
     # Stored entries and implicit zeros are summed apart, so that a full column with an offset cancels nothing.
     cells, entry_weights = _cells(points, weights, labels)
     stored = (entry_weights * (points.data - centers.ravel()[cells]) ** 2).sum()
-    return float(stored
-                 + np.einsum("ij,ij,ij->", _mass_of_zeros(points, weights, labels, len(centers)), centers, centers))
+    return float(
+        stored + np.einsum("ij,ij,ij->", _mass_of_zeros(points, weights, labels, len(centers)), centers, centers)
+    )
 
 
 def fit(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats, float]:
@@ -55,8 +56,11 @@ def fit(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, 
         return mass, centers, loss
     centers += _mean_residuals(points, weights, labels, centers)
     left = _mean_residuals(points, weights, labels, centers)
-    return mass, centers, max(cost(points, weights, labels, centers) - float(np.einsum("i,ij,ij->", mass, left, left)),
-                              0.0)
+    return (
+        mass,
+        centers,
+        max(cost(points, weights, labels, centers) - float(np.einsum("i,ij,ij->", mass, left, left)), 0.0),
+    )
 
 
 def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floats) -> Floats:

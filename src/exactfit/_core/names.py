@@ -31,6 +31,7 @@ def aligned(values: Any, names: Names | None, name: str = "X") -> Any:
     if missing := [each for each in names if each not in present]:
         if names == tuple(range(len(names))):
             return values
-        raise ValueError(f"{name} lacks the columns {', '.join(map(repr, missing[:9]))}; to match by position, "
-                         "pass an array")
+        raise ValueError(
+            f"{name} lacks the columns {', '.join(map(repr, missing[:9]))}; to match by position, pass an array"
+        )
     return values.select(list(names)) if hasattr(values, "column_names") else values[list(names)]

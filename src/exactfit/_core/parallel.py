@@ -44,8 +44,13 @@ def chunks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: int, stop: StopFlag,
-               prepare: Callable[[], None] | None = None) -> list[Value]:
+def on_threads(
+    task: Callable[[Item], Value],
+    items: Iterable[Item],
+    threads: int,
+    stop: StopFlag,
+    prepare: Callable[[], None] | None = None,
+) -> list[Value]:
     """`[task(item) for item in items]` on up to `threads` threads, the caller's among them. New ones call `prepare`.
 
     Items are drawn lazily and in order. A failure sets `stop`, and the earliest failed item's error is raised.
@@ -83,8 +88,13 @@ def on_threads(task: Callable[[Item], Value], items: Iterable[Item], threads: in
     return [values[position] for position in range(len(values))]
 
 
-def on_executor(executor: "Executor", remote: Callable[[Item], Value], local: Callable[[Item], Value],
-                items: Iterable[Item], stop: StopFlag) -> Iterator[Value]:
+def on_executor(
+    executor: "Executor",
+    remote: Callable[[Item], Value],
+    local: Callable[[Item], Value],
+    items: Iterable[Item],
+    stop: StopFlag,
+) -> Iterator[Value]:
     """Yield `remote(item)` for each item; once `stop` is set, `local(item)` for those that have not come back."""
     from concurrent.futures import wait
 

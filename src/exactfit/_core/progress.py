@@ -45,8 +45,12 @@ class Progress:
     def _draw(self, gap: float | None, done: int | None, total: int | None, note: str) -> None:
         if self._bar is None:
             self._bar = _bar_type()(desc=self._label, total=1.0, leave=False, bar_format="{l_bar}{bar}|{postfix}")
-        parts = [f"{done:,} of {total:,}" if done is not None and total else "",
-                 "" if gap is None else f"gap {gap:.3%}", note, f"{time.monotonic() - self._start:.0f} s"]
+        parts = [
+            f"{done:,} of {total:,}" if done is not None and total else "",
+            "" if gap is None else f"gap {gap:.3%}",
+            note,
+            f"{time.monotonic() - self._start:.0f} s",
+        ]
         if done is not None and total:
             self._bar.n = min(done / total, 1.0)
         elif gap is not None:

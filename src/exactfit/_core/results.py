@@ -17,6 +17,7 @@ _CLOSED = 1e-6  # a wider gap is never printed as "optimal"
 
 def public(module: str = "exactfit") -> Callable[[Class], Class]:
     """Name a class by its public path, so that its pickles do not depend on the file that defines it."""
+
     def rename(kind: Class) -> Class:
         kind.__module__ = module
         return kind
@@ -53,12 +54,16 @@ class Result:
     """Base of the result types, which are `@dataclass(frozen=True, repr=False, eq=False)`."""
 
     def _shown(self) -> dict[str, str]:
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)  # type: ignore[arg-type]
-                  if field.repr and not (field.default is None and getattr(self, field.name) is None)}
-        if "gap" in values and np.size(values["status"]) <= 6:
+        values = {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)  # type: ignore[arg-type]
+            if field.repr and not (field.default is None and getattr(self, field.name) is None)
+        }
+        if {"gap", "status"} <= values.keys() and np.size(values["status"]) <= 6:
             statuses, gaps = np.atleast_1d(values["status"], values["gap"])
-            values["status"] = ", ".join(status_in_words(*entry, values["tol"])
-                                         for entry in zip(statuses, gaps, strict=True))
+            values["status"] = ", ".join(
+                status_in_words(*entry, values["tol"]) for entry in zip(statuses, gaps, strict=True)
+            )
         return {name: _describe(value) for name, value in values.items()}
 
     def __repr__(self) -> str:
@@ -78,6 +83,7 @@ class Result:
 
 def html_table(caption: str, rows: list[Any], header: Any = ()) -> str:
     """The first cell of each row is its name."""
+
     def cells(tag: str, values: Any) -> str:
         return "".join(f"<{tag}>{_escaped(str(value))}</{tag}>" for value in values)
 

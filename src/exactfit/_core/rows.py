@@ -75,8 +75,9 @@ def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, 
 def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
     """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
     if checks.is_sparse(X):
-        hashes = sparse_hashes(np.ascontiguousarray(X.data, np.float64), X.indices.astype(np.intp),
-                               X.indptr.astype(np.intp))
+        hashes = sparse_hashes(
+            np.ascontiguousarray(X.data, np.float64), X.indices.astype(np.intp), X.indptr.astype(np.intp)
+        )
     else:
         hashes = dense_hashes(X.astype(np.float32) if X.dtype == np.float16 else X)
     hashes = hashes[counted]

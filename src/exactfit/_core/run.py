@@ -36,9 +36,16 @@ _REMOTE_SHARE = 0.95  # of the time left, so that remote results are back by the
 class Run:
     """See the module's docstring. Cython loops take `run.stop` and call its `poll()`."""
 
-    def __init__(self, label: str = "", *, time_limit: float | None = None, n_jobs: int | None = None,
-                 executor: "Executor | None" = None, progress: bool | None = False,
-                 work_limit: float | None = None) -> None:
+    def __init__(
+        self,
+        label: str = "",
+        *,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = False,
+        work_limit: float | None = None,
+    ) -> None:
         seconds = math.inf if time_limit is None else checks.number(time_limit, "time_limit", low=0, finite=False)
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
@@ -46,16 +53,19 @@ class Run:
         self.stop = StopFlag(seconds)
         self.timed = time_limit is not None  # otherwise solvers spend a deterministic work budget
         # A Dask client would otherwise hash every piece of work before it sends it.
-        self.executor = executor.get_executor(pure=False) if executor and hasattr(executor,
-                                                                                  "get_executor") else executor
+        self.executor = (
+            executor.get_executor(pure=False) if executor and hasattr(executor, "get_executor") else executor
+        )
         self._n_jobs = checks.jobs(n_jobs)
         self._progress: Progress | None = None if progress is False else Progress(label, progress)
         self._blas = Hold()
         self._handles_sigint = False
 
     def __enter__(self) -> Self:
-        if (threading.current_thread() is threading.main_thread()
-                and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        if (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        ):
             signal.signal(signal.SIGINT, self._on_sigint)
             self._handles_sigint = True
         return self
@@ -127,8 +137,9 @@ class Run:
         """Keep BLAS on one thread until the call ends. Call it before any matrix product or LAPACK routine."""
         self._blas.take()
 
-    def report(self, gap: float | None = None, *, done: int | None = None, total: int | None = None,
-               note: str = "") -> None:
+    def report(
+        self, gap: float | None = None, *, done: int | None = None, total: int | None = None, note: str = ""
+    ) -> None:
         """Update the progress bar, if there is one. Cheap, and safe from any thread."""
         if self._progress is not None:
             self._progress.update(gap, done, total, note)

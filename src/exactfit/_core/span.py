@@ -137,8 +137,9 @@ def _of_wide(X: Floats, weights: Floats) -> Span:
     unit = power_of_two(float(np.abs(triangle).max()))
     growth = (8 + 4 * math.sqrt(X.size)) / unit
     distortion = Distortion(centred.distortion.error * growth, pin_error=centred.distortion.pin_error * growth)
-    return Span(np.ascontiguousarray(triangle.T) / unit, centred.scale * unit, distortion, None, centred.origin,
-                basis.T)
+    return Span(
+        np.ascontiguousarray(triangle.T) / unit, centred.scale * unit, distortion, None, centred.origin, basis.T
+    )
 
 
 def _narrowed(span: Span, weights: Floats, run: Run) -> Span:
@@ -164,6 +165,9 @@ def _through_gram(centred: Span, gram: Floats, terms: int, weights: Floats) -> S
     with Run() as unhurried:  # the matrix is small, and a partial factor would lose part of the rows
         found = factor(Gram(gram, "precomputed"), unhurried, terms=terms)
     unit, (squares, stretch) = power_of_two(float(np.abs(found.coordinates).max())), found.shifts()
-    distortion = replace(Distortion.of_shifts(squares / unit / unit, weights, stretch),
-                         error=2 * centred.distortion.error / unit, pin_error=2 * centred.distortion.pin_error / unit)
+    distortion = replace(
+        Distortion.of_shifts(squares / unit / unit, weights, stretch),
+        error=2 * centred.distortion.error / unit,
+        pin_error=2 * centred.distortion.pin_error / unit,
+    )
     return Span(found.coordinates / unit, centred.scale * unit, distortion)

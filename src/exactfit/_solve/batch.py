@@ -39,8 +39,13 @@ def better(old: Any, new: Any) -> Any:
     ledger.record(best.loss)
     for result in old, new:
         ledger.prove(Bound(result.lower_bound, result.method))
-    return replace(best, lower_bound=ledger.lower_bound, method=ledger.bound.method, gap=ledger.gap,
-                   status=Status.OPTIMAL if ledger.gap <= new.tol else new.status)
+    return replace(
+        best,
+        lower_bound=ledger.lower_bound,
+        method=ledger.bound.method,
+        gap=ledger.gap,
+        status=Status.OPTIMAL if ledger.gap <= new.tol else new.status,
+    )
 
 
 def naming_sample(position: int, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
@@ -68,7 +73,9 @@ def _one_pass(solve: Solve, samples: Sequence[Group], run: Run, finished: int) -
 def _solve_piece(solve: Solve, threads: int, piece: tuple[Sequence[Group], int], run: Run) -> list[Any]:
     """The piece comes with the number of samples that are left, its own among them."""
     samples, left = piece
-    return [None if run.stopped
-            else naming_sample(one.positions[0], solve, one,
-                               run.part(min(threads / (left - i), 1 / (len(samples) - i))))
-            for i, one in enumerate(samples)]
+    return [
+        None
+        if run.stopped
+        else naming_sample(one.positions[0], solve, one, run.part(min(threads / (left - i), 1 / (len(samples) - i))))
+        for i, one in enumerate(samples)
+    ]

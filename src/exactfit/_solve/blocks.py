@@ -49,19 +49,34 @@ class Blocks:
         return np.append(self._order, -1)[np.minimum(places, len(self._order))]
 
 
-def bound_each(bound: Callable[[Item, Run], float], blocks: Iterable[Item], count: int, run: Run, *,
-               remote: bool = False, gap: float | None = None) -> Floats:
+def bound_each(
+    bound: Callable[[Item, Run], float],
+    blocks: Iterable[Item],
+    count: int,
+    run: Run,
+    *,
+    remote: bool = False,
+    gap: float | None = None,
+) -> Floats:
     """Each of `count` blocks' bounds, or zero once the run has stopped. The rest is as in `solve_each`."""
     found = solve_each(bound, blocks, count, run, remote=remote, gap=gap)
     return np.append(found, np.zeros(count - len(found)))
 
 
-def solve_each(task: Callable[[Item, Run], Value], blocks: Iterable[Item], count: int, run: Run, *,
-               remote: bool = False, gap: float | None = None) -> list[Value]:
+def solve_each(
+    task: Callable[[Item, Run], Value],
+    blocks: Iterable[Item],
+    count: int,
+    run: Run,
+    *,
+    remote: bool = False,
+    gap: float | None = None,
+) -> list[Value]:
     """The task's result for each of `count` blocks, or for the first few if the run stops.
 
     `remote` work pickles, and may go to an executor. `gap` is for the progress bar.
     """
+
     def reached() -> Iterator[Item]:
         for done, block in enumerate(blocks):
             if gap is not None:

@@ -67,8 +67,14 @@ class Ledger:
         if self._best.value > most:  # the unlikely case that its delta allows for
             self._best = self._certain
         if _log.isEnabledFor(logging.DEBUG):
-            _log.debug("%s, %s: loss %.10g, bound %.10g, gap %.3g", self.name, event, self.loss * self.unit,
-                       self.lower_bound * self.unit, self.gap)
+            _log.debug(
+                "%s, %s: loss %.10g, bound %.10g, gap %.3g",
+                self.name,
+                event,
+                self.loss * self.unit,
+                self.lower_bound * self.unit,
+                self.gap,
+            )
 
     @property
     def bound(self) -> Bound:
@@ -102,8 +108,14 @@ class Ledger:
         bound, loss = self.bound if prove else Bound(), self.loss if self.target is None else self.target
         gap = relative_gap(loss, bound.value, self.floor)
         status = run.status(gap, self.tol, prove=prove, otherwise=self.limit)
-        return {"status": Status.CONFIDENT if status == Status.OPTIMAL and bound.delta else status, "loss": loss,
-                "lower_bound": bound.value, "gap": gap, "tol": self.tol, "method": bound.method}
+        return {
+            "status": Status.CONFIDENT if status == Status.OPTIMAL and bound.delta else status,
+            "loss": loss,
+            "lower_bound": bound.value,
+            "gap": gap,
+            "tol": self.tol,
+            "method": bound.method,
+        }
 
 
 def settle(losses: Floats, bounds: Floats, gaps: Floats, method: str) -> None:
@@ -118,6 +130,8 @@ def settle(losses: Floats, bounds: Floats, gaps: Floats, method: str) -> None:
 
 
 def _unsound(method: str | None, bound: float, loss: float) -> UnsoundBound:
-    return UnsoundBound(f"the bound of {bound:.17g} from the method {method!r} is above the loss of a known fit, "
-                        f"{loss:.17g}. Unless a kernel is not positive semidefinite, this is a fault in exactfit: "
-                        "please report it, with the input")
+    return UnsoundBound(
+        f"the bound of {bound:.17g} from the method {method!r} is above the loss of a known fit, "
+        f"{loss:.17g}. Unless a kernel is not positive semidefinite, this is a fault in exactfit: "
+        "please report it, with the input"
+    )

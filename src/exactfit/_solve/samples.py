@@ -48,8 +48,10 @@ class Group:
         """One sample and its weights, checked."""
         name = f"sample {self.positions[i]}"
         weights = None if self.weights is None else self.weights[i]
-        return (checks.rows(self.samples[i], kernel, kernel_limit=self.shape[0], name=name),
-                checks.weights(weights, self.shape[0], f"sample_weight of {name}"))
+        return (
+            checks.rows(self.samples[i], kernel, kernel_limit=self.shape[0], name=name),
+            checks.weights(weights, self.shape[0], f"sample_weight of {name}"),
+        )
 
 
 def _as_float64(values: Any) -> Floats:
@@ -115,9 +117,10 @@ def _groups_of_list(samples: list[Any], sample_weight: Any) -> list[Group]:
         samples[i] = X = checks.table(sample, f"sample {i}")
         positions[X.shape, not isinstance(X, np.ndarray), precision_of(X.dtype)].append(i)
     weights = _listed_weights(sample_weight, [X.shape[0] for X in samples])
-    return [Group([samples[i] for i in where], None if weights is None else [weights[i] for i in where], where,
-                  *kind[:2])
-            for kind, where in positions.items()]
+    return [
+        Group([samples[i] for i in where], None if weights is None else [weights[i] for i in where], where, *kind[:2])
+        for kind, where in positions.items()
+    ]
 
 
 def _listed_weights(sample_weight: Any, sizes: list[int]) -> Any:
@@ -129,11 +132,15 @@ def _listed_weights(sample_weight: Any, sizes: list[int]) -> Any:
     elif min(sizes) == max(sizes) and all(map(np.isscalar, sample_weight)):
         return _rectangular_weights(sample_weight, len(sizes), sizes[0])
     if len(sample_weight) != len(sizes):
-        raise ValueError(f"sample_weight must have one entry for each of the {len(sizes)} samples, "
-                         f"not {len(sample_weight)}")
-    return [given if type(given) is np.ndarray and given.shape == (s,) and given.dtype == np.float64
-            else checks.weights(1.0 if given is None else given, s, f"sample_weight of sample {i}")
-            for i, (given, s) in enumerate(zip(sample_weight, sizes, strict=True))]
+        raise ValueError(
+            f"sample_weight must have one entry for each of the {len(sizes)} samples, not {len(sample_weight)}"
+        )
+    return [
+        given
+        if type(given) is np.ndarray and given.shape == (s,) and given.dtype == np.float64
+        else checks.weights(1.0 if given is None else given, s, f"sample_weight of sample {i}")
+        for i, (given, s) in enumerate(zip(sample_weight, sizes, strict=True))
+    ]
 
 
 def _check_values(group: Group, kernel: Kernel) -> None:

@@ -33,8 +33,16 @@ class Engine(ABC):
         """Work until the ledger is done, the run stops or `effort` is spent. Returns whether more effort could help."""
 
 
-def take_turns(ledger: Ledger, run: Run, effort: float, turn: float, provers: Sequence[Engine], *,
-               searcher: Engine | None = None, checks: Sequence[Engine] = ()) -> None:
+def take_turns(
+    ledger: Ledger,
+    run: Run,
+    effort: float,
+    turn: float,
+    provers: Sequence[Engine],
+    *,
+    searcher: Engine | None = None,
+    checks: Sequence[Engine] = (),
+) -> None:
     """Give turns that grow from `turn`, most of each to the prover whose bound leads, and set `ledger.limit`.
 
     The `searcher` then looks for a better fit, and the `checks`, which are cheap, see whether they can prove that one.

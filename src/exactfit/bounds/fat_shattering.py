@@ -62,8 +62,9 @@ def johnson_lindenstrauss_dimension(n_pairs: int, error: float, *, delta: float 
     return math.ceil(4 * log_events / (h * h - 2 * h**3 / 3))
 
 
-def fat_shattering_upper_bound(k: int, gamma: float, *,
-                               method: Literal["best", "projection", "perceptron", "rademacher"] = "best") -> int:
+def fat_shattering_upper_bound(
+    k: int, gamma: float, *, method: Literal["best", "projection", "perceptron", "rademacher"] = "best"
+) -> int:
     """A number of points that no set shattered with margin `gamma` by minima of `k` linear functions exceeds.
 
     Parameters
@@ -83,8 +84,11 @@ def fat_shattering_upper_bound(k: int, gamma: float, *,
     k, gamma = checks.count(k, "k"), _margin(gamma)
     bounds = {"projection": _by_projection, "perceptron": _by_perceptron, "rademacher": _by_rademacher}
     if method == "best":
-        return min(bound(k, gamma) for name, bound in bounds.items()
-                   if name != "perceptron" or gamma >= _LEAST_PERCEPTRON_GAMMA)
+        return min(
+            bound(k, gamma)
+            for name, bound in bounds.items()
+            if name != "perceptron" or gamma >= _LEAST_PERCEPTRON_GAMMA
+        )
     if method not in bounds:
         raise ValueError(f'method must be "best", "projection", "perceptron" or "rademacher", not {method!r}')
     return bounds[method](k, gamma)

@@ -61,8 +61,9 @@ def minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float) -> i
     return 1 if n == 1 else _volumes.floor_exp(math.log(2 * math.log(half_gap) - math.log(eps)) - _log_rate(n)) + 1
 
 
-def paper_minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float, delta: float, *,
-                              K: float = 267) -> int:
+def paper_minimax_sample_size(
+    family: Manifolds | IntrinsicManifolds, eps: float, delta: float, *, K: float = 267
+) -> int:
     """Theorem 6 in the paper's form: a number of rows from which no learner is within `eps` with chance 1 - delta.
 
     Parameters
@@ -84,11 +85,15 @@ def paper_minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float
     tau, d, K = _sphere_radius(family), family.dim, checks.number(K, "K", low=1)
     if tau >= 8**-0.5:
         raise ValueError(f"Theorem 6 needs spheres of a radius below 1/(2 sqrt 2) = 0.354, but the family's is {tau:g}")
-    total, limit = checks.number(eps, "eps", low=0, strict=True) + 4 * checks.probability(delta), (8**-0.5 - tau)**2 / 3
+    total, limit = (
+        checks.number(eps, "eps", low=0, strict=True) + 4 * checks.probability(delta),
+        (8**-0.5 - tau) ** 2 / 3,
+    )
     if total >= limit:
         raise ValueError(f"Theorem 6 needs eps + 4 delta below {limit:.4g} for this family, but it is {total:.4g}")
-    return _volumes.floor_exp(math.log(limited_volume(family) / d) - _volumes.log_unit_ball(d)
-                              - d * math.log(K**1.25 * tau))
+    return _volumes.floor_exp(
+        math.log(limited_volume(family) / d) - _volumes.log_unit_ball(d) - d * math.log(K**1.25 * tau)
+    )
 
 
 def _sphere_radius(family: Manifolds | IntrinsicManifolds) -> float:

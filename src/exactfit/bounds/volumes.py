@@ -41,8 +41,12 @@ def bishop_gunther_volume(dim: int, radius: float, curvature: float, *, log: boo
     -------
     float
     """
-    return _volumes.exp_unless(log, _volumes.log_geodesic_ball(checks.count(dim, "dim"), _positive(radius, "radius"),
-                                                               checks.number(curvature, "curvature")))
+    return _volumes.exp_unless(
+        log,
+        _volumes.log_geodesic_ball(
+            checks.count(dim, "dim"), _positive(radius, "radius"), checks.number(curvature, "curvature")
+        ),
+    )
 
 
 def reach_ball_volume(dim: int, radius: float, reach: float, *, log: bool = False) -> float:

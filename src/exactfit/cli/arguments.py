@@ -17,14 +17,23 @@ _EXIT_CODES = """exit codes:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="exactfit", epilog=_EXIT_CODES, formatter_class=argparse.RawTextHelpFormatter,
-                                  description="Fit k points, a curve or a manifold to a table, with a proof.")
+    top = argparse.ArgumentParser(
+        prog="exactfit",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawTextHelpFormatter,
+        description="Fit k points, a curve or a manifold to a table, with a proof.",
+    )
     top.add_argument("--version", action="version", version=f"exactfit {__version__}")
     subparsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, epilog=_EXIT_CODES,
-                                    formatter_class=argparse.RawDescriptionHelpFormatter)
+        sub = subparsers.add_parser(
+            run.__name__,
+            help=run.__doc__,
+            description=run.__doc__,
+            epilog=_EXIT_CODES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         sub.set_defaults(run=run)
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         return sub
@@ -35,8 +44,9 @@ def parser() -> argparse.ArgumentParser:
     _add_proof(kmeans)
 
     path = command(commands.path)
-    path.add_argument("-k", "--k", type=ranges, required=True, metavar="LIST",
-                      help="the numbers of clusters, as in 2-10 or 2,4,8")
+    path.add_argument(
+        "-k", "--k", type=ranges, required=True, metavar="LIST", help="the numbers of clusters, as in 2-10 or 2,4,8"
+    )
     _add_search(path)
     _add_weighting(path)
     _add_tolerance(path, optional=True)
@@ -64,8 +74,11 @@ def parser() -> argparse.ArgumentParser:
 
     manifold = command(commands.manifold)
     manifold.add_argument("-d", "--dim", type=int, required=True, help="the manifold's dimension")
-    manifold.add_argument("--topology", type=str.lower, help="sheet, circle, cylinder, mobius, sphere, torus or klein "
-                          "(default: found from the data)")
+    manifold.add_argument(
+        "--topology",
+        type=str.lower,
+        help="sheet, circle, cylinder, mobius, sphere, torus or klein (default: found from the data)",
+    )
     manifold.add_argument("--reach", type=float, help="the least reach")
     manifold.add_argument("--volume", type=float, help="the greatest length, area or volume")
     _add_project(manifold)
@@ -80,8 +93,9 @@ def parser() -> argparse.ArgumentParser:
 
     dimension = command(commands.dimension)
     dimension.add_argument("--reach", type=float, help="the scale (default: chosen from the data)")
-    dimension.add_argument("--max-loss", type=float,
-                           help="the capped loss that counts as near (default: reach^2 / 100)")
+    dimension.add_argument(
+        "--max-loss", type=float, help="the capped loss that counts as near (default: reach^2 / 100)"
+    )
     _add_delta(dimension)
     _add_search(dimension)
 
@@ -125,8 +139,13 @@ def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
     family = sub.add_mutually_exclusive_group(required=True)
     family.add_argument("-k", "--points", type=int, metavar="K", help="the family of K points")
     family.add_argument("-L", "--length", type=float, help="the family of curves of at most this length")
-    family.add_argument("--manifolds", type=float, nargs=3, metavar=("DIM", "VOLUME", "REACH"),
-                        help="the family of manifolds; a VOLUME of inf allows any size, and a boundary")
+    family.add_argument(
+        "--manifolds",
+        type=float,
+        nargs=3,
+        metavar=("DIM", "VOLUME", "REACH"),
+        help="the family of manifolds; a VOLUME of inf allows any size, and a boundary",
+    )
     family.add_argument("--intrinsic", type=float, nargs=4, metavar=("DIM", "VOLUME", "CURVATURE", "INJECTIVITY"))
     _add_delta(sub)
     sub.add_argument("--radius", type=float, help=radius_help)
@@ -145,20 +164,31 @@ def _add_project(sub: argparse.ArgumentParser) -> None:
 
 
 def _add_output(sub: argparse.ArgumentParser, written: str) -> None:
-    sub.add_argument("-o", "--output", type=Path, metavar="FILE",
-                     help=f"write {written} to a text or .npy file, or to - for standard output")
+    sub.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help=f"write {written} to a text or .npy file, or to - for standard output",
+    )
 
 
 def _add_table(sub: argparse.ArgumentParser, columns_help: str) -> Any:
-    sub.add_argument("file", type=Path, metavar="FILE", help="one point a row: text, which may be compressed, a .npy "
-                     "file, a Parquet file or folder, or - for text on standard input")
+    sub.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="one point a row: text, which may be compressed, a .npy "
+        "file, a Parquet file or folder, or - for text on standard input",
+    )
     table = sub.add_argument_group("reading FILE")
     table.add_argument("-c", "--columns", metavar="LIST", help=columns_help)
     table.add_argument("--skip-incomplete", action="store_true", help="leave out rows with a missing value")
     table.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     table.add_argument("--skip", type=int, default=0, metavar="N", help="pass over the first N lines")
-    table.add_argument("--ignore-lines", type=ranges, action="extend", metavar="LIST",
-                       help="pass over these lines, as in 2,40-42")
+    table.add_argument(
+        "--ignore-lines", type=ranges, action="extend", metavar="LIST", help="pass over these lines, as in 2,40-42"
+    )
     table.add_argument("--keep-totals", action="store_true", help="take rows that look like totals as data")
     table.add_argument("--delimiter", type=separator, help="one character, tab or space")
     table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
@@ -180,8 +210,9 @@ def _add_search(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
     search = sub.add_argument_group("the search")
     search.add_argument("-t", "--time-limit", type=float, metavar="SECONDS", help="default: a fixed amount of work")
-    search.add_argument("--work-limit", type=float, metavar="SECONDS",
-                        help="that amount, in nominal seconds, so that results repeat")
+    search.add_argument(
+        "--work-limit", type=float, metavar="SECONDS", help="that amount, in nominal seconds, so that results repeat"
+    )
     search.add_argument("--seed", type=int, default=0)
     search.add_argument("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
     _add_threads(search)
@@ -189,8 +220,12 @@ def _add_search(sub: argparse.ArgumentParser) -> None:
 
 def _add_weighting(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("-w", "--weights", metavar="COLUMN", help="a column of weights")
-    sub.add_argument("--standardize", "--standardise", action="store_true",
-                     help="give each column a mean of 0 and a variance of 1 first")
+    sub.add_argument(
+        "--standardize",
+        "--standardise",
+        action="store_true",
+        help="give each column a mean of 0 and a variance of 1 first",
+    )
 
 
 def _add_fit(sub: argparse.ArgumentParser, written: str, *, makes_model: bool) -> None:

@@ -37,16 +37,20 @@ def _read_folder(path: Path) -> Any:
     import pyarrow as pa
     from pyarrow import dataset
 
-    files = sorted(dataset.dataset(path, schema=pa.schema([])).files,
-                   key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    files = sorted(
+        dataset.dataset(path, schema=pa.schema([])).files,
+        key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
+    )
     if not files:
         raise ValueError(f"{path} is a folder with no Parquet files")
-    found = dataset.dataset(files, partitioning=dataset.HivePartitioning.discover(infer_dictionary=True),
-                            partition_base_dir=str(path))
+    found = dataset.dataset(
+        files, partitioning=dataset.HivePartitioning.discover(infer_dictionary=True), partition_base_dir=str(path)
+    )
     parts = list(found.get_fragments())
     schemas = [found.schema, *(part.physical_schema for part in parts)]
-    return dataset.FileSystemDataset(parts, pa.unify_schemas(schemas, promote_options="permissive"),
-                                     found.format).to_table()
+    return dataset.FileSystemDataset(
+        parts, pa.unify_schemas(schemas, promote_options="permissive"), found.format
+    ).to_table()
 
 
 def _is_numeric(kind: Any) -> bool:
@@ -63,8 +67,11 @@ def _holds_vectors(kind: Any) -> bool:
     """Lists of numbers, at any depth."""
     from pyarrow import types
 
-    return (types.is_nested(kind) and hasattr(kind, "value_type")
-            and (_is_numeric(kind.value_type) or _holds_vectors(kind.value_type)))
+    return (
+        types.is_nested(kind)
+        and hasattr(kind, "value_type")
+        and (_is_numeric(kind.value_type) or _holds_vectors(kind.value_type))
+    )
 
 
 class ParquetTable(Table):
@@ -81,8 +88,10 @@ class ParquetTable(Table):
         self._index = (table.schema.pandas_metadata or {}).get("index_columns", [])
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
-        self._columns = [column.cast(column.type.storage_type) if isinstance(column.type, pa.BaseExtensionType)
-                         else column for column in table.columns]
+        self._columns = [
+            column.cast(column.type.storage_type) if isinstance(column.type, pa.BaseExtensionType) else column
+            for column in table.columns
+        ]
         super().__init__(str(path), table.column_names, table.num_rows, is_named=True)
         self._entries: list[np.ndarray] = []
         for j, column in enumerate(self._columns):
@@ -110,8 +119,10 @@ class ParquetTable(Table):
     def is_coordinate(self, column: int) -> bool:
         values = self._columns[column]
         return self.names[column] not in self._index and (
-            _is_numeric(values.type) or _holds_vectors(values.type)
-            or (_is_text(values.type) and spelling.mostly_numeric(values.cast("large_string").fill_null(""))))
+            _is_numeric(values.type)
+            or _holds_vectors(values.type)
+            or (_is_text(values.type) and spelling.mostly_numeric(values.cast("large_string").fill_null("")))
+        )
 
     def numbers(self, column: int) -> np.ndarray:
         if column >= self.width:

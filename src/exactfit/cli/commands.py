@@ -30,11 +30,27 @@ class Exit(IntEnum):
 def kmeans(options: Namespace) -> int:
     """Cluster the rows, and prove how close to the optimum that is."""
     given = read_input(options)
-    fit, stopped = _solve(options, ef.kmeans, given.X, options.k, sample_weight=given.data.weights, tol=options.tol,
-                          prove=options.prove, proof=options.proof)
+    fit, stopped = _solve(
+        options,
+        ef.kmeans,
+        given.X,
+        options.k,
+        sample_weight=given.data.weights,
+        tol=options.tol,
+        prove=options.prove,
+        proof=options.proof,
+    )
     centers, sizes = given.scaling.undo(fit.centers), np.bincount(fit.labels, minlength=options.k)
-    with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "inertia"],
-                  report.centers_in_lines(given.data.names, centers, sizes), k=options.k, centers=centers, sizes=sizes):
+    with _showing(
+        options,
+        given,
+        fit,
+        ["status", "loss", "lower_bound", "gap", "method", "inertia"],
+        report.centers_in_lines(given.data.names, centers, sizes),
+        k=options.k,
+        centers=centers,
+        sizes=sizes,
+    ):
         _save_model(options, given, fit.centers)
         _save_rows(options, given, ["label"], fit.labels)
         _save_plot(options, lambda ax: ef.plot.clusters(given.X, fit, names=given.axis_names, ax=ax))
@@ -46,14 +62,22 @@ def path(options: Namespace) -> int:
     given = read_input(options)
     if (most := max(span[-1] for span in options.k)) > len(given.X):
         raise ValueError(f"-k goes up to {most:,}, but there are only {len(given.X):,} rows")
-    result, stopped = _solve(options, ef.kmeans_path, given.X, sorted({k for span in options.k for k in span}),
-                             sample_weight=given.data.weights, tol=options.tol, prove=options.prove)
+    result, stopped = _solve(
+        options,
+        ef.kmeans_path,
+        given.X,
+        sorted({k for span in options.k for k in span}),
+        sample_weight=given.data.weights,
+        tol=options.tol,
+        prove=options.prove,
+    )
     values = {name: getattr(result, name) for name in ("ks", "loss", "lower_bound", "gap", "status", "method")}
     try:
         _save_plot(options, lambda ax: ef.plot.loss_path(result, ax=ax))
     finally:
-        report.show(options, {**values, "standardization": given.scaling.record()}, report.path_in_lines(result),
-                    given.data)
+        report.show(
+            options, {**values, "standardization": given.scaling.record()}, report.path_in_lines(result), given.data
+        )
     return max(_exit(options, fit, stopped) for fit in result.fits)
 
 
@@ -61,12 +85,25 @@ def certify(options: Namespace) -> int:
     """Prove how close to the optimum a given clustering is."""
     given = read_input(options)
     labels = given.data.labels
-    proof, stopped = _solve(options, ef.certify, given.X, labels, k=options.k, sample_weight=given.data.weights,
-                            delta=options.delta, tol=options.tol, proof=options.proof)
+    proof, stopped = _solve(
+        options,
+        ef.certify,
+        given.X,
+        labels,
+        k=options.k,
+        sample_weight=given.data.weights,
+        delta=options.delta,
+        tol=options.tol,
+        proof=options.proof,
+    )
     with _showing(options, given, proof, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"]):
         _save_rows(options, given, ["label"], proof.best_labels)
-        _save_plot(options, lambda ax: ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax)
-                   .set_title(f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"))
+        _save_plot(
+            options,
+            lambda ax: ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax).set_title(
+                f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"
+            ),
+        )
     return _exit(options, proof, stopped)
 
 
@@ -78,21 +115,45 @@ def verify(options: Namespace) -> int:
     total = len(given.X) if given.data.weights is None else float(given.data.weights.sum())
     values = {name: getattr(checked, name) for name in ("k", "loss", "lower_bound", "gap", "method")}
     values |= {"inertia": checked.loss * total, "inertia_bound": checked.lower_bound * total}
-    note = None if checked.same_data else ("The proof was written for other rows or weights, which may widen the gap. "
-                                           "Give the options that chose and scaled them then.")
-    report.show(options, {**values, "same_data": checked.same_data, "standardization": given.scaling.record()},
-                report.in_lines({**values, "note": note}), given.data)
+    note = (
+        None
+        if checked.same_data
+        else (
+            "The proof was written for other rows or weights, which may widen the gap. "
+            "Give the options that chose and scaled them then."
+        )
+    )
+    report.show(
+        options,
+        {**values, "same_data": checked.same_data, "standardization": given.scaling.record()},
+        report.in_lines({**values, "note": note}),
+        given.data,
+    )
     return Exit.DONE if tol is None or checked.gap <= tol else Exit.UNDECIDED
 
 
 def curve(options: Namespace) -> int:
     """Fit a curve of bounded length, and give each row its position along it."""
     given = read_input(options)
-    fit, stopped = _solve(options, ef.fit_curve, given.X, options.length, sample_weight=given.data.weights,
-                          closed=options.closed, start=given.point(options.start, "start"),
-                          end=given.point(options.end, "end"), tol=options.tol, prove=options.prove)
-    with _showing(options, given, fit, ["status", "loss", "lower_bound", "gap", "method", "length", "max_length",
-                                        "closed", "note"], vertices=given.scaling.undo(fit.vertices)):
+    fit, stopped = _solve(
+        options,
+        ef.fit_curve,
+        given.X,
+        options.length,
+        sample_weight=given.data.weights,
+        closed=options.closed,
+        start=given.point(options.start, "start"),
+        end=given.point(options.end, "end"),
+        tol=options.tol,
+        prove=options.prove,
+    )
+    with _showing(
+        options,
+        given,
+        fit,
+        ["status", "loss", "lower_bound", "gap", "method", "length", "max_length", "closed", "note"],
+        vertices=given.scaling.undo(fit.vertices),
+    ):
         _save_model(options, given, fit.vertices)
         _save_rows(options, given, ["position"], fit.position)
         _save_plot(options, lambda ax: ef.plot.curve(given.X, fit, names=given.axis_names, ax=ax))
@@ -102,14 +163,30 @@ def curve(options: Namespace) -> int:
 def manifold(options: Namespace) -> int:
     """Fit a smooth manifold, find its topology, and give each row its coordinates on it."""
     given = read_input(options)
-    fit, stopped = _solve(options, ef.fit_manifold, given.X, options.dim, topology=options.topology,
-                          reach=options.reach, volume=options.volume, sample_weight=given.data.weights, tol=options.tol,
-                          prove=options.prove)
-    with _showing(options, given, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap",
-                                        "method"]):
+    fit, stopped = _solve(
+        options,
+        ef.fit_manifold,
+        given.X,
+        options.dim,
+        topology=options.topology,
+        reach=options.reach,
+        volume=options.volume,
+        sample_weight=given.data.weights,
+        tol=options.tol,
+        prove=options.prove,
+    )
+    with _showing(
+        options, given, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap", "method"]
+    ):
         _save_places(options, given, _save_model(options, given, fit))
-        _save_plot(options, lambda ax: ef.plot.surface(given.X, fit, names=given.axis_names, ax=ax) if fit.dim <= 2
-                   else ef.plot.coordinates(given.X, fit, ax=ax))
+        _save_plot(
+            options,
+            lambda ax: (
+                ef.plot.surface(given.X, fit, names=given.axis_names, ax=ax)
+                if fit.dim <= 2
+                else ef.plot.coordinates(given.X, fit, ax=ax)
+            ),
+        )
     return _exit(options, fit, stopped)
 
 
@@ -126,8 +203,9 @@ def apply(options: Namespace) -> int:
 def dimension(options: Namespace) -> int:
     """Bound the dimension of the population behind the rows."""
     given = read_input(options)
-    result, stopped = _solve(options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss,
-                             delta=options.delta)
+    result, stopped = _solve(
+        options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss, delta=options.delta
+    )
     with _showing(options, given, result):
         _save_plot(options, lambda ax: ef.plot.dimension(result, ax=ax))
     return Exit.INTERRUPTED if stopped else Exit.DONE
@@ -137,8 +215,16 @@ def test(options: Namespace) -> int:
     """Test whether the population behind the rows lies near k points, a curve or a manifold."""
     family = _family(options)
     given = read_input(options)
-    result, stopped = _solve(options, ef.manifold_test, given.X, family, max_loss=options.max_loss, delta=options.delta,
-                             radius=options.radius, center=options.center)
+    result, stopped = _solve(
+        options,
+        ef.manifold_test,
+        given.X,
+        family,
+        max_loss=options.max_loss,
+        delta=options.delta,
+        radius=options.radius,
+        center=options.center,
+    )
     with _showing(options, given, result):
         _save_plot(options, lambda ax: ef.plot.interval(result, ax=ax), size=(7, 2.1))
     return Exit.INTERRUPTED if stopped else {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
@@ -152,9 +238,12 @@ def bounds(options: Namespace) -> int:
         n = ef.bounds.sample_size(family, eps, delta, radius=radius)
     else:
         eps = ef.bounds.excess_risk(family, n, delta, radius=radius)
-    report.show(options, {"family": family, "n_samples": n, "eps": eps, "delta": delta, "radius": radius},
-                f"With {n:,} rows from a population in a ball of radius {radius:g}, the best fit of {family}\n"
-                f"is within {eps:.6g} of the population's best loss, with probability {1 - delta:.12g}.")
+    report.show(
+        options,
+        {"family": family, "n_samples": n, "eps": eps, "delta": delta, "radius": radius},
+        f"With {n:,} rows from a population in a ball of radius {radius:g}, the best fit of {family}\n"
+        f"is within {eps:.6g} of the population's best loss, with probability {1 - delta:.12g}.",
+    )
     return Exit.DONE
 
 
@@ -162,8 +251,11 @@ def demo(options: Namespace) -> int:
     """Solve thousands of samples of real data exactly, and see how often scikit-learn misses the optimum."""
     from .. import demo
 
-    trials = demo.run(samples=options.samples, n_jobs=options.jobs,
-                      show=(lambda line: None) if options.json else functools.partial(report.say, options))
+    trials = demo.run(
+        samples=options.samples,
+        n_jobs=options.jobs,
+        show=(lambda line: None) if options.json else functools.partial(report.say, options),
+    )
     if options.json:
         report.show(options, {"trials": [trial._asdict() for trial in trials]}, "")
     return Exit.DONE
@@ -183,8 +275,15 @@ def _family(options: Namespace) -> Any:
 def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, bool]:
     """The result, and whether Ctrl-C cut it short."""
     try:
-        return solver(*args, **keywords, time_limit=options.time_limit, n_jobs=options.jobs, rng=options.seed,
-                      progress=options.progress, work_limit=options.work_limit), False
+        return solver(
+            *args,
+            **keywords,
+            time_limit=options.time_limit,
+            n_jobs=options.jobs,
+            rng=options.seed,
+            progress=options.progress,
+            work_limit=options.work_limit,
+        ), False
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise
@@ -192,8 +291,9 @@ def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keyword
 
 
 @contextmanager
-def _showing(options: Namespace, given: Input, result: Any, fields: list[str] | None = None, table: str = "",
-             **more: Any) -> Iterator[None]:
+def _showing(
+    options: Namespace, given: Input, result: Any, fields: list[str] | None = None, table: str = "", **more: Any
+) -> Iterator[None]:
     """Print these fields of a fit, or all of a test, after saving the files, and even if that fails."""
     values = {name: getattr(result, name) for name in fields or [field.name for field in dataclasses.fields(result)]}
     text = f"{report.in_lines(values, result.tol)}\n\n{table}".rstrip() if fields else str(result)
@@ -217,8 +317,9 @@ def _save_rows(options: Namespace, given: Input, titles: list[str], values: np.n
 
 def _save_places(options: Namespace, given: Input, model: Model) -> None:
     if options.output:
-        _save_rows(options, given, model.titles(options.project),
-                   model.place(given.data.X, options.project, options.jobs))
+        _save_rows(
+            options, given, model.titles(options.project), model.place(given.data.X, options.project, options.jobs)
+        )
 
 
 def _save_plot(options: Namespace, draw: Callable[[Any], object], **keywords: Any) -> None:

@@ -24,9 +24,18 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNOREC
 class TextTable(Table):
     """With `keep_gaps`, a row of empty cells between two others is a row whose values are missing."""
 
-    def __init__(self, path: Path, *, encoding: str = "utf-8-sig", skip: int = 0,
-                 ignore_lines: list[range] | None = None, delimiter: str | None = None, header: bool | None = None,
-                 decimal: str | None = None, keep_gaps: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        encoding: str = "utf-8-sig",
+        skip: int = 0,
+        ignore_lines: list[range] | None = None,
+        delimiter: str | None = None,
+        header: bool | None = None,
+        decimal: str | None = None,
+        keep_gaps: bool = False,
+    ) -> None:
         self.source, self._decimal = name_of(path), decimal
         text = without_lines(read_text(path, encoding), [range(1, max(skip, 0) + 1), *(ignore_lines or [])])
         try:
@@ -37,8 +46,12 @@ class TextTable(Table):
         self._columns = self._read_columns()
         gaps = self._drop_empty_rows(keep_gaps)
         given = layout.header or [""] * layout.width
-        super().__init__(self.source, [name or str(j + 1) for j, name in enumerate(given)], len(self._filled),
-                         is_named=layout.header is not None)
+        super().__init__(
+            self.source,
+            [name or str(j + 1) for j, name in enumerate(given)],
+            len(self._filled),
+            is_named=layout.header is not None,
+        )
         self._row_names = self.is_named and layout.width > 1 and given[0] in ("", "Unnamed: 0")
         if layout.titles:
             self.notes.append(f"Lines taken as a title: {', '.join(map(str, layout.titles))}.")
@@ -64,14 +77,17 @@ class TextTable(Table):
                 io.BytesIO(body.encode()),
                 pa_csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
                 pa_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
-                pa_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())))
+                pa_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
         except pa.ArrowInvalid as error:
             ragged = next((record for record in self._records() if len(record.cells) != layout.width), None)
             if ragged is None:
                 raise ValueError(f"{self.source}: {error}") from None
-            raise ValueError(f"{self.source}, line {ragged.line}: it has {len(ragged.cells)} fields where the other "
-                             f"rows have {layout.width}; if it is not data, give "
-                             f"--ignore-lines {ragged.line}") from None
+            raise ValueError(
+                f"{self.source}, line {ragged.line}: it has {len(ragged.cells)} fields where the other "
+                f"rows have {layout.width}; if it is not data, give "
+                f"--ignore-lines {ragged.line}"
+            ) from None
         return [pc.utf8_trim_whitespace(column) for column in table.columns]
 
     def _drop_empty_rows(self, keep_gaps: bool) -> int:
@@ -103,8 +119,10 @@ class TextTable(Table):
                 if _TOTAL.fullmatch(last := cells[row].as_py()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
                     cause = f"it is named {last!r}"
         if cause:
-            raise ValueError(f"{self.source}, {self.place(row)}: this looks like a row of totals, since {cause}; give "
-                             f"--ignore-lines {self._line(row)}, or --keep-totals if it is data")
+            raise ValueError(
+                f"{self.source}, {self.place(row)}: this looks like a row of totals, since {cause}; give "
+                f"--ignore-lines {self._line(row)}, or --keep-totals if it is data"
+            )
 
     def _line(self, row: int) -> int:
         return next(itertools.islice(self._records(), int(self._filled[:row].sum()), None)).line
@@ -131,8 +149,11 @@ class TextTable(Table):
             if doubt is None and (unclear := point & matches(cells, marks)).any():
                 doubt = int(np.argmax(unclear)), column
         if doubt is not None:
-            self.refuse(*doubt, f"the mark in {self._columns[doubt[1]][doubt[0]].as_py()!r} could be a decimal mark or "
-                                "separate thousands; give --decimal . or --decimal ,")
+            self.refuse(
+                *doubt,
+                f"the mark in {self._columns[doubt[1]][doubt[0]].as_py()!r} could be a decimal mark or "
+                "separate thousands; give --decimal . or --decimal ,",
+            )
         return None
 
     def numbers(self, column: int) -> np.ndarray:
@@ -146,8 +167,12 @@ class TextTable(Table):
         if not valid.all():
             if (bad := ~valid & ~matches(cells, spelling.MISSING)).any():
                 row = int(bad.argmax())
-                self.refuse(row, column, f"{cells[row].as_py()[:40]!r} is not a plain number with the decimal mark "
-                                         f"{decimal!r}; {self._remedy(row)}")
+                self.refuse(
+                    row,
+                    column,
+                    f"{cells[row].as_py()[:40]!r} is not a plain number with the decimal mark "
+                    f"{decimal!r}; {self._remedy(row)}",
+                )
             cells = pc.if_else(valid, cells, None)
         plain = pc.replace_substring_regex(cells, spelling.GROUPING[decimal], "")
         plain = pc.replace_substring(pc.replace_substring(plain, decimal, "."), "\u2212", "-")

@@ -35,9 +35,10 @@ def find_delimiter(text: str) -> str:
         head = head_of(text, mark)
         if not head or (width := usual_width(head)) < 2:
             continue
-        later, rows = head[len(head) // 2:], [row for row in head if len(row.cells) == width]
-        if (2 * sum(len(row.cells) > 1 for row in later) >= len(later)
-                and any(is_number(cell) for row in rows for cell in row.cells)):
+        later, rows = head[len(head) // 2 :], [row for row in head if len(row.cells) == width]
+        if 2 * sum(len(row.cells) > 1 for row in later) >= len(later) and any(
+            is_number(cell) for row in rows for cell in row.cells
+        ):
             alike[mark] = rows
     rivals = [mark for mark in alike if len(alike[mark]) == max(map(len, alike.values()))]
     if len(rivals) < 2:
@@ -47,8 +48,10 @@ def find_delimiter(text: str) -> str:
         for mark in marks:
             if all(digits[other] <= digits[mark] for other in marks):
                 return mark
-    raise ValueError(f"line {alike[rivals[0]][0].line}: either {rivals[0]!r} or {rivals[1]!r} could separate the "
-                     "columns; give --delimiter")
+    raise ValueError(
+        f"line {alike[rivals[0]][0].line}: either {rivals[0]!r} or {rivals[1]!r} could separate the "
+        "columns; give --delimiter"
+    )
 
 
 def _digits_in_numbers(rows: list[Record]) -> set[tuple[int, int]]:

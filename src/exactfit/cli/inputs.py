@@ -40,19 +40,36 @@ def read_input(given: Namespace, model: Model | None = None) -> Input:
     """The outputs are checked first, so that no search is wasted on a result that cannot be saved."""
     options = Namespace(**dict.fromkeys(_OPTIONAL) | vars(given))
     sources = [options.file, options.model, options.labels and Path(options.labels)]
-    output.check_destinations(options.output, options.plot, options.save_model, options.proof,
-                              [path for path in sources if path])
-    table = read_table(options.file, encoding=options.encoding, skip=options.skip, ignore_lines=options.ignore_lines,
-                       delimiter=options.delimiter, header=options.header, decimal=options.decimal,
-                       keep_gaps=options.skip_incomplete)
+    output.check_destinations(
+        options.output, options.plot, options.save_model, options.proof, [path for path in sources if path]
+    )
+    table = read_table(
+        options.file,
+        encoding=options.encoding,
+        skip=options.skip,
+        ignore_lines=options.ignore_lines,
+        delimiter=options.delimiter,
+        header=options.header,
+        decimal=options.decimal,
+        keep_gaps=options.skip_incomplete,
+    )
     columns = None if options.columns is None else table.parse(options.columns)
     if model is not None:
         columns = model.columns_in(table, columns)
-    data = select(table, columns, exclude=options.exclude, weights=options.weights, labels=_labels(options, table),
-                  skip_incomplete=options.skip_incomplete, keep_totals=options.keep_totals)
+    data = select(
+        table,
+        columns,
+        exclude=options.exclude,
+        weights=options.weights,
+        labels=_labels(options, table),
+        skip_incomplete=options.skip_incomplete,
+        keep_totals=options.keep_totals,
+    )
     if data.labels is not None and options.k is None and len(np.unique(data.labels)) == len(data.X) > 2:
-        raise ValueError(f"--labels {options.labels} gives every row its own cluster, as identifiers would; name the "
-                         f"column of labels, or give -k {len(data.X)} if that is meant")
+        raise ValueError(
+            f"--labels {options.labels} gives every row its own cluster, as identifiers would; name the "
+            f"column of labels, or give -k {len(data.X)} if that is meant"
+        )
     if options.save_model and (twice := [name for name, count in Counter(data.names).items() if count > 1]):
         raise ValueError(f"a model matches columns by name, but several are named {listed(twice)}; rename them")
     scaling = Scaling.standardizing(data.X, data.weights) if options.standardize else Scaling()
@@ -70,8 +87,9 @@ def _labels(options: Namespace, table: Table) -> str | np.ndarray | None:
         raise ValueError("the table and the labels cannot both come from standard input")
     is_column = table.is_named and options.labels in table.names
     if is_column and path.is_file():
-        raise ValueError(f"--labels {options.labels} could be a column or a file; give the column's number, or "
-                         f"./{options.labels}")
+        raise ValueError(
+            f"--labels {options.labels} could be a column or a file; give the column's number, or ./{options.labels}"
+        )
     if not is_column and (path == STANDARD_STREAM or path.exists()):
         return read_labels(path, table.n_rows, options.encoding, options.label_column)
     if options.label_column is not None:

@@ -18,8 +18,10 @@ def read_labels(path: Path, n: int, encoding: str, column: str | None = None) ->
     if column is not None:
         return table.labels(table.find(column))
     if table.width > 1 and not (isinstance(table, _LabelText) and table.is_numbered):
-        raise ValueError(f"{table.source}, {table.place(0)}: there are {table.width} columns "
-                         f"({listed(table.names[:table.width])}); say which holds the labels with --label-column")
+        raise ValueError(
+            f"{table.source}, {table.place(0)}: there are {table.width} columns "
+            f"({listed(table.names[: table.width])}); say which holds the labels with --label-column"
+        )
     return table.labels(table.width - 1)
 
 
@@ -43,11 +45,13 @@ class _LabelText(Table):
         is_named = len(rows) == n + 1 and _is_header(first, rows[1:])
         self._rows = rows[is_named:]
         if ragged := next((row for row in self._rows if len(row.cells) != width), None):
-            raise ValueError(f"{name_of(path)}, line {ragged.line}: it has {len(ragged.cells)} fields where the last "
-                             f"row has {width}")
+            raise ValueError(
+                f"{name_of(path)}, line {ragged.line}: it has {len(ragged.cells)} fields where the last row has {width}"
+            )
         given = ([""] * width + first * is_named)[-width:]
-        super().__init__(name_of(path), [name or str(j + 1) for j, name in enumerate(given)], len(self._rows),
-                         is_named=is_named)
+        super().__init__(
+            name_of(path), [name or str(j + 1) for j, name in enumerate(given)], len(self._rows), is_named=is_named
+        )
         # Two columns, of which the first is a nameless index in order, as pandas and R write.
         self.is_numbered = is_named and width == 2 and not given[0] and lookalikes.counts_up(self.numbers(0))
 

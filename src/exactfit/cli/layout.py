@@ -33,7 +33,7 @@ def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout
     if delimiter is None and width > 1 and not (header and len(head[0].cells) > 1):
         _refuse_split_numbers(head, chosen)
     captions = _captions(head) if header is None and width > 1 else []
-    head = head[len(captions):]
+    head = head[len(captions) :]
     if header is None:
         named, start = _find_header(head, width, chosen)
     else:
@@ -45,7 +45,7 @@ def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout
     if named is not None:
         quoted = text.split("\n", rows[0].line)[rows[0].line - 1].lstrip().startswith('"')
         names = _names(head[named], rows, width, chosen, quoted=quoted)
-    titles = captions + head[:start if named is None else named]
+    titles = captions + head[: start if named is None else named]
     return Layout(chosen, width, rows[0].line, names, [row.line for row in titles])
 
 
@@ -70,24 +70,38 @@ def _find_header(head: list[Record], width: int, delimiter: str) -> tuple[int | 
     def in_numeric(cells: list[str]) -> list[str]:
         return [cells[j] for j in numeric] if len(cells) == width else []
 
-    first = next((i for i, row in enumerate(head) if len(row.cells) == width
-                  and all(map(looks_numeric, in_numeric(row.cells)))), len(head) - 1)
-    naming = [i for i, row in enumerate(head[:first])
-              if _is_naming(_aligned(row.cells, head[first].cells, delimiter), numeric)]
+    first = next(
+        (i for i, row in enumerate(head) if len(row.cells) == width and all(map(looks_numeric, in_numeric(row.cells)))),
+        len(head) - 1,
+    )
+    naming = [
+        i
+        for i, row in enumerate(head[:first])
+        if _is_naming(_aligned(row.cells, head[first].cells, delimiter), numeric)
+    ]
     plain = [i for i in naming if not head[i].cells[0].startswith("#")]  # a comment is the header only if it is last
     exact = [i for i in plain if len(head[i].cells) >= width]
     if (named := next(iter(exact or plain[-1:] or naming[-1:]), None)) is not None:
-        for row, below in itertools.pairwise(head[:named + 1]):
+        for row, below in itertools.pairwise(head[: named + 1]):
             if any(map(looks_numeric, in_numeric(row.cells))) and below.line == row.line + 1:
-                raise ValueError(f"line {row.line}: it could be a title or a row; give --skip {head[named].line - 1} "
-                                 "or --no-header")
+                raise ValueError(
+                    f"line {row.line}: it could be a title or a row; give --skip {head[named].line - 1} or --no-header"
+                )
         return named, named + 1
-    start = next((i for i, row in enumerate(head) if len(row.cells) == width
-                  and (i == first or not row.cells[0].startswith("# "))), 0)
+    start = next(
+        (
+            i
+            for i, row in enumerate(head)
+            if len(row.cells) == width and (i == first or not row.cells[0].startswith("# "))
+        ),
+        0,
+    )
     for line, cells in head[:start]:
         if any(map(looks_numeric, cells)) and not cells[0].startswith("#"):
-            raise ValueError(f"line {line}: it has {len(cells)} fields where the rows below have {width}; "
-                             f"if it is a title, give --skip {line}")
+            raise ValueError(
+                f"line {line}: it has {len(cells)} fields where the rows below have {width}; "
+                f"if it is a title, give --skip {line}"
+            )
     return (start, start + 1) if _is_numbering(head[start:], numeric) else (None, start)
 
 
@@ -97,8 +111,8 @@ def _aligned(names: list[str], row: list[str], delimiter: str) -> list[str]:
         names = names[1:]
     elif names[0].startswith("# "):
         names = [names[0][2:], *names[1:]]
-    if not any(names[len(row):]) and not any(row[len(names):]):
-        return [*names, *[""] * len(row)][:len(row)]
+    if not any(names[len(row) :]) and not any(row[len(names) :]):
+        return [*names, *[""] * len(row)][: len(row)]
     return ["", *names] if len(names) == len(row) - 1 else []
 
 
@@ -114,10 +128,16 @@ def _names(header: Record, rows: list[Record], width: int, delimiter: str, *, qu
     names = _aligned(header.cells, full[0], delimiter)
     firsts = [cells[0] for cells in full]
     is_short = bool(names) and not names[0] and bool(header.cells[0])
-    if not names or (is_short and not quoted and mostly_numeric(firsts)
-                     and not lookalikes.counts_up(np.array([rough_value(cell) for cell in firsts]))):
-        raise ValueError(f"line {header.line}: it has {len(header.cells)} fields where the rows below have {width}; "
-                         f"name every column or, to go without names, give --skip {header.line}")
+    if not names or (
+        is_short
+        and not quoted
+        and mostly_numeric(firsts)
+        and not lookalikes.counts_up(np.array([rough_value(cell) for cell in firsts]))
+    ):
+        raise ValueError(
+            f"line {header.line}: it has {len(header.cells)} fields where the rows below have {width}; "
+            f"name every column or, to go without names, give --skip {header.line}"
+        )
     return names
 
 
@@ -129,13 +149,17 @@ def _is_numbering(rows: list[Record], numeric: list[int]) -> bool:
     if len(values) < 2 or not columns or not np.isfinite(values[0]).all():
         return False
     if [first[j] for j in columns] == list(map(str, range(len(columns)))) and (
-            not first[0] or (len(columns) > 2 and (values[1:] > np.floor(values[1:])).any())):
+        not first[0] or (len(columns) > 2 and (values[1:] > np.floor(values[1:])).any())
+    ):
         return True
-    pointed = np.array([[not cells[j].lstrip("-").isdecimal() for j in columns]
-                        for _, cells in rows if len(cells) == len(first)])
+    pointed = np.array(
+        [[not cells[j].lstrip("-").isdecimal() for j in columns] for _, cells in rows if len(cells) == len(first)]
+    )
     if lookalikes.could_be_names(values, pointed):
-        raise ValueError(f"line {line}: {', '.join(first[j] for j in columns[:4])} could be data or the columns' "
-                         "names; give --header or --no-header")
+        raise ValueError(
+            f"line {line}: {', '.join(first[j] for j in columns[:4])} could be data or the columns' "
+            "names; give --header or --no-header"
+        )
     return False
 
 
@@ -144,5 +168,7 @@ def _refuse_split_numbers(head: list[Record], delimiter: str) -> None:
     split = [row for row in head if len(row.cells) > 1]
     if split and all(is_number(delimiter.join(cells)) for _, cells in split):
         line, cells = split[0]
-        raise ValueError(f"line {line}: {delimiter.join(cells)} could be two numbers or one; give --delimiter "
-                         f"{delimiter!r} for two, or --delimiter ';' for one")
+        raise ValueError(
+            f"line {line}: {delimiter.join(cells)} could be two numbers or one; give --delimiter "
+            f"{delimiter!r} for two, or --delimiter ';' for one"
+        )

@@ -99,8 +99,10 @@ def _summary_kind(row: Floats, others: Floats, sums: Floats, *, may_sum: bool) -
     is_sum, is_either, m = is_sum & telling, is_either & telling, int(telling.sum())
     # Few ordinary rows are the largest of their column, or have the most decimals.
     is_extreme = np.where(is_sum, np.abs(row) > np.abs(sample).max(axis=0), own_unit < unit)
-    for kind, matched, limit in [("sums", is_sum, _SUM_CHANCE),
-                                 ("sums and means" if is_sum.any() else "means", is_either, _MEAN_CHANCE)]:
+    for kind, matched, limit in [
+        ("sums", is_sum, _SUM_CHANCE),
+        ("sums and means" if is_sum.any() else "means", is_either, _MEAN_CHANCE),
+    ]:
         if 2 * matched.sum() >= m > 0:
             also = (np.abs(sample - target) <= error)[:, matched]
             spread = np.maximum(2 * sample.std(axis=0), np.abs(target) * is_sum)

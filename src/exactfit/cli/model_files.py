@@ -25,9 +25,18 @@ _POINTS = {"kmeans": "centers", "curve": "vertices"}
 
 def write_model(path: Path, model: Model) -> None:
     shape = _manifold_record(model.shape) if model.kind == "manifold" else {_POINTS[model.kind]: model.shape}
-    record = plain({"format": FORMAT, "format_version": FORMAT_VERSION, "version": ef.__version__, "kind": model.kind,
-                    "columns": model.columns, "nameless_width": model.nameless_width,
-                    "standardization": model.scaling.record(), "shape": shape})
+    record = plain(
+        {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "version": ef.__version__,
+            "kind": model.kind,
+            "columns": model.columns,
+            "nameless_width": model.nameless_width,
+            "standardization": model.scaling.record(),
+            "shape": shape,
+        }
+    )
     with replacing(path) as draft:
         draft.write_text(json.dumps({**record, "sha256": _digest(record)}, allow_nan=False) + "\n", "utf-8")
 
@@ -40,8 +49,10 @@ def read_model(path: Path) -> Model:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"{path} is not an exactfit model; --save-model writes one")
     if (version := record.get("format_version")) != FORMAT_VERSION:
-        raise ValueError(f"{path} has model format {version!r}, but exactfit {ef.__version__} reads format "
-                         f"{FORMAT_VERSION}; if a later release wrote it, upgrade")
+        raise ValueError(
+            f"{path} has model format {version!r}, but exactfit {ef.__version__} reads format "
+            f"{FORMAT_VERSION}; if a later release wrote it, upgrade"
+        )
     if record.pop("sha256", None) != _digest(record):
         raise ValueError(f"{path} is damaged or was edited: its checksum does not match")
     try:
@@ -81,9 +92,11 @@ def _matrix(record: dict[str, Any], name: str, rows: int | None, columns: int) -
 def _manifold_record(shape: Any) -> dict[str, Any]:
     is_spline = isinstance(shape.map, ef.manifolds.Spline)
     fields = ("topology", "lengths", "knots") if is_spline else ("dim", "degree", "curved", "halves", "radius")
-    return {**{name: getattr(shape, name) for name in ("topology", "reach", "volume", "origin", "axes", "scale")},
-            "spline" if is_spline else "polynomial": {name: getattr(shape.map, name) for name in fields},
-            "coefficients": shape.map.coefficients}
+    return {
+        **{name: getattr(shape, name) for name in ("topology", "reach", "volume", "origin", "axes", "scale")},
+        "spline" if is_spline else "polynomial": {name: getattr(shape.map, name) for name in fields},
+        "coefficients": shape.map.coefficients,
+    }
 
 
 def _manifold(record: dict[str, Any], m: int) -> Any:
@@ -93,17 +106,33 @@ def _manifold(record: dict[str, Any], m: int) -> Any:
         knots = tuple(checks.count(count, "knots") for count in own["knots"])
         if len(knots) not in (1, 2):
             raise ValueError("a spline has one or two axes")
-        make, fields = ef.manifolds.Spline, {"topology": own["topology"], "knots": knots,
-                                             "lengths": tuple(checks.point(own["lengths"], len(knots), "lengths"))}
+        make, fields = (
+            ef.manifolds.Spline,
+            {
+                "topology": own["topology"],
+                "knots": knots,
+                "lengths": tuple(checks.point(own["lengths"], len(knots), "lengths")),
+            },
+        )
     else:
         own = record["polynomial"]
-        make, fields = ef.manifolds.Polynomial, {
-            **{name: checks.count(own[name], name, low=0) for name in ("dim", "degree", "curved")},
-            "halves": None if own["halves"] is None else checks.point(own["halves"], own["dim"], "halves"),
-            "radius": checks.number(own["radius"], "radius")}
+        make, fields = (
+            ef.manifolds.Polynomial,
+            {
+                **{name: checks.count(own[name], name, low=0) for name in ("dim", "degree", "curved")},
+                "halves": None if own["halves"] is None else checks.point(own["halves"], own["dim"], "halves"),
+                "radius": checks.number(own["radius"], "radius"),
+            },
+        )
     mapping = make(**fields, coefficients=_matrix(record, "coefficients", make(**fields).size, len(axes)))
     reach, volume = (math.inf if record[name] is None else float(record[name]) for name in ("reach", "volume"))
     return ef.manifolds.SmoothManifold(
-        topology=record["topology"], dim=mapping.dim, reach=reach, volume=volume, axes=axes, map=mapping,
+        topology=record["topology"],
+        dim=mapping.dim,
+        reach=reach,
+        volume=volume,
+        axes=axes,
+        map=mapping,
         origin=checks.point(record["origin"], m, "origin"),
-        scale=checks.number(record["scale"], "scale", low=0, strict=True))
+        scale=checks.number(record["scale"], "scale", low=0, strict=True),
+    )

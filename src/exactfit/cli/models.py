@@ -54,18 +54,22 @@ class Model:
                 raise ValueError(f"the model has {len(self.columns)} columns, but --columns names {len(given)}")
             return given
         if self.nameless_width is not None and (table.is_named or table.width != self.nameless_width):
-            raise ValueError(f"the model was fitted to a table of {self.nameless_width} columns without names, which "
-                             f"{table.source} is not; {remedy}")
+            raise ValueError(
+                f"the model was fitted to a table of {self.nameless_width} columns without names, which "
+                f"{table.source} is not; {remedy}"
+            )
         if self.nameless_width is None and not table.is_named:
             raise ValueError(f"the columns of {table.source} have no names to match with the model's; {remedy}")
         found = {name: table.named(name) for name in self.columns}
         if absent := [name for name, column in found.items() if column is None]:
-            raise ValueError(f"{table.source} lacks the model's columns {listed(absent)}; if they have other names, "
-                             f"{remedy}")
+            raise ValueError(
+                f"{table.source} lacks the model's columns {listed(absent)}; if they have other names, {remedy}"
+            )
         columns = [column for column in found.values() if column is not None]
         if len(set(columns)) < len(self.columns):
             raise ValueError(f"one column of {table.source} matches two of the model's; {remedy}")
-        if longer := [table.names[j] for j, parts in table.parts.items()
-                      if parts[0] in columns and parts[-1] not in columns]:
+        if longer := [
+            table.names[j] for j, parts in table.parts.items() if parts[0] in columns and parts[-1] not in columns
+        ]:
             raise ValueError(f"the vectors in {listed(longer)} are longer than the model's; {remedy}")
         return columns

@@ -20,8 +20,9 @@ from .text import COMPRESSED, STANDARD_STREAM
 _WRITTEN_TOGETHER = 4096  # rows
 
 
-def check_destinations(table: Path | None, figure: Path | None, model: Path | None, proof: Path | None,
-                       inputs: list[Path]) -> None:
+def check_destinations(
+    table: Path | None, figure: Path | None, model: Path | None, proof: Path | None, inputs: list[Path]
+) -> None:
     given = {"--output": table, "--plot": figure, "--save-model": model, "--proof": proof}
     for option in ("--save-model", "--proof"):
         if given[option] == STANDARD_STREAM:

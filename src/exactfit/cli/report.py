@@ -46,11 +46,20 @@ def show(options: Namespace, values: dict[str, Any], text: str, data: Selection 
         say(options, text if data is None else f"{_provenance(data)}\n\n{text}")
         return
     if data is not None:
-        values = {**values, "n_rows": len(data.X), "columns": data.names, "notes": data.notes,
-                  "skipped_rows": np.flatnonzero(~data.kept) + 1}
+        values = {
+            **values,
+            "n_rows": len(data.X),
+            "columns": data.names,
+            "notes": data.notes,
+            "skipped_rows": np.flatnonzero(~data.kept) + 1,
+        }
     settings = {name: value for name, value in vars(options).items() if name not in ("run", "command", "json")}
-    say(options, json.dumps(plain({**values, "version": __version__, "command": options.command, "settings": settings}),
-                            allow_nan=False))
+    say(
+        options,
+        json.dumps(
+            plain({**values, "version": __version__, "command": options.command, "settings": settings}), allow_nan=False
+        ),
+    )
 
 
 def _provenance(data: Selection) -> str:
@@ -71,8 +80,10 @@ def in_lines(values: dict[str, Any], tol: float | None = None) -> str:
 
 def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:
     rows = [["cluster", "rows", *map(printable, names[:_MOST_COLUMNS])]]
-    rows += [[str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
-             for j, center in enumerate(centers[:_MOST_ROWS])]
+    rows += [
+        [str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
+        for j, center in enumerate(centers[:_MOST_ROWS])
+    ]
     lines = _aligned(rows)
     if len(centers) > _MOST_ROWS or len(names) > _MOST_COLUMNS:
         lines.append("(--json gives the whole table)")
@@ -80,8 +91,16 @@ def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -
 
 
 def path_in_lines(path: Any) -> str:
-    rows = [[str(k), f"{fit.loss:.9g}", f"{fit.lower_bound:.9g}", f"{100 * fit.gap:.3g}%",
-             status_in_words(fit.status, fit.gap, fit.tol)] for k, fit in zip(path.ks, path.fits, strict=True)]
+    rows = [
+        [
+            str(k),
+            f"{fit.loss:.9g}",
+            f"{fit.lower_bound:.9g}",
+            f"{100 * fit.gap:.3g}%",
+            status_in_words(fit.status, fit.gap, fit.tol),
+        ]
+        for k, fit in zip(path.ks, path.fits, strict=True)
+    ]
     return "\n".join(_aligned([["k", "loss", "lower bound", "gap", "status"], *rows]))
 
 

@@ -29,9 +29,16 @@ class Selection:
         return result
 
 
-def select(table: Table, columns: list[int] | None = None, *, exclude: list[str] | None = None,
-           weights: str | None = None, labels: str | np.ndarray | None = None, skip_incomplete: bool = False,
-           keep_totals: bool = False) -> Selection:
+def select(
+    table: Table,
+    columns: list[int] | None = None,
+    *,
+    exclude: list[str] | None = None,
+    weights: str | None = None,
+    labels: str | np.ndarray | None = None,
+    skip_incomplete: bool = False,
+    keep_totals: bool = False,
+) -> Selection:
     """`labels` names a column, or holds one label for each row of the table."""
     weight = None if weights is None else table.find(weights)
     label = table.find(labels) if isinstance(labels, str) else None
@@ -57,9 +64,15 @@ def select(table: Table, columns: list[int] | None = None, *, exclude: list[str]
         table.refuse_totals(X[rows], np.flatnonzero(kept))
     if columns is None and len(used) > 1 and table.may_hold_identifiers:
         _refuse_identifiers(table, X, used)
-    return Selection(X[rows], [table.names[j] for j in used], _notes(table, others, set(used), kept),
-                     None if w is None else w[rows], None if given is None else given[rows], kept,
-                     None if table.is_named else table.width)
+    return Selection(
+        X[rows],
+        [table.names[j] for j in used],
+        _notes(table, others, set(used), kept),
+        None if w is None else w[rows],
+        None if given is None else given[rows],
+        kept,
+        None if table.is_named else table.width,
+    )
 
 
 def _complete(table: Table, values: np.ndarray, columns: list[int], may_skip: bool) -> np.ndarray:
@@ -69,8 +82,13 @@ def _complete(table: Table, values: np.ndarray, columns: list[int], may_skip: bo
     bad = np.isinf(values) if may_skip else ~np.isfinite(values)
     if bad.any():
         row, j = map(int, np.unravel_index(bad.argmax(), bad.shape))
-        table.refuse(row, columns[j], "the value is infinite" if np.isinf(values[row, j]) else
-                     "the value is missing; give --skip-incomplete to leave out such rows, or --exclude for the column")
+        table.refuse(
+            row,
+            columns[j],
+            "the value is infinite"
+            if np.isinf(values[row, j])
+            else "the value is missing; give --skip-incomplete to leave out such rows, or --exclude for the column",
+        )
     return ~np.isnan(values).any(axis=1)
 
 
@@ -88,9 +106,11 @@ def _refuse_identifiers(table: Table, X: np.ndarray, used: list[int]) -> None:
     for values, column in zip(X.T, used, strict=True):
         name = table.names[column]
         if column < table.width and (why := lookalikes.why_identifier(name, values, is_first=column == 0)):
-            raise ValueError(f"{table.source}, from {table.place(0)}: column {printable(name)} looks like an "
-                             f"identifier, since {why}; give --exclude {printable(shlex.quote(name))}, or name it in "
-                             "--columns if it is a coordinate")
+            raise ValueError(
+                f"{table.source}, from {table.place(0)}: column {printable(name)} looks like an "
+                f"identifier, since {why}; give --exclude {printable(shlex.quote(name))}, or name it in "
+                "--columns if it is a coordinate"
+            )
 
 
 def _notes(table: Table, others: list[int], used: set[int], kept: np.ndarray) -> list[str]:

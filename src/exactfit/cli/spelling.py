@@ -24,8 +24,10 @@ MISSING = r"(?i)^(?:|na|<na>|n/a|#n/a|nan|null|none|nil|missing|\?|-+|\.|\\n|#di
 # Digits with no letters, such as 12%, <0.1, (3.50) or [1, 2]. Unless they are dates or times, they are never taken for
 # text: such a cell is read as a number or refused.
 _NUMBER_LIKE = rf"^{_MARK}*[0-9](?:[eEdD][-+]?[0-9]|[0-9]|{_MARK})*$|{INFINITE}"
-_DATE_OR_TIME = (r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}\.?|[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})?"
-                 r"(?:,? ?[0-9]+:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[-+][0-9:]{2,5})?)?$")
+_DATE_OR_TIME = (
+    r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}\.?|[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})?"
+    r"(?:,? ?[0-9]+:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[-+][0-9:]{2,5})?)?$"
+)
 _WITH_UNIT = f"^{_SIGN}[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z\u00b0\u00b5\u03bc/]{{1,5}}$"  # 2 kg or 1.5m, but not 3rd
 _is_number = re.compile("|".join(NUMBER.values())).match
 _is_number_like, _is_date_or_time = re.compile(_NUMBER_LIKE).match, re.compile(_DATE_OR_TIME).match

@@ -78,14 +78,16 @@ class Table(ABC):
         return self._numbered(name) if column is None else column
 
     def named(self, name: str) -> int | None:
-        matches = ([j for j, own in enumerate(self.names) if own == name]
-                   or [j for j, own in enumerate(self.names) if own.casefold() == name.casefold()])
+        matches = [j for j, own in enumerate(self.names) if own == name] or [
+            j for j, own in enumerate(self.names) if own.casefold() == name.casefold()
+        ]
         if len(matches) > 1:
             raise ValueError(f"{self.source} has {len(matches)} columns named {name!r}; give the number of one")
         return matches[0] if matches else None
 
     def _numbered(self, text: str) -> int:
         if not (text.isdecimal() and 1 <= int(text) <= self.width):
-            raise ValueError(f"{self.source} has no column {text!r}; its columns, from 1, are "
-                             f"{listed(self.names[:self.width])}")
+            raise ValueError(
+                f"{self.source} has no column {text!r}; its columns, from 1, are {listed(self.names[: self.width])}"
+            )
         return int(text) - 1

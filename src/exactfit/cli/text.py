@@ -23,8 +23,12 @@ def _open_zstd(path: Path, mode: str) -> Any:
     return pa.CompressedInputStream(path.open(mode), "zstd")
 
 
-COMPRESSED: dict[str, Callable[[Path, str], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open,
-                                                     ".zst": _open_zstd}
+COMPRESSED: dict[str, Callable[[Path, str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": _open_zstd,
+}
 
 
 class Record(NamedTuple):

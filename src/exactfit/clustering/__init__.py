@@ -6,5 +6,16 @@ from ._kmeans import KMeansResult, kmeans, solve_kmeans
 from ._path import KMeansPath, kmeans_path
 from ._quantize import Quantized, quantize
 
-__all__ = ["Certificate", "KMeansBatchResult", "KMeansPath", "KMeansResult", "Quantized", "certify", "kmeans",
-           "kmeans_batch", "kmeans_path", "quantize", "solve_kmeans"]
+__all__ = [
+    "Certificate",
+    "KMeansBatchResult",
+    "KMeansPath",
+    "KMeansResult",
+    "Quantized",
+    "certify",
+    "kmeans",
+    "kmeans_batch",
+    "kmeans_path",
+    "quantize",
+    "solve_kmeans",
+]

@@ -69,10 +69,21 @@ class KMeansBatchResult(Result):
         return len(self.loss)
 
 
-def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
-                 tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
-                 n_jobs: int | None = None, executor: "Executor | None" = None,
-                 rng: Seed = 0, progress: bool | None = None) -> KMeansBatchResult:
+def kmeans_batch(
+    samples: Any,
+    k: int,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> KMeansBatchResult:
     """Solve k-means on each of many samples, to proven optimality.
 
     Samples of up to 128 rows in any dimension, and of any size in one dimension, go to compiled exact engines.
@@ -132,16 +143,24 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
     >>> bool((fit.status == "optimal").all())
     True
     """
-    with Run("kmeans_batch", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "kmeans_batch",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         groups = groups_of(samples, sample_weight, kernel, MAX_ROWS)
-        compiled = CompiledPass(groups, checks.cluster_count(k, max(group.shape[0] for group in groups)), kernel, tol,
-                                run, prove)
+        compiled = CompiledPass(
+            groups, checks.cluster_count(k, max(group.shape[0] for group in groups)), kernel, tol, run, prove
+        )
         compiled.solve()
         general = _solve_the_rest(compiled, prove, checks.seed(rng), run)
-        model, labels, loss, inertia, lower_bound, gap, outcome = (_in_batch_order(groups, arrays)
-                                                                   for arrays in zip(*compiled.fits, strict=True))
+        model, labels, loss, inertia, lower_bound, gap, outcome = (
+            _in_batch_order(groups, arrays) for arrays in zip(*compiled.fits, strict=True)
+        )
         status, method = np.empty((2, len(gap)), object)
         status.fill(Status.OPTIMAL)
         method.fill(METHOD)
@@ -152,16 +171,19 @@ def kmeans_batch(samples: Any, k: int, *, sample_weight: Any = None, kernel: Ker
         for position, result in general.items():
             status[position], method[position] = result.status, result.method
         centers, coefficients = (model, None) if kernel is None else (None, model)
-        return run.finish(KMeansBatchResult(status, loss, lower_bound, gap, inertia, labels, centers, coefficients, tol,
-                                            method))
+        return run.finish(
+            KMeansBatchResult(status, loss, lower_bound, gap, inertia, labels, centers, coefficients, tol, method)
+        )
 
 
 def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) -> dict[int, KMeansResult]:
     """Give the general solver the samples that the exact engines left. Returns its results by position."""
     settings = compiled.settings
-    places = [(group[i : i + 1], fits.view(slice(i, i + 1))) for group,
-              fits in zip(compiled.groups, compiled.fits, strict=True)
-              for i in _left_over(fits, settings, run)]
+    places = [
+        (group[i : i + 1], fits.view(slice(i, i + 1)))
+        for group, fits in zip(compiled.groups, compiled.fits, strict=True)
+        for i in _left_over(fits, settings, run)
+    ]
     if not places:
         return {}
     effort = run.work_limit if run.timed or run.work_limit is not None else _GENERAL_EFFORT
@@ -176,8 +198,18 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
             result = solve(one, run)
         if result is not None:
             general[one.positions[0]] = result = better(_first_result(fits, result), result) if has_fit else result
-            fits.assign(0, (result.centers if settings.kernel is None else result.coefficients, result.labels,
-                            result.loss, result.inertia, result.lower_bound, result.gap, Outcome.UNFINISHED))
+            fits.assign(
+                0,
+                (
+                    result.centers if settings.kernel is None else result.coefficients,
+                    result.labels,
+                    result.loss,
+                    result.inertia,
+                    result.lower_bound,
+                    result.gap,
+                    Outcome.UNFINISHED,
+                ),
+            )
     return general
 
 
@@ -190,8 +222,17 @@ def _left_over(fits: Fits, settings: Settings, run: Run) -> list[int]:
 
 
 def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int, one: Group, run: Run) -> KMeansResult:
-    return solve_kmeans(*one.sample(0, settings.kernel), settings.k, tol=settings.tol, prove=prove, rng=seed, run=run,
-                        effort=effort, kernel=settings.kernel, strict=True)
+    return solve_kmeans(
+        *one.sample(0, settings.kernel),
+        settings.k,
+        tol=settings.tol,
+        prove=prove,
+        rng=seed,
+        run=run,
+        effort=effort,
+        kernel=settings.kernel,
+        strict=True,
+    )
 
 
 def _first_result(fits: Fits, like: KMeansResult) -> KMeansResult:

@@ -62,10 +62,23 @@ class Certificate(Result):
     method: str | None
 
 
-def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any = None, kernel: Kernel = None,
-            delta: float | None = None, tol: float = 1e-6, proof: str | os.PathLike[str] | None = None,
-            time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-            executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> Certificate:
+def certify(
+    X: Matrix,
+    labels: Any,
+    *,
+    k: int | None = None,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    delta: float | None = None,
+    tol: float = 1e-6,
+    proof: str | os.PathLike[str] | None = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> Certificate:
     """Prove how close a clustering of the rows of X is to the best one with as many clusters.
 
     Parameters
@@ -120,8 +133,9 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
     >>> certificate.status, certificate.loss, certificate.best_loss
     ('suboptimal', 20.25, 1.0)
     """
-    with Run("certify", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "certify", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         checks.same_index(X, labels=labels, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         delta = None if delta is None else checks.probability(delta)
@@ -129,8 +143,11 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
         weights = checks.weights(sample_weight, rows.shape[0])
         given, used = _numbered(_names(labels, X, rows.shape[0]), weights)
         k = _cluster_count(k, used, labels)
-        problem = (problem_of(rows, weights, k, tol, run, kernel, strict=True) if proof is None
-                   else ProvingProblem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta))
+        problem = (
+            problem_of(rows, weights, k, tol, run, kernel, strict=True)
+            if proof is None
+            else ProvingProblem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta)
+        )
         problem.solve(run, run.work_limit, np.random.default_rng(rng), given=given, delta=delta)
 
         outcome = problem.ledger.outcome(run)
@@ -138,8 +155,15 @@ def certify(X: Matrix, labels: Any, *, k: int | None = None, sample_weight: Any 
         best = problem.best if better else problem.given
         if better and problem.given.is_mean and outcome["gap"] > tol:
             outcome["status"] = Status.SUBOPTIMAL
-        return run.finish(Certificate(**outcome, k=problem.k, delta=problem.ledger.bound.delta or None,
-                                      best_loss=best.loss, best_labels=best.labels))
+        return run.finish(
+            Certificate(
+                **outcome,
+                k=problem.k,
+                delta=problem.ledger.bound.delta or None,
+                best_loss=best.loss,
+                best_labels=best.labels,
+            )
+        )
 
 
 def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
@@ -170,8 +194,10 @@ def _numbered(names: np.ndarray, weights: Floats | None) -> tuple[Indices, int]:
     if missing.any():
         raise ValueError(f"labels is NaN for {missing.sum():,} rows; label them, or give them a sample_weight of zero")
     if noise.any():
-        raise ValueError(f"labels marks {noise.sum():,} rows as noise (-1), but k-means puts every row in a cluster. "
-                         "Leave them out with sample_weight=(labels != -1), or give them the label of a cluster")
+        raise ValueError(
+            f"labels marks {noise.sum():,} rows as noise (-1), but k-means puts every row in a cluster. "
+            "Leave them out with sample_weight=(labels != -1), or give them the label of a cluster"
+        )
     labels[counted], used = sums.renumbered(codes, len(codes))
     return labels, used
 

@@ -25,8 +25,15 @@ from .heuristics import Breeding
 DEFAULT_EFFORT = 12.0
 
 
-def solve(search: Search, run: Run, effort: float | None, *, prove: bool = True, start: Indices | None = None,
-          delta: float | None = None) -> None:
+def solve(
+    search: Search,
+    run: Run,
+    effort: float | None,
+    *,
+    prove: bool = True,
+    start: Indices | None = None,
+    delta: float | None = None,
+) -> None:
     """Leave a clustering in `search`, however little time there is, and the best bound that `effort` buys."""
     n, r = search.points.shape
     if effort is None or math.isinf(effort):

@@ -28,17 +28,20 @@ MAX_ROWS = 100_000  # the loss of a clustering takes a kernel value for every pa
 _COORDINATES = 1 << 24  # in all, which limits the dimension for many rows
 
 
-def problem_of(X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, *,
-               strict: bool = False) -> "KMeansProblem | KernelProblem":
-    return KMeansProblem(X, weights, k, tol) if kernel is None else KernelProblem(X, weights, k, tol, run, kernel,
-                                                                                  strict)
+def problem_of(
+    X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, *, strict: bool = False
+) -> "KMeansProblem | KernelProblem":
+    return (
+        KMeansProblem(X, weights, k, tol) if kernel is None else KernelProblem(X, weights, k, tol, run, kernel, strict)
+    )
 
 
 class KernelProblem:
     """It is used as `KMeansProblem` is."""
 
-    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel,
-                 strict: bool) -> None:
+    def __init__(
+        self, X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, strict: bool
+    ) -> None:
         n = X.shape[0]
         most = math.inf if n <= WHOLE_ROWS else min(_COORDINATES // n, TILE)
         self.features = features = Features(X, weights, kernel, run, most=most, strict=strict)
@@ -46,14 +49,28 @@ class KernelProblem:
         self.rows, self.k = self._explicit.rows, k
         self.ledger = Ledger("kernel k-means", tol)
 
-    def solve(self, run: Run, effort: float | None, rng: np.random.Generator, *, prove: bool = True,
-              given: Indices | None = None, delta: float | None = None) -> None:
+    def solve(
+        self,
+        run: Run,
+        effort: float | None,
+        rng: np.random.Generator,
+        *,
+        prove: bool = True,
+        given: Indices | None = None,
+        delta: float | None = None,
+    ) -> None:
         explicit, features, ledger = self._explicit, self.features, self.ledger
         complement = self._complement(run.part(0.3)) if prove and not features.complete else 0.0
         measuring = self._seconds_to_measure() * (1 if given is None else 2) if run.timed else 0.0
         in_time = measuring < 0.5 * run.remaining or features.gram.size <= WHOLE_ROWS
-        explicit.solve(run.part(max(1 - 1.2 * measuring / max(run.remaining, 1e-9), 0.4) if in_time else 0.8), effort,
-                       rng, prove=prove, given=given, delta=delta)
+        explicit.solve(
+            run.part(max(1 - 1.2 * measuring / max(run.remaining, 1e-9), 0.4) if in_time else 0.8),
+            effort,
+            rng,
+            prove=prove,
+            given=given,
+            delta=delta,
+        )
         self.best = self._measured(explicit.best, run, in_time)
         if given is not None:
             self.given = self.best if explicit.best is explicit.given else self._measured(explicit.given, run, in_time)
@@ -99,8 +116,13 @@ class KernelProblem:
         coefficients = np.zeros((len(mass), len(labels)))
         coefficients[labels, np.arange(len(labels))] = weights / mass[labels]
         if len(rest := np.flatnonzero(weights == 0)):
-            labels[rest] = np.argmin([self._distances(rest, rows, weights[rows] / each) - cost / each
-                                      for rows, each, cost in zip(members, mass, costs, strict=True)], axis=0)
+            labels[rest] = np.argmin(
+                [
+                    self._distances(rest, rows, weights[rows] / each) - cost / each
+                    for rows, each, cost in zip(members, mass, costs, strict=True)
+                ],
+                axis=0,
+            )
         shares = np.maximum(1 - weights / mass[labels], 0)  # a row that is alone adds no noise
         noise = float((weights * shares) @ np.where(shares > 0, features.noise, 0))
         if features.is_zero(loss, noise, projected.model):

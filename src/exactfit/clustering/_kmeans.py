@@ -80,13 +80,28 @@ class KMeansResult(Result):
         header = ["cluster", "rows", *(self.columns or range(shown.shape[1]))[:12]]
         return super()._repr_html_() + html_table(
             "centers" if shown.size == self.centers.size else "centers, in part",
-            [[j, sizes[j], *(f"{x:.6g}" for x in center)] for j, center in enumerate(shown)], header)
+            [[j, sizes[j], *(f"{x:.6g}" for x in center)] for j, center in enumerate(shown)],
+            header,
+        )
 
 
-def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = None, init: Matrix | None = None,
-           prove: bool = True, tol: float = 1e-6, proof: str | os.PathLike[str] | None = None,
-           time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-           executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> KMeansResult:
+def kmeans(
+    X: Matrix,
+    k: int,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    init: Matrix | None = None,
+    prove: bool = True,
+    tol: float = 1e-6,
+    proof: str | os.PathLike[str] | None = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> KMeansResult:
     """Cluster the rows of X around k centres, and prove how close to the optimum the result is.
 
     Parameters
@@ -144,15 +159,28 @@ def kmeans(X: Matrix, k: int, *, sample_weight: Any = None, kernel: Kernel = Non
     >>> fit.labels.tolist(), fit.loss, fit.status
     ([0, 0, 1, 1], 1.0, 'optimal')
     """
-    with Run("kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         checks.same_index(X, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         names = None if kernel == "precomputed" else names_of(X)
         X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
         k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
-        fit = solve_kmeans(X, weights, k, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel, effort=run.work_limit,
-                           strict=True, init=_checked_init(aligned(init, names, "init"), X, k, kernel), proof=proof)
+        fit = solve_kmeans(
+            X,
+            weights,
+            k,
+            tol=tol,
+            prove=prove,
+            rng=rng,
+            run=run,
+            kernel=kernel,
+            effort=run.work_limit,
+            strict=True,
+            init=_checked_init(aligned(init, names, "init"), X, k, kernel),
+            proof=proof,
+        )
         return run.finish(named(fit, names))
 
 
@@ -167,9 +195,21 @@ def _checked_init(init: Matrix | None, X: Any, k: int, kernel: Kernel) -> Floats
     return centers
 
 
-def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: bool, rng: Seed, run: Run,
-                 effort: float | None = None, kernel: Kernel = None, strict: bool = False,
-                 init: Floats | None = None, proof: Any = None) -> KMeansResult:
+def solve_kmeans(
+    X: Any,
+    weights: Floats | None,
+    k: int,
+    *,
+    tol: float,
+    prove: bool,
+    rng: Seed,
+    run: Run,
+    effort: float | None = None,
+    kernel: Kernel = None,
+    strict: bool = False,
+    init: Floats | None = None,
+    proof: Any = None,
+) -> KMeansResult:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
@@ -182,8 +222,11 @@ def solve_kmeans(X: Any, weights: Floats | None, k: int, *, tol: float, prove: b
             problem.start_from(init, run)
         problem.descend(run, budget, np.random.default_rng(rng), init)
     else:
-        problem = (problem_of(X, weights, k, tol, run, kernel, strict=strict) if proof is None
-                   else ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove))
+        problem = (
+            problem_of(X, weights, k, tol, run, kernel, strict=strict)
+            if proof is None
+            else ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
+        )
         if init is not None:
             problem.start_from(init, run)
         problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
@@ -194,5 +237,10 @@ def result_of(problem: KMeansProblem | KernelProblem, run: Run, prove: bool) -> 
     (labels, model, _, loss, _), k = problem.best, problem.k
     model = model if len(model) == k else model[np.minimum(np.arange(k), len(model) - 1)]
     centers, coefficients = (None, model) if isinstance(problem, KernelProblem) else (model, None)
-    return KMeansResult(**problem.ledger.outcome(run, prove=prove), inertia=loss * problem.rows.total, labels=labels,
-                        centers=centers, coefficients=coefficients)
+    return KMeansResult(
+        **problem.ledger.outcome(run, prove=prove),
+        inertia=loss * problem.rows.total,
+        labels=labels,
+        centers=centers,
+        coefficients=coefficients,
+    )

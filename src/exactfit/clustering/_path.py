@@ -53,10 +53,21 @@ class KMeansPath(Result):
     tol: float
 
 
-def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel = None, prove: bool = True,
-                tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
-                n_jobs: int | None = None, executor: "Executor | None" = None, rng: Seed = 0,
-                progress: bool | None = None) -> KMeansPath:
+def kmeans_path(
+    X: Matrix,
+    ks: Any,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> KMeansPath:
     """Cluster the rows for each of several k. Look for the k at which the loss stops falling steeply.
 
     The rows are prepared, and a kernel factored, once. Each search starts from the centres and prices of the one before
@@ -81,8 +92,9 @@ def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel
     >>> ef.kmeans_path([[0, 0], [0, 2], [8, 0], [8, 2]], [1, 2, 4]).loss.tolist()
     [17.0, 1.0, 0.0]
     """
-    with Run("kmeans_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "kmeans_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         checks.same_index(X, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         names = None if kernel == "precomputed" else names_of(X)
@@ -95,9 +107,18 @@ def kmeans_path(X: Matrix, ks: Any, *, sample_weight: Any = None, kernel: Kernel
         by_k = {problem.k: named(result_of(problem, run, prove), names) for problem in rising}
         fits = tuple(by_k[k] for k in ks)
         loss, lower_bound, gap = np.array([(fit.loss, fit.lower_bound, fit.gap) for fit in fits]).T
-        return run.finish(KMeansPath(np.array(ks), loss, lower_bound, gap,
-                                     np.array([fit.status for fit in fits], object),
-                                     np.array([fit.method for fit in fits], object), fits, tol))
+        return run.finish(
+            KMeansPath(
+                np.array(ks),
+                loss,
+                lower_bound,
+                gap,
+                np.array([fit.status for fit in fits], object),
+                np.array([fit.method for fit in fits], object),
+                fits,
+                tol,
+            )
+        )
 
 
 def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: bool) -> None:

@@ -50,8 +50,16 @@ class KMeansProblem:
         merge = merge and (X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X))
         self.rows, self.k, self.ledger = Rows(X, weights, merge=merge), k, Ledger("k-means", tol)
 
-    def solve(self, run: Run, effort: float | None, rng: np.random.Generator, *, prove: bool = True,
-              given: Indices | None = None, delta: float | None = None) -> None:
+    def solve(
+        self,
+        run: Run,
+        effort: float | None,
+        rng: np.random.Generator,
+        *,
+        prove: bool = True,
+        given: Indices | None = None,
+        delta: float | None = None,
+    ) -> None:
         """`given` labels, numbered by first appearance, are the ones to certify."""
         rows, ledger = self.rows, self.ledger
         if given is not None:
@@ -74,8 +82,9 @@ class KMeansProblem:
         """Lloyd's algorithm alone, on dense rows as they are."""
         rows = self.rows
         if run.timed:
-            run = run.part(max(1 - rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4 / max(run.remaining, 1e-9),
-                               0.0))
+            run = run.part(
+                max(1 - rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4 / max(run.remaining, 1e-9), 0.0)
+            )
         self._offer(Lloyd(rows.X, rows.weights, self.k, rng, run, effort).labels(centers)[rows.row_of], run)
 
     def start_from(self, centers: Floats, run: Run) -> None:
@@ -97,12 +106,23 @@ class KMeansProblem:
     def _gap_width(self) -> float:
         """Too wide for a good clustering to join two clusters across it, or to send one row across."""
         rows, best = self.rows, self.best
-        squares = (nearest_center(rows.X, best.model, n_jobs=1)[1] if checks.is_sparse(rows.X)  # which cancels nothing
-                   else moments.distances(rows.X, best.model, best.labels))
+        squares = (
+            nearest_center(rows.X, best.model, n_jobs=1)[1]
+            if checks.is_sparse(rows.X)  # which cancels nothing
+            else moments.distances(rows.X, best.model, best.labels)
+        )
         return 4 * max(math.sqrt(best.loss) / math.sqrt(best.mass.min()), math.sqrt(squares[rows.counted].max()))
 
-    def _search(self, width: float, floor: float, run: Run, effort: float | None, rng: np.random.Generator,
-                prove: bool, delta: float | None) -> Search:
+    def _search(
+        self,
+        width: float,
+        floor: float,
+        run: Run,
+        effort: float | None,
+        rng: np.random.Generator,
+        prove: bool,
+        delta: float | None,
+    ) -> Search:
         """Search with no gap much above `width`, and stop if the loss falls to a share `floor` of the variance."""
         rows, ledger = self.rows, self.ledger
         points, moved = rows.points(), Distortion()
@@ -110,8 +130,9 @@ class KMeansProblem:
             points, error = close_gaps(points, self.best.model[self.best.mass.argmax()], width)
             moved = Distortion(error)
         span = working_span(points, rows.masses, run, liftable=False)
-        search = Search(span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng,
-                        unit=span.scale * span.scale)
+        search = Search(
+            span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng, unit=span.scale * span.scale
+        )
         search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))
         search.hints = self.hints
         search.target = None if ledger.target is None else ledger.target / span.scale / span.scale

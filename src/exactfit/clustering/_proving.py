@@ -40,8 +40,11 @@ class _CheckableSearch(Search):
     source: tuple[Floats, Floats, Frame]  # the rows, their weights, and the way from them to the points
 
     def prove(self, bound: Bound) -> None:
-        if (bound.method == "separation" and bound.value > self.lower_bound
-                and (found := writer.separation(*self.source, self.k, self.labels))):
+        if (
+            bound.method == "separation"
+            and bound.value > self.lower_bound
+            and (found := writer.separation(*self.source, self.k, self.labels))
+        ):
             bound = Bound(found.argument.bound, bound.method, evidence=found)
         if bound.evidence:
             super().prove(bound)
@@ -50,25 +53,53 @@ class _CheckableSearch(Search):
 class ProvingProblem(KMeansProblem):
     """It refuses at once what no proof can cover. `solve` also writes the file."""
 
-    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, proof: Any, *, rng: Seed,
-                 kernel: Kernel = None, prove: bool = True, delta: float | None = None) -> None:
-        for refused, reason in [(kernel is not None, "a kernel: the checker needs the rows' coordinates"),
-                                (not prove, "prove=False, which leaves no bound to check"),
-                                (delta is not None, "delta: a bound from a random sample cannot be checked")]:
+    def __init__(
+        self,
+        X: Any,
+        weights: Floats | None,
+        k: int,
+        tol: float,
+        proof: Any,
+        *,
+        rng: Seed,
+        kernel: Kernel = None,
+        prove: bool = True,
+        delta: float | None = None,
+    ) -> None:
+        for refused, reason in [
+            (kernel is not None, "a kernel: the checker needs the rows' coordinates"),
+            (not prove, "prove=False, which leaves no bound to check"),
+            (delta is not None, "delta: a bound from a random sample cannot be checked"),
+        ]:
             if refused:
                 raise ValueError(f"proof cannot be combined with {reason}")
         self._path = Path(proof_path(proof))
         check_writable(self._path)
         self._X, self._weights = dense_rows(X), np.ones(X.shape[0]) if weights is None else weights
-        self._settings: dict[str, Any] = {"k": k, "tol": tol, "weighted": weights is not None,
-                                          "rng": int(rng) if isinstance(rng, numbers.Integral) else None}
+        self._settings: dict[str, Any] = {
+            "k": k,
+            "tol": tol,
+            "weighted": weights is not None,
+            "rng": int(rng) if isinstance(rng, numbers.Integral) else None,
+        }
         super().__init__(self._X, weights, k, tol)
 
-    def solve(self, run: Run, effort: float | None, rng: np.random.Generator, *, prove: bool = True,
-              given: Indices | None = None, delta: float | None = None) -> None:
+    def solve(
+        self,
+        run: Run,
+        effort: float | None,
+        rng: np.random.Generator,
+        *,
+        prove: bool = True,
+        given: Indices | None = None,
+        delta: float | None = None,
+    ) -> None:
         seconds = run.remaining
-        self._settings |= {"call": "kmeans" if given is None else "certify", "work_limit": run.work_limit,
-                           "time_limit": round(seconds, 2) if math.isfinite(seconds) else None}
+        self._settings |= {
+            "call": "kmeans" if given is None else "certify",
+            "work_limit": run.work_limit,
+            "time_limit": round(seconds, 2) if math.isfinite(seconds) else None,
+        }
         run.hold_blas()
         solving = run.part(_SOLVING)
         self._fit(solving, effort, rng, given)
@@ -81,8 +112,15 @@ class ProvingProblem(KMeansProblem):
                 with Run() as unhurried:  # a run that has stopped still gets its proof
                     proof = self._written(bound, frame, search, unhurried)
                 self.ledger.prove(Bound(proof.points.bound_on_rows(proof.argument.bound), bound.method))
-        writer.save(self._path, self._X, self._weights, self.k, self.best.labels if given is None else given,
-                    self._settings, proof)
+        writer.save(
+            self._path,
+            self._X,
+            self._weights,
+            self.k,
+            self.best.labels if given is None else given,
+            self._settings,
+            proof,
+        )
 
     def _fit(self, run: Run, effort: float | None, rng: np.random.Generator, given: Indices | None) -> None:
         """A quick clustering, by the means that cope with any rows. A bound met on the way is forgotten."""
@@ -109,16 +147,20 @@ class ProvingProblem(KMeansProblem):
     def _prove(self, frame: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator) -> Search:
         points, k = frame.points(self._X, self._weights), self.k
         (n, r), scale = points.coordinates.shape, math.ldexp(1.0, frame.exponent)
-        search = _CheckableSearch(points.coordinates, points.masses, k, _AIM * inner_tolerance(self.ledger.tol), rng,
-                                  unit=scale * scale)
+        search = _CheckableSearch(
+            points.coordinates, points.masses, k, _AIM * inner_tolerance(self.ledger.tol), rng, unit=scale * scale
+        )
         search.keeps_evidence, search.source = True, (self._X, self._weights, frame)
         search.target = None if self.ledger.target is None else self.ledger.target / scale / scale
         search.floor = _FAR_APART**4 * float(points.masses @ moments.squared_norms(points.coordinates))
         search.offer(self.best.labels[self.rows.row_of][kept])
         if k == 1 or (k <= r <= checker.MAX_ORDER and r * r * (n + 10 * r) <= _MAX_SPECTRAL_PRODUCTS):
             argument = writer.spectral(points, k)
-            search.prove(Bound(argument.bound, "variance" if k == 1 else spectral.METHOD,
-                               evidence=Written(frame, points, argument)))
+            search.prove(
+                Bound(
+                    argument.bound, "variance" if k == 1 else spectral.METHOD, evidence=Written(frame, points, argument)
+                )
+            )
         if k > 1 and n <= _FEW_POINTS and not search.done:
             self._enumerate(frame, search, _FIRST_NODES, run)
         if k > 1 and r == 1 and not search.done:

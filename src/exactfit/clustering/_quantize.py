@@ -72,9 +72,20 @@ class _Piece(NamedTuple):
     first_row: int
 
 
-def quantize(W: Any, k: int, *, sample_weight: Any = None, group_size: int | None = None, tol: float = 1e-6,
-             time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-             executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> Quantized:
+def quantize(
+    W: Any,
+    k: int,
+    *,
+    sample_weight: Any = None,
+    group_size: int | None = None,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> Quantized:
     """Give each row of W the k values that represent it with the least weighted squared error.
 
     Parameters
@@ -109,8 +120,9 @@ def quantize(W: Any, k: int, *, sample_weight: Any = None, group_size: int | Non
     >>> result.codebooks.tolist(), result.codes.tolist(), result.dequantize().tolist()
     ([[1.0, 10.0]], [[1, 0, 0, 1]], [[10.0, 1.0, 1.0, 10.0]])
     """
-    with Run("quantize", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "quantize", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         W, tol = _array(W, "W"), checks.tolerance(tol)
         if not W.ndim or not W.size:
             raise ValueError(f"W must have at least one row of values, but has shape {W.shape}")
@@ -120,13 +132,18 @@ def quantize(W: Any, k: int, *, sample_weight: Any = None, group_size: int | Non
             raise ValueError(f"a codebook can serve {_LONGEST:,} values at most, not {size:,}; give a group_size")
         k, rows, weights = checks.cluster_count(k, size), W.reshape(-1, n), _weights(sample_weight, W.shape)
         groups, parts = -(-n // size), chunks(len(rows), max(_CHUNK_ENTRIES // n, 1))
-        whole = (np.empty((len(rows), groups, k)), np.empty(rows.shape, np.min_scalar_type(k - 1)),
-                 np.empty((len(rows), groups, 2)))
+        whole = (
+            np.empty((len(rows), groups, k)),
+            np.empty(rows.shape, np.min_scalar_type(k - 1)),
+            np.empty((len(rows), groups, 2)),
+        )
         for wave in chunks(len(parts), 64 * run.threads):
-            pieces = [_Piece(rows[part], None if weights is None else weights[part], part.start)
-                      for part in parts[wave]]
-            for part, found in zip(parts[wave], run.spread(functools.partial(_solve_piece, k, size, tol), pieces),
-                                   strict=True):
+            pieces = [
+                _Piece(rows[part], None if weights is None else weights[part], part.start) for part in parts[wave]
+            ]
+            for part, found in zip(
+                parts[wave], run.spread(functools.partial(_solve_piece, k, size, tol), pieces), strict=True
+            ):
                 for array, own in zip(whole, found, strict=True):
                     array[part] = own
             run.report(done=wave.stop, total=len(parts))
@@ -134,9 +151,18 @@ def quantize(W: Any, k: int, *, sample_weight: Any = None, group_size: int | Non
         (loss, bound), gaps = whole[2].reshape(-1, 2).T.copy(), np.empty(len(rows) * groups)
         settle(loss, bound, gaps, "exact search")
         gap = float(gaps.max(initial=0, where=loss > 0))
-        return run.finish(Quantized(run.status(gap, tol, otherwise=Status.STALLED), whole[0].reshape(*shape, k),
-                                    whole[1].reshape(W.shape), loss.reshape(shape), bound.reshape(shape), gap,
-                                    group_size, tol))
+        return run.finish(
+            Quantized(
+                run.status(gap, tol, otherwise=Status.STALLED),
+                whole[0].reshape(*shape, k),
+                whole[1].reshape(W.shape),
+                loss.reshape(shape),
+                bound.reshape(shape),
+                gap,
+                group_size,
+                tol,
+            )
+        )
 
 
 def _array(values: Any, name: str) -> np.ndarray:
@@ -155,8 +181,9 @@ def _weights(sample_weight: Any, shape: tuple[int, ...]) -> np.ndarray | None:
 
 
 def _solve_piece(k: int, size: int, tol: float, piece: _Piece, run: Run) -> tuple[Floats, np.ndarray, Floats]:
-    values = np.require(piece.values, np.float32 if np.can_cast(piece.values.dtype, np.float32) else np.float64,
-                        ["C", "A"])
+    values = np.require(
+        piece.values, np.float32 if np.can_cast(piece.values.dtype, np.float32) else np.float64, ["C", "A"]
+    )
     checks.finite(values, "W", first_row=piece.first_row)
     weights = None if piece.weights is None else np.require(piece.weights, np.float64, "A")
     if weights is not None and not 0 <= weights.min() <= weights.max() <= checks.LARGEST:
@@ -165,16 +192,21 @@ def _solve_piece(k: int, size: int, tol: float, piece: _Piece, run: Run) -> tupl
     (count, n), found = values.shape, []
     for columns in filter(lambda part: part.start < part.stop, (slice(0, n - n % size), slice(n - n % size, n))):
         width = min(size, columns.stop - columns.start)
-        books, codes, sums = _solve_lines(np.ascontiguousarray(values[:, columns].reshape(-1, width)),
-                                          None if weights is None else weights[:, columns].reshape(-1, width), k, tol,
-                                          run)
+        books, codes, sums = _solve_lines(
+            np.ascontiguousarray(values[:, columns].reshape(-1, width)),
+            None if weights is None else weights[:, columns].reshape(-1, width),
+            k,
+            tol,
+            run,
+        )
         found.append((books.reshape(count, -1, k), codes.reshape(count, -1), sums.reshape(count, -1, 2)))
     books, codes, sums = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
     return books, codes, sums
 
 
-def _solve_lines(values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run) -> tuple[Floats, np.ndarray,
-                                                                                                    Floats]:
+def _solve_lines(
+    values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run
+) -> tuple[Floats, np.ndarray, Floats]:
     """The codebooks, the codes, and each line's loss and bound."""
     books, codes = np.empty((len(values), k)), np.empty(values.shape, np.min_scalar_type(k - 1))
     sums = np.zeros((len(values), 2))
@@ -188,16 +220,24 @@ def _solve_lines(values: np.ndarray, weights: Floats | None, k: int, tol: float,
     _codebooks.solve(values, order, weights, inner_tolerance(tol), run.stop, books, codes, sums)
     sums[:, 1] *= 1 - 2 * (values.shape[1] + 4) * EPS  # for the rounding of the weights
     for i in np.flatnonzero(sums[:, 1] < (1 - tol) * sums[:, 0]) if not run.stopped else ():  # as with a far value
-        fit = solve_kmeans(values[i, :, None], weights[i].copy() if weights is not None and weights[i].any() else None,
-                           k, tol=tol, prove=True, rng=0, run=run)
+        fit = solve_kmeans(
+            values[i, :, None],
+            weights[i].copy() if weights is not None and weights[i].any() else None,
+            k,
+            tol=tol,
+            prove=True,
+            rng=0,
+            run=run,
+        )
         assert fit.centers is not None
         books[i], sums[i] = np.sort(fit.centers[:, 0]), (fit.loss, fit.lower_bound)
         codes[i] = books[i].searchsorted(fit.centers[:, 0])[fit.labels]
     return books, codes, np.maximum(sums, 0)
 
 
-def _evenly_spaced(values: np.ndarray, weights: Floats | None, books: Floats, codes: np.ndarray,
-                   sums: Floats) -> tuple[Floats, np.ndarray, Floats]:
+def _evenly_spaced(
+    values: np.ndarray, weights: Floats | None, books: Floats, codes: np.ndarray, sums: Floats
+) -> tuple[Floats, np.ndarray, Floats]:
     low = values.min(axis=1, keepdims=True).astype(np.float64)
     k, width = books.shape[1], values.max(axis=1, keepdims=True) - low
     books[:] = low + width * ((np.arange(k) + 0.5) / k)

@@ -15,8 +15,9 @@ from .._solve.ledger import Ledger
 class Search(Ledger):
     keeps_evidence = False  # whether each bound must come with what a checker needs
 
-    def __init__(self, points: Any, weights: Floats, k: int, tol: float, rng: np.random.Generator, *,
-                 unit: float = 1.0) -> None:
+    def __init__(
+        self, points: Any, weights: Floats, k: int, tol: float, rng: np.random.Generator, *, unit: float = 1.0
+    ) -> None:
         super().__init__("k-means search", tol, unit=unit)
         self.points = points  # (n, r), C-contiguous, centred, with entries of at most about 1; or CSR
         self.weights = weights  # (n,), positive, summing to 1

@@ -6,5 +6,13 @@ from ._path import curve_path
 from ._results import CurveBatchResult, CurvePath, CurveResult
 from ._search import points_at
 
-__all__ = ["CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch", "points_at",
-           "solve_curve"]
+__all__ = [
+    "CurveBatchResult",
+    "CurvePath",
+    "CurveResult",
+    "curve_path",
+    "fit_curve",
+    "fit_curve_batch",
+    "points_at",
+    "solve_curve",
+]

@@ -20,12 +20,25 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, kernel: Kernel = None,
-                    closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto",
-                    prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
-                    work_limit: float | None = None, n_jobs: int | None = None,
-                    executor: "Executor | None" = None, rng: Seed = 0,
-                    progress: bool | None = None) -> CurveBatchResult:
+def fit_curve_batch(
+    samples: Any,
+    length: Any,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    closed: bool = False,
+    start: Any = None,
+    end: Any = None,
+    method: Method = "auto",
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> CurveBatchResult:
     """Fit a curve to each sample, as `fit_curve` does, in parallel.
 
     Parameters
@@ -55,18 +68,38 @@ def fit_curve_batch(samples: Any, length: Any, *, sample_weight: Any = None, ker
     >>> ef.fit_curve_batch([[[0], [4]], [[0], [1], [8]]], 2.0).status.tolist()
     ['optimal', 'optimal']
     """
-    with Run("fit_curve_batch", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
-        options = {"tol": checks.tolerance(tol), "kernel": checks.kernel(kernel), "method": checked_method(method),
-                   "closed": closed, "start": start, "end": end, "prove": prove, "rng": checks.seed(rng)}
+    with Run(
+        "fit_curve_batch",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
+        options = {
+            "tol": checks.tolerance(tol),
+            "kernel": checks.kernel(kernel),
+            "method": checked_method(method),
+            "closed": closed,
+            "start": start,
+            "end": end,
+            "prove": prove,
+            "rng": checks.seed(rng),
+        }
         groups = groups_of(samples, sample_weight, kernel, checks.MAX_GRAM_ROWS)
-        ones = sorted((group[i : i + 1] for group in groups for i in range(len(group))),
-                      key=lambda one: one.positions[0])
+        ones = sorted(
+            (group[i : i + 1] for group in groups for i in range(len(group))), key=lambda one: one.positions[0]
+        )
         lengths = _checked_lengths(length, len(ones))
         fits = solve_each(functools.partial(_solve_one, options | {"effort": run.work_limit}, lengths), ones, run)
-        return run.finish(CurveBatchResult.of([
-            naming_sample(i, _unsearched, options, lengths, one, run.part(0.0)) if fit is None else fit
-            for i, (one, fit) in enumerate(zip(ones, fits, strict=True))]))
+        return run.finish(
+            CurveBatchResult.of(
+                [
+                    naming_sample(i, _unsearched, options, lengths, one, run.part(0.0)) if fit is None else fit
+                    for i, (one, fit) in enumerate(zip(ones, fits, strict=True))
+                ]
+            )
+        )
 
 
 def _checked_lengths(length: Any, count: int) -> Floats:
@@ -78,8 +111,9 @@ def _checked_lengths(length: Any, count: int) -> Floats:
 
 
 def _solve_one(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:
-    return solve_curve(*one.sample(0, options["kernel"]), float(lengths[one.positions[0]]), run=run, strict=True,
-                       **options)
+    return solve_curve(
+        *one.sample(0, options["kernel"]), float(lengths[one.positions[0]]), run=run, strict=True, **options
+    )
 
 
 def _unsearched(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:
@@ -97,5 +131,12 @@ def _unsearched(options: dict[str, Any], lengths: Floats, one: Group, run: Run) 
         ledger.record(float(shares @ squares))
     elif not callable(kernel):
         ledger.record(abs(float(shares @ X.diagonal() - shares @ (X @ shares))))
-    return CurveResult(**ledger.outcome(run), length=ends.chord, max_length=length, closed=bool(options["closed"]),
-                       vertices=vertices, position=position, coefficients=None if kernel is None else shares[None])
+    return CurveResult(
+        **ledger.outcome(run),
+        length=ends.chord,
+        max_length=length,
+        closed=bool(options["closed"]),
+        vertices=vertices,
+        position=position,
+        coefficients=None if kernel is None else shares[None],
+    )

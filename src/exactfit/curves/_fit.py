@@ -21,11 +21,25 @@ if TYPE_CHECKING:
 Method = Literal["auto", "cvxpy"]
 
 
-def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = None, kernel: Kernel = None,
-              closed: bool = False, start: Any = None, end: Any = None, method: Method = "auto", prove: bool = True,
-              tol: float = 1e-6, time_limit: float | None = None, work_limit: float | None = None,
-              n_jobs: int | None = None,
-              executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> CurveResult:
+def fit_curve(
+    X: Matrix,
+    length: float | None = None,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    closed: bool = False,
+    start: Any = None,
+    end: Any = None,
+    method: Method = "auto",
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> CurveResult:
     """Fit a curve of at most a given length to the rows of X, and prove how close to the optimum it is.
 
     Up to 12 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the gap is
@@ -91,8 +105,9 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
     >>> fit.position.round(6).tolist(), round(fit.loss, 6), fit.status
     ([0.0, 1.0, 2.0], 0.666667, 'optimal')
     """
-    with Run("fit_curve", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "fit_curve", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         checks.same_index(X, sample_weight=sample_weight)
         length = None if length is None else checks.number(length, "length", low=0)
         tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
@@ -100,8 +115,21 @@ def fit_curve(X: Matrix, length: float | None = None, *, sample_weight: Any = No
         start, end = aligned(start, names, "start"), aligned(end, names, "end")
         X = checks.rows(X, kernel)
         weights = checks.weights(sample_weight, X.shape[0])
-        fit = solve_curve(X, weights, length, tol=tol, prove=prove, rng=rng, run=run, kernel=kernel,
-                          closed=closed, start=start, end=end, method=method, strict=True)
+        fit = solve_curve(
+            X,
+            weights,
+            length,
+            tol=tol,
+            prove=prove,
+            rng=rng,
+            run=run,
+            kernel=kernel,
+            closed=closed,
+            start=start,
+            end=end,
+            method=method,
+            strict=True,
+        )
         return run.finish(named(fit, names))
 
 
@@ -111,9 +139,23 @@ def checked_method(method: Any) -> Method:
     return method
 
 
-def solve_curve(X: Any, weights: Floats | None, length: float | None, *, tol: float, prove: bool, rng: Seed, run: Run,
-                effort: float | None = None, kernel: Kernel = None, closed: bool = False, start: Any = None,
-                end: Any = None, method: Method = "auto", strict: bool = False) -> CurveResult:
+def solve_curve(
+    X: Any,
+    weights: Floats | None,
+    length: float | None,
+    *,
+    tol: float,
+    prove: bool,
+    rng: Seed,
+    run: Run,
+    effort: float | None = None,
+    kernel: Kernel = None,
+    closed: bool = False,
+    start: Any = None,
+    end: Any = None,
+    method: Method = "auto",
+    strict: bool = False,
+) -> CurveResult:
     """`fit_curve` for checked input, inside another call's run.
 
     `effort` caps the work beyond a first good curve, in nominal seconds on one thread. None or infinity means all the

@@ -20,10 +20,24 @@ if TYPE_CHECKING:
 _DEFAULT_SHARES = np.arange(1, 13) / 8  # of the default length
 
 
-def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, kernel: Kernel = None,
-               closed: bool = False, start: Any = None, end: Any = None, prove: bool = True, tol: float = 1e-6,
-               time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-               executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> CurvePath:
+def curve_path(
+    X: Matrix,
+    lengths: Any = None,
+    *,
+    sample_weight: Any = None,
+    kernel: Kernel = None,
+    closed: bool = False,
+    start: Any = None,
+    end: Any = None,
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> CurvePath:
     """Fit a curve for each of several lengths. Look for the length at which the loss stops falling steeply.
 
     The fits share their clusterings and routes, and each also starts from the curve before it.
@@ -48,15 +62,24 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
     >>> ef.curve_path([[0, 0], [4, 0]], [0, 2, 4]).loss.round(6).tolist()
     [4.0, 1.0, 0.0]
     """
-    with Run("curve_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "curve_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
+    ) as run:
         checks.same_index(X, sample_weight=sample_weight)
         tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
         names = None if kernel == "precomputed" else names_of(X)
         start, end = aligned(start, names, "start"), aligned(end, names, "end")
         X = checks.rows(X, kernel)
-        problem = CurveProblem(X, checks.weights(sample_weight, X.shape[0]), run, kernel=kernel, closed=closed,
-                               start=start, end=end, strict=True)
+        problem = CurveProblem(
+            X,
+            checks.weights(sample_weight, X.shape[0]),
+            run,
+            kernel=kernel,
+            closed=closed,
+            start=start,
+            end=end,
+            strict=True,
+        )
         generator, engines = np.random.default_rng(rng), Engines(run)
         if lengths is None:
             least = problem.search(math.inf, tol, generator).shape.chord * problem.span.scale
@@ -76,5 +99,11 @@ def curve_path(X: Matrix, lengths: Any = None, *, sample_weight: Any = None, ker
             engines.solve(search, run.part(1 / (len(rising) - done + 0.3), quiet=True), effort, prove=prove, warm=warm)
         for longer, shorter in zip(rising[:0:-1], rising[-2::-1], strict=True):
             shorter.prove(longer.bounds[0])
-        return run.finish(CurvePath.of([named(problem.result(search, length, tol, prove, run), names)
-                                        for search, length in zip(searches, lengths, strict=True)]))
+        return run.finish(
+            CurvePath.of(
+                [
+                    named(problem.result(search, length, tol, prove, run), names)
+                    for search, length in zip(searches, lengths, strict=True)
+                ]
+            )
+        )

@@ -29,8 +29,18 @@ _NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: th
 class CurveProblem:
     """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
 
-    def __init__(self, X: Any, weights: Floats | None, run: Run, *, kernel: Kernel = None, closed: bool = False,
-                 start: Any = None, end: Any = None, strict: bool = False) -> None:
+    def __init__(
+        self,
+        X: Any,
+        weights: Floats | None,
+        run: Run,
+        *,
+        kernel: Kernel = None,
+        closed: bool = False,
+        start: Any = None,
+        end: Any = None,
+        strict: bool = False,
+    ) -> None:
         self.closed, self.ends = bool(closed), checked_ends(X, kernel, closed, start, end)
         self.features: Features | None = None
         if kernel is not None:
@@ -58,14 +68,23 @@ class CurveProblem:
         shape, span = replace(self.ends, length=length), self.span
         allowed = length if self.features is None else self.features.distortion.length(length)
         if shape.chord > allowed * (1 + 8 * EPS):
-            raise ValueError(f"start and end are {shape.chord:.9g} apart, so no curve of length {length:.9g} joins "
-                             "them")
+            raise ValueError(
+                f"start and end are {shape.chord:.9g} apart, so no curve of length {length:.9g} joins them"
+            )
         floor = (self._zero / span.scale) ** 2 * self.rows.size * float(self.rows.masses.min())
-        return Search(self.points, self.rows.masses, replace(shape, length=allowed).in_span(span), inner_tolerance(tol),
-                      rng, floor=floor, unit=span.scale * span.scale)
+        return Search(
+            self.points,
+            self.rows.masses,
+            replace(shape, length=allowed).in_span(span),
+            inner_tolerance(tol),
+            rng,
+            floor=floor,
+            unit=span.scale * span.scale,
+        )
 
-    def result(self, search: Search, length: float, tol: float, prove: bool, run: Run,
-               note: str | None = None) -> CurveResult:
+    def result(
+        self, search: Search, length: float, tol: float, prove: bool, run: Run, note: str | None = None
+    ) -> CurveResult:
         """The curve is measured afresh, against the rows or the Gram matrix themselves."""
         rows, features = self.rows, self.features
         vertices, position, squares = self._measured(search, replace(self.ends, length=length), run)
@@ -77,16 +96,24 @@ class CurveProblem:
             coefficients = features.coefficients(vertices)
             squares = squares + features.residuals[rows.row_of]
             noise = 8 * float(np.mean(features.errors[rows.row_of] ** 2))
-            is_zero = features.complete and (is_zero
-                                             or features.is_zero(float(np.abs(squares).mean()), noise, self._some))
+            is_zero = features.complete and (
+                is_zero or features.is_zero(float(np.abs(squares).mean()), noise, self._some)
+            )
             value, ledger.noise = features.distortion.bound(value), ledger.noise + math.sqrt(features.distortion.slack)
             ledger.limit = Status.TIME_LIMIT if features.cut_short else ledger.limit
         ledger.record(abs(float(np.einsum("i,i->", squares, rows.masses))))
         ledger.floor = ledger.loss if is_zero else 0.0
         ledger.prove(bound._replace(value=value))
-        return CurveResult(**ledger.outcome(run, prove=prove), length=float(edge_lengths(vertices).sum()),
-                           max_length=length, closed=self.closed, vertices=vertices if features is None else None,
-                           position=position, coefficients=coefficients, note=note)
+        return CurveResult(
+            **ledger.outcome(run, prove=prove),
+            length=float(edge_lengths(vertices).sum()),
+            max_length=length,
+            closed=self.closed,
+            vertices=vertices if features is None else None,
+            position=position,
+            coefficients=coefficients,
+            note=note,
+        )
 
     def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
         """The vertices, each row's position, and each point's squared distance."""
@@ -116,6 +143,7 @@ def _varying_size(some: Any) -> float:
 
 def checked_ends(X: Any, kernel: Kernel, closed: bool, start: Any, end: Any) -> Shape:
     """A shape with no length yet. With a Gram matrix, a pin holds the number of its row."""
+
     def pin(value: Any, name: str) -> Floats | None:
         if value is None or kernel != "precomputed":
             return None if value is None else checks.point(value, X.shape[1], name)

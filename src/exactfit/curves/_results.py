@@ -99,9 +99,15 @@ class CurveBatchResult(Result):
             return None if getattr(fits[0], name) is None else [getattr(fit, name) for fit in fits]
 
         position = [fit.position for fit in fits]
-        return cls(**_verdicts(fits), **_numbers(fits, "loss", "lower_bound", "gap", "length", "max_length"),
-                   closed=fits[0].closed, vertices=listed("vertices"), coefficients=listed("coefficients"),
-                   position=np.array(position) if len(set(map(len, position))) == 1 else position, fits=tuple(fits))
+        return cls(
+            **_verdicts(fits),
+            **_numbers(fits, "loss", "lower_bound", "gap", "length", "max_length"),
+            closed=fits[0].closed,
+            vertices=listed("vertices"),
+            coefficients=listed("coefficients"),
+            position=np.array(position) if len(set(map(len, position))) == 1 else position,
+            fits=tuple(fits),
+        )
 
     def __len__(self) -> int:
         return len(self.fits)
@@ -136,8 +142,12 @@ class CurvePath(Result):
 
     @classmethod
     def of(cls, fits: Sequence[CurveResult]) -> "CurvePath":
-        return cls(np.array([fit.max_length for fit in fits]), **_numbers(fits, "loss", "lower_bound", "gap"),
-                   **_verdicts(fits), fits=tuple(fits))
+        return cls(
+            np.array([fit.max_length for fit in fits]),
+            **_numbers(fits, "loss", "lower_bound", "gap"),
+            **_verdicts(fits),
+            fits=tuple(fits),
+        )
 
 
 def _numbers(fits: Sequence[CurveResult], *names: str) -> dict[str, Any]:
@@ -145,5 +155,8 @@ def _numbers(fits: Sequence[CurveResult], *names: str) -> dict[str, Any]:
 
 
 def _verdicts(fits: Sequence[CurveResult]) -> dict[str, Any]:
-    return {"status": np.array([fit.status for fit in fits], object), "tol": fits[0].tol,
-            "method": np.array([fit.method for fit in fits], object)}
+    return {
+        "status": np.array([fit.status for fit in fits], object),
+        "tol": fits[0].tol,
+        "method": np.array([fit.method for fit in fits], object),
+    }

@@ -62,8 +62,12 @@ class Shape:
 
     def with_pins(self, pins: Floats, scale: float = 1.0) -> "Shape":
         """The same shape in other coordinates, whose unit is `scale` and in which `self.pins` are the rows `pins`."""
-        return replace(self, length=self.length / scale, start=None if self.start is None else pins[0],
-                       end=None if self.end is None else pins[-1])
+        return replace(
+            self,
+            length=self.length / scale,
+            start=None if self.start is None else pins[0],
+            end=None if self.end is None else pins[-1],
+        )
 
     def with_pins_below(self, points: Any) -> Any:
         """The rows of `points`, dense or CSR, and then the pins."""
@@ -117,8 +121,17 @@ class Shape:
 
 
 class Search(Ledger):
-    def __init__(self, points: Any, weights: Floats, shape: Shape, tol: float, rng: np.random.Generator, *,
-                 floor: float = 0.0, unit: float = 1.0) -> None:
+    def __init__(
+        self,
+        points: Any,
+        weights: Floats,
+        shape: Shape,
+        tol: float,
+        rng: np.random.Generator,
+        *,
+        floor: float = 0.0,
+        unit: float = 1.0,
+    ) -> None:
         super().__init__("curve search", tol, floor=floor, noise=64 * EPS * math.sqrt(points.shape[1]), unit=unit)
         self.points = points  # (n, r), distinct: C-contiguous and centred, or CSR; with entries of at most about 1
         self.weights = weights  # (n,), positive, summing to 1

@@ -25,12 +25,24 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         checks.same_index(X, sample_weight=sample_weight)
         if not fitting:
             check_is_fitted(self)
-        return validate_data(self, checks.unmasked(X, "X"), reset=fitting, accept_sparse="csr",
-                             dtype=[np.float64, np.float32], ensure_all_finite=False)
+        return validate_data(
+            self,
+            checks.unmasked(X, "X"),
+            reset=fitting,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+        )
 
     def _search_options(self) -> dict[str, Any]:
-        return {"prove": self.prove, "tol": self.tol, "time_limit": self.time_limit, "n_jobs": self.n_jobs,
-                "rng": self.random_state, "progress": self.progress}
+        return {
+            "prove": self.prove,
+            "tol": self.tol,
+            "time_limit": self.time_limit,
+            "n_jobs": self.n_jobs,
+            "rng": self.random_state,
+            "progress": self.progress,
+        }
 
     def _keep_proof(self, fit: Any) -> None:
         self.loss_, self.lower_bound_, self.gap_, self.status_ = fit.loss, fit.lower_bound, fit.gap, fit.status

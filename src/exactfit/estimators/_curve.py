@@ -51,9 +51,20 @@ class PrincipalCurve(ProvenFit):
 
     _n_features_out: int
 
-    def __init__(self, length: float | None = None, *, closed: bool = False, start: Any = None, end: Any = None,
-                 prove: bool = True, tol: float = 1e-6, time_limit: float | None = None, n_jobs: int | None = None,
-                 random_state: Seed = 0, progress: bool | None = None) -> None:
+    def __init__(
+        self,
+        length: float | None = None,
+        *,
+        closed: bool = False,
+        start: Any = None,
+        end: Any = None,
+        prove: bool = True,
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        progress: bool | None = None,
+    ) -> None:
         self.length = length
         self.closed = closed
         self.start = start
@@ -68,8 +79,15 @@ class PrincipalCurve(ProvenFit):
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the curve to the rows of X. `y` is ignored."""
         start, end = aligned(self.start, names_of(X), "start"), aligned(self.end, names_of(X), "end")
-        fit = fit_curve(self._rows(X, sample_weight=sample_weight, fitting=True), self.length,
-                        sample_weight=sample_weight, closed=self.closed, start=start, end=end, **self._search_options())
+        fit = fit_curve(
+            self._rows(X, sample_weight=sample_weight, fitting=True),
+            self.length,
+            sample_weight=sample_weight,
+            closed=self.closed,
+            start=start,
+            end=end,
+            **self._search_options(),
+        )
         self.vertices_, self.length_, self._loops = np.asarray(fit.vertices), fit.length, fit.closed
         self._keep_proof(fit)
         self._n_features_out = 1
@@ -86,8 +104,9 @@ class PrincipalCurve(ProvenFit):
         if position.ndim == 0 or position.shape[1:] not in ((), (1,)):
             raise ValueError(f"X must hold one position a row, but has shape {position.shape}")
         checks.finite(position)
-        return points_at(self.vertices_,
-                         position.ravel() % self.length_ if self._loops and self.length_ else position.ravel())
+        return points_at(
+            self.vertices_, position.ravel() % self.length_ if self._loops and self.length_ else position.ravel()
+        )
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted mean squared distance to the curve. It tends to keep rising with the length."""

@@ -64,11 +64,24 @@ class ExactKMeans(ClusterMixin, ProvenFit):
     ([1, 1, 0, 0], 4.0, 'optimal')
     """
 
-    def __init__(self, n_clusters: int = 8, *, init: Any = "k-means++", n_init: int | str = "auto", max_iter: int = 300,
-                 prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
-                 work_limit: float | None = None,
-                 n_jobs: int | None = None, random_state: Seed = 0, progress: bool | None = None, verbose: int = 0,
-                 copy_x: bool = True, algorithm: str = "lloyd") -> None:
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        prove: bool = True,
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        work_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        progress: bool | None = None,
+        verbose: int = 0,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
         self.n_clusters = n_clusters
         self.init = init
         self.n_init = n_init
@@ -112,8 +125,9 @@ class ExactKMeans(ClusterMixin, ProvenFit):
             return None
         if not callable(self.init):
             return self.init
-        return self.init(X, k,
-                         random_state=np.random.RandomState(np.random.default_rng(self.random_state).integers(1 << 32)))
+        return self.init(
+            X, k, random_state=np.random.RandomState(np.random.default_rng(self.random_state).integers(1 << 32))
+        )
 
     def predict(self, X: Matrix) -> Indices:
         """The index of each row's nearest centre."""
@@ -136,8 +150,9 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centre, as for `KMeans`."""
-        squared = nearest_center(self._rows(X, sample_weight=sample_weight), self.cluster_centers_,
-                                 n_jobs=self.n_jobs)[1]
+        squared = nearest_center(self._rows(X, sample_weight=sample_weight), self.cluster_centers_, n_jobs=self.n_jobs)[
+            1
+        ]
         return -float(weights_of(sample_weight, len(squared)) @ squared)
 
 
@@ -147,8 +162,13 @@ def _relabelled(fit: KMeansResult, loss: float) -> KMeansResult:
     ledger.record(loss)
     ledger.prove(Bound(fit.lower_bound, fit.method))
     unproven = Status.STALLED if fit.status == Status.OPTIMAL else fit.status  # the centres' own rounding shows
-    return replace(fit, loss=loss, lower_bound=ledger.lower_bound, gap=ledger.gap,
-                   status=Status.OPTIMAL if ledger.gap <= fit.tol else unproven)
+    return replace(
+        fit,
+        loss=loss,
+        lower_bound=ledger.lower_bound,
+        gap=ledger.gap,
+        status=Status.OPTIMAL if ledger.gap <= fit.tol else unproven,
+    )
 
 
 def _matched(centers: Floats, start: Floats) -> Floats:

@@ -42,9 +42,20 @@ class PrincipalManifold(ProvenFit):
 
     _n_features_out: int
 
-    def __init__(self, n_components: int = 1, *, topology: str | None = None, reach: float | None = None,
-                 volume: float | None = None, prove: bool = True, tol: float = 1e-6, time_limit: float | None = None,
-                 n_jobs: int | None = None, random_state: Seed = 0, progress: bool | None = None) -> None:
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        topology: str | None = None,
+        reach: float | None = None,
+        volume: float | None = None,
+        prove: bool = True,
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        progress: bool | None = None,
+    ) -> None:
         self.n_components = n_components
         self.topology = topology
         self.reach = reach
@@ -59,9 +70,15 @@ class PrincipalManifold(ProvenFit):
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the manifold to the rows of X. `y` is ignored."""
         rows = self._rows(X, sample_weight=sample_weight, fitting=True)
-        self.manifold_ = fit = fit_manifold(rows, self.n_components, topology=self.topology,
-                                            reach=self.reach, volume=self.volume, sample_weight=sample_weight,
-                                            **self._search_options())
+        self.manifold_ = fit = fit_manifold(
+            rows,
+            self.n_components,
+            topology=self.topology,
+            reach=self.reach,
+            volume=self.volume,
+            sample_weight=sample_weight,
+            **self._search_options(),
+        )
         self.topology_, self.reach_, self.volume_, self._n_features_out = fit.topology, fit.reach, fit.volume, fit.dim
         self._keep_proof(fit)
         return self

@@ -2,16 +2,27 @@
 
 from .member import SLACK, Manifold
 from .sets import (
-           Covered,
-           Curves,
-           Family,
-           IntrinsicManifolds,
-           Manifolds,
-           Points,
-           check_family,
-           limited_volume,
-           smallest_sphere,
+    Covered,
+    Curves,
+    Family,
+    IntrinsicManifolds,
+    Manifolds,
+    Points,
+    check_family,
+    limited_volume,
+    smallest_sphere,
 )
 
-__all__ = ["SLACK", "Covered", "Curves", "Family", "IntrinsicManifolds", "Manifold", "Manifolds", "Points",
-           "check_family", "limited_volume", "smallest_sphere"]
+__all__ = [
+    "SLACK",
+    "Covered",
+    "Curves",
+    "Family",
+    "IntrinsicManifolds",
+    "Manifold",
+    "Manifolds",
+    "Points",
+    "check_family",
+    "limited_volume",
+    "smallest_sphere",
+]

@@ -63,5 +63,6 @@ class Manifold(ABC):
             return False
         if isinstance(family, Manifolds):
             return self.reach >= family.reach * (1 - SLACK)
-        return (self.injectivity_radius >= family.injectivity_radius * (1 - SLACK)
-                and (self.dim == 1 or self.curvature <= family.curvature + SLACK * abs(family.curvature)))
+        return self.injectivity_radius >= family.injectivity_radius * (1 - SLACK) and (
+            self.dim == 1 or self.curvature <= family.curvature + SLACK * abs(family.curvature)
+        )

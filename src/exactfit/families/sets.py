@@ -162,9 +162,11 @@ class Manifolds(Family):
     def __init__(self, dim: int, volume: float | None = None, reach: float | None = None) -> None:
         if reach is None:
             raise ValueError("give a reach, as in Manifolds(2, reach=0.5): with none, some curve is near any data")
-        self._store(dim=checks.count(dim, "dim"),
-                    volume=None if volume is None else checks.number(volume, "volume", low=0, strict=True),
-                    reach=checks.number(reach, "reach", low=_RADII[0], high=_RADII[1]))
+        self._store(
+            dim=checks.count(dim, "dim"),
+            volume=None if volume is None else checks.number(volume, "volume", low=0, strict=True),
+            reach=checks.number(reach, "reach", low=_RADII[0], high=_RADII[1]),
+        )
         _refuse_small_volume(self, _volumes.log_sphere(self.dim, self.reach), f"a reach of {self.reach:g}")
 
     def __repr__(self) -> str:
@@ -235,13 +237,19 @@ class IntrinsicManifolds(Family):
     injectivity_radius: float
 
     def __post_init__(self) -> None:
-        self._store(dim=checks.count(self.dim, "dim"), volume=checks.number(self.volume, "volume", low=0, strict=True),
-                    curvature=checks.number(self.curvature, "curvature"),
-                    injectivity_radius=checks.number(self.injectivity_radius, "injectivity_radius", low=0, strict=True))
+        self._store(
+            dim=checks.count(self.dim, "dim"),
+            volume=checks.number(self.volume, "volume", low=0, strict=True),
+            curvature=checks.number(self.curvature, "curvature"),
+            injectivity_radius=checks.number(self.injectivity_radius, "injectivity_radius", low=0, strict=True),
+        )
         # A member holds one whole geodesic ball, and is no smaller than the sphere of its injectivity radius (Berger).
         least = max(_log_least_ball(self, math.inf), _volumes.log_sphere(self.dim, self.injectivity_radius / math.pi))
-        _refuse_small_volume(self, least, f"a curvature of at most {self.curvature:g} and an injectivity radius of "
-                                          f"{self.injectivity_radius:g}")
+        _refuse_small_volume(
+            self,
+            least,
+            f"a curvature of at most {self.curvature:g} and an injectivity radius of {self.injectivity_radius:g}",
+        )
 
     def _covering_number(self, r: float) -> int:
         return _packing_number(self, r)
@@ -343,11 +351,15 @@ def _mean_quantization(family: Manifolds, k: int) -> float:
     drawn, widest = k - parts * (parts > 1), family.injectivity_radius
     radii = [0.0, *(widest * 1.03**-j for j in range(300, -1, -1)), 2 * widest * (parts + 1)]
     shares = [0.0, *(min(math.exp(_log_least_ball(family, r) - log_volume) * (1 - 1e-9), 1) for r in radii[1:-1])]
-    return sum((far * far - near * near) * (1 - share) ** drawn
-               for near, far, share in zip(radii, radii[1:], shares, strict=False)) * (1 + 1e-9)
+    return sum(
+        (far * far - near * near) * (1 - share) ** drawn
+        for near, far, share in zip(radii, radii[1:], shares, strict=False)
+    ) * (1 + 1e-9)
 
 
 def _refuse_small_volume(family: Manifolds | IntrinsicManifolds, log_least: float, cause: str) -> None:
     if family.volume is not None and _volumes.padded(math.log(family.volume)) < log_least:
-        raise ValueError(f"the family is empty: a closed manifold of dimension {family.dim} with {cause} has a volume "
-                         f"of at least {_volumes.format_exp(log_least)}, but volume is {family.volume:g}")
+        raise ValueError(
+            f"the family is empty: a closed manifold of dimension {family.dim} with {cause} has a volume "
+            f"of at least {_volumes.format_exp(log_least)}, but volume is {family.volume:g}"
+        )

@@ -12,8 +12,9 @@ ROWS, TIME, WITNESS = "more rows", "more time", "a better witness"
 _FACTORS = (1.5, *(2**j for j in range(1, 20)))
 
 
-def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner, shares: Shares,
-           timed_out: bool) -> tuple[tuple[str, ...], str]:
+def advise(
+    max_loss: float, upper: Upper | None, lower: Lower, planner: Planner, shares: Shares, timed_out: bool
+) -> tuple[tuple[str, ...], str]:
     """The remedies, most likely first, and the reason for them."""
     if upper is not None and len(upper.losses) < planner.n:
         return (TIME,), "the time ran out before the witness was scored on every held-out row"
@@ -25,15 +26,19 @@ def advise(max_loss: float, upper: Upper | None, lower: Lower, planner: Planner,
         return (ROWS,), f"the witness's loss is below max_loss, so only the confidence margin is in the way{guess}"
     used_all = lower.plan is None or (lower.blocks + 1) * lower.plan.size > planner.n
     if lower.estimate > max_loss:
-        return ((ROWS,) if used_all else (TIME,),
-                f"the rows' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way")
+        return (
+            (ROWS,) if used_all else (TIME,),
+            f"the rows' bounds point to {lower.estimate:.4g}, so only the confidence margin is in the way",
+        )
     if lower.ceiling > max_loss:
         return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
     if timed_out or planner.timed_out:
         return (TIME,), "the time ran out before the lower bound had been taken as far as it goes"
     if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
-        return ((ROWS, TIME) if used_all else (TIME, ROWS),
-                "the best loss seems to be above max_loss, but showing it takes larger blocks")
+        return (
+            (ROWS, TIME) if used_all else (TIME, ROWS),
+            "the best loss seems to be above max_loss, but showing it takes larger blocks",
+        )
     if upper is None:
         return (WITNESS,), "no built-in shape belongs to this family, and the lower bound cannot prove enough"
     if getattr(planner.family, "volume", 0) is None:

@@ -30,8 +30,9 @@ class Ball:
     kernel: Callable[[Any, Any], Any] | None = None
 
     @classmethod
-    def around(cls, rows: Any, radius: float | None, center: Any,
-               kernel: Callable[[Any, Any], Any] | None = None) -> "Ball":
+    def around(
+        cls, rows: Any, radius: float | None, center: Any, kernel: Callable[[Any, Any], Any] | None = None
+    ) -> "Ball":
         """The caller's ball or, without a radius, the least one about the centre or the mean that holds these rows."""
         m = rows.shape[1]
         if kernel is not None and center is not None:
@@ -73,9 +74,11 @@ class Ball:
         distances = self.distances(rows, n_jobs)
         if distances[worst := int(distances.argmax())] > self.limit:
             row = "a drawn row" if numbers is None else f"row {numbers[worst]}"
-            raise ValueError(f"{row} is {distances[worst]:.7g} from the centre, outside the radius of "
-                             f"{self.radius:.7g}; give a radius and a center that hold the whole population, or "
-                             "leave both out")
+            raise ValueError(
+                f"{row} is {distances[worst]:.7g} from the centre, outside the radius of "
+                f"{self.radius:.7g}; give a radius and a center that hold the whole population, or "
+                "leave both out"
+            )
 
     def shrinkage(self, distances: Floats) -> Floats:
         """The factor that brings each row, at this distance from the centre, into the ball."""

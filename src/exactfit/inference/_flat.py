@@ -18,23 +18,33 @@ from ._shuffled import Shuffled
 _MOST_ROWS = 200_000
 
 
-def flatness_of(rows: Shuffled, most: int, largest: float, rng: np.random.Generator, run: Run,
-                counted: np.ndarray | float = 1.0) -> Flatness:
+def flatness_of(
+    rows: Shuffled, most: int, largest: float, rng: np.random.Generator, run: Run, counted: np.ndarray | float = 1.0
+) -> Flatness:
     """Its bounds are means over these rows, of which only those that the table's mask `counted` marks add anything."""
     weights = np.zeros(rows.table.shape[0])
     weights[rows.order] = 1 / len(rows)
     return Flatness(rows.table, weights * counted, most, largest, rng, run)
 
 
-def flat_bound(family: Manifolds, training: Shuffled, held_out: Shuffled, ball: Ball, delta: float,
-               rng: np.random.Generator, run: Run) -> tuple[float, float]:
+def flat_bound(
+    family: Manifolds,
+    training: Shuffled,
+    held_out: Shuffled,
+    ball: Ball,
+    delta: float,
+    rng: np.random.Generator,
+    run: Run,
+) -> tuple[float, float]:
     """The bound, and what it would be without its confidence margin."""
     held_out = Shuffled(held_out.table, held_out.order[:_MOST_ROWS])
     inside = ball.distances(held_out.table, run.threads) <= ball.limit if ball.is_fitted else 1.0
     reach = min(family.reach, 64 * ball.diameter or family.reach)
     if reach > ball.limit / 4:
         trial = flatness_of(training, family.dim, reach, rng, run.part(0.3), inside)
-        reach = max(reach * 0.5 ** np.arange(0, 10, 0.5),
-                    key=lambda each: kl_at_least(trial.bounds(each)[-1], len(held_out), each * each, delta))
+        reach = max(
+            reach * 0.5 ** np.arange(0, 10, 0.5),
+            key=lambda each: kl_at_least(trial.bounds(each)[-1], len(held_out), each * each, delta),
+        )
     mean = float(flatness_of(held_out, family.dim, reach, rng, run, inside).bounds(reach)[-1])
     return kl_at_least(mean, len(held_out), reach * reach, delta), mean

@@ -48,8 +48,9 @@ class Route:
         if self.covering_radius is None:
             return bound
         assert isinstance(self.solved, Points)
-        return max(self.family.loss_bound(bound, self.covering_radius),
-                   self.family.quantization_bound(bound, self.solved.k))
+        return max(
+            self.family.loss_bound(bound, self.covering_radius), self.family.quantization_bound(bound, self.solved.k)
+        )
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,9 @@ class Lower:
         return f"proven bounds on {problem}, for {where}"
 
 
-def prove(plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: float, rng: np.random.Generator,
-          run: Run) -> Lower:
+def prove(
+    plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: float, rng: np.random.Generator, run: Run
+) -> Lower:
     """Solve blocks in growing waves, until the bound passes `goal` or the plan or the time ends."""
     if plan is None:
         return Lower()
@@ -113,6 +115,7 @@ def prove(plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: flo
 
 def solve_blocks(plan: Plan, rows: Shuffled, blocks: range, ball: Ball, seed: int, run: Run) -> Floats:
     """The lower bound and the loss of each of these blocks; zeros for those that the time did not reach."""
+
     def piece(part: slice) -> list[tuple[int, Any]]:
         return [(i, None if run.stopped else ball.for_solver(rows[dealt[i]])) for i in blocks[part]]
 
@@ -124,9 +127,13 @@ def solve_blocks(plan: Plan, rows: Shuffled, blocks: range, ball: Ball, seed: in
     return np.array([result for results in pieces for result in results])
 
 
-def _solve_piece(family: Points | Curves, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]],
-                 run: Run) -> list[tuple[float, float]]:
-    fits = (None if data is None or run.stopped
-            else solve(data, family, kernel, tol=TOL, prove=True, rng=[seed, number], run=run, effort=effort)
-            for number, data in piece)
+def _solve_piece(
+    family: Points | Curves, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]], run: Run
+) -> list[tuple[float, float]]:
+    fits = (
+        None
+        if data is None or run.stopped
+        else solve(data, family, kernel, tol=TOL, prove=True, rng=[seed, number], run=run, effort=effort)
+        for number, data in piece
+    )
     return [(0.0, 0.0) if fit is None else (fit.lower_bound, fit.loss) for fit in fits]

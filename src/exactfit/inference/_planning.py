@@ -86,8 +86,9 @@ class Planner:
             routes.insert(0, (Route(self.family, self.family), self._level(self.family, run)))
         self.potential = max((route.family_bound(level) for route, level in routes), default=0.0)
         for size in self._sizes():
-            options = [_Candidate(route, size, level * max(1 - _freedom(route.solved) / size, 0))
-                       for route, level in routes]
+            options = [
+                _Candidate(route, size, level * max(1 - _freedom(route.solved) / size, 0)) for route, level in routes
+            ]
             coverings = sorted(options[direct:], key=lambda option: -option.route.family_bound(option.level))
             yield from (one for one in options[:direct] + coverings[:2] if one.route.family_bound(one.level))
 
@@ -101,8 +102,9 @@ class Planner:
         """Ever finer coverings with their k-means losses, until they are past their best, the goal or the budget."""
         found: list[tuple[Route, float]] = []
         spread, k, best, worse = math.sqrt(self._level(Points(1), run)), 0, 0.0, 0
-        for r in (spread
-                  * 0.85 ** np.arange(-4 if isinstance(self.family, Manifolds) else 1, 60)).tolist() if spread else []:
+        for r in (
+            (spread * 0.85 ** np.arange(-4 if isinstance(self.family, Manifolds) else 1, 60)).tolist() if spread else []
+        ):
             balls = self.family.covering_number(r)
             if balls > min(_MAX_BALLS, len(self.training) // 2) or worse == 2 or run.stopped:
                 break
@@ -124,8 +126,16 @@ class Planner:
         if isinstance(solved, Points) and solved.k >= self._level_rows(solved):
             return 0.0
         data = self.ball.for_solver(self.training[: self._level_rows(solved)])
-        fit = solve(data, solved, self.ball.solver_kernel, tol=TOL, prove=False, rng=self.rng,
-                    run=run.part(quiet=True), effort=0.0)
+        fit = solve(
+            data,
+            solved,
+            self.ball.solver_kernel,
+            tol=TOL,
+            prove=False,
+            rng=self.rng,
+            run=run.part(quiet=True),
+            effort=0.0,
+        )
         return fit.loss / max(1 - _freedom(solved) / data.shape[0], 0.5)
 
     def _level_rows(self, solved: Points | Curves) -> int:
@@ -155,8 +165,13 @@ class Planner:
         if not betting.count:
             return 0.0, betting
         tilt = best_tilt(float(values.mean()), betting.count * betting.size, self.ball.diameter**2, self.delta)
-        return max(((plan.bound(values, self.ball, self.delta, plan.count), plan)
-                    for plan in (replace(betting, tilt=tilt), betting)), key=lambda entry: entry[0])
+        return max(
+            (
+                (plan.bound(values, self.ball, self.delta, plan.count), plan)
+                for plan in (replace(betting, tilt=tilt), betting)
+            ),
+            key=lambda entry: entry[0],
+        )
 
     def _try(self, candidate: _Candidate, allowance: float, seed: int, run: Run) -> float:
         """Solve a few blocks of training rows, and return the effort spent."""

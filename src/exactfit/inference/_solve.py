@@ -8,8 +8,17 @@ from ..clustering import solve_kmeans
 from ..families import Curves, Points
 
 
-def solve(data: Any, family: Points | Curves, kernel: Kernel, *, tol: float, prove: bool, rng: Seed, run: Run,
-          effort: float | None) -> Any:
+def solve(
+    data: Any,
+    family: Points | Curves,
+    kernel: Kernel,
+    *,
+    tol: float,
+    prove: bool,
+    rng: Seed,
+    run: Run,
+    effort: float | None,
+) -> Any:
     """A `KMeansResult` or a `CurveResult`."""
     if isinstance(family, Points):
         return solve_kmeans(data, None, family.k, tol=tol, prove=prove, rng=rng, run=run, effort=effort, kernel=kernel)

@@ -50,7 +50,7 @@ class Source:
         bad = ~(np.abs(rows.data if checks.is_sparse(rows) else rows) <= np.float64(checks.LARGEST))
         if bad.any():
             row = rows.tocoo().row[bad.argmax()] if checks.is_sparse(rows) else bad.any(axis=1).argmax()
-            checks.refuse_values(rows[row: row + 1], "source", first_row=int(distinct[row]))
+            checks.refuse_values(rows[row : row + 1], "source", first_row=int(distinct[row]))
         return checks.points(rows[places], "source")
 
     def scan(self) -> Iterator[Any]:
@@ -58,8 +58,10 @@ class Source:
         n, m = int(self.n_rows), 1 if self._is_gram else self._table.shape[1]
         entries = self._table.nnz if checks.is_sparse(self._table) and not self._is_gram else n * m
         if entries > _MOST_SCANNED:
-            raise ValueError(f"source has {entries:,} entries, past the limit of {_MOST_SCANNED:,} that are read to "
-                             "find a ball that holds them; give a radius")
+            raise ValueError(
+                f"source has {entries:,} entries, past the limit of {_MOST_SCANNED:,} that are read to "
+                "find a ball that holds them; give a radius"
+            )
         if checks.is_dask(self._table) and not self._is_gram:
             edges = np.cumsum([0, *self._table.chunks[0]]).tolist()
             parts = [slice(*ends) for ends in itertools.pairwise(edges) if ends[0] < ends[1]]

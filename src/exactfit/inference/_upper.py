@@ -79,8 +79,12 @@ def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
         inside = inside @ to_coordinates
         return np.column_stack([inside, np.sqrt(np.maximum(ball.distances(rows) ** 2 - (inside**2).sum(axis=1), 0))])
 
-    return Scorer(Polyline(points) if is_curve else PointSet(points),
-                  replace(ball, center=np.zeros(points.shape[1]), kernel=None), features, 2 * math.sqrt(floor))
+    return Scorer(
+        Polyline(points) if is_curve else PointSet(points),
+        replace(ball, center=np.zeros(points.shape[1]), kernel=None),
+        features,
+        2 * math.sqrt(floor),
+    )
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class Upper:
 
 def score(scorer: Scorer, rows: Shuffled, shares: Shares, run: Run) -> Upper:
     """Score the rows in order until they or the time run out. The bounds hold wherever that happens."""
+
     def score_part(part: slice) -> tuple[Floats, Floats, int] | None:
         return None if run.stopped else scorer.losses(rows[part])
 
@@ -111,12 +116,20 @@ def score(scorer: Scorer, rows: Shuffled, shares: Shares, run: Run) -> Upper:
     results = run.map(score_part, parts) if ours else list(map(score_part, parts))  # others may not be thread-safe
     scored = [result for result in results[: [*results, None].index(None)] if result]
     if not scored:
-        return Upper(math.inf if scorer.ball.is_fitted else worst, math.nan, float(scorer.ball.is_fitted),
-                     np.zeros(0), worst, 0.0)
+        return Upper(
+            math.inf if scorer.ball.is_fitted else worst,
+            math.nan,
+            float(scorer.ball.is_fitted),
+            np.zeros(0),
+            worst,
+            0.0,
+        )
     losses, raw = (np.concatenate([result[i] for result in scored]) for i in (0, 1))
     if losses.max() > worst * (1 + 1e-6) and not ours:
-        raise ValueError("the witness's squared_distance is not a squared distance to a set: it grows faster, between "
-                         "the centre and a row, than the distance between them allows")
+        raise ValueError(
+            "the witness's squared_distance is not a squared distance to a set: it grows faster, between "
+            "the centre and a row, than the distance between them allows"
+        )
     hidden = max(float((raw - losses).mean()), 0.0)
     outside = sum(result[2] for result in scored)
     share = share_at_most(outside, len(losses), shares.outside) if scorer.ball.is_fitted else 0.0

@@ -92,22 +92,33 @@ class DimensionTest(Result):
 
     def __repr__(self) -> str:
         ends = f"{self.lower}" if self.lower == self.upper else f"between {self.lower} and {self.upper}"
-        details = [f"The scale is a reach of {self.reach:.4g}: a manifold may bend no tighter than that radius, and "
-                   "come no closer to itself than twice that. It counts as near if its mean squared distance from the "
-                   f"population, with each distance capped at the reach, is at most {self.max_loss:.4g}.",
-                   f"At least {self.lower}: no manifold of a lower dimension is near, whatever its shape and size."
-                   if self.lower else "At least 0: these rows rule out no dimension at this scale.",
-                   f"At most {self.upper}: no manifold of fewer dimensions than the columns was shown to be near."
-                   if self.witness is None else f"At most {self.upper}: {self.witness} is near, by held-out rows.",
-                   f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from one "
-                   "population."]
+        details = [
+            f"The scale is a reach of {self.reach:.4g}: a manifold may bend no tighter than that radius, and "
+            "come no closer to itself than twice that. It counts as near if its mean squared distance from the "
+            f"population, with each distance capped at the reach, is at most {self.max_loss:.4g}.",
+            f"At least {self.lower}: no manifold of a lower dimension is near, whatever its shape and size."
+            if self.lower
+            else "At least 0: these rows rule out no dimension at this scale.",
+            f"At most {self.upper}: no manifold of fewer dimensions than the columns was shown to be near."
+            if self.witness is None
+            else f"At most {self.upper}: {self.witness} is near, by held-out rows.",
+            f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from one "
+            "population.",
+        ]
         if self.pieces > 1:
-            details.append(f"The rows are disconnected, in {self.pieces} pieces. The witnesses are connected, so "
-                           "test each piece alone: it may have a lower dimension at a smaller scale.")
+            details.append(
+                f"The rows are disconnected, in {self.pieces} pieces. The witnesses are connected, so "
+                "test each piece alone: it may have a lower dimension at a smaller scale."
+            )
         if self.lower < self.upper:
             details.append(f"To narrow it: {self._advice()}.")
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in [
-            f"The dimension is {ends}, with probability {1 - self.delta:.12g}.", *(f"  {line}" for line in details)])
+        return "\n".join(
+            textwrap.fill(line, 100, subsequent_indent="    ")
+            for line in [
+                f"The dimension is {ends}, with probability {1 - self.delta:.12g}.",
+                *(f"  {line}" for line in details),
+            ]
+        )
 
     def _advice(self) -> str:
         if self.cut_short:
@@ -117,9 +128,19 @@ class DimensionTest(Result):
         return "try more rows, or another reach; data that is far from every manifold has no one dimension"
 
 
-def dimension_test(X: Matrix, *, reach: float | None = None, max_loss: float | None = None, delta: float = 0.05,
-                   time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-                   executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> DimensionTest:
+def dimension_test(
+    X: Matrix,
+    *,
+    reach: float | None = None,
+    max_loss: float | None = None,
+    delta: float = 0.05,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> DimensionTest:
     """Bound the dimension of the population that X was drawn from.
 
     Parameters
@@ -150,29 +171,52 @@ def dimension_test(X: Matrix, *, reach: float | None = None, max_loss: float | N
     >>> result.lower, result.upper, result.witness.topology
     (1, 1, 'circle')
     """
-    with Run("dimension_test", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "dimension_test",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         X, delta, generator = checks.table(X), checks.probability(delta), np.random.default_rng(rng)
         checks.finite(X)
         reach, share = _checked_scale(reach, max_loss)
         if (n := X.shape[0]) < _LEAST_ROWS:
-            raise ValueError(f"X has {n} rows, but the test needs at least {_LEAST_ROWS}, and about "
-                             f"{_rows_needed(1.0, share, delta):,} to show an upper end")
+            raise ValueError(
+                f"X has {n} rows, but the test needs at least {_LEAST_ROWS}, and about "
+                f"{_rows_needed(1.0, share, delta):,} to show an upper end"
+            )
         order, size = generator.permutation(n), min(n // 2, _MOST_TRAINING)
         training, held_out = Shuffled(X, order[:size])[:], Shuffled(X, order[size : size + _MOST_HELD_OUT])
         plan = _Plan(training, len(held_out), reach, share, delta / 2, generator, run.part(0.7))
         run.report(note="testing")
         upper_losses, witness, upper = _upper_end(plan, held_out, X.shape[1], run.part(0.5))
         rows = held_out if reach is None else Shuffled(X, order[: size + _MOST_HELD_OUT])  # a given scale saw no rows
-        lower_losses = plan.lower_losses(flatness_of(rows, plan.most, plan.reach, generator, run), plan.reach,
-                                         len(rows))
+        lower_losses = plan.lower_losses(
+            flatness_of(rows, plan.most, plan.reach, generator, run), plan.reach, len(rows)
+        )
         lower = int(np.count_nonzero(lower_losses > share))
         if lower > upper:  # the unlikely case that delta allows for
             lower, lower_losses = 0, 0 * lower_losses
         intervals = np.c_[lower_losses, upper_losses][: upper + 1] * plan.reach * plan.reach
-        return run.finish(DimensionTest(lower, upper, plan.reach, share * plan.reach * plan.reach if max_loss is None
-                                        else float(max_loss), witness, intervals, plan.scales, plan.band, plan.pieces,
-                                        delta, size, len(held_out), plan.cut_short or run.stopped))
+        return run.finish(
+            DimensionTest(
+                lower,
+                upper,
+                plan.reach,
+                share * plan.reach * plan.reach if max_loss is None else float(max_loss),
+                witness,
+                intervals,
+                plan.scales,
+                plan.band,
+                plan.pieces,
+                delta,
+                size,
+                len(held_out),
+                plan.cut_short or run.stopped,
+            )
+        )
 
 
 def _checked_scale(reach: Any, max_loss: Any) -> tuple[float | None, float]:
@@ -199,17 +243,28 @@ def _upper_loss(squares: Floats, reach: float, delta: float, rows: int | None = 
 class _Plan:
     """What the training rows choose: the reach, and witnesses of falling dimension. Losses are shares of the cap."""
 
-    def __init__(self, training: Any, rows: int, reach: float | None, share: float, delta: float,
-                 rng: np.random.Generator, run: Run) -> None:
+    def __init__(
+        self,
+        training: Any,
+        rows: int,
+        reach: float | None,
+        share: float,
+        delta: float,
+        rng: np.random.Generator,
+        run: Run,
+    ) -> None:
         self.share, self.delta, self._rows = share, delta, rows
         self._proposer = proposer = Proposer(training, self._passes, rng, run, run.effort(_EFFORT))
         self.most, self.pieces = proposer.most, len(proposer.landmarks.pieces) if proposer.landmarks else 1
         largest = reach or _SCALES[0] * (proposer.deviation or 1.0)
-        self._flatness = Flatness(training, np.full(training.shape[0], 1 / training.shape[0]), self.most, largest, rng,
-                                  run.part(0.25))
-        self._points = PointSet(solve_kmeans(training, None, self.pieces, tol=0.0, prove=False, rng=rng,
-                                             run=run.part(0.1, quiet=True),
-                                             effort=0.1).centers)  # type: ignore[arg-type]
+        self._flatness = Flatness(
+            training, np.full(training.shape[0], 1 / training.shape[0]), self.most, largest, rng, run.part(0.25)
+        )
+        self._points = PointSet(
+            solve_kmeans(
+                training, None, self.pieces, tol=0.0, prove=False, rng=rng, run=run.part(0.1, quiet=True), effort=0.1
+            ).centers  # type: ignore[arg-type]
+        )
         self._point_squares = self._points.squared_distance(training)
         if self._known_upper(reach or min(self._points.reach, largest)):
             proposer.fit_free_forms(reach, self._lower(reach)[0] if reach else 0)
@@ -238,21 +293,27 @@ class _Plan:
         return [(shape, squares) for shape, squares in shapes if shape.reach >= reach]
 
     def _known_upper(self, reach: float) -> float:
-        return min((shape.dim for shape, squares in self._known(reach) if self._passes(squares, reach)),
-                   default=math.inf)
+        return min(
+            (shape.dim for shape, squares in self._known(reach) if self._passes(squares, reach)), default=math.inf
+        )
 
     def _forecast(self, m: int) -> tuple[Indices, list[float]]:
         """Both ends at each scale, and how surely they hold. Graphs are fitted only where they could be the best."""
         lowers, margins = map(list, zip(*map(self._lower, self.scales), strict=True))
         flats = [self._proposer.flat_dimension(reach) for reach in self.scales]
-        uppers = [int(min(self._known_upper(reach), flat if flat <= self.most else m))
-                  for reach, flat in zip(self.scales, flats, strict=True)]
+        uppers = [
+            int(min(self._known_upper(reach), flat if flat <= self.most else m))
+            for reach, flat in zip(self.scales, flats, strict=True)
+        ]
         for i, reach in enumerate(self.scales):
             high = min(*uppers, self.most + 1)
             if uppers[i] <= 3 * high + 1 and (dim := self._proposer.graph_dimension(reach, lowers[i], high)) < high:
                 uppers[i] = dim
-            losses = [_upper_loss(squares, reach, self.delta, self._rows) for shape, squares in self._known(reach)
-                      if shape.dim == uppers[i]]
+            losses = [
+                _upper_loss(squares, reach, self.delta, self._rows)
+                for shape, squares in self._known(reach)
+                if shape.dim == uppers[i]
+            ]
             margins[i] = min(margins[i], self.share / min(losses, default=self.share))
         return np.c_[np.minimum(lowers, uppers), uppers].astype(np.intp), margins
 
@@ -261,11 +322,13 @@ class _Plan:
         known = sorted(self._known(self.reach), key=lambda entry: -np.minimum(entry[1], self.reach**2).mean())
         best: dict[int, Witness] = {shape.dim: shape for shape, _ in known if shape.dim <= upper}
         if self._known_upper(self.reach) != upper:
-            dims = {min(upper + step, self.most)
-                    for step in _NEARBY} - set(range(-2, max(lower, 1))) if upper else set()
+            dims = (
+                {min(upper + step, self.most) for step in _NEARBY} - set(range(-2, max(lower, 1))) if upper else set()
+            )
             best = {dim: shape for dim, shape in best.items() if dim < min(dims, default=math.inf)}
-            best |= {dim: self._proposer.graph(dim, self.reach)
-                     for dim in sorted(dims, key=lambda dim: abs(dim - upper))}
+            best |= {
+                dim: self._proposer.graph(dim, self.reach) for dim in sorted(dims, key=lambda dim: abs(dim - upper))
+            }
         return [best[dim] for dim in sorted(best, reverse=True)]
 
 
@@ -276,8 +339,11 @@ def _upper_end(plan: _Plan, held_out: Shuffled, m: int, run: Run) -> tuple[Float
     for shape in plan.witnesses:
         if run.stopped:
             break
-        squares = (nearest_center(rows, shape.centers, n_jobs=run.threads) if isinstance(shape, PointSet)
-                   else shape.nearest_within(rows, run))[1]
+        squares = (
+            nearest_center(rows, shape.centers, n_jobs=run.threads)
+            if isinstance(shape, PointSet)
+            else shape.nearest_within(rows, run)
+        )[1]
         loss = _upper_loss(squares, plan.reach, plan.delta)
         losses[shape.dim :] = np.minimum(losses[shape.dim :], loss)
         failed = failed or loss > plan.share

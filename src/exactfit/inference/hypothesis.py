@@ -98,19 +98,24 @@ class ManifoldTest(Result):
 
     def __repr__(self) -> str:
         within = f"within a mean squared distance of {self.max_loss:g} of the population"
-        claim = {Verdict.NEAR: f"Near: some member of {self.family} is {within}.",
-                 Verdict.FAR: f"Far: no member of {self.family} is {within}.",
-                 Verdict.UNDECIDED: f"Undecided: a member of {self.family} may or may not be {within}."}[self.verdict]
-        details = [f"With probability {1 - self.delta:.12g}, the best loss is between {self.lower:.4g} and "
-                   f"{self.upper:.4g}.",
-                   f"Upper end: {self._witness_in_words()}.",
-                   f"Lower end: {self.lower_method}.",
-                   f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from "
-                   f"{self._population_in_words()}."]
+        claim = {
+            Verdict.NEAR: f"Near: some member of {self.family} is {within}.",
+            Verdict.FAR: f"Far: no member of {self.family} is {within}.",
+            Verdict.UNDECIDED: f"Undecided: a member of {self.family} may or may not be {within}.",
+        }[self.verdict]
+        details = [
+            f"With probability {1 - self.delta:.12g}, the best loss is between {self.lower:.4g} and {self.upper:.4g}.",
+            f"Upper end: {self._witness_in_words()}.",
+            f"Lower end: {self.lower_method}.",
+            f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from "
+            f"{self._population_in_words()}.",
+        ]
         if self.needs:
             details.append(f"To decide, try {' or '.join(self.needs)}: {self.advice}.")
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ")
-                         for line in [claim, *(f"  {detail}" for detail in details)])
+        return "\n".join(
+            textwrap.fill(line, 100, subsequent_indent="    ")
+            for line in [claim, *(f"  {detail}" for detail in details)]
+        )
 
     def _witness_in_words(self) -> str:
         if self.witness is None:
@@ -124,15 +129,30 @@ class ManifoldTest(Result):
     def _population_in_words(self) -> str:
         if not self.outside_share:
             return f"a population within {self.radius:.4g} of the centre"
-        return (f"one population. No radius was given, so the interval is for that population projected onto a ball of "
-                f"radius {self.radius:.4g}, which moves at most {100 * self.outside_share:.3g}% of it. The lower end "
-                "holds without the projection too")
+        return (
+            f"one population. No radius was given, so the interval is for that population projected onto a ball of "
+            f"radius {self.radius:.4g}, which moves at most {100 * self.outside_share:.3g}% of it. The lower end "
+            "holds without the projection too"
+        )
 
 
-def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 0.05, radius: float | None = None,
-                  center: Any = None, witness: Witness | None = None, stop_early: bool = True,
-                  time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-                  executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> ManifoldTest:
+def manifold_test(
+    X: Matrix,
+    family: Family,
+    *,
+    max_loss: float,
+    delta: float = 0.05,
+    radius: float | None = None,
+    center: Any = None,
+    witness: Witness | None = None,
+    stop_early: bool = True,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> ManifoldTest:
     """Test whether the population that X was drawn from lies near some member of a family.
 
     Parameters
@@ -181,8 +201,14 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
     X, family, delta = checks.table(X), check_family(family), checks.probability(delta)
     max_loss, rng = checks.number(max_loss, "max_loss", low=0), np.random.default_rng(rng)
     _check_question(X, family, witness)
-    with Run("manifold_test", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "manifold_test",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         training, held_out = _split(X, family, rng)
         if radius is None:
             nearest_center(X, np.zeros((1, X.shape[1])), n_jobs=run.threads)  # names the row of a bad value
@@ -202,13 +228,34 @@ def manifold_test(X: Matrix, family: Family, *, max_loss: float, delta: float = 
             lower = _lower_end(planner, held_out, goal, rng, run)
 
         lower_bound = consistent(lower.bound, str(lower), upper_bound, shares)
-        verdict = (Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower_bound > max_loss
-                   else Verdict.UNDECIDED)
-        needs, advice = ((), "") if verdict != Verdict.UNDECIDED else _advice.advise(
-            max_loss, None if shape is None else upper, lower, planner, shares, run.stopped)
-        return run.finish(ManifoldTest(
-            verdict, lower_bound, upper_bound, shape, witness_loss, ball.center, ball.radius,
-            upper.outside_share, family, max_loss, delta, len(training), len(held_out), str(lower), needs, advice))
+        verdict = (
+            Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower_bound > max_loss else Verdict.UNDECIDED
+        )
+        needs, advice = (
+            ((), "")
+            if verdict != Verdict.UNDECIDED
+            else _advice.advise(max_loss, None if shape is None else upper, lower, planner, shares, run.stopped)
+        )
+        return run.finish(
+            ManifoldTest(
+                verdict,
+                lower_bound,
+                upper_bound,
+                shape,
+                witness_loss,
+                ball.center,
+                ball.radius,
+                upper.outside_share,
+                family,
+                max_loss,
+                delta,
+                len(training),
+                len(held_out),
+                str(lower),
+                needs,
+                advice,
+            )
+        )
 
 
 def _lower_end(planner: Planner, held_out: Shuffled, goal: float, rng: np.random.Generator, run: Run) -> Lower:
@@ -216,8 +263,15 @@ def _lower_end(planner: Planner, held_out: Shuffled, goal: float, rng: np.random
     family, ball, flat = planner.family, planner.ball, Lower()
     if isinstance(family, Manifolds):
         planner.delta /= 1 if family.volume is None else 2
-        bound, estimate = flat_bound(family, planner.training, held_out, ball, planner.delta, rng,
-                                     run.part(1.0 if family.volume is None else 0.4))
+        bound, estimate = flat_bound(
+            family,
+            planner.training,
+            held_out,
+            ball,
+            planner.delta,
+            rng,
+            run.part(1.0 if family.volume is None else 0.4),
+        )
         flat = Lower(bound, estimate=estimate, ceiling=estimate, flat_rows=len(held_out) if bound else 0)
         if family.volume is None or bound > goal:
             return flat
@@ -230,11 +284,14 @@ def _check_question(X: Any, family: Family, witness: Any) -> None:
     if X.shape[0] < 2:
         raise ValueError("X needs at least 2 rows, so that one can be held out; a verdict usually takes hundreds")
     if isinstance(family, Manifolds | IntrinsicManifolds) and family.dim >= X.shape[1]:
-        raise ValueError(f"a manifold of dimension {family.dim} needs more than {family.dim} coordinates, "
-                         f"but X has {X.shape[1]}")
+        raise ValueError(
+            f"a manifold of dimension {family.dim} needs more than {family.dim} coordinates, but X has {X.shape[1]}"
+        )
     if witness is not None and (not isinstance(witness, Witness) or isinstance(witness, type)):
-        raise ValueError("witness must be an unfitted object with a method fit(X, family): a shape that has already "
-                         "seen the rows cannot be scored on them")
+        raise ValueError(
+            "witness must be an unfitted object with a method fit(X, family): a shape that has already "
+            "seen the rows cannot be scored on them"
+        )
 
 
 def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Shuffled, Shuffled]:
@@ -245,20 +302,30 @@ def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Shuffled, 
     return Shuffled(X, order[:size]), Shuffled(X, order[size:])
 
 
-def _fit_witness(witness: Witness | None, family: Family, training: Shuffled, ball: Ball, enough: float,
-                 rng: np.random.Generator, run: Run) -> Shape | None:
+def _fit_witness(
+    witness: Witness | None,
+    family: Family,
+    training: Shuffled,
+    ball: Ball,
+    enough: float,
+    rng: np.random.Generator,
+    run: Run,
+) -> Shape | None:
     if witness is not None:
         shape = copy.deepcopy(witness).fit(training[:], family)
         if not isinstance(shape, Shape):
-            raise ValueError("the witness's fit must return a shape with methods squared_distance(X) and "
-                             f"belongs_to(family), not {shape!r}")
+            raise ValueError(
+                "the witness's fit must return a shape with methods squared_distance(X) and "
+                f"belongs_to(family), not {shape!r}"
+            )
         if not shape.belongs_to(family):
             raise ValueError(f"the fitted witness does not belong to {family}")
         return shape
     if isinstance(family, Points | Curves):
         needed = Points(min(family.k, len(training))) if isinstance(family, Points) else family
-        fit = solve(training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True),
-                    effort=_WITNESS_EFFORT)
+        fit = solve(
+            training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True), effort=_WITNESS_EFFORT
+        )
         return scorer_of_fit(fit, None, ball).shape
     if isinstance(family, Manifolds | IntrinsicManifolds):
         return best_witness(training[:], family, enough, rng, run.part(quiet=True))

@@ -87,17 +87,32 @@ class SubsampleFit(Result):
     def __repr__(self) -> str:
         if not self.outside_share:
             return super().__repr__()
-        caveat = (f"No radius was given, so these bounds are for the population projected onto a ball of radius "
-                  f"{self.radius:.4g}. That may move up to {100 * self.outside_share:.3g}% of it, and what those rows "
-                  "add to the loss beyond the ball is left out.")
+        caveat = (
+            f"No radius was given, so these bounds are for the population projected onto a ball of radius "
+            f"{self.radius:.4g}. That may move up to {100 * self.outside_share:.3g}% of it, and what those rows "
+            "add to the loss beyond the ball is left out."
+        )
         return f"{super().__repr__()}\n{textwrap.fill(caveat, 100)}"
 
 
-def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = None, delta: float = 0.05,
-                  radius: float | None = None, center: Any = None, kernel: Kernel = None, n_samples: int | None = None,
-                  max_samples: int | None = None, time_limit: float | None = None, work_limit: float | None = None,
-                  n_jobs: int | None = None,
-                  executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> SubsampleFit:
+def subsample_fit(
+    source: Any,
+    family: Points | Curves,
+    *,
+    eps: float | None = None,
+    delta: float = 0.05,
+    radius: float | None = None,
+    center: Any = None,
+    kernel: Kernel = None,
+    n_samples: int | None = None,
+    max_samples: int | None = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> SubsampleFit:
     """Fit k points or a curve from as few random rows as it takes to prove an excess risk of at most `eps`.
 
     Parameters
@@ -154,8 +169,14 @@ def subsample_fit(source: Any, family: Points | Curves, *, eps: float | None = N
     if isinstance(family, Points):
         checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or _MAX_ROWS)))
     sampling = _Sampling(rows, family, eps, checks.probability(delta), radius, center, np.random.default_rng(rng))
-    with Run("subsample_fit", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "subsample_fit",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         run.hold_blas()
         result = _grow(sampling, max_samples, run) if n_samples is None else _fit_fixed(sampling, n_samples, run)
         reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
@@ -216,14 +237,24 @@ class _Sampling:
 
     def fit(self, rows: Any, ball: Ball, run: Run, effort: float | None, tol: float | None = None) -> Any:
         """With `tol`, the fit is proven too."""
-        return solve(ball.for_solver(rows), self.family, ball.solver_kernel, tol=TOL if tol is None else tol,
-                     prove=tol is not None, rng=self.rng, run=run.part(quiet=tol is None), effort=effort)
+        return solve(
+            ball.for_solver(rows),
+            self.family,
+            ball.solver_kernel,
+            tol=TOL if tol is None else tol,
+            prove=tol is not None,
+            rng=self.rng,
+            run=run.part(quiet=tol is None),
+            effort=effort,
+        )
 
 
-def _result(excess: float, delta: float, fit: Any, lower: float, upper: float, ball: Ball, outside: float,
-            sample: Any) -> SubsampleFit:
-    return SubsampleFit(Status.WORK_LIMIT, excess, delta, 0, fit, lower, upper, ball.center, ball.radius, outside,
-                        sample)
+def _result(
+    excess: float, delta: float, fit: Any, lower: float, upper: float, ball: Ball, outside: float, sample: Any
+) -> SubsampleFit:
+    return SubsampleFit(
+        Status.WORK_LIMIT, excess, delta, 0, fit, lower, upper, ball.center, ball.radius, outside, sample
+    )
 
 
 def _in_order(rows: Any) -> Shuffled:
@@ -251,8 +282,9 @@ def _grow(sampling: _Sampling, max_samples: int | None, run: Run) -> SubsampleFi
         run.report(done=sampling.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
         if sampling.is_enough(best) or sampling.drawn >= most or run.stopped:
             break
-        growth = max(_growth(upper, sampling.eps, shares),
-                     4 if sampling.attempts > attempts else 2)  # attempts are dear
+        growth = max(
+            _growth(upper, sampling.eps, shares), 4 if sampling.attempts > attempts else 2
+        )  # attempts are dear
         affordable = run.remaining / seconds_a_row  # infinite without a time limit
         size = int(min(size * growth, most - sampling.drawn, affordable))
         if sampling.source.n_rows <= min(sampling.drawn + size, whole_rows, affordable):
@@ -265,8 +297,9 @@ def _grow(sampling: _Sampling, max_samples: int | None, run: Run) -> SubsampleFi
     return best
 
 
-def _round(sampling: _Sampling, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool,
-           run: Run) -> tuple[SubsampleFit, Upper]:
+def _round(
+    sampling: _Sampling, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool, run: Run
+) -> tuple[SubsampleFit, Upper]:
     """Fit the training rows and bound the excess on the fresh ones. Only a last round proves what cannot reach eps."""
     ball, rows = sampling.ball_around(training), _in_order(fresh)
     sample = training[: _MAX_FIT_ROWS if sampling.source.kernel is None else _MAX_KERNEL_FIT_ROWS]
@@ -274,18 +307,23 @@ def _round(sampling: _Sampling, training: Any, fresh: Any, previous: Upper | Non
     upper, lower = score(scorer_of_fit(fit, sample, ball), rows, shares, run.part(0.5)), 0.0
     if upper.bound > sampling.eps and (is_last or upper.bound - upper.mean < sampling.eps):
         # The plan must not depend on the fresh rows, so it aims at a forecast of their upper bound.
-        expected = (previous.forecast(len(rows) / len(previous.losses), shares.upper)
-                    if previous is not None and len(previous.losses) else fit.loss + sampling.eps / 2)
+        expected = (
+            previous.forecast(len(rows) / len(previous.losses), shares.upper)
+            if previous is not None and len(previous.losses)
+            else fit.loss + sampling.eps / 2
+        )
         phase = run.part(1.0 if is_last else 0.5)
         plan = Planner(sampling.family, _in_order(training), ball, len(rows), shares.lower, sampling.rng).choose(
-            expected - sampling.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last)
+            expected - sampling.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last
+        )
         proof = prove(plan, rows, ball, shares.lower, upper.bound - sampling.eps, sampling.rng, phase)
         lower = proof.bound
         if plan is not None:  # blocks that were solved to the end did not use all their effort
             sampling.attempts += 1 if proof.estimate < (1 - 2 * TOL) * proof.ceiling else 0.5
     lower = consistent(lower, "blocks", upper.bound - upper.hidden, shares)
-    return _result(upper.bound - lower, sampling.delta, fit, lower, upper.bound, ball, upper.outside_share,
-                   sample), upper
+    return _result(
+        upper.bound - lower, sampling.delta, fit, lower, upper.bound, ball, upper.outside_share, sample
+    ), upper
 
 
 def _better(old: SubsampleFit | None, new: SubsampleFit, sampling: _Sampling, run: Run) -> SubsampleFit:
@@ -322,10 +360,23 @@ def _fit_fixed(sampling: _Sampling, n: int, run: Run) -> SubsampleFit:
     ball = sampling.ball_around(rows if aside is None else aside)
     shares, size = Shares.of(sampling.delta, ball_is_fitted=ball.is_fitted), rows.shape[0]
     fit = sampling.fit(rows, ball, run, None, tol=TOL)
-    excess = excess_risk(sampling.family, size, shares.upper + shares.lower, radius=ball.limit,
-                         slack=fit.loss - fit.lower_bound) if ball.radius else 0.0
+    excess = (
+        excess_risk(
+            sampling.family, size, shares.upper + shares.lower, radius=ball.limit, slack=fit.loss - fit.lower_bound
+        )
+        if ball.radius
+        else 0.0
+    )
     projected, raw, outside = scorer_of_fit(fit, rows, ball).losses(rows)
     if ball.kernel is not None:
         fit = replace(fit, coefficients=fit.coefficients * ball.shrinkage(ball.distances(rows)))
-    return _result(excess + max(float((raw - projected).mean()), 0.0), sampling.delta, fit, 0.0, math.inf, ball,
-                   share_at_most(outside, size, shares.outside) if ball.is_fitted else 0.0, rows)
+    return _result(
+        excess + max(float((raw - projected).mean()), 0.0),
+        sampling.delta,
+        fit,
+        0.0,
+        math.inf,
+        ball,
+        share_at_most(outside, size, shares.outside) if ball.is_fitted else 0.0,
+        rows,
+    )

@@ -43,8 +43,9 @@ def nearest_center(X: Matrix, centers: Matrix, *, n_jobs: int | None = None) -> 
     ValueError
         For NaN, infinity or overflow, naming the row, and for shapes that do not match.
     """
-    return (search_at_once(KIND_DISTANCE, X, centers, n_jobs)
-            or search(KIND_DISTANCE, X, as_targets(centers, "centers", X), "centers", n_jobs))
+    return search_at_once(KIND_DISTANCE, X, centers, n_jobs) or search(
+        KIND_DISTANCE, X, as_targets(centers, "centers", X), "centers", n_jobs
+    )
 
 
 def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
@@ -63,12 +64,14 @@ def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[I
         The vector that summing ``x * v`` in float64 picks. A tie goes to the lowest index.
     value : ndarray of float64, shape (n,)
     """
-    return (search_at_once(KIND_DOT, X, vectors, n_jobs)
-            or search(KIND_DOT, X, as_targets(vectors, "vectors", X), "vectors", n_jobs))
+    return search_at_once(KIND_DOT, X, vectors, n_jobs) or search(
+        KIND_DOT, X, as_targets(vectors, "vectors", X), "vectors", n_jobs
+    )
 
 
-def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
-                     n_jobs: int | None = None) -> tuple[Floats, Floats]:
+def project_to_curve(
+    X: Matrix, vertices: Matrix, *, closed: bool = False, n_jobs: int | None = None
+) -> tuple[Floats, Floats]:
     """Find each row's nearest point on a polyline.
 
     Parameters
@@ -90,5 +93,6 @@ def project_to_curve(X: Matrix, vertices: Matrix, *, closed: bool = False,
     if closed:
         corners = as_targets(vertices, "vertices", X)
         vertices = np.concatenate([corners, corners[:1]])
-    return (search_at_once(KIND_SEGMENT, X, vertices, n_jobs)
-            or search(KIND_SEGMENT, X, as_targets(vertices, "vertices", X), "vertices", n_jobs))
+    return search_at_once(KIND_SEGMENT, X, vertices, n_jobs) or search(
+        KIND_SEGMENT, X, as_targets(vertices, "vertices", X), "vertices", n_jobs
+    )

@@ -33,8 +33,9 @@ def as_targets(targets: Matrix, name: str, X: Any = None) -> np.ndarray:
     return dense if dense.flags.aligned else dense.copy()
 
 
-def search(kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0,
-           source: str = "X") -> Outputs:
+def search(
+    kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0, source: str = "X"
+) -> Outputs:
     """An error calls the targets `name` and the rows `source`, and numbers those from `first_row`."""
     if checks.is_dask(X):
         return _search_lazily(kind, X, targets, name, n_jobs)
@@ -94,9 +95,13 @@ def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value
 
 def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, value: np.ndarray) -> Plan:
     index_type = np.promote_types(X.indices.dtype, X.indptr.dtype)
-    packed = SparseSearch(kind, np.ascontiguousarray(X.data, _float_type(X.dtype)),
-                          np.ascontiguousarray(X.indices, index_type), np.ascontiguousarray(X.indptr, index_type),
-                          targets)
+    packed = SparseSearch(
+        kind,
+        np.ascontiguousarray(X.data, _float_type(X.dtype)),
+        np.ascontiguousarray(X.indices, index_type),
+        np.ascontiguousarray(X.indptr, index_type),
+        targets,
+    )
     n = len(index)
     size = 1 + _chunk_rows(n, sparse_cycles(n, len(X.data), len(targets)))
     return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
@@ -124,8 +129,9 @@ def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: in
     _check_columns(X, targets, name)
     checks.finite(targets, name)
     X = X.rechunk({1: -1})
-    both = X.map_blocks(_search_block, kind, targets, name, checks.jobs(n_jobs) or 1, chunks=(X.chunks[0], (2,)),
-                        meta=np.empty((0, 2)))
+    both = X.map_blocks(
+        _search_block, kind, targets, name, checks.jobs(n_jobs) or 1, chunks=(X.chunks[0], (2,)), meta=np.empty((0, 2))
+    )
     return both[:, 0].astype(np.float64 if kind == KIND_SEGMENT else np.intp), both[:, 1]
 
 

@@ -40,6 +40,7 @@ class SparseCurve:
             position[rows], value[rows] = places[best], norms + squares[best]
             sizes = (norms + self._norms.max() + self._squares.max())[:, None]
             rivals = (squares <= squares[best][:, None] + _TIED * sizes) & (
-                np.abs(places - places[best][:, None]) > 1e-5 * np.sqrt(sizes))
+                np.abs(places - places[best][:, None]) > 1e-5 * np.sqrt(sizes)
+            )
             trusted = (value[rows] > _CANCELLED * sizes[:, 0]) & (sizes[:, 0] > 1e-200) & ~rivals.any(axis=1)
         return rows.start + np.flatnonzero(~trusted)

@@ -62,8 +62,9 @@ class Proposer:
                 continue
             if dim <= 2 and self._is_thick(dim):
                 continue
-            fitter = Fitter(sample, self.landmarks, dim, None if dim <= 2 else "sphere", self._run.part(0.5),
-                            self._effort / 3)
+            fitter = Fitter(
+                sample, self.landmarks, dim, None if dim <= 2 else "sphere", self._run.part(0.5), self._effort / 3
+            )
             shape = fitter.best(Limits.of(sample, dim, reach, None))
             wanted = [factor * shape.reach for factor in _SMOOTHER] if shape and reach is None else []
             while shape is not None and shape.reach < math.inf:
@@ -98,6 +99,7 @@ class Proposer:
 
     def graph_dimension(self, reach: float, low: int, high: int) -> int:
         """The least from `low` in which a quadratic graph is likely to pass, or else `high`."""
+
         def passes(dim: int) -> bool:
             if (dim, reach) not in self._graphs and not self._spent:
                 self._graphs[dim, reach] = self._proposal(self.graph(dim, reach, every_row=False), self._wide)

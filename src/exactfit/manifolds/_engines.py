@@ -26,8 +26,10 @@ _BEHIND = 1.5  # a topology whose first loss is this many times another's is not
 _MOST_GROWTH = 1.5  # a shape is enlarged by at most this factor to meet a reach
 _LEAST_REACH = 0.5  # in deviations of the noise: a manifold that comes closer to itself is no model of the rows
 _CRAMPED_PRICE = 0.05  # on the logarithm of a reach below the smoothing length
-_BENDS = (math.inf,
-          *2.0 ** np.arange(3, -4, -1))  # the reaches that quadrics are fitted with, in deviations of the rows
+_BENDS = (
+    math.inf,
+    *2.0 ** np.arange(3, -4, -1),
+)  # the reaches that quadrics are fitted with, in deviations of the rows
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,12 @@ class Limits:
     closed: bool = False
 
     @classmethod
-    def of(cls, sample: Sample, dim: int, reach: float | None, volume: float | None, *,
-           closed: bool = False) -> "Limits":
-        most = math.inf if volume is None else _volumes.exp_unless(False,
-                                                                   math.log(volume) - dim * math.log(sample.scale))
+    def of(
+        cls, sample: Sample, dim: int, reach: float | None, volume: float | None, *, closed: bool = False
+    ) -> "Limits":
+        most = (
+            math.inf if volume is None else _volumes.exp_unless(False, math.log(volume) - dim * math.log(sample.scale))
+        )
         return cls((reach or 0.0) / sample.scale, most, closed)
 
 
@@ -55,12 +59,21 @@ def placed(shape: Map, reach: float, volume: float, sample: Sample) -> SmoothMan
     """A shape and its measures, from the sample's coordinates to the user's."""
     with np.errstate(over="ignore"):
         volume = float(volume * np.float64(sample.scale) ** shape.dim)
-    return SmoothManifold(topology=shape.topology, dim=shape.dim, reach=float(reach * sample.scale), volume=volume,
-                          origin=sample.origin, axes=sample.axes, scale=sample.scale, map=shape)
+    return SmoothManifold(
+        topology=shape.topology,
+        dim=shape.dim,
+        reach=float(reach * sample.scale),
+        volume=volume,
+        origin=sample.origin,
+        axes=sample.axes,
+        scale=sample.scale,
+        map=shape,
+    )
 
 
-def best_member(X: Any, dim: int, reach: float, volume: float | None, rng: np.random.Generator,
-                run: Run) -> SmoothManifold | None:
+def best_member(
+    X: Any, dim: int, reach: float, volume: float | None, rng: np.random.Generator, run: Run
+) -> SmoothManifold | None:
     """The best fit that `Manifolds(dim, volume, reach)` holds: given a volume, a closed one."""
     sample = Sample(X, None, 2 * dim + 2, rng, run)
     if sample.distinct < least_rows(dim) or dim > MAX_DIM or run.stopped:
@@ -72,8 +85,15 @@ def best_member(X: Any, dim: int, reach: float, volume: float | None, rng: np.ra
 class Fitter:
     """Every fit of one dimension to one sample. The fits do not depend on the limits, so wider ones never do worse."""
 
-    def __init__(self, sample: Sample, landmarks: Landmarks | None, dim: int, topology: str | None, run: Run,
-                 effort: float = DEFAULT_EFFORT) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        landmarks: Landmarks | None,
+        dim: int,
+        topology: str | None,
+        run: Run,
+        effort: float = DEFAULT_EFFORT,
+    ) -> None:
         self.sample, self.dim, self.topology, self.run = sample, dim, topology, run
         self._limit, self._ladders = sample.work + effort, list[Ladder]()
         self._quadrics: list[Rung] = []
@@ -112,8 +132,9 @@ class Fitter:
         best = min((rung for ladder in self._ladders for rung in ladder.rungs), key=self._score)
         squares, held_out = best.squares + self.sample.lost, self.sample.held_out
         spacing = (best.volume / len(squares)) ** (1 / self.dim)
-        typical = min(float(np.median(squares[~held_out])) * _SCATTER,
-                      (spacing / 2) ** 2 if self.dim == 2 else math.inf)
+        typical = min(
+            float(np.median(squares[~held_out])) * _SCATTER, (spacing / 2) ** 2 if self.dim == 2 else math.inf
+        )
         return bool(squares[held_out].mean() < typical)
 
     def _take_codimension(self, rungs: list[Rung]) -> None:
@@ -131,8 +152,11 @@ class Fitter:
                 if self._quadrics and (run.stopped or self.spent):
                     break
                 weights = sample.training_weights
-                shape = (quadrics.graph(sample, self.dim, bend * deviation, weights) if kind == "sheet"
-                         else quadrics.sphere(sample, self.dim, bend * deviation, weights, run))
+                shape = (
+                    quadrics.graph(sample, self.dim, bend * deviation, weights)
+                    if kind == "sheet"
+                    else quadrics.sphere(sample, self.dim, bend * deviation, weights, run)
+                )
                 self._quadrics.append(rung := rung_of(shape, min(bend, 16) * deviation, sample, run))
                 sample.work += rates.ALTERNATION(len(weights), self.dim * sample.points.size, shape.size)
                 if rung.loss > 0.995 * before and bend < 4:
@@ -143,8 +167,12 @@ class Fitter:
 
     def _score(self, rung: Rung) -> float:
         """Smoothing earns nothing by shrinking a shape that was not folded. A quadric cannot fold at all."""
-        unfolded = [other.volume for ladder in self._ladders for other in ladder.rungs
-                    if other.map.topology == rung.map.topology and other.smoothing**2 > _UNFOLDED**2 * self._noise]
+        unfolded = [
+            other.volume
+            for ladder in self._ladders
+            for other in ladder.rungs
+            if other.map.topology == rung.map.topology and other.smoothing**2 > _UNFOLDED**2 * self._noise
+        ]
         volume = max(rung.volume, *unfolded[-1:], 1e-300)
         return rung._replace(volume=volume).score(self.codimension if self.dim <= 2 else math.inf)
 
@@ -175,21 +203,24 @@ class Fitter:
     def _proven(self, candidate: Candidate, limits: Limits) -> tuple[float, Map, float, float] | None:
         """The candidate's score, shape, reach and volume, once it is fitted to every row and scaled into the limits."""
         sample, (rung, ladder) = self.sample, candidate
-        least = limits.reach / (_MOST_GROWTH if rung.map.closed
-                                else 1) or _LEAST_REACH * math.sqrt(widest_noise(rung, sample))
+        least = limits.reach / (_MOST_GROWTH if rung.map.closed else 1) or _LEAST_REACH * math.sqrt(
+            widest_noise(rung, sample)
+        )
         shape, score = rung.map, self._score(rung)
         if ladder and not self.run.stopped:
             too_large = rung.volume > limits.volume
-            shape = ladder.settled(rung, rung.smoothing, 8 if too_large else 2, every_row=True,
-                                   volume=limits.volume).map
+            shape = ladder.settled(
+                rung, rung.smoothing, 8 if too_large else 2, every_row=True, volume=limits.volume
+            ).map
             sample.work += rates.REACH_PROOF(shape.coefficients.size)
         reach = shape.reach(self.run, least)
         if not reach >= least > 0:
             return None
         score += _CRAMPED_PRICE * math.log(max(rung.smoothing / reach, 1))
         volume = shape.volume()
-        factor = max(limits.reach / reach * (1 + 1e-12),
-                     min((limits.volume / volume) ** (1 / self.dim) * (1 - 1e-12), 1))
+        factor = max(
+            limits.reach / reach * (1 + 1e-12), min((limits.volume / volume) ** (1 / self.dim) * (1 - 1e-12), 1)
+        )
         if factor**self.dim * volume > limits.volume:
             return None
         if factor != 1 or rung.volume > limits.volume:

@@ -23,8 +23,15 @@ from .heuristics.sample import Sample, least_rows
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_DIMS = {"sheet": (1, MAX_DIM), "sphere": (1, MAX_DIM), "circle": (1, 1), "cylinder": (2, 2), "mobius": (2, 2),
-         "torus": (2, 2), "klein": (2, 2)}
+_DIMS = {
+    "sheet": (1, MAX_DIM),
+    "sphere": (1, MAX_DIM),
+    "circle": (1, 1),
+    "cylinder": (2, 2),
+    "mobius": (2, 2),
+    "torus": (2, 2),
+    "klein": (2, 2),
+}
 _FLAT = 1e6  # a reach of so many deviations of the rows proves as much as an infinite one
 
 
@@ -67,10 +74,23 @@ class ManifoldResult(SmoothManifold):
         return self.transform(X, n_jobs=n_jobs)
 
 
-def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: float | None = None,
-                 volume: float | None = None, sample_weight: Any = None, prove: bool = True, tol: float = 1e-6,
-                 time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-                 executor: "Executor | None" = None, rng: Seed = 0, progress: bool | None = None) -> ManifoldResult:
+def fit_manifold(
+    X: Matrix,
+    dim: int,
+    *,
+    topology: str | None = None,
+    reach: float | None = None,
+    volume: float | None = None,
+    sample_weight: Any = None,
+    prove: bool = True,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> ManifoldResult:
     """Fit a smooth manifold to the rows of X, find its topology, and prove its reach and volume.
 
     Parameters
@@ -124,8 +144,14 @@ def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: flo
     >>> fit.topology, round(fit.volume, 1), fit.reach > 0.8
     ('circle', 6.3, True)
     """
-    with Run("fit_manifold", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "fit_manifold",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         checks.same_index(X, sample_weight=sample_weight)
         names = names_of(X)
         X, dim, tol = checks.rows(X, None), checks.count(dim, "dim"), checks.tolerance(tol)
@@ -135,8 +161,10 @@ def fit_manifold(X: Matrix, dim: int, *, topology: str | None = None, reach: flo
         generator = np.random.default_rng(rng)
         sample = Sample(X, weights, 2 * dim + 2, generator, run)
         if sample.distinct < least_rows(dim):
-            raise ValueError(f"X has {sample.distinct} distinct rows (n_samples = {X.shape[0]}), but a manifold of "
-                             f"dimension {dim} needs at least {least_rows(dim)}")
+            raise ValueError(
+                f"X has {sample.distinct} distinct rows (n_samples = {X.shape[0]}), but a manifold of "
+                f"dimension {dim} needs at least {least_rows(dim)}"
+            )
         landmarks = Landmarks(sample, generator, run.part(0.3))
         if topology is None:
             _refuse_pieces(landmarks, sample)
@@ -168,23 +196,38 @@ def _checked_topology(topology: Any, dim: int, m: int) -> str | None:
 def _refuse_pieces(landmarks: Landmarks, sample: Sample) -> None:
     if len(landmarks.pieces) > 1:
         shares = ", ".join(f"{share:.0%}" for share in landmarks.pieces[:6])
-        raise ValueError(f"X is disconnected: it falls into {len(landmarks.pieces)} pieces ({shares} of the rows), "
-                         f"about {landmarks.gap * sample.scale:.3g} or more apart. Separate them, as "
-                         "sklearn.cluster.HDBSCAN does, and fit each piece; or name a topology, to bridge the gaps")
+        raise ValueError(
+            f"X is disconnected: it falls into {len(landmarks.pieces)} pieces ({shares} of the rows), "
+            f"about {landmarks.gap * sample.scale:.3g} or more apart. Separate them, as "
+            "sklearn.cluster.HDBSCAN does, and fit each piece; or name a topology, to bridge the gaps"
+        )
 
 
 def _unmet(topology: str | None, reach: float | None, volume: float | None, fitter: Fitter) -> ValueError:
     limits = {"reach": reach, "volume": volume}
     asked = " and ".join(f"a {name} of {value:g}" for name, value in limits.items() if value) or "any reach"
     free = fitter.best(Limits()) if reach or volume else None
-    hint = ("there was no time to find one" if fitter.cut_short else
-            "every fit crosses itself; leave topology out" if free is None else
-            f"with no limits, the fit has a reach of {free.reach:.3g} and a volume of {free.volume:.3g}")
+    hint = (
+        "there was no time to find one"
+        if fitter.cut_short
+        else "every fit crosses itself; leave topology out"
+        if free is None
+        else f"with no limits, the fit has a reach of {free.reach:.3g} and a volume of {free.volume:.3g}"
+    )
     return ValueError(f"no {topology or 'manifold'} near these rows was found with {asked}: {hint}")
 
 
-def _proof(shape: SmoothManifold, X: Any, weights: Floats | None, reach: float, tol: float, sample: Sample,
-           rng: np.random.Generator, run: Run, prove: bool) -> Ledger:
+def _proof(
+    shape: SmoothManifold,
+    X: Any,
+    weights: Floats | None,
+    reach: float,
+    tol: float,
+    sample: Sample,
+    rng: np.random.Generator,
+    run: Run,
+    prove: bool,
+) -> Ledger:
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
     deviation = sample.scale * math.sqrt(sample.variance)
     ledger = Ledger("manifold", tol, noise=1e-12 * deviation + EPS * float(np.abs(shape.origin).max()))

@@ -27,11 +27,17 @@ def surface(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axe
     view = View(X, names, ax or axes_of(None, subplot_kw={"projection": "3d"} if shape.dim == 2 else {}))
     view.scatter(c=shape.transform(view.shown)[:, 0], cmap=_colours(shape))
     fine, coarse = (np.linspace(0, shape.coordinate_limits[:, 1], count).T for count in (_STEPS, _LINES))
-    lines = [fine.T] if shape.dim == 1 else [np.insert(fine[1 - axis][:, None], axis, value, axis=1)
-                                              for axis in (0, 1) for value in coarse[axis]]
+    lines = (
+        [fine.T]
+        if shape.dim == 1
+        else [np.insert(fine[1 - axis][:, None], axis, value, axis=1) for axis in (0, 1) for value in coarse[axis]]
+    )
     for line in lines:
-        view.ax.plot(*view.place(shape.inverse_transform(line)).T, color=LIMIT if shape.dim == 1 else "0.15",
-                     linewidth=1.8 if shape.dim == 1 else 0.4)
+        view.ax.plot(
+            *view.place(shape.inverse_transform(line)).T,
+            color=LIMIT if shape.dim == 1 else "0.15",
+            linewidth=1.8 if shape.dim == 1 else 0.4,
+        )
     view.ax.set_title(f"{shape.topology}, reach {shape.reach:.3g}{proof(shape)}")
     return view.ax
 
@@ -49,10 +55,17 @@ def coordinates(X: Matrix, fit: Any, *, values: Any = None, ax: "Axes | None" = 
             raise ValueError(f"values must hold one number for each of the {n} rows, but has shape {values.shape}")
         colours = {"c": values[rows]}
     places = shape.transform(shown)
-    ax.scatter(places[:, 0], places[:, 1] if shape.dim > 1 else np.sqrt(shape.squared_distance(shown)),
-               **dots(len(rows)), **colours)
-    ax.set(xlabel="coordinate 1", ylabel="coordinate 2" if shape.dim > 1 else "distance from the curve",
-           title=f"{shape.topology}, reach {shape.reach:.3g}")
+    ax.scatter(
+        places[:, 0],
+        places[:, 1] if shape.dim > 1 else np.sqrt(shape.squared_distance(shown)),
+        **dots(len(rows)),
+        **colours,
+    )
+    ax.set(
+        xlabel="coordinate 1",
+        ylabel="coordinate 2" if shape.dim > 1 else "distance from the curve",
+        title=f"{shape.topology}, reach {shape.reach:.3g}",
+    )
     return ax
 
 

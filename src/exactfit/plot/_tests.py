@@ -17,9 +17,18 @@ def interval(test: Any, *, ax: "Axes | None" = None) -> "Axes":
     right = 1.15 * max(x for t in tests for x in (t.lower, t.upper, t.max_loss) if math.isfinite(x)) or 1.0
     for row, t in enumerate(tests):
         end, first = min(t.upper, right), row == 0
-        ax.plot([t.lower, end], [row, row], color=FIT, linewidth=7, solid_capstyle="butt", marker="|", markersize=14,
-                markevery=None if math.isfinite(t.upper) else [0], clip_on=False,
-                label=f"best loss, at {100 * (1 - t.delta):.6g}% confidence" if first else None)
+        ax.plot(
+            [t.lower, end],
+            [row, row],
+            color=FIT,
+            linewidth=7,
+            solid_capstyle="butt",
+            marker="|",
+            markersize=14,
+            markevery=None if math.isfinite(t.upper) else [0],
+            clip_on=False,
+            label=f"best loss, at {100 * (1 - t.delta):.6g}% confidence" if first else None,
+        )
         if math.isinf(t.upper):
             ax.plot(end, row, ">", color=FIT, markersize=14, clip_on=False)
         ax.plot([t.max_loss] * 2, [row - 0.4, row + 0.4], "--", color=LIMIT, label="max_loss" if first else None)
@@ -36,8 +45,14 @@ def dimension(test: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.fill_between(test.scales, lower, upper, step="mid", color=BOUND, alpha=0.25, linewidth=0, label="forecast")
     for end in lower, upper:
         ax.step(test.scales, end, where="mid", color=BOUND, linewidth=1)
-    ax.plot([test.reach] * 2, [test.lower, test.upper], "o-", color=FIT, linewidth=3,
-            label=f"at {100 * (1 - test.delta):.6g}% confidence")
+    ax.plot(
+        [test.reach] * 2,
+        [test.lower, test.upper],
+        "o-",
+        color=FIT,
+        linewidth=3,
+        label=f"at {100 * (1 - test.delta):.6g}% confidence",
+    )
     ax.set(xlabel="reach", ylabel="dimension", xscale="log")
     ax.set_yscale("symlog", linthresh=4, base=2, linscale=2)
     ticks = [tick for tick in (0, 1, 2, 3, *(4 << j for j in range(30))) if tick <= max(upper.max(), test.upper, 3)]

@@ -44,10 +44,13 @@ class View:
             from sklearn.decomposition import PCA
 
             with np.errstate(invalid="ignore"):
-                self._pca = PCA(width, svd_solver="arpack" if checks.is_sparse(self.shown) else "randomized",
-                                random_state=0).fit(self.shown)
-            titles = [f"principal axis {j + 1} ({share:.0%} of the variance)"
-                      for j, share in enumerate(np.nan_to_num(self._pca.explained_variance_ratio_))]
+                self._pca = PCA(
+                    width, svd_solver="arpack" if checks.is_sparse(self.shown) else "randomized", random_state=0
+                ).fit(self.shown)
+            titles = [
+                f"principal axis {j + 1} ({share:.0%} of the variance)"
+                for j, share in enumerate(np.nan_to_num(self._pca.explained_variance_ratio_))
+            ]
         if width == 3 and m > 2:
             self.ax.set_zlabel(titles[2], parse_math=False)  # type: ignore[attr-defined]
         self.ax.set_xlabel(titles[0], parse_math=False)
@@ -85,6 +88,7 @@ def proof(fit: Any) -> str:
     if not isinstance(status, str):
         return ""
     gap = field(fit, "gap", 0)
-    claim = {"optimal": ", proven optimal", "unproven": ""}.get(status_in_words(status, gap, None),
-                                                                f", gap {100 * gap:.3g}%")
+    claim = {"optimal": ", proven optimal", "unproven": ""}.get(
+        status_in_words(status, gap, None), f", gap {100 * gap:.3g}%"
+    )
     return f", loss {field(fit, 'loss', 0):.4g}{claim}"

@@ -20,7 +20,18 @@ class PairForest(Forest):
 
 class AssignmentTree(Forest):
     bound: float
-    def __init__(self, costs: Floats, masses: Floats, bounds: Floats, k: int, first: int, labels: Indices, cost: float,
-                 tol: float, most: int, stop: StopFlag) -> None: ...
+    def __init__(
+        self,
+        costs: Floats,
+        masses: Floats,
+        bounds: Floats,
+        k: int,
+        first: int,
+        labels: Indices,
+        cost: float,
+        tol: float,
+        most: int,
+        stop: StopFlag,
+    ) -> None: ...
 
 def potentials(x: Floats, masses: Floats, moments: Floats, seconds: Floats, penalty: float) -> Floats: ...

@@ -79,7 +79,9 @@ def dense_rows(X: Any) -> Floats:
     """Checked rows as the checker takes them."""
     if checks.is_sparse(X):
         if math.prod(X.shape) > _MAX_FILLED_ENTRIES:
-            raise ValueError(f"proof files need dense rows, and this sparse X would have {math.prod(X.shape):,} "
-                             "entries; pass X.toarray() if that fits in memory")
+            raise ValueError(
+                f"proof files need dense rows, and this sparse X would have {math.prod(X.shape):,} "
+                "entries; pass X.toarray() if that fits in memory"
+            )
         X = X.toarray()
     return checker.as_floats(X, "X")

@@ -78,8 +78,10 @@ class Proof:
                 found, fortran, dtype = np.lib.format.read_array_header_1_0(file)
                 if dtype.kind not in kinds or dtype.itemsize > 8:
                     raise ValueError(f"it has the type {dtype}")
-                if len(found) != len(shape) or any(not 0 <= size < 1 << 40 or wanted not in (None, size)
-                                                   for size, wanted in zip(found, shape, strict=True)):
+                if len(found) != len(shape) or any(
+                    not 0 <= size < 1 << 40 or wanted not in (None, size)
+                    for size, wanted in zip(found, shape, strict=True)
+                ):
                     raise ValueError(f"it has the shape {found}, not {shape}".replace("None", "any"))
                 size = math.prod(found) * dtype.itemsize
                 if size != entry.file_size - file.tell():
@@ -91,8 +93,10 @@ class Proof:
     def integers(self, name: str, shape: tuple[int | None, ...], low: int, high: int) -> Array:
         """In the file's own type, which may be narrow."""
         values = self._read(name, "iu", shape)
-        require(not values.size or low <= int(values.min()) <= int(values.max()) <= high,
-                f"{name!r} is not within {low} and {high}")
+        require(
+            not values.size or low <= int(values.min()) <= int(values.max()) <= high,
+            f"{name!r} is not within {low} and {high}",
+        )
         return values
 
     def indices(self, name: str, shape: tuple[int | None, ...], low: int, high: int) -> Array:
@@ -233,7 +237,7 @@ def price_bound(masses: Array, prices: Array, counts: list[int], ceilings: Any) 
 
 def branches(groups: list[Group], index: int, box: Array) -> list[list[Group]]:
     """Either one of this group's centres is in the box, or none is. A case with nowhere to put a centre is left out."""
-    (count, pieces), before, after = groups[index], groups[:index], groups[index + 1:]
+    (count, pieces), before, after = groups[index], groups[:index], groups[index + 1 :]
     common = np.stack([np.maximum(pieces[:, 0], box[0]), np.minimum(pieces[:, 1], box[1])], axis=1)
     meets = (common[:, 0] <= common[:, 1]).all(axis=1)
     outside, rest = [pieces[~meets]], pieces[meets]
@@ -243,8 +247,10 @@ def branches(groups: list[Group], index: int, box: Array) -> list[list[Group]]:
             slabs[:, 1 - side, axis] = rest[sticks_out, side, axis] = box[side, axis]
             outside.append(slabs)
     one = (1, common[meets])
-    cases = [[*before, one, *after] if count == 1 else [*before, (count - 1, pieces), *after, one],
-             [*before, (count, np.concatenate(outside)), *after]]
+    cases = [
+        [*before, one, *after] if count == 1 else [*before, (count - 1, pieces), *after, one],
+        [*before, (count, np.concatenate(outside)), *after],
+    ]
     return [case for case in cases if all(len(boxes) for _, boxes in case)]
 
 
@@ -325,8 +331,13 @@ class Boxes:
         # `magnitude` was taken when each inside point joined, and bounds all its terms in any smaller box.
         rounding = 16 * EPS * (n + (depth + 1) * (r + 8))
         margin = rounding * (nodes["magnitude"] + total(magnitude) + (mass + total(w)) * squares(tilt)) + TINY
-        bound = (value + 2 * (tilt * moment).sum(axis=1) + mass * bonus + margin
-                 + total(np.where(inside, surplus, np.maximum(surplus, 0))))
+        bound = (
+            value
+            + 2 * (tilt * moment).sum(axis=1)
+            + mass * bonus
+            + margin
+            + total(np.where(inside, surplus, np.maximum(surplus, 0)))
+        )
         bound[(least > most).any(axis=1)] = np.inf  # no tilt suits two opposite faces
 
         forced = ~(inside | outside) & (np.abs(surplus) >= (bound - threshold)[owner])
@@ -337,8 +348,11 @@ class Boxes:
         def admitting(nodes: Nodes, chosen: Array) -> Nodes:
             at, terms = owner[chosen], {"mass": w, "value": own, "magnitude": magnitude}
             moments = [np.bincount(at, column, size) for column in (w[chosen, None] * x[chosen]).T]
-            return nodes | {name: nodes[name] + np.bincount(at, terms[name][chosen], size) for name in terms} | {
-                "moment": nodes["moment"] + np.stack(moments, axis=1)}
+            return (
+                nodes
+                | {name: nodes[name] + np.bincount(at, terms[name][chosen], size) for name in terms}
+                | {"moment": nodes["moment"] + np.stack(moments, axis=1)}
+            )
 
         # With no point undecided, the profit is a quadratic in c.
         nodes, single = admitting(nodes, inside), total(undecided) == 0
@@ -350,8 +364,11 @@ class Boxes:
         np.maximum.at(self.ceilings, nodes["group"][split < 0], bound[split < 0])
         chosen = undecided & (point == split[owner] - r)
         kept = undecided & ~chosen & (split >= 0)[owner]
-        nodes |= {"count": np.bincount(owner[kept], minlength=size), "depth": nodes["depth"] + 1,
-                  "id": self.first_child[nodes["id"]]}
+        nodes |= {
+            "count": np.bincount(owner[kept], minlength=size),
+            "depth": nodes["depth"] + 1,
+            "id": self.first_child[nodes["id"]],
+        }
         # The first child has the lower half or lacks the point. The second has the upper half or has the point.
         children = take(nodes, split >= 0), take(admitting(nodes, chosen), split >= 0)
         children[1]["id"] += 1
@@ -378,14 +395,27 @@ def by_boxes(proof: Proof, points: Points, k: int) -> float:
     search, together = Boxes(proof, points, prices, thresholds, len(boxes)), max(16 * BATCH // (n * r), 1)
     for start in range(0, len(boxes), together):
         ids = np.arange(start, min(start + together, len(boxes)))
-        nodes = {"id": ids, "group": group_of[ids], "case": case_of[group_of[ids]], "box": boxes[ids],
-                 "cuts": cuts[ids], "count": np.full(len(ids), n), "middle": boxes[ids, 0],
-                 "moment": np.zeros((len(ids), r))}
+        nodes = {
+            "id": ids,
+            "group": group_of[ids],
+            "case": case_of[group_of[ids]],
+            "box": boxes[ids],
+            "cuts": cuts[ids],
+            "count": np.full(len(ids), n),
+            "middle": boxes[ids, 0],
+            "moment": np.zeros((len(ids), r)),
+        }
         nodes |= {name: np.zeros(len(ids)) for name in ("depth", "mass", "value", "magnitude")}
         walk(nodes, {"point": np.tile(np.arange(n), len(ids))}, r + 2, search.visit)
     ceilings = np.split(search.ceilings, np.flatnonzero(np.diff(case_of)) + 1)
-    return float(np.min([price_bound(points.masses, row, [count for count, _ in groups], tops)
-                         for row, groups, tops in zip(prices, cases, ceilings, strict=True)]))
+    return float(
+        np.min(
+            [
+                price_bound(points.masses, row, [count for count, _ in groups], tops)
+                for row, groups, tops in zip(prices, cases, ceilings, strict=True)
+            ]
+        )
+    )
 
 
 def pair_terms(points: Points, prices: Array, threshold: float) -> tuple[Array, Array]:
@@ -394,8 +424,10 @@ def pair_terms(points: Points, prices: Array, threshold: float) -> tuple[Array, 
     require(n <= MAX_ORDER and w.all(), "there are too many points for pairs, or one has no weight")
     rounding = 16 * EPS * (n + r + 8)
     each = (1 + rounding) * prices - (1 - rounding) * squares(x) + LEAST_MASS
-    return (w * ((1 + rounding) * w * prices - (1 - rounding) * threshold + TINY),
-            (each[:, None] + each + 2 * (x @ x.T)) * w * w[:, None])
+    return (
+        w * ((1 + rounding) * w * prices - (1 - rounding) * threshold + TINY),
+        (each[:, None] + each + 2 * (x @ x.T)) * w * w[:, None],
+    )
 
 
 def by_pairs(proof: Proof, points: Points, k: int) -> float:
@@ -425,15 +457,22 @@ def by_pairs(proof: Proof, points: Points, k: int) -> float:
         kept &= parents[owner] & ~chosen
         without = take(nodes | {"count": np.bincount(owner[kept], minlength=size)}, parents)
         without["id"], new = first_child[without["id"]], point[chosen]
-        having = without | {"id": without["id"] + 1, "mass": without["mass"] + w[new],
-                            "value": without["value"] + alone[new] + link[chosen]}
+        having = without | {
+            "id": without["id"] + 1,
+            "mass": without["mass"] + w[new],
+            "value": without["value"] + alone[new] + link[chosen],
+        }
         rest = take(lists, kept)
         linked = rest | {"link": rest["link"] + pairs[split[owner[kept]], rest["point"]]}
         return joined(without, having), joined(rest, linked)
 
     first, later = np.triu_indices(n, 1)
-    walk({"id": np.arange(n), "count": np.arange(n)[::-1], "mass": w, "value": alone},
-         {"point": later, "link": pairs[first, later]}, 4, visit)
+    walk(
+        {"id": np.arange(n), "count": np.arange(n)[::-1], "mass": w, "value": alone},
+        {"point": later, "link": pairs[first, later]},
+        4,
+        visit,
+    )
     return price_bound(w, prices, [k], [(threshold + np.max(rises)) * (1 + (n + 8) * EPS)])
 
 
@@ -497,18 +536,36 @@ def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths
     return trace - taken - 32 * (n + r + len(cuts) + 8) * EPS * math.sqrt(min(k, n)) * (trace + magnitude)
 
 
-def blocks_bound(points: Points, k: int, sizes: Array, members: Array, shares: Array, multipliers: Array,
-                 cut_counts: Array, cuts: Array, strengths: Array) -> float:
+def blocks_bound(
+    points: Points,
+    k: int,
+    sizes: Array,
+    members: Array,
+    shares: Array,
+    multipliers: Array,
+    cut_counts: Array,
+    cuts: Array,
+    strengths: Array,
+) -> float:
     """However each point's mass is shared among blocks, their optima add up to at most the whole's."""
     uses = np.bincount(members)[members]
     masses = points.masses[members] * shares / np.maximum(np.bincount(members, shares), 1)[members]
     masses *= 1 - (uses + 8) * EPS
     require((masses >= LEAST_MASS).all(), "a block has a point of no weight")
-    require((cuts < np.repeat(sizes, cut_counts)[:, None]).all() and (cuts[:, :2] >= 0).all(),
-            "a cut names a point outside its block")
-    parts = [np.split(values, counts.cumsum()[:-1]) for values, counts in [
-        (members, sizes), (masses, sizes), (multipliers, sizes * (sizes + 1) // 2), (cuts, cut_counts),
-        (strengths, cut_counts)]]
+    require(
+        (cuts < np.repeat(sizes, cut_counts)[:, None]).all() and (cuts[:, :2] >= 0).all(),
+        "a cut names a point outside its block",
+    )
+    parts = [
+        np.split(values, counts.cumsum()[:-1])
+        for values, counts in [
+            (members, sizes),
+            (masses, sizes),
+            (multipliers, sizes * (sizes + 1) // 2),
+            (cuts, cut_counts),
+            (strengths, cut_counts),
+        ]
+    ]
     bounds = [block_bound(points.coordinates[rows], w, k, *rest) for rows, w, *rest in zip(*parts, strict=True)]
     return math.fsum(np.maximum(bounds, 0)) * (1 - 2 * EPS)
 
@@ -517,11 +574,17 @@ def by_blocks(proof: Proof, points: Points, k: int) -> float:
     sizes = proof.indices("sizes", (None,), 1, MAX_ORDER)
     require(len(sizes), "there is no block")
     cut_counts, size = proof.indices("cut_counts", sizes.shape, 0, 1 << 24), int(sizes.sum())
-    return blocks_bound(points, k, sizes, proof.indices("members", (size,), 0, len(points.masses) - 1),
-                        proof.floats("shares", (size,), 0, 1),
-                        proof.floats("multipliers", (int((sizes * (sizes + 1) // 2).sum()),), 0), cut_counts,
-                        proof.indices("cuts", (int(cut_counts.sum()), 3), -1, MAX_ORDER),
-                        proof.floats("strengths", (int(cut_counts.sum()),), 0))
+    return blocks_bound(
+        points,
+        k,
+        sizes,
+        proof.indices("members", (size,), 0, len(points.masses) - 1),
+        proof.floats("shares", (size,), 0, 1),
+        proof.floats("multipliers", (int((sizes * (sizes + 1) // 2).sum()),), 0),
+        cut_counts,
+        proof.indices("cuts", (int(cut_counts.sum()), 3), -1, MAX_ORDER),
+        proof.floats("strengths", (int(cut_counts.sum()),), 0),
+    )
 
 
 class Separated:
@@ -673,14 +736,26 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
             label = each - np.repeat(counts.cumsum() - counts, counts)
             nodes["sums"][each, label] += (nodes["labels"] == label[:, None]) @ costs[t, s:t]
             nodes["masses"][each, label] += w[t]
-            nodes |= {"id": first_child[nodes["id"]] + label,
-                      "labels": np.column_stack([nodes["labels"], label.astype(np.int8)])}
+            nodes |= {
+                "id": first_child[nodes["id"]] + label,
+                "labels": np.column_stack([nodes["labels"], label.astype(np.int8)]),
+            }
         return nodes, lists
 
     for s in reversed(range(n)):
         bounds[s] = np.inf
-        walk({"id": np.array([s]), "count": np.zeros(1, int), "labels": np.zeros((1, 1), np.int8),
-              "sums": np.zeros((1, k)), "masses": w[s] * np.eye(1, k)}, {}, n, visit)
+        walk(
+            {
+                "id": np.array([s]),
+                "count": np.zeros(1, int),
+                "labels": np.zeros((1, 1), np.int8),
+                "sums": np.zeros((1, k)),
+                "masses": w[s] * np.eye(1, k),
+            },
+            {},
+            n,
+            visit,
+        )
         bounds[s] *= enumeration_rounding(points)
     return float(bounds[0])
 
@@ -688,8 +763,14 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
 # The whole check
 
 RULES: dict[str, Callable[[Proof, Points, int], float]] = {
-    "boxes": by_boxes, "pairs": by_pairs, "semidefinite": by_blocks, "line": by_line, "enumeration": by_enumeration,
-    "separation": by_separation, "spectral": lambda proof, points, k: spectral_bound(points, k)}
+    "boxes": by_boxes,
+    "pairs": by_pairs,
+    "semidefinite": by_blocks,
+    "line": by_line,
+    "enumeration": by_enumeration,
+    "separation": by_separation,
+    "spectral": lambda proof, points, k: spectral_bound(points, k),
+}
 
 
 def digest(X: Array, weights: Array) -> str:
@@ -736,12 +817,18 @@ def check_proof(X: Array, weights: Array, proof: Proof) -> Checked:
     if method != "none":
         axes = proof.floats("axes", (m, None), -2, 2)
         require(axes.shape[1] <= min(m, MAX_ORDER), "it has too many axes")
-        points = points_of(X, weights, proof.indices("merged", (n,), -1, n - 1),
-                           proof.floats("origin", (m,), -1e300, 1e300),
-                           int(proof.integers("exponent", (), -1100, 1100)), axes)
+        points = points_of(
+            X,
+            weights,
+            proof.indices("merged", (n,), -1, n - 1),
+            proof.floats("origin", (m,), -1e300, 1e300),
+            int(proof.integers("exponent", (), -1100, 1100)),
+            axes,
+        )
         bound = points.bound_on_rows(RULES[method](proof, points, k))
-    return Checked(k, loss, bound, 1 - bound / loss if loss else 0.0, method,
-                   proof.text("digest") == digest(X, weights))
+    return Checked(
+        k, loss, bound, 1 - bound / loss if loss else 0.0, method, proof.text("digest") == digest(X, weights)
+    )
 
 
 def main(arguments: list[str]) -> None:

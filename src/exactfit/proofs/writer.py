@@ -60,46 +60,73 @@ def spectral(points: Points, k: int) -> Argument:
     return Argument("spectral", {}, checker.spectral_bound(points, k))
 
 
-def boxes(points: Points, k: int, steps: Sequence[int], branch_boxes: Sequence[Floats], prices: Sequence[Floats],
-          thresholds: Sequence[Floats], stop: StopFlag) -> Argument:
+def boxes(
+    points: Points,
+    k: int,
+    steps: Sequence[int],
+    branch_boxes: Sequence[Floats],
+    prices: Sequence[Floats],
+    thresholds: Sequence[Floats],
+    stop: StopFlag,
+) -> Argument:
     """`prices` and `thresholds` have one entry for each case."""
     x, r = points.coordinates, points.coordinates.shape[1]
     branch_array = np.reshape(branch_boxes, (-1, 2, r))
     cases = list(checker.cases_of(k, np.array(steps), branch_array))
     roots = [[list(zip(*checker.root_boxes(pieces, x), strict=True)) for _, pieces in groups] for groups in cases]
-    forest = _trees.BoxForest(x, points.masses, sum(len(group) for case in roots for group in case),
-                              min(_MAX_NODES, _MAX_TILTS // r), stop)
+    forest = _trees.BoxForest(
+        x, points.masses, sum(len(group) for case in roots for group in case), min(_MAX_NODES, _MAX_TILTS // r), stop
+    )
     bound = math.inf
     for groups, case, row, limits in zip(cases, roots, prices, thresholds, strict=True):
-        ceilings = [max([limit, *(forest.grow(row, limit, *root) for root in group)])
-                    for group, limit in zip(case, limits, strict=True)]
+        ceilings = [
+            max([limit, *(forest.grow(row, limit, *root) for root in group)])
+            for group, limit in zip(case, limits, strict=True)
+        ]
         bound = min(bound, checker.price_bound(points.masses, row, [count for count, _ in groups], ceilings))
     order, splits = forest.in_levels()
-    return Argument("boxes", {"steps": steps, "boxes": branch_array, "prices": prices, "splits": splits,
-                              "thresholds": np.concatenate(thresholds), "tilts": forest.tilts[order]}, bound)
+    return Argument(
+        "boxes",
+        {
+            "steps": steps,
+            "boxes": branch_array,
+            "prices": prices,
+            "splits": splits,
+            "thresholds": np.concatenate(thresholds),
+            "tilts": forest.tilts[order],
+        },
+        bound,
+    )
 
 
 def pairs(points: Points, k: int, prices: Floats, threshold: float, stop: StopFlag) -> Argument:
     forest = _trees.PairForest(*checker.pair_terms(points, prices, threshold), points.masses, _MAX_NODES, stop)
     ceiling = (threshold + forest.rise) * (1 + 4 * (len(prices) + 8) * checker.EPS)
-    return Argument("pairs", {"prices": prices, "threshold": threshold, "splits": forest.in_levels()[1]},
-                    checker.price_bound(points.masses, prices, [k], [ceiling]))
+    return Argument(
+        "pairs",
+        {"prices": prices, "threshold": threshold, "splits": forest.in_levels()[1]},
+        checker.price_bound(points.masses, prices, [k], [ceiling]),
+    )
 
 
 def semidefinite(points: Points, k: int, blocks: Sequence[Any], dtype: Any) -> Argument:
     """Each block has `rows`, `weights`, `multipliers`, which are stored as `dtype`, `cuts` and `cut_multipliers`."""
+
     def upper(matrix: Floats) -> Floats:
         both = np.maximum(matrix, 0) + np.maximum(matrix.T, 0)
         np.fill_diagonal(both, both.diagonal() / 2)
         return both[np.triu_indices(len(both))].astype(dtype)
 
     members = np.concatenate([block.rows for block in blocks])
-    arrays = {"sizes": np.array([len(block.rows) for block in blocks]), "members": members,
-              "shares": np.minimum(np.concatenate([block.weights for block in blocks]) / points.masses[members], 1),
-              "multipliers": np.concatenate([upper(block.multipliers) for block in blocks]),
-              "cut_counts": np.array([len(block.cuts) for block in blocks]),
-              "cuts": np.concatenate([block.cuts for block in blocks]).astype(np.intp),
-              "strengths": np.maximum(np.concatenate([block.cut_multipliers for block in blocks]), 0, dtype=float)}
+    arrays = {
+        "sizes": np.array([len(block.rows) for block in blocks]),
+        "members": members,
+        "shares": np.minimum(np.concatenate([block.weights for block in blocks]) / points.masses[members], 1),
+        "multipliers": np.concatenate([upper(block.multipliers) for block in blocks]),
+        "cut_counts": np.array([len(block.cuts) for block in blocks]),
+        "cuts": np.concatenate([block.cuts for block in blocks]).astype(np.intp),
+        "strengths": np.maximum(np.concatenate([block.cut_multipliers for block in blocks]), 0, dtype=float),
+    }
     exact = arrays | {"multipliers": arrays["multipliers"].astype(float)}
     return Argument("semidefinite", arrays, checker.blocks_bound(points, k, **exact))
 
@@ -138,8 +165,12 @@ def enumeration(points: Points, k: int, tol: float, most: int, stop: StopFlag) -
     def cost_with(first: int, label: int) -> float:
         labels[first] = label
         members = np.eye(k)[labels[first:]]
-        return float((((costs[first:, first:] @ members) * members).sum(axis=0)
-                      / np.maximum(2 * masses[first:] @ members, checker.TINY)).sum())
+        return float(
+            (
+                ((costs[first:, first:] @ members) * members).sum(axis=0)
+                / np.maximum(2 * masses[first:] @ members, checker.TINY)
+            ).sum()
+        )
 
     for first in reversed(range(n)):
         cost = cost_with(first, int(np.argmin([cost_with(first, label) for label in range(k)])))
@@ -158,11 +189,16 @@ def _levels(children: np.ndarray) -> list[np.ndarray]:
     return levels
 
 
-def save(path: Path, X: Floats, weights: Floats, k: int, labels: Indices, settings: dict[str, Any],
-         proof: Written | None) -> None:
+def save(
+    path: Path, X: Floats, weights: Floats, k: int, labels: Indices, settings: dict[str, Any], proof: Written | None
+) -> None:
     """Equal proofs give equal bytes."""
-    texts = {"method": proof.argument.method if proof else "none", "version": __version__,
-             "settings": json.dumps(settings), "digest": checker.digest(X, weights)}
+    texts = {
+        "method": proof.argument.method if proof else "none",
+        "version": __version__,
+        "settings": json.dumps(settings),
+        "digest": checker.digest(X, weights),
+    }
     arrays = {"format": checker.FORMAT, "shape": X.shape, "k": k, "labels": labels}
     arrays |= {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
     arrays |= proof.frame._asdict() | proof.argument.arrays if proof else {}

@@ -91,8 +91,9 @@ def margins_of(frame: Frame, k: int, gamma: float, thresholds: Floats) -> Margin
     units = np.maximum(np.maximum(frame.lengths, np.abs(thresholds)), max(gamma, 1e-300))
     points = np.zeros((u, r + -r % 4))
     points[:, :r] = frame.directions * (frame.lengths / units)[:, None]
-    return Margins(points, (gamma + thresholds) / units, (gamma - thresholds) / units, min(k, u),
-                   max(_TIE, 8 * frame.error))
+    return Margins(
+        points, (gamma + thresholds) / units, (gamma - thresholds) / units, min(k, u), max(_TIE, 8 * frame.error)
+    )
 
 
 def check_thresholds(thresholds: Any, u: int) -> Floats:
@@ -133,6 +134,7 @@ def tally(margins: Margins, run: Run, budget: float) -> Tally:
     return total
 
 
-def _count_piece(margins: Margins, quota: int, work_limit: float, prefix: tuple[int, int],
-                 run: Run) -> tuple[int, int, int, list[tuple[int, int]]]:
+def _count_piece(
+    margins: Margins, quota: int, work_limit: float, prefix: tuple[int, int], run: Run
+) -> tuple[int, int, int, list[tuple[int, int]]]:
     return count_subtree(margins.grouping(1, run, work_limit), margins.grouping(-1, run, work_limit), *prefix, quota)

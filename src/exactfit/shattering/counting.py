@@ -53,9 +53,19 @@ class ShatterCount(Result):
             return _realize(Frame(**self._frame), Margins(**self._margins), pattern, run)
 
 
-def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
-                  time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-                  executor: "Executor | None" = None, progress: bool | None = None) -> ShatterCount:
+def shatter_count(
+    X: Matrix,
+    k: int,
+    gamma: float,
+    *,
+    thresholds: Any = None,
+    kernel: Kernel = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool | None = None,
+) -> ShatterCount:
     """Count the patterns that f(x) = min(v_1 . x, ..., v_k . x), with every |v_j| <= 1, realises with margin gamma.
 
     A pattern calls each point high or low. It is realised if one f has f(x_i) > t_i + gamma on every high point and
@@ -99,18 +109,40 @@ def shatter_count(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, ke
     26
     """
     k, gamma = checks.count(k, "k"), checks.number(gamma, "gamma", low=0)
-    with Run("shatter_count", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor,
-             progress=progress) as run:
+    with Run(
+        "shatter_count",
+        time_limit=time_limit,
+        work_limit=work_limit,
+        n_jobs=n_jobs,
+        executor=executor,
+        progress=progress,
+    ) as run:
         frame = frame_of(X, kernel, run)
         u = len(frame.lengths)
         margins = margins_of(frame, k, gamma, check_thresholds(thresholds, u))
         total = tally(margins, run, _budget(run))
-        return run.finish(ShatterCount(total.clear, total.clear + total.tied + total.unseen, u,
-                                       run.status(total.unseen, 0), vars(frame), vars(margins)))
+        return run.finish(
+            ShatterCount(
+                total.clear,
+                total.clear + total.tied + total.unseen,
+                u,
+                run.status(total.unseen, 0),
+                vars(frame),
+                vars(margins),
+            )
+        )
 
 
-def realize_pattern(X: Matrix, k: int, gamma: float, pattern: Any, *, thresholds: Any = None, kernel: Kernel = None,
-                    time_limit: float | None = None) -> Floats | None:
+def realize_pattern(
+    X: Matrix,
+    k: int,
+    gamma: float,
+    pattern: Any,
+    *,
+    thresholds: Any = None,
+    kernel: Kernel = None,
+    time_limit: float | None = None,
+) -> Floats | None:
     """Find at most k vectors of the unit ball whose minimum realises one pattern, without counting the others.
 
     Parameters
@@ -133,8 +165,9 @@ def realize_pattern(X: Matrix, k: int, gamma: float, pattern: Any, *, thresholds
     k, gamma = checks.count(k, "k"), checks.number(gamma, "gamma", low=0)
     with Run(time_limit=time_limit) as run:
         frame = frame_of(X, kernel, run)
-        return _realize(frame, margins_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths))), pattern,
-                        run)
+        return _realize(
+            frame, margins_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths))), pattern, run
+        )
 
 
 def _budget(run: Run) -> float:

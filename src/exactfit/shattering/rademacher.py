@@ -45,10 +45,18 @@ class RademacherEstimate(Result):
     n_draws: int
 
 
-def rademacher_complexity(X: Matrix, k: int, *, n_draws: int = 20, kernel: Kernel = None,
-                          time_limit: float | None = None, n_jobs: int | None = None,
-                          executor: "Executor | None" = None, rng: Seed = 0,
-                          progress: bool | None = None) -> RademacherEstimate:
+def rademacher_complexity(
+    X: Matrix,
+    k: int,
+    *,
+    n_draws: int = 20,
+    kernel: Kernel = None,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: "Executor | None" = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> RademacherEstimate:
     """Estimate the empirical Rademacher complexity of x -> min(v_1 . x, ..., v_k . x), with every |v_j| <= 1.
 
     Twice its expectation bounds the expected uniform deviation in Theorem 5.
@@ -79,12 +87,21 @@ def rademacher_complexity(X: Matrix, k: int, *, n_draws: int = 20, kernel: Kerne
         elif n <= min(X.shape[1], _GRAM_ROWS):
             X = factor(Gram(X @ X.T, "precomputed"), run.part(0.5), terms=X.shape[1]).coordinates
         seeds = np.random.default_rng(rng).integers(1 << 63, size=n_draws).tolist()
-        values = np.array([value for value in run.spread(functools.partial(_best_fit, X, min(k, n)), seeds)
-                           if value is not None]) / n
+        values = (
+            np.array(
+                [value for value in run.spread(functools.partial(_best_fit, X, min(k, n)), seeds) if value is not None]
+            )
+            / n
+        )
         upper = k * float(np.linalg.norm(X.data if checks.is_sparse(X) else X)) / n
-        return run.finish(RademacherEstimate(
-            float(values.mean()) if len(values) else math.nan,
-            float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan, upper, len(values)))
+        return run.finish(
+            RademacherEstimate(
+                float(values.mean()) if len(values) else math.nan,
+                float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan,
+                upper,
+                len(values),
+            )
+        )
 
 
 def _unit_rows(vectors: Floats) -> Floats:

@@ -114,13 +114,28 @@ class _Search:
 
 
 def _search(k: int, gamma: float, rng: Seed, run: Run) -> _Search:
-    return _Search(checks.count(k, "k"), checks.number(gamma, "gamma", low=0), np.random.default_rng(rng), run,
-                   run.effort(_EFFORT) * WORK_PER_SECOND)
+    return _Search(
+        checks.count(k, "k"),
+        checks.number(gamma, "gamma", low=0),
+        np.random.default_rng(rng),
+        run,
+        run.effort(_EFFORT) * WORK_PER_SECOND,
+    )
 
 
-def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = None, kernel: Kernel = None,
-                        time_limit: float | None = None, work_limit: float | None = None, n_jobs: int | None = None,
-                        rng: Seed = 0, progress: bool | None = None) -> ShatterCoefficient:
+def shatter_coefficient(
+    X: Matrix,
+    k: int,
+    gamma: float,
+    *,
+    thresholds: Any = None,
+    kernel: Kernel = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> ShatterCoefficient:
     """Search for the thresholds that give the most patterns: a lower bound on the shatter coefficient.
 
     Parameters
@@ -140,8 +155,9 @@ def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = No
     -------
     ShatterCoefficient
     """
-    with Run("shatter_coefficient", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs,
-             progress=progress) as run:
+    with Run(
+        "shatter_coefficient", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, progress=progress
+    ) as run:
         search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run)
         u = len(frame.lengths)
         best, levels = 0, check_thresholds(thresholds, u)
@@ -155,9 +171,18 @@ def shatter_coefficient(X: Matrix, k: int, gamma: float, *, thresholds: Any = No
         return run.finish(ShatterCoefficient(best, levels, run.status((1 << u) - best, 0)))
 
 
-def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel = None,
-                             time_limit: float | None = None, work_limit: float | None = None,
-                             n_jobs: int | None = None, rng: Seed = 0, progress: bool | None = None) -> ShatteredSubset:
+def largest_shattered_subset(
+    X: Matrix,
+    k: int,
+    gamma: float,
+    *,
+    kernel: Kernel = None,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> ShatteredSubset:
     """Search for many rows on which every pattern is realised: a lower bound on the fat-shattering dimension.
 
     The subset grows one row at a time, with a search over thresholds for each. Proving that u rows are shattered takes
@@ -174,8 +199,9 @@ def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel 
     """
     from scipy.linalg import qr
 
-    with Run("largest_shattered_subset", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs,
-             progress=progress) as run:
+    with Run(
+        "largest_shattered_subset", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, progress=progress
+    ) as run:
         search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run, _MAX_CANDIDATES)
         n = len(frame.lengths)
         order = qr(frame.directions.T * frame.lengths, mode="r", pivoting=True)[1]  # the most independent rows first
@@ -189,8 +215,9 @@ def largest_shattered_subset(X: Matrix, k: int, gamma: float, *, kernel: Kernel 
                 break
             order = search.rng.permutation(n)
         ranks = np.argsort(best)
-        return run.finish(ShatteredSubset(len(best), np.array(best, np.intp)[ranks], best_levels[ranks],
-                                          run.status(n - len(best), 0)))
+        return run.finish(
+            ShatteredSubset(len(best), np.array(best, np.intp)[ranks], best_levels[ranks], run.status(n - len(best), 0))
+        )
 
 
 def _grow(search: _Search, frame: Frame, candidates: list[int]) -> tuple[list[int], Floats]:

@@ -23,9 +23,13 @@ def one_step(engine, *arguments):
     return lambda search, run, effort: engine(search, *arguments).step(run, effort)
 
 
-ENGINES = {"spectral": one_step(spectral.Spectral), "separation": one_step(separation.Separation),
-           "neighbours": one_step(neighbours.Neighbours), "semidefinite": one_step(blocks.SemidefiniteBlocks, 1.0),
-           "blocks": split_in_two}
+ENGINES = {
+    "spectral": one_step(spectral.Spectral),
+    "separation": one_step(separation.Separation),
+    "neighbours": one_step(neighbours.Neighbours),
+    "semidefinite": one_step(blocks.SemidefiniteBlocks, 1.0),
+    "blocks": split_in_two,
+}
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -77,8 +81,9 @@ def test_separation_never_certifies_a_mere_local_optimum(rng):
     assert proven > 8
 
 
-@pytest.mark.parametrize(("m", "k", "spread", "gap"), [(32, 5, 3, 1e-9), (32, 5, 1.2, 2e-2), (40, 30, 6, 1e-9),
-                                                       (900, 3, 1, 1e-9)])
+@pytest.mark.parametrize(
+    ("m", "k", "spread", "gap"), [(32, 5, 3, 1e-9), (32, 5, 1.2, 2e-2), (40, 30, 6, 1e-9), (900, 3, 1, 1e-9)]
+)
 def test_separation_proves_clear_clusters(m, k, spread, gap, rng):
     search = search_of(blobs(rng, 200_000 // m, m, k, spread), k)
     with Run(n_jobs=1) as run:
@@ -104,8 +109,10 @@ def test_water_levels_are_the_least_over_all_sets(n, rng):
     else:
         sets = [heights <= heights[:, None] for heights in offsets - products]
     for volume in (1e-3, 1.0, 1e4):
-        expected = [((volume + members @ (weights * heights)) / (members @ weights)).min()
-                    for members, heights in zip(sets, offsets - products, strict=True)]
+        expected = [
+            ((volume + members @ (weights * heights)) / (members @ weights)).min()
+            for members, heights in zip(sets, offsets - products, strict=True)
+        ]
         np.testing.assert_allclose(water_levels(products, offsets, weights, volume)[0], expected, 1e-12, 1e-12)
 
 

@@ -21,8 +21,9 @@ def test_spreading_raises_a_loss_by_at_most_the_variance(dim, rng, monkeypatch):
     assert (spread.points == 1e7).any()
     for k in (1, 2, 5):
         centers = rng.normal(size=(k, dim))
-        before, after = (w @ ((x[:, None] - centers) ** 2).sum(axis=2).min(axis=1)
-                         for x, w in ((points, weights), spread[:2]))
+        before, after = (
+            w @ ((x[:, None] - centers) ** 2).sum(axis=2).min(axis=1) for x, w in ((points, weights), spread[:2])
+        )
         assert after <= before + spread.excess(before)
         assert k > 1 or after == pytest.approx(before + spread.variance)
 
@@ -34,8 +35,10 @@ def test_the_bound_is_just_below_the_optimum(direction, polls, rng, monkeypatch)
     monkeypatch.setattr(gridded, "_FIRST_NODES", 300)
     monkeypatch.setattr(gridded, "_NODES_PER_CLUSTER", 1)
     values, weights = 6 * (np.arange(1500) % 3) + rng.normal(size=1500), rng.uniform(0.5, 1, 1500)
-    search, optimum = search_of(np.outer(values, direction), 3, weights, tol=0.009), optimal_loss_on_line(values, 3,
-                                                                                                          weights)
+    search, optimum = (
+        search_of(np.outer(values, direction), 3, weights, tol=0.009),
+        optimal_loss_on_line(values, 3, weights),
+    )
     with StopsAfter(polls) as run:
         gridded.GriddedPrices(search).step(run, 1.0)
     assert search.proven() <= optimum

@@ -15,8 +15,9 @@ from exactfit.clustering.bounds.semidefinite import Block, Dual, Relaxation
 
 
 def every_cut(n):
-    return np.array([(i, j, h) for i, j in itertools.permutations(range(n), 2) for h in [-1, *range(j + 1, n)]
-                     if h != i])
+    return np.array(
+        [(i, j, h) for i, j in itertools.permutations(range(n), 2) for h in [-1, *range(j + 1, n)] if h != i]
+    )
 
 
 def excess(z, i, j, h):
@@ -26,8 +27,10 @@ def excess(z, i, j, h):
 def test_cuts_hold_for_every_clustering_and_branches_part_them(rng):
     weights = rng.exponential(size=5)
     branches = [[[0, 3, _cuts.APART]], [[0, 3, _cuts.TOGETHER], [3, 0, _cuts.TOGETHER]]]
-    matrices = [_cuts.combination(np.array(cuts), np.ones(len(cuts)), weights)[0]
-                for cuts in [*every_cut(5)[:, None], *branches]]
+    matrices = [
+        _cuts.combination(np.array(cuts), np.ones(len(cuts)), weights)[0]
+        for cuts in [*every_cut(5)[:, None], *branches]
+    ]
     for labels in map(np.array, itertools.product(range(3), repeat=5)):
         Z = (labels[:, None] == labels) * np.sqrt(np.outer(weights, weights)) / np.bincount(labels, weights)[labels]
         *valid, apart, together = np.einsum("cij,ij->c", matrices, Z) < 1e-12
@@ -78,15 +81,24 @@ def test_any_multipliers_give_a_valid_bound(rng):
 def test_each_branch_bounds_its_own_clusterings_tightly(rng):
     X, weights = rng.normal(size=(9, 4)), rng.uniform(0.3, 1, 9)
     labelings = np.array(list(itertools.product(range(2), repeat=9)))[1:-1]
-    costs = np.array([sum(weights[part] @ ((X[part] - np.average(X[part], 0, weights[part])) ** 2).sum(axis=1)
-                          for part in (labels == 0, labels == 1)) for labels in labelings])
+    costs = np.array(
+        [
+            sum(
+                weights[part] @ ((X[part] - np.average(X[part], 0, weights[part])) ** 2).sum(axis=1)
+                for part in (labels == 0, labels == 1)
+            )
+            for labels in labelings
+        ]
+    )
     with Run(n_jobs=1) as run:
         root = Relaxation.of(Block(X, weights, np.arange(9) % 2, 2, 0.0, 0, 0), run)
         root.advance(run, 0.01, np.inf)
         for j in range(1, 5):
             joined = labelings[:, 0] == labelings[:, j]
-            for cuts, inside in ([[0, j, _cuts.APART]], ~joined), ([[0, j, _cuts.TOGETHER], [j, 0, _cuts.TOGETHER]],
-                                                                   joined):
+            for cuts, inside in (
+                ([[0, j, _cuts.APART]], ~joined),
+                ([[0, j, _cuts.TOGETHER], [j, 0, _cuts.TOGETHER]], joined),
+            ):
                 leaf = root.branch(np.array(cuts))
                 leaf.advance(run, 0.1, np.inf)
                 assert costs[inside].min() / 1.01 < leaf.bound <= costs[inside].min()
@@ -118,8 +130,10 @@ def test_branching_closes_a_gap_that_the_cuts_leave(keeps_evidence):
 
 def test_cuts_prove_noise_optimal_with_weights_and_under_a_kernel(rng):
     X, weights = rng.normal(size=(70, 30)), rng.integers(1, 4, 70)
-    fits = [ef.kmeans(X, 2, sample_weight=weights, tol=1e-4),
-            ef.kmeans(X @ X.T, 2, sample_weight=weights, kernel="precomputed", tol=1e-4)]
+    fits = [
+        ef.kmeans(X, 2, sample_weight=weights, tol=1e-4),
+        ef.kmeans(X @ X.T, 2, sample_weight=weights, kernel="precomputed", tol=1e-4),
+    ]
     assert all(fit.status == "optimal" and fit.method.startswith("semidefinite") for fit in fits)
     assert fits[0].loss == pytest.approx(fits[1].loss, rel=1e-4)
 
@@ -166,6 +180,8 @@ def test_balanced_blocks_share_the_covariance(rng):
     search = search_of(rng.normal(size=(4000, 5)), 2)
     with Run(n_jobs=1) as run:
         deals = [blocks.Deal(search, 20, run, tries) for tries in (6, 40)]
-    spreads = [np.std([np.cov(search.points[deal.members(index)[0]].T) for index in range(20)], axis=0).mean()
-               for deal in deals]
+    spreads = [
+        np.std([np.cov(search.points[deal.members(index)[0]].T) for index in range(20)], axis=0).mean()
+        for deal in deals
+    ]
     assert spreads[1] < spreads[0] / 3

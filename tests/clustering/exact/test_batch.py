@@ -68,8 +68,9 @@ def test_whole_weights_are_repeats_and_zero_is_removal(rng, m, kernel):
 
 @pytest.mark.parametrize("m", [1, 2])
 def test_a_weightless_row_may_lie_anywhere(m):
-    fit = ef.kmeans_batch(np.repeat([[[1e130], [0], [2e-30], [10e-30], [12e-30]]], m, 2), 2,
-                          sample_weight=[0, 1, 1, 1, 1])
+    fit = ef.kmeans_batch(
+        np.repeat([[[1e130], [0], [2e-30], [10e-30], [12e-30]]], m, 2), 2, sample_weight=[0, 1, 1, 1, 1]
+    )
     assert_proven(fit, [m * 1e-60])
 
 
@@ -105,9 +106,18 @@ def test_any_layout_or_type(rng, tmp_path):
     samples = rng.integers(50, size=(12, 9, 3))
     np.save(tmp_path / "samples.npy", samples * 1.0)
     expected = ef.kmeans_batch(samples * 1.0, 3)
-    for form in [samples, samples.astype(np.float32), samples.astype(np.float16), samples.astype(">f8"),
-                 samples.astype(np.uint8), np.asfortranarray(samples), samples.repeat(2, axis=2)[:, :, ::2],
-                 samples.tolist(), iter(samples), np.load(tmp_path / "samples.npy", mmap_mode="r")]:
+    for form in [
+        samples,
+        samples.astype(np.float32),
+        samples.astype(np.float16),
+        samples.astype(">f8"),
+        samples.astype(np.uint8),
+        np.asfortranarray(samples),
+        samples.repeat(2, axis=2)[:, :, ::2],
+        samples.tolist(),
+        iter(samples),
+        np.load(tmp_path / "samples.npy", mmap_mode="r"),
+    ]:
         assert_identical(ef.kmeans_batch(form, 3), expected)
 
 
@@ -245,36 +255,39 @@ def spoiled(value):
 GOOD = np.arange(24.0).reshape(2, 4, 3)
 
 
-@pytest.mark.parametrize(("samples", "keywords", "message"), [
-    (spoiled(np.nan), {}, "sample 3456 has NaN in row 2, column 1"),
-    (list(spoiled(-np.inf)), {}, "sample 3456 has infinity in row 2"),
-    (spoiled(1e200), {}, "overflow"),
-    ([sparse.csr_array(X) for X in spoiled(np.nan)[3455:3457]], {}, "sample 1 has NaN in row 2, column 1"),
-    (GOOD[0], {}, "must have shape"),
-    (3, {}, "3-D array or a list"),
-    ([GOOD[0], GOOD[0, 0]], {}, "sample 1 must be 2-D"),
-    ([GOOD[0], GOOD[0, :0]], {}, "sample 1 is empty"),
-    ([], {}, "empty"),
-    (GOOD[:, :0], {}, "empty"),
-    (GOOD * 1j, {}, "real numbers"),
-    (GOOD, {"k": 0}, "k must be at least 1"),
-    (GOOD, {"k": 2.5}, "whole number"),
-    (GOOD, {"tol": -1}, "tol"),
-    (GOOD, {"sample_weight": [1, 1]}, "must have shape"),
-    (list(GOOD), {"sample_weight": [[1] * 4]}, "each of the 2 samples"),
-    (list(GOOD), {"sample_weight": [[1] * 4, [1] * 3]}, "sample 1 must have one entry"),
-    (GOOD, {"sample_weight": [[1] * 4, [1, 1, -1, 1]]}, "sample 1 is negative in row 2"),
-    (GOOD, {"sample_weight": [[1] * 4, [0] * 4]}, "sample 1 is all zero"),
-    (GOOD, {"sample_weight": [1, np.nan, 1, 1]}, "NaN in row 1"),
-    (GOOD, {"kernel": "rbf"}, "kernel must be"),
-    (GOOD, {"kernel": "precomputed"}, "must be square"),
-    ([np.eye(2), [[1, 2], [2, 1]]], {"kernel": "precomputed"}, "sample 1: .* not positive semidefinite"),
-    ([np.eye(2), [[0, 1], [1, 0]]], {"kernel": "precomputed"}, "sample 1: .* not positive semidefinite"),
-    ([np.eye(2), [[1, 0], [0.5, 1]]], {"kernel": "precomputed"}, "sample 1: .* not symmetric"),
-    ([np.eye(130) - 0.5], {"kernel": "precomputed"}, "sample 0: .* not positive semidefinite"),
-    (GOOD, {"kernel": lambda A, B: -A @ B.T}, "sample 0: .* not positive semidefinite"),
-    (GOOD, {"kernel": lambda A, B: A}, "must be square"),
-])
+@pytest.mark.parametrize(
+    ("samples", "keywords", "message"),
+    [
+        (spoiled(np.nan), {}, "sample 3456 has NaN in row 2, column 1"),
+        (list(spoiled(-np.inf)), {}, "sample 3456 has infinity in row 2"),
+        (spoiled(1e200), {}, "overflow"),
+        ([sparse.csr_array(X) for X in spoiled(np.nan)[3455:3457]], {}, "sample 1 has NaN in row 2, column 1"),
+        (GOOD[0], {}, "must have shape"),
+        (3, {}, "3-D array or a list"),
+        ([GOOD[0], GOOD[0, 0]], {}, "sample 1 must be 2-D"),
+        ([GOOD[0], GOOD[0, :0]], {}, "sample 1 is empty"),
+        ([], {}, "empty"),
+        (GOOD[:, :0], {}, "empty"),
+        (GOOD * 1j, {}, "real numbers"),
+        (GOOD, {"k": 0}, "k must be at least 1"),
+        (GOOD, {"k": 2.5}, "whole number"),
+        (GOOD, {"tol": -1}, "tol"),
+        (GOOD, {"sample_weight": [1, 1]}, "must have shape"),
+        (list(GOOD), {"sample_weight": [[1] * 4]}, "each of the 2 samples"),
+        (list(GOOD), {"sample_weight": [[1] * 4, [1] * 3]}, "sample 1 must have one entry"),
+        (GOOD, {"sample_weight": [[1] * 4, [1, 1, -1, 1]]}, "sample 1 is negative in row 2"),
+        (GOOD, {"sample_weight": [[1] * 4, [0] * 4]}, "sample 1 is all zero"),
+        (GOOD, {"sample_weight": [1, np.nan, 1, 1]}, "NaN in row 1"),
+        (GOOD, {"kernel": "rbf"}, "kernel must be"),
+        (GOOD, {"kernel": "precomputed"}, "must be square"),
+        ([np.eye(2), [[1, 2], [2, 1]]], {"kernel": "precomputed"}, "sample 1: .* not positive semidefinite"),
+        ([np.eye(2), [[0, 1], [1, 0]]], {"kernel": "precomputed"}, "sample 1: .* not positive semidefinite"),
+        ([np.eye(2), [[1, 0], [0.5, 1]]], {"kernel": "precomputed"}, "sample 1: .* not symmetric"),
+        ([np.eye(130) - 0.5], {"kernel": "precomputed"}, "sample 0: .* not positive semidefinite"),
+        (GOOD, {"kernel": lambda A, B: -A @ B.T}, "sample 0: .* not positive semidefinite"),
+        (GOOD, {"kernel": lambda A, B: A}, "must be square"),
+    ],
+)
 def test_bad_input(samples, keywords, message):
     with pytest.raises(ValueError, match=message):
         ef.kmeans_batch(samples, **{"k": 2, **keywords})

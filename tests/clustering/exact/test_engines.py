@@ -27,9 +27,19 @@ def test_the_oracles_agree_with_a_plain_loop(rng):
     assert optimal_losses_by_subsets([X], 3, weights) == pytest.approx([least], rel=1e-12)
 
 
-@pytest.mark.parametrize(("engine", "m", "k"), [(Engine.SEARCH, 4, 3), (Engine.TABLE, 4, 3), (Engine.TABLE, 12, 5),
-                                                (Engine.SPLIT, 4, 2), (Engine.LINE, 1, 3), (Engine.FRONTIER, 3, 2),
-                                                (Engine.FRONTIER, 4, 3), (Engine.FRONTIER, 2, 6)])
+@pytest.mark.parametrize(
+    ("engine", "m", "k"),
+    [
+        (Engine.SEARCH, 4, 3),
+        (Engine.TABLE, 4, 3),
+        (Engine.TABLE, 12, 5),
+        (Engine.SPLIT, 4, 2),
+        (Engine.LINE, 1, 3),
+        (Engine.FRONTIER, 3, 2),
+        (Engine.FRONTIER, 4, 3),
+        (Engine.FRONTIER, 2, 6),
+    ],
+)
 @pytest.mark.parametrize("rows", ROWS)
 def test_every_kind_of_sample(rng, engine, m, k, rows):
     for weighting in WEIGHTS.values():

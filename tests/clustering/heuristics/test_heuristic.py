@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from labelings import losses_of
@@ -49,11 +48,14 @@ def test_the_known_optimum_of_iris_is_found():
     assert 150 * search.loss * search.unit == pytest.approx(25.834055)
 
 
-@pytest.mark.parametrize("make", [
-    lambda rng: (load_digits().data, 25),
-    lambda rng: (blobs(rng, 20_000, 8, 40, 4), 40),
-    lambda rng: (rng.standard_t(2, (20_000, 2)), 30),
-])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: (load_digits().data, 25),
+        lambda rng: (blobs(rng, 20_000, 8, 40, 4), 40),
+        lambda rng: (rng.standard_t(2, (20_000, 2)), 30),
+    ],
+)
 def test_no_worse_than_ten_restarts(make, rng):
     X, k = make(rng)
     assert ef.kmeans(X, k, prove=False).inertia <= KMeans(k, n_init=10, random_state=0).fit(X).inertia_ * (1 + 1e-9)

@@ -13,13 +13,15 @@ def cost(X, centers, weights=None):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_it_beats_one_run_of_kmeans_and_repeats(weighted, rng):
-    X = (rng.standard_normal((300, 6))[rng.integers(300, size=20_000)]
-         + 0.2 * rng.standard_normal((20_000, 6))).astype("f4")
+    X = (rng.standard_normal((300, 6))[rng.integers(300, size=20_000)] + 0.2 * rng.standard_normal((20_000, 6))).astype(
+        "f4"
+    )
     weights = rng.lognormal(size=len(X)) * rng.integers(2, size=len(X)) if weighted else None
     fits = [ef.kmeans(X + 1000, 150, sample_weight=weights, prove=False, work_limit=0.06, n_jobs=n) for n in (1, 2)]
     assert (fits[0].labels == fits[1].labels).all()
-    assert fits[0].loss == pytest.approx(np.average(((X + 1000 - fits[0].centers[fits[0].labels]) ** 2).sum(axis=1),
-                                                    weights=weights))
+    assert fits[0].loss == pytest.approx(
+        np.average(((X + 1000 - fits[0].centers[fits[0].labels]) ** 2).sum(axis=1), weights=weights)
+    )
     assert fits[0].loss < cost(X, KMeans(150, random_state=0).fit(X, sample_weight=weights).cluster_centers_, weights)
 
 
@@ -36,8 +38,16 @@ def test_few_distinct_rows(rng):
     assert ef.kmeans(X, 100, prove=False, work_limit=0.01).loss < 1e-25
 
 
-@pytest.mark.parametrize("options", [{"prove": False, "work_limit": 0}, {"prove": False, "work_limit": 0.02},
-                                     {"time_limit": 0}, {"work_limit": 0.05}, {"prove": False}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prove": False, "work_limit": 0},
+        {"prove": False, "work_limit": 0.02},
+        {"time_limit": 0},
+        {"work_limit": 0.05},
+        {"prove": False},
+    ],
+)
 def test_init_is_never_lost(options, rng):
     X = rng.standard_normal((3000, 5))
     start = ef.kmeans(X, 40, prove=False)

@@ -1,6 +1,6 @@
 """Write one proof for each rule, in the present format. Run it once for a new format, and keep the earlier files.
 
-    PYTHONPATH=tests python tests/proofs/stored/write.py
+PYTHONPATH=tests python tests/proofs/stored/write.py
 """
 
 from pathlib import Path

@@ -36,8 +36,9 @@ class Admm:
     onto the cuts is inexact, but starts from the last step's multipliers. `spent` counts nominal seconds.
     """
 
-    def __init__(self, gram: Floats, weights: Floats, members: Floats, cost: float, k: int, dtype: Any,
-                 seed: int) -> None:
+    def __init__(
+        self, gram: Floats, weights: Floats, members: Floats, cost: float, k: int, dtype: Any, seed: int
+    ) -> None:
         self.k, self.rng, self.spent = k, np.random.default_rng(seed), 0.0
         direction = np.sqrt(weights / weights.sum())
         axes, spread = _residual_axes(gram, members, self.rng)
@@ -73,8 +74,11 @@ class Admm:
         pool, lower = self.pool, np.tril(np.minimum(self.state, 0))
         lower += np.tril(lower, -1).T
         used = pool.multipliers > 0
-        return (np.multiply(lower, -self.penalty, dtype=np.float64), pool.cuts[used],
-                self.penalty * (pool.multipliers[used] / pool.norms[used]))
+        return (
+            np.multiply(lower, -self.penalty, dtype=np.float64),
+            pool.cuts[used],
+            self.penalty * (pool.multipliers[used] / pool.norms[used]),
+        )
 
     def step(self) -> None:
         pool, matrix = self.pool, self._matrix
@@ -82,7 +86,7 @@ class Admm:
         values, basis, rotation = self._leading_eigenpairs()
         shares = _capped_simplex(values, self.k - 1)
         rank = np.count_nonzero(shares)
-        self.vectors = basis @ rotation[:, -(rank + _SPARE_VECTORS + rank // 8):].astype(self.dtype)
+        self.vectors = basis @ rotation[:, -(rank + _SPARE_VECTORS + rank // 8) :].astype(self.dtype)
         self.factor = np.hstack([self.direction, self.vectors[:, -rank:] * np.sqrt(shares[-rank:]).astype(self.dtype)])
         np.matmul(self.factor, self.factor.T.copy(), out=matrix)
         _sweeps.relax(self.state, matrix, _RELAXATION)
@@ -97,8 +101,9 @@ class Admm:
     def separate(self) -> None:
         """Exchange the idle cuts for some that the last step violates."""
         rows = self.embedding()
-        cuts, shares = _sweeps.violated(rows @ rows.T.copy(), _PARTNERS, _LEAST_VIOLATION,
-                                        int(self.rng.integers(1 << 62)))
+        cuts, shares = _sweeps.violated(
+            rows @ rows.T.copy(), _PARTNERS, _LEAST_VIOLATION, int(self.rng.integers(1 << 62))
+        )
         usable = np.append(rows[:, 0] > 0, True)[cuts].all(axis=1)
         cuts, shares = cuts[usable], shares[usable]
         room = max(_CUTS_PER_POINT * len(rows) - int(np.count_nonzero(self.pool.multipliers)), 0)

@@ -111,8 +111,9 @@ class Deal:
 
     def block(self, index: int, steps: int = STEPS, seconds: float = math.inf) -> Block:
         rows, weights = self.members(index)
-        return Block(self.search.points[rows], weights, self._labels[rows], self.search.k, self._tol, steps, self._seed,
-                     seconds)
+        return Block(
+            self.search.points[rows], weights, self._labels[rows], self.search.k, self._tol, steps, self._seed, seconds
+        )
 
 
 def _with_products(residuals: Floats) -> Floats:
@@ -249,19 +250,29 @@ def _pilot(search: Search, run: Run) -> float:
     return _hope(relative_gap(cost, semidefinite.bound(block, run)), k / len(rows)) if len(rows) > 10 * k else 0.0
 
 
-def bound_blocks(search: Search, run: Run, count: int, steps: int, share: float = 1.0, *,
-                 by_clock: bool = False) -> Bound:
+def bound_blocks(
+    search: Search, run: Run, count: int, steps: int, share: float = 1.0, *, by_clock: bool = False
+) -> Bound:
     """Bound this `share` of `count` blocks. `by_clock` gives them equal parts of the time left in place of `steps`."""
     dealing = 0.15 * share * deal_effort(search, count, steps) / rates.BALANCE(len(search.weights))
     deal = Deal(search, count, run.part(0.3), int(np.clip(dealing, _TRIES, _MAX_TRIES)))
     keep, reached = search.keeps_evidence, math.ceil(share * count)
     seconds = 0.85 * run.remaining / math.ceil(reached / run.threads) if by_clock else math.inf
     blocks = (deal.block(index, steps, seconds) for index in range(reached))
-    proofs = solve_each(functools.partial(semidefinite.proof, keep=keep), blocks, reached,
-                        run.part(0.93 if count > 1 else 1.0), remote=True, gap=search.gap)
+    proofs = solve_each(
+        functools.partial(semidefinite.proof, keep=keep),
+        blocks,
+        reached,
+        run.part(0.93 if count > 1 else 1.0),
+        remote=True,
+        gap=search.gap,
+    )
     bounds, rest = np.append([value for value, _ in proofs], np.zeros(count - len(proofs))), 0.0
     if count > 1 and not (bounds.all() or run.stopped or keep):
         rest = spectral.bound(search.points, deal.weights_outside(bounds > 0), search.k, run, min(run.remaining, 2.0))
     evidence = tuple(Evidence._make(deal.members(index) + dual) for index, (_, dual) in enumerate(proofs) if dual)
-    return Bound(total([*bounds, rest]), "semidefinite" if count == 1 else "semidefinite on blocks",
-                 evidence=evidence if keep else None)
+    return Bound(
+        total([*bounds, rest]),
+        "semidefinite" if count == 1 else "semidefinite on blocks",
+        evidence=evidence if keep else None,
+    )

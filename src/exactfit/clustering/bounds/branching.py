@@ -42,8 +42,9 @@ class BranchAndCut(Engine):
             return True
         run.hold_blas()
         if not self.leaves:
-            block = Block(search.points, search.weights, search.labels, search.k, search.tol, 0,
-                          int(search.rng.integers(1 << 32)))
+            block = Block(
+                search.points, search.weights, search.labels, search.k, search.tol, 0, int(search.rng.integers(1 << 32))
+            )
             if (root := Relaxation.of(block, run, keep=search.keeps_evidence)) is None:
                 return False
             self.leaves = 1

@@ -30,8 +30,9 @@ _LEAST_SAVING = 4  # points for each node, below which they are priced themselve
 
 def suits(search: Search) -> bool:
     n, r = search.points.shape
-    return (isinstance(search.points, np.ndarray) and n >= _LEAST_POINTS and r <= _MAX_COLUMNS
-            and not search.keeps_evidence)
+    return (
+        isinstance(search.points, np.ndarray) and n >= _LEAST_POINTS and r <= _MAX_COLUMNS and not search.keeps_evidence
+    )
 
 
 class GriddedPrices(Engine):

@@ -43,8 +43,9 @@ class Neighbours(Engine):
         search = self.search
         n, k = len(search.weights), search.k
         largest = min(max(_ENOUGH_PER_CLUSTER * k, _MIN_ROWS), _MAX_ROWS, n)
-        entries = min(effort,
-                      0.6 * run.remaining * run.threads) / (product_effort(search.points) + rates.NEIGHBOUR_PAIR())
+        entries = min(effort, 0.6 * run.remaining * run.threads) / (
+            product_effort(search.points) + rates.NEIGHBOUR_PAIR()
+        )
         count = math.ceil(n / max(min(entries / n, largest), 1))
         size, more = n // count, count > math.ceil(n / largest)
         if size < min(max(2 * k, _MIN_ROWS, 1.3 * self._size), largest) and more:

@@ -72,8 +72,11 @@ def nominal_effort(size: int, k: int, steps: int) -> float:
     """The seconds that `bound` is allowed, apart from forming the Gram matrix. Cuts raise the rank of the iterates."""
     cuts = min(steps / 2, _USUAL_CUTS) * size
     cutting = step_effort(size, min(6 * k + size / 25, size / 2), cuts) + separation_effort(size, cuts) / _ROUND
-    return (_FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2)) + (steps - _FIRST_CUTS) * cutting
-            + (2 + math.log2(steps / _FIRST_CHECK)) * _check_effort(size))
+    return (
+        _FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2))
+        + (steps - _FIRST_CUTS) * cutting
+        + (2 + math.log2(steps / _FIRST_CHECK)) * _check_effort(size)
+    )
 
 
 def _check_effort(size: int) -> float:
@@ -130,8 +133,9 @@ class Relaxation:
         earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
         return self.steps >= _LEAST_STEPS and self.bound - earlier < share * (needed - earlier)
 
-    def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02,
-                deadline: float = math.inf) -> float:
+    def advance(
+        self, run: Run, effort: float, needed: float, *, stall: float = 0.02, deadline: float = math.inf
+    ) -> float:
         """Step until the bound is `needed` or stalls, or the effort or time is spent. Returns the effort spent."""
         admm, start, checked = self.admm, self.admm.spent, self.admm.spent
         while not run.stopped:

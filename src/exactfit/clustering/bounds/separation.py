@@ -104,8 +104,9 @@ def _prove(search: Search, run: Run, effort: float) -> None:
             members[a] = members[a][ratio >= _HEADROOM]
 
 
-def _scatter(points: Floats, weights: Floats, members: list[Indices], centers: Floats, run: Run,
-             a: int) -> tuple[float, float, float]:
+def _scatter(
+    points: Floats, weights: Floats, members: list[Indices], centers: Floats, run: Run, a: int
+) -> tuple[float, float, float]:
     """Cluster a's cost about its computed centre, and upper bounds on s_a^2 and on that centre's error."""
     rows, r = members[a], points.shape[1]
     scatter, moment = np.zeros((min(len(rows), r),) * 2), np.zeros(r)
@@ -119,8 +120,11 @@ def _scatter(points: Floats, weights: Floats, members: list[Indices], centers: F
         scatter += scaled.T @ scaled if len(rows) > r else scaled @ scaled.T
         moment += roots @ scaled
     cost, mass, rounding = float(np.trace(scatter)), weights[rows].sum(), 2 * (len(rows) + r + 8) * EPS
-    return (cost, eigenvalue_bounds(scatter)[-1] + rounding * cost,
-            2 * np.linalg.norm(moment) / mass + rounding * math.sqrt(cost / mass))
+    return (
+        cost,
+        eigenvalue_bounds(scatter)[-1] + rounding * cost,
+        2 * np.linalg.norm(moment) / mass + rounding * math.sqrt(cost / mass),
+    )
 
 
 def _least_margins(centers: Floats, separations: Floats, mass: Floats, spreads: Floats) -> Floats | None:

@@ -12,7 +12,14 @@ class Outcome(IntEnum):
     SKIPPED = 2
 
 class Driver:
-    def __init__(self, s: int, m: int, k: int, rounding: float, tol: float, effort: float, stop: StopFlag,
-                 engine: Engine) -> None: ...
-    def solve(self, samples: Floats, weights: Floats | None, sorted_values: Floats | None,
-              sorted_weights: Floats | None, fits: Fits) -> None: ...
+    def __init__(
+        self, s: int, m: int, k: int, rounding: float, tol: float, effort: float, stop: StopFlag, engine: Engine
+    ) -> None: ...
+    def solve(
+        self,
+        samples: Floats,
+        weights: Floats | None,
+        sorted_values: Floats | None,
+        sorted_weights: Floats | None,
+        fits: Fits,
+    ) -> None: ...

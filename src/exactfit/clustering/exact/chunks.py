@@ -68,8 +68,15 @@ class Settings:
             lump_stack(self._stacked(chunk, run)[0], chunk.stacked_weights(), fits, gram=gram)
         else:
             samples, rounding = self._stacked(chunk, run)
-            solve_stack(samples, chunk.stacked_weights(), fits, rounding=rounding, tol=self.tol, effort=self._effort(s),
-                        stop=run.stop)
+            solve_stack(
+                samples,
+                chunk.stacked_weights(),
+                fits,
+                rounding=rounding,
+                tol=self.tol,
+                effort=self._effort(s),
+                stop=run.stop,
+            )
             for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)).tolist():  # refuse a bad matrix at once
                 naming_sample(chunk.positions[i], _check_gram, chunk.sample(i, self.kernel)[0], self.kernel, run)
 
@@ -82,8 +89,10 @@ class Settings:
         if not callable(self.kernel):
             return chunk.stacked(), 0.0 if self.kernel is None else NOISE * precision_of(chunk.dtype)
         run.hold_blas()
-        grams = [naming_sample(position, Gram, chunk.sample(i, self.kernel)[0], self.kernel)
-                 for i, position in enumerate(chunk.positions)]
+        grams = [
+            naming_sample(position, Gram, chunk.sample(i, self.kernel)[0], self.kernel)
+            for i, position in enumerate(chunk.positions)
+        ]
         rows = np.arange(chunk.shape[0])
         return np.array([gram.square(rows) for gram in grams]), NOISE * max(gram.precision for gram in grams)
 

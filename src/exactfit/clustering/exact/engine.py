@@ -19,8 +19,14 @@ def suits(n: int, r: int) -> bool:
 def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> tuple[Indices, Bound]:
     """A clustering, even if the run has stopped. The points must be dense, and may lie anywhere."""
     fits = Fits.empty(1, len(points), k, points.shape[1])
-    solve_stack(points[None], None if (weights == weights[0]).all() else weights[None], fits, tol=tol, effort=effort,
-                stop=run.stop)
+    solve_stack(
+        points[None],
+        None if (weights == weights[0]).all() else weights[None],
+        fits,
+        tol=tol,
+        effort=effort,
+        stop=run.stop,
+    )
     return fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD)
 
 
@@ -32,8 +38,9 @@ class ExactSearch(Engine):
 
     def step(self, run: Run, effort: float) -> bool:
         search = self.search
-        labels, bound = solve(search.points, search.weights, search.k, search.tol if search.target is None else 0.0,
-                              run, effort)
+        labels, bound = solve(
+            search.points, search.weights, search.k, search.tol if search.target is None else 0.0, run, effort
+        )
         search.offer(labels)
         search.prove(bound)
         return effort < _HOPELESS and bound.value < (1 - 1e-9) * search.loss

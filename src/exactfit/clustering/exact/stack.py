@@ -28,8 +28,15 @@ class Fits(NamedTuple):
 
     @classmethod
     def empty(cls, count: int, s: int, k: int, width: int) -> "Fits":
-        return cls(np.empty((count, k, width)), np.empty((count, s), np.intp), np.empty(count), np.empty(count),
-                   np.empty(count), np.empty(count), np.empty(count, np.uint8))
+        return cls(
+            np.empty((count, k, width)),
+            np.empty((count, s), np.intp),
+            np.empty(count),
+            np.empty(count),
+            np.empty(count),
+            np.empty(count),
+            np.empty(count, np.uint8),
+        )
 
     def view(self, part: slice) -> "Fits":
         return Fits._make(array[part] for array in self)
@@ -44,8 +51,17 @@ def within_reach(s: int, m: int) -> bool:
     return s <= MAX_ROWS or m == 1
 
 
-def solve_stack(samples: Floats, weights: Floats | None, fits: Fits, *, rounding: float = 0.0, tol: float,
-                effort: float, stop: StopFlag, engine: Engine = Engine.AUTO) -> None:
+def solve_stack(
+    samples: Floats,
+    weights: Floats | None,
+    fits: Fits,
+    *,
+    rounding: float = 0.0,
+    tol: float,
+    effort: float,
+    stop: StopFlag,
+    engine: Engine = Engine.AUTO,
+) -> None:
     """Fill `fits`, spending at most `effort` nominal seconds on each sample. The arrays are C-contiguous.
 
     With `rounding`, the samples are Gram matrices whose entries have that relative error.

@@ -27,8 +27,12 @@ _SEED_ROWS = 6, 150  # for each centre
 
 def suits(points: Any, k: int, effort: float, run: Run) -> bool:
     n, m = points.shape
-    return (isinstance(points, np.ndarray) and m > 1 and n > max(2 * k, 1000)
-            and BREEDING_PASSES * n * rates.VISIT(1, k, k * m) > min(effort, run.remaining * run.threads))
+    return (
+        isinstance(points, np.ndarray)
+        and m > 1
+        and n > max(2 * k, 1000)
+        and BREEDING_PASSES * n * rates.VISIT(1, k, k * m) > min(effort, run.remaining * run.threads)
+    )
 
 
 class Lloyd:

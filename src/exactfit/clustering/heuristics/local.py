@@ -32,8 +32,16 @@ class Solution(NamedTuple):
 class LocalSearch:
     """One thread's view of the points, dense or CSR, with its own random stream and count of work."""
 
-    def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, run: Run,
-                 precision: float, limit: float = math.inf) -> None:
+    def __init__(
+        self,
+        points: Any,
+        weights: Floats,
+        k: int,
+        rng: np.random.Generator,
+        run: Run,
+        precision: float,
+        limit: float = math.inf,
+    ) -> None:
         self.points, self.weights, self.k, self.rng, self.run = points, weights, k, rng, run
         self.precision = precision  # a descent ends when a pass gains less than this share of the loss
         self.limit = limit  # or when it has done this much work
@@ -148,8 +156,9 @@ class LocalSearch:
         visit = rates.VISIT(1, count, count * self.width)
         descent.run(least_gain, passes, self.limit / visit)
         self.passes = descent.passes
-        self.work += visit * descent.visits + rates.DESCENT(descent.moves, descent.moves * self.width,
-                                                            descent.passes * (len(labels) + centers.size * self.dense))
+        self.work += visit * descent.visits + rates.DESCENT(
+            descent.moves, descent.moves * self.width, descent.passes * (len(labels) + centers.size * self.dense)
+        )
 
     def _means(self, labels: Indices, count: int) -> tuple[Floats, Floats]:
         self.work += rates.MEANS(len(labels), self.entries, count * self.points.shape[1])

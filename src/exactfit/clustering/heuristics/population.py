@@ -22,8 +22,9 @@ class Population:
     Children come in broods whose size and random streams do not depend on the number of threads.
     """
 
-    def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, precision: float,
-                 limit: float = math.inf) -> None:
+    def __init__(
+        self, points: Any, weights: Floats, k: int, rng: np.random.Generator, precision: float, limit: float = math.inf
+    ) -> None:
         self.limit = limit  # on the work of one descent
         self.points, self.weights, self.k, self.rng, self.precision = points, weights, k, rng, precision
         self.members: list[Solution] = []

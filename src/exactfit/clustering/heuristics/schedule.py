@@ -49,8 +49,7 @@ class Breeding(Engine):
         if lloyd.suits(search.points, search.k, effort, run):
             descent = lloyd.Lloyd(search.points, search.weights, search.k, search.rng, run, effort)
             search.offer(descent.labels(search.centers_of(search.labels) if len(search.labels) else None))
-            self.work_per_point = lloyd.BREEDING_PASSES * rates.VISIT(1, search.k,
-                                                                          search.k * search.points.shape[1])
+            self.work_per_point = lloyd.BREEDING_PASSES * rates.VISIT(1, search.k, search.k * search.points.shape[1])
             return descent.work
         work, trial_work = _first_turn(search, run, effort, settle)
         self.work_per_point = trial_work / len(self.search.weights)

@@ -68,8 +68,10 @@ class CurveBlocks(Engine):
         if effort < 1.3 * self._effort and not is_last:
             return True
         order, self._effort = search.position.argsort(kind="stable"), effort
-        plans = [*_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
-                 *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1))]
+        plans = [
+            *_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
+            *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1)),
+        ]
         plan = max(plans, key=lambda plan: plan.promise, default=None)
         if plan is None or plan.promise <= 0.9 * search.lower_bound:
             return plan is not None and not is_last
@@ -79,14 +81,19 @@ class CurveBlocks(Engine):
             parts = chunks(count, max(min(int(_TASK_EFFORT / plan.cost), plan.blocks // 8), 1))
             allowance = _allowance(plan.method, effort, plan.blocks)
             tasks = (_task(search, plan.method, [blocks[i] for i in range(count)[part]], allowance) for part in parts)
-            search.prove(Bound(total(bound_each(_bound_alone, tasks, len(parts), run, remote=True, gap=search.gap)),
-                               _NAMES[plan.method]))
+            search.prove(
+                Bound(
+                    total(bound_each(_bound_alone, tasks, len(parts), run, remote=True, gap=search.gap)),
+                    _NAMES[plan.method],
+                )
+            )
             self._pace = max(left - run.remaining, 1e-9) / effort if run.timed else 0.0
         return True
 
 
-def _plans(search: Search, run: Run, effort: float, order: Indices, method: Method, size: int,
-           largest: int) -> Iterator[Plan]:
+def _plans(
+    search: Search, run: Run, effort: float, order: Indices, method: Method, size: int, largest: int
+) -> Iterator[Plan]:
     """One for each size, until blocks cost too much or their bounds have passed their peak."""
     best = whole = 0.0
     while size <= largest and not run.stopped:

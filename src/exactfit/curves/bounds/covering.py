@@ -41,7 +41,15 @@ class Covering(Engine):
                 promise, best = hope, k
         if best is None or run.stopped:
             return not every_k
-        clusters = solve_kmeans(search.points, search.weights, best, tol=1e-2, prove=True, rng=search.rng,
-                                run=run.part(quiet=True), effort=effort)
+        clusters = solve_kmeans(
+            search.points,
+            search.weights,
+            best,
+            tol=1e-2,
+            prove=True,
+            rng=search.rng,
+            run=run.part(quiet=True),
+            effort=effort,
+        )
         search.prove(Bound(family.loss_bound(clusters.lower_bound, family.covering_radius(best)), "covering"))
         return not every_k or clusters.status == Status.WORK_LIMIT

@@ -66,8 +66,9 @@ def _routes(shape: Shape, pins: list[float]) -> list[tuple[float, float, float, 
     return [(1, 1, 0, True)]
 
 
-def _interval(x: Floats, weights: Floats, pins: list[float], slope: float,
-              intercept: float) -> tuple[float, float, float]:
+def _interval(
+    x: Floats, weights: Floats, pins: list[float], slope: float, intercept: float
+) -> tuple[float, float, float]:
     """The best a and b = slope a + intercept, cut back to the points, and a lower bound on their loss."""
     first, last = min(x.min(), *pins, math.inf), max(x.max(), *pins, -math.inf)
     lowest = ((max(pins) if pins else first) - intercept) / slope

@@ -19,8 +19,10 @@ def solve(search: Search, run: Run) -> None:
     fixed = int(shape.closed)
     reversible = (shape.loops or not shape.pins) and size - fixed > 1
     if size > 20 or (total := math.factorial(size - fixed) // (1 + reversible)) > MAX_ORDERS:
-        raise ValueError(f'method="cvxpy" would solve more than {MAX_ORDERS:,} convex programmes for {size:,} distinct '
-                         'rows; use method="auto"')
+        raise ValueError(
+            f'method="cvxpy" would solve more than {MAX_ORDERS:,} convex programmes for {size:,} distinct '
+            'rows; use method="auto"'
+        )
     if size == 1 and search.offer_visits(np.zeros(1, np.intp)):  # a curve with no edge makes no programme
         return
     import cvxpy as cp
@@ -33,8 +35,10 @@ def solve(search: Search, run: Run) -> None:
     curve = cp.vstack([*head, inner, *tail])
     edges = cp.Variable((curve.shape[0] - 1, curve.shape[1]))
     linked = edges == curve[1:] - curve[:-1]
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(cp.multiply(roots, inner) - ordered)),
-                         [linked, cp.sum(cp.norm(edges, axis=1)) <= shape.length])
+    problem = cp.Problem(
+        cp.Minimize(cp.sum_squares(cp.multiply(roots, inner) - ordered)),
+        [linked, cp.sum(cp.norm(edges, axis=1)) <= shape.length],
+    )
     orders = (order for order in itertools.permutations(range(fixed, size)) if not reversible or order[0] < order[-1])
     bound = math.inf
     for done, rest in enumerate(orders):

@@ -54,8 +54,9 @@ class Tree:
         """The best curve found with no incumbent to start from, and a lower bound."""
         best, bound, completed = self._orders.run(math.inf, tol, floor, min(effort, _FIRST_TRY))
         upper = self._orders.upper
-        for engine, share in zip(() if completed or self._run.stopped else self.engines(upper), (0.8, 0.2),
-                                 strict=False):
+        for engine, share in zip(
+            () if completed or self._run.stopped else self.engines(upper), (0.8, 0.2), strict=False
+        ):
             better, higher, completed = engine.run(upper, tol, floor, share * effort)
             best, bound, upper = best if better is None else better, max(bound, higher), engine.upper
             if completed:
@@ -88,8 +89,9 @@ class RisingCutoffs(Engine):
         search, chain = self.search, self._tree.chain
         self._allowed += effort
         while not (search.done or run.stopped) and (before := chain.effort) < self._allowed:
-            going = self._attempt(self._favourite, min(search.lower_bound + self._rise, search.loss),
-                                  self._budget - before)
+            going = self._attempt(
+                self._favourite, min(search.lower_bound + self._rise, search.loss), self._budget - before
+            )
             work = chain.effort - before + 1e-4
             if self._others and work > 0.01 and not search.done:
                 self._attempt(self._others[0], search.loss, work / 4)

@@ -26,8 +26,11 @@ def branching_note(search: Search, summary: Summary) -> str | None:
     residuals = (summary.points - centers[labels]) * np.sqrt(summary.weights)[:, None]
     masses = np.bincount(labels, summary.weights, len(centers))
     crowded = masses > 0.2 / len(centers)
-    centers, masses, spread = centers[crowded], masses[crowded], float(np.linalg.eigvalsh(residuals.T
-                                                                                          @ residuals)[-2:].sum())
+    centers, masses, spread = (
+        centers[crowded],
+        masses[crowded],
+        float(np.linalg.eigvalsh(residuals.T @ residuals)[-2:].sum()),
+    )
     if len(centers) < 8 or search.loss < 0.1 * spread:
         return None
     distances = cdist(centers, centers)
@@ -41,5 +44,7 @@ def branching_note(search: Search, summary: Summary) -> str | None:
     route = centers[short_order(centers, Shape(math.inf), np.random.default_rng(0), kicks=10)]
     if edge_lengths(route).sum() < _DETOUR * tree.sum() * distances.max():
         return None
-    return (f"One curve is a poor model: about {share:.0%} of the rows lie on branches off the main path, so the curve "
-            "must skip them or double back. Fit each branch alone.")
+    return (
+        f"One curve is a poor model: about {share:.0%} of the rows lie on branches off the main path, so the curve "
+        "must skip them or double back. Fit each branch alone."
+    )

@@ -38,14 +38,25 @@ def default_length(search: Search, run: Run, summary: Summary) -> float:
     run.hold_blas()
     shape, kept = summary.shape, _not_strays(summary.points)
     if shape.pins or not kept.all():
-        summary = Summary(Search(summary.points[kept], summary.weights[kept] / summary.weights[kept].sum(),
-                                 Shape(math.inf, shape.loops), 0.0, search.rng), run)
+        summary = Summary(
+            Search(
+                summary.points[kept],
+                summary.weights[kept] / summary.weights[kept].sum(),
+                Shape(math.inf, shape.loops),
+                0.0,
+                search.rng,
+            ),
+            run,
+        )
     vertices = _cheapest(summary, search.floor, run)
     length = float(edge_lengths(vertices).sum())
     if shape.loops and shape.pins:
         return length + 2 * math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0])
-    return min(float(edge_lengths(shape.through(way)).sum())
-               for way in (vertices, vertices[::-1])) if shape.pins else length
+    return (
+        min(float(edge_lengths(shape.through(way)).sum()) for way in (vertices, vertices[::-1]))
+        if shape.pins
+        else length
+    )
 
 
 def _not_strays(points: Floats) -> np.ndarray:
@@ -54,8 +65,9 @@ def _not_strays(points: Floats) -> np.ndarray:
 
     if len(points) < _LEAST_CROWD:
         return np.ones(len(points), bool)
-    leading = points if points.shape[1] <= 4 else points @ np.linalg.svd(points[:500] - points.mean(axis=0),
-                                                                         False)[2][:4].T
+    leading = (
+        points if points.shape[1] <= 4 else points @ np.linalg.svd(points[:500] - points.mean(axis=0), False)[2][:4].T
+    )
     apart = KDTree(leading).query(leading, [4])[0][:, 0]
     return apart <= _LONELY * np.quantile(apart, 0.9)
 

@@ -110,8 +110,10 @@ class Descent:
         from scipy import sparse
 
         along = np.clip(np.interp(position, arc_positions(vertices), np.arange(len(vertices))) - segments, 0, 1)
-        shares = sparse.csr_array((np.c_[1 - along, along].ravel(), np.c_[segments, segments + 1].ravel(),
-                                   2 * np.arange(len(along) + 1)), shape=(len(along), len(vertices)))
+        shares = sparse.csr_array(
+            (np.c_[1 - along, along].ravel(), np.c_[segments, segments + 1].ravel(), 2 * np.arange(len(along) + 1)),
+            shape=(len(along), len(vertices)),
+        )
         weighted = shares.T.multiply(self.weights).tocsr()
         self.work += rates.SPARSE_SUMS(self.points.size + vertices.size)
         return (weighted @ self.points).toarray() - (weighted @ shares) @ vertices, weighted.sum(axis=1)

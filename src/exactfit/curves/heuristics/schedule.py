@@ -32,8 +32,9 @@ def visit_all(search: Search, run: Run) -> None:
 
 def improve(search: Search, run: Run, effort: float, summary: Summary, warm: Floats | None = None) -> None:
     """Always offers a curve, even for no effort. `warm` is one more start, of any length."""
-    descent = Descent(summary.points, summary.weights, replace(summary.shape, length=search.shape.length), search.rng,
-                      summary.run)
+    descent = Descent(
+        summary.points, summary.weights, replace(summary.shape, length=search.shape.length), search.rng, summary.run
+    )
     starts = _skeletons(search, run, summary)
     if search.dense and edge_lengths(starts[-1]).sum() <= search.shape.length and not run.stopped:
         _use_spare_length(search, run, summary.lift(starts[-1]))

@@ -36,8 +36,9 @@ class Summary:
         self.origin: Floats | None = None
         if not search.dense or self.points.shape[1] > _WIDEST:
             self._project_on_main_axes()
-        self.variance = float(np.average((self.points - np.average(self.points, 0, self.weights)) ** 2, 0,
-                                         self.weights).sum())
+        self.variance = float(
+            np.average((self.points - np.average(self.points, 0, self.weights)) ** 2, 0, self.weights).sum()
+        )
         self.complete = self.points is search.points
         self._skeletons: dict[int, Floats] = {}
         self.kmeans_loss: dict[int, float] = {}  # for each skeleton made

@@ -31,8 +31,9 @@ _ANY_SIZE = 10.0  # without a volume, the logarithm of a side that is as good as
 _ROUNDS = 2  # of giving each row to its nearest part, and fitting the parts again
 
 
-def fit_manifolds(X: Any, family: Manifolds | IntrinsicManifolds, enough: float, rng: np.random.Generator,
-                  run: Run) -> Round | Union | None:
+def fit_manifolds(
+    X: Any, family: Manifolds | IntrinsicManifolds, enough: float, rng: np.random.Generator, run: Run
+) -> Round | Union | None:
     """The best member found, or None if no such shape fits the limits. It stops at a training loss of `enough`."""
     run.hold_blas()
     points, origin, basis, scale, lost = _principal_components(X[:_ROWS], max(_COMPONENTS, 2 * family.dim + 2), rng)
@@ -40,18 +41,29 @@ def fit_manifolds(X: Any, family: Manifolds | IntrinsicManifolds, enough: float,
         log_volume = max(_ANY_SIZE * family.dim, _volumes.log_sphere(family.dim, smallest_sphere(family) / scale))
     else:
         log_volume = math.log(family.volume) - family.dim * math.log(scale)
-    limits = Limits(family.dim, log_volume,
-                    family.injectivity_radius / math.pi / scale, smallest_sphere(family) / scale,
-                    family.curvature * scale * scale, 2 * family.reach / scale if isinstance(family, Manifolds) else 0)
+    limits = Limits(
+        family.dim,
+        log_volume,
+        family.injectivity_radius / math.pi / scale,
+        smallest_sphere(family) / scale,
+        family.curvature * scale * scale,
+        2 * family.reach / scale if isinstance(family, Manifolds) else 0,
+    )
     least = min(kind.least_log_volume(limits, points.shape[1]) for kind in _KINDS)
     if least > _volumes.padded(limits.log_volume):
         return None
-    most_parts = min(_volumes.floor_exp(_volumes.padded(limits.log_volume) - least), _MAX_PARTS,
-                     len(points) // (2 * family.dim + 4) + 1)
+    most_parts = min(
+        _volumes.floor_exp(_volumes.padded(limits.log_volume) - least),
+        _MAX_PARTS,
+        len(points) // (2 * family.dim + 4) + 1,
+    )
     best: Round | Union | None = None
     best_loss = math.inf
-    for groupings in ([np.zeros(len(points), np.intp)], _connected_groups(points, most_parts),
-                      _clusters(points, most_parts, rng, run)):
+    for groupings in (
+        [np.zeros(len(points), np.intp)],
+        _connected_groups(points, most_parts),
+        _clusters(points, most_parts, rng, run),
+    ):
         losses: list[float] = []
         for labels in groupings:
             parts, loss = _fit_union(points, labels, limits, least, rng, run)
@@ -105,8 +117,9 @@ def _connected_groups(points: Floats, most: int) -> Iterator[Indices]:
         yield found[count][-1]
 
 
-def _fit_union(points: Floats, labels: Indices, limits: Limits, log_least: float, rng: np.random.Generator,
-               run: Run) -> tuple[list[Round], float]:
+def _fit_union(
+    points: Floats, labels: Indices, limits: Limits, log_least: float, rng: np.random.Generator, run: Run
+) -> tuple[list[Round], float]:
     """Parts that share the volume and keep their distance, and their mean loss."""
     best: tuple[list[Round], float] = ([], math.inf)
     for _ in range(_ROUNDS if labels.any() else 1):
@@ -121,8 +134,9 @@ def _fit_union(points: Floats, labels: Indices, limits: Limits, log_least: float
     return best
 
 
-def _share_volume(groups: list[Floats], limits: Limits, log_least: float, rng: np.random.Generator,
-                  run: Run) -> list[Round]:
+def _share_volume(
+    groups: list[Floats], limits: Limits, log_least: float, rng: np.random.Generator, run: Run
+) -> list[Round]:
     """Each group gets the least volume, and the rest is divided in proportion to what more each would like."""
     least = math.exp(log_least - limits.log_volume)  # volumes here are shares of the family's
     spare = max(1 - len(groups) * least, 0.0)
@@ -135,8 +149,11 @@ def _share_volume(groups: list[Floats], limits: Limits, log_least: float, rng: n
     wishes = np.maximum([math.exp(part.log_volume - limits.log_volume) - least for part in parts], 0)
     if wishes.sum() <= spare + 1e-12 or len(parts) == 1:
         return parts
-    return [fit(group, wish * spare / wishes.sum()) for i, (group, wish) in enumerate(zip(groups, wishes, strict=False))
-            if i == 0 or not run.stopped]
+    return [
+        fit(group, wish * spare / wishes.sum())
+        for i, (group, wish) in enumerate(zip(groups, wishes, strict=False))
+        if i == 0 or not run.stopped
+    ]
 
 
 def _fit_part(points: Floats, limits: Limits, rng: np.random.Generator) -> Round:
@@ -145,7 +162,10 @@ def _fit_part(points: Floats, limits: Limits, rng: np.random.Generator) -> Round
     centred = points - mean
     basis = np.linalg.eigh(centred.T @ centred)[1].T[::-1][: 2 * limits.dim + 4]
     centred = centred @ basis.T
-    trials = [guess.refined(centred[:_TRIAL_ROWS], limits, _TRIAL_STEPS)
-              for kind in _KINDS if kind.least_log_volume(limits, len(basis)) <= _volumes.padded(limits.log_volume)
-              for guess in kind.guesses(centred, np.eye(len(basis)), limits, rng)]
+    trials = [
+        guess.refined(centred[:_TRIAL_ROWS], limits, _TRIAL_STEPS)
+        for kind in _KINDS
+        if kind.least_log_volume(limits, len(basis)) <= _volumes.padded(limits.log_volume)
+        for guess in kind.guesses(centred, np.eye(len(basis)), limits, rng)
+    ]
     return min(trials, key=lambda trial: trial[1])[0].refined(centred, limits, _STEPS)[0].moved(mean, basis, 1.0)

@@ -12,8 +12,9 @@ from ._search import fit_manifolds
 from .protocol import Shape
 
 
-def best_witness(X: Any, family: Manifolds | IntrinsicManifolds, enough: float, rng: np.random.Generator,
-                 run: Run) -> Shape | None:
+def best_witness(
+    X: Any, family: Manifolds | IntrinsicManifolds, enough: float, rng: np.random.Generator, run: Run
+) -> Shape | None:
     """The member with the least training loss. A round one within `enough` spares the dearer search."""
     streams = rng.spawn(2)  # so that neither search's draws depend on the family through the other's
     found: list[Any] = [fit_manifolds(X, family, enough, streams[0], run.part(0.3))]

@@ -36,15 +36,16 @@ class Union(Result):
     def project(self, X: Matrix) -> Floats:
         """Each row's nearest point."""
         nearest = np.argmin([part.squared_distance(X) for part in self.parts], axis=0)
-        return sum(np.where(nearest[:, None] == i, part.project(X), 0.0) for i,
-                   part in enumerate(self.parts))  # type: ignore[return-value]
+        return sum(np.where(nearest[:, None] == i, part.project(X), 0.0) for i, part in enumerate(self.parts))  # type: ignore[return-value]
 
     def belongs_to(self, family: Family) -> bool:
         """Whether the union is proven to be a member. Parts that only just keep their distance may be refused."""
         gap = 2 * family.reach if isinstance(family, Manifolds) else 0.0
-        return (all(part.belongs_to(family) for part in self.parts)
-                and self.volume <= (getattr(family, "volume", 0.0) or math.inf) * (1 + SLACK)
-                and all(are_apart(a, b, gap) for a, b in itertools.combinations(self.parts, 2)))
+        return (
+            all(part.belongs_to(family) for part in self.parts)
+            and self.volume <= (getattr(family, "volume", 0.0) or math.inf) * (1 + SLACK)
+            and all(are_apart(a, b, gap) for a, b in itertools.combinations(self.parts, 2))
+        )
 
     def __str__(self) -> str:
         if len(self.parts) > 3:

@@ -21,8 +21,11 @@ class Cells(NamedTuple):
         """Each cell's 2^d children, in consecutive places."""
         signs = np.array(list(itertools.product([-0.5, 0.5], repeat=self.middles.shape[1])))
         middles = self.middles[:, None] + signs * self.halves[:, None]
-        return Cells(self.charts.repeat(len(signs)), middles.reshape(-1, signs.shape[1]),
-                     self.halves.repeat(len(signs), axis=0) / 2)
+        return Cells(
+            self.charts.repeat(len(signs)),
+            middles.reshape(-1, signs.shape[1]),
+            self.halves.repeat(len(signs), axis=0) / 2,
+        )
 
 
 class Jets(NamedTuple):
@@ -46,23 +49,27 @@ class Jets(NamedTuple):
         d = halves.shape[1]
         units = np.eye(2, dtype=np.intp)[:d]
         sides, rates = np.c_[halves, np.zeros((len(halves), 2 - d))], np.append(rates, [0.0] * (2 - d))
-        powers = [sides[:, axis, None] ** np.arange(size) / [math.factorial(k) for k in range(size)]
-                  for axis, size in enumerate(norms.shape[1:])]
+        powers = [
+            sides[:, axis, None] ** np.arange(size) / [math.factorial(k) for k in range(size)]
+            for axis, size in enumerate(norms.shape[1:])
+        ]
 
         def tail(order: Indices, least: int) -> Floats:
             terms = norms[:, order[0] :, order[1] :]
             kept = np.add.outer(np.arange(terms.shape[1]), np.arange(terms.shape[2])) >= least
-            return (np.einsum("nab,na,nb->n", terms * kept, powers[0][:, : terms.shape[1]],
-                              powers[1][:, : terms.shape[2]])
-                    + rounding * np.prod(rates**order))
+            return np.einsum(
+                "nab,na,nb->n", terms * kept, powers[0][:, : terms.shape[1]], powers[1][:, : terms.shape[2]]
+            ) + rounding * np.prod(rates**order)
 
-        return cls(derivatives[:, 0, 0], np.stack([derivatives[:, a, b] for a, b in units], axis=1),
-                   np.stack([np.stack([derivatives[:, a, b] for a, b in units + unit], axis=1) for unit in units],
-                            axis=1),
-                   np.stack([tail(unit, 1) for unit in units], axis=1),
-                   np.stack([tail(unit, 2) for unit in units], axis=1),
-                   np.stack([np.stack([tail(unit + other, 1) for other in units], axis=1) for unit in units], axis=1),
-                   tail(0 * units[0], 2))
+        return cls(
+            derivatives[:, 0, 0],
+            np.stack([derivatives[:, a, b] for a, b in units], axis=1),
+            np.stack([np.stack([derivatives[:, a, b] for a, b in units + unit], axis=1) for unit in units], axis=1),
+            np.stack([tail(unit, 1) for unit in units], axis=1),
+            np.stack([tail(unit, 2) for unit in units], axis=1),
+            np.stack([np.stack([tail(unit + other, 1) for other in units], axis=1) for unit in units], axis=1),
+            tail(0 * units[0], 2),
+        )
 
     @property
     def speeds(self) -> Floats:

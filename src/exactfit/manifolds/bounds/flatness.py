@@ -53,8 +53,9 @@ class Flatness:
         run.hold_blas()
         self._X, self._weights, self._most, self._largest = X, weights, most, largest
         rows = np.flatnonzero(weights)
-        cells = _tree(_splitting_coordinates(X, rows, rng), rows,
-                      run.part(0.5)) if len(rows) and not run.stopped else []
+        cells = (
+            _tree(_splitting_coordinates(X, rows, rng), rows, run.part(0.5)) if len(rows) and not run.stopped else []
+        )
         self._parents = [cell.parent for cell in cells]
         self._moments = np.zeros((len(cells), 6 + most + 1))
         order = np.arange(len(cells))[::-1]  # the small cells first
@@ -69,8 +70,11 @@ class Flatness:
     def _measured(self, rows: Indices) -> Floats | float:
         """The mass, mean(r), mean(r^2), rms(r^2), sd(r^2), v and the tails. Zero if the cell is too large to use."""
         sparse = checks.is_sparse(self._X)
-        width = self._X.shape[1] if not sparse else min(self._X.shape[1],
-                                                        math.ceil(len(rows) * self._X.nnz / self._X.shape[0]))
+        width = (
+            self._X.shape[1]
+            if not sparse
+            else min(self._X.shape[1], math.ceil(len(rows) * self._X.nnz / self._X.shape[0]))
+        )
         if min(len(rows), width) > _LARGEST_MATRIX or len(rows) * width > _MOST_ENTRIES or len(rows) < 2:
             return 0.0
         mass = float(self._weights[rows].sum())
@@ -87,8 +91,14 @@ class Flatness:
         tails = np.zeros(self._most + 1)
         tails[: len(values)] = np.maximum(values[::-1].cumsum()[::-1] - len(values) * rounding * mean, 0)[: len(tails)]
         fourth, spread = math.sqrt(shares @ squares**2), math.sqrt(shares @ (squares - mean) ** 2)
-        return np.r_[mass * (1 - rounding), (1 + rounding) * np.array(
-            [shares @ np.sqrt(squares), mean, fourth, spread + rounding * fourth, values[0] + rounding * mean]), tails]
+        return np.r_[
+            mass * (1 - rounding),
+            (1 + rounding)
+            * np.array(
+                [shares @ np.sqrt(squares), mean, fourth, spread + rounding * fourth, values[0] + rounding * mean]
+            ),
+            tails,
+        ]
 
     def bounds(self, reach: float) -> Floats:
         """For each dimension from 0, a lower bound on the weighted sum of min(distance, reach)^2."""

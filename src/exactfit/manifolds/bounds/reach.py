@@ -47,14 +47,16 @@ def volume(atlas: Atlas, *, quick: bool = False) -> float:
     With A the exterior product of the tangents and L its linear change, |A + L| <= |A| + A . L / |A| + |L|^2 / 2|A|,
     and the middle term has a mean of zero on the cell.
     """
+
     def of_cells(cells: Cells, jets: Jets) -> Floats:
         element = np.sqrt(np.maximum(np.linalg.det(jets.tangents @ jets.tangents.mT), 0))
         speeds, drift, rest = jets.speeds, jets.tangent_drift, jets.tangent_rest
         others = speeds[:, ::-1] if speeds.shape[1] == 2 else 1.0
         linear, both = (drift * others).sum(axis=1), drift.prod(axis=1) * (speeds.shape[1] == 2)
         curved = np.minimum(linear, linear**2 / np.maximum(2 * element, 1e-300) + (rest * others).sum(axis=1))
-        return (2 * cells.halves).prod(axis=1) * (element if quick
-                                                  else element + curved + both + 1e-7 * speeds.prod(axis=1))
+        return (2 * cells.halves).prod(axis=1) * (
+            element if quick else element + curved + both + 1e-7 * speeds.prod(axis=1)
+        )
 
     cells = atlas.cells(disjoint=True)
     while not quick and len(cells.charts) < 3000:
@@ -75,9 +77,15 @@ def _greatest_curvature(atlas: Atlas, run: Run, hopeless: float) -> float:
         on_edge = np.asarray(atlas.edges(cells).any(axis=1))
         for axis in range(2) if cells.halves.shape[1] == 2 else ():
             edge, along = on_edge[:, 1 - axis], slice(axis, axis + 1)
-            found[edge] = np.maximum(found[edge], _curvatures(
-                jets.tangents[edge, along], jets.seconds[edge, along, along], jets.tangent_drift[edge, along],
-                jets.second_drift[edge, along, along]))
+            found[edge] = np.maximum(
+                found[edge],
+                _curvatures(
+                    jets.tangents[edge, along],
+                    jets.seconds[edge, along, along],
+                    jets.tangent_drift[edge, along],
+                    jets.second_drift[edge, along, along],
+                ),
+            )
         return found
 
     cells, seen, bound = atlas.cells(), 0.0, 0.0
@@ -115,8 +123,9 @@ def _curvatures(tangents: Floats, seconds: Floats, tangent_drift: Floats, second
     steps = np.sqrt(np.einsum("nii->ni", inverse))  # the most that each parameter moves for a unit of length
     drift = second_drift + (np.abs(symbols) @ tangent_drift[:, :, None]).reshape(n, d, d)
     kept = np.where(regular, 1 - (tangent_drift * steps).sum(axis=1), 0)
-    bounds = np.divide(values + np.einsum("nij,ni,nj->n", drift, steps, steps), kept**2, out=np.full(n, math.inf),
-                       where=kept > 1e-3)
+    bounds = np.divide(
+        values + np.einsum("nij,ni,nj->n", drift, steps, steps), kept**2, out=np.full(n, math.inf), where=kept > 1e-3
+    )
     return np.c_[np.where(regular, values, math.inf), bounds]
 
 
@@ -128,11 +137,14 @@ class _Level(NamedTuple):
 
     @classmethod
     def of(cls, atlas: Atlas, cells: Cells, run: Run) -> "_Level":
-        parts = run.map(lambda part: atlas.jets(cells.take(part))._replace(seconds=cells.halves[part]),
-                        chunks(len(cells.charts), _CHUNK_CELLS))  # the second derivatives would only take room
+        parts = run.map(
+            lambda part: atlas.jets(cells.take(part))._replace(seconds=cells.halves[part]),
+            chunks(len(cells.charts), _CHUNK_CELLS),
+        )  # the second derivatives would only take room
         jets = Jets(*map(np.concatenate, zip(*parts, strict=True)))
-        return cls(cells, jets, ((jets.speeds + jets.tangent_drift) * cells.halves).sum(axis=1) + jets.rest,
-                   atlas.edges(cells))
+        return cls(
+            cells, jets, ((jets.speeds + jets.tangent_drift) * cells.halves).sum(axis=1) + jets.rest, atlas.edges(cells)
+        )
 
 
 def _narrowest_chord(atlas: Atlas, radius: float, run: Run, hopeless: float) -> float:
@@ -155,8 +167,12 @@ def _narrowest_chord(atlas: Atlas, radius: float, run: Run, hopeless: float) -> 
         if not len(pairs) or bound < hopeless:
             return bound if bound >= hopeless else 0.0
         used, places = np.unique(pairs, return_inverse=True)
-        if (depth == _MOST_LEVELS or len(pairs) * children**2 > _MOST_PAIRS or len(used) * children > _MOST_CELLS
-                or (run.stopped and gaps.min() > 0)):
+        if (
+            depth == _MOST_LEVELS
+            or len(pairs) * children**2 > _MOST_PAIRS
+            or len(used) * children > _MOST_CELLS
+            or (run.stopped and gaps.min() > 0)
+        ):
             break
         level, places = _Level.of(atlas, level.cells.take(used).split(), run), places.reshape(-1, 2)
         pairs = (children * places[:, None] + np.argwhere(np.ones((children, children)))).reshape(-1, 2)
@@ -177,7 +193,8 @@ def _chords(atlas: Atlas, level: _Level, first: Indices, second: Indices, speeds
         tangents = jets.tangents[end]
         slopes = sign * np.einsum("ijk,ik->ij", tangents, chords)  # positive where moving up an axis shortens the chord
         doubt = np.sqrt(np.einsum("ijk,ijk->ij", tangents, tangents)) * radii + jets.tangent_drift[end] * (
-            lengths[:, None] + radii)
+            lengths[:, None] + radii
+        )
         slanted |= ((slopes > doubt) & ~level.edges[end, 1] | (slopes < -doubt) & ~level.edges[end, 0]).any(axis=1)
         gaps -= (np.abs(slopes) * cells.halves[end]).sum(axis=1) / np.maximum(lengths, 1e-300) + jets.rest[end]
     result[:, apart] = lengths, np.where(slanted, math.inf, gaps)

@@ -111,8 +111,9 @@ class Landmarks:
             if distances[ends] > self.widest_gap and kept is None:
                 masses = np.bincount(labels, self.weights)
                 kept = masses[labels] >= min(_STRAY, masses.max())
-                self.pieces = sorted((masses[np.unique(labels[kept])] / self.weights[kept].sum()).tolist(),
-                                     reverse=True)
+                self.pieces = sorted(
+                    (masses[np.unique(labels[kept])] / self.weights[kept].sum()).tolist(), reverse=True
+                )
                 distances[~kept] = distances[:, ~kept] = math.inf
                 continue
             self.gap = self.gap or (float(distances[ends]) if kept is not None else 0.0)

@@ -41,8 +41,11 @@ class Rung(NamedTuple):
 
     def score(self, codimension: float) -> float:
         """`codimension` is the number of directions in which the noise could be folded into."""
-        return (math.log(self.loss) + _VOLUME_PRICE * math.log(self.volume + 1e-300) / codimension
-                - _DETAIL_PRICE * math.log(self.smoothing))
+        return (
+            math.log(self.loss)
+            + _VOLUME_PRICE * math.log(self.volume + 1e-300) / codimension
+            - _DETAIL_PRICE * math.log(self.smoothing)
+        )
 
 
 def nearest(shape: Map, points: Floats, run: Run, tolerance: float = 1e-3) -> tuple[Floats, Floats]:
@@ -59,8 +62,9 @@ def rung_of(shape: Map, smoothing: float, sample: Sample, run: Run) -> Rung:
 
 def widest_noise(rung: Rung, sample: Sample) -> float:
     """The residuals' greatest variance along any one direction."""
-    scaled = (sample.points - rung.map.at(rung.parameters)) * np.sqrt(sample.pulls(rung.squares, sample.weights))[:,
-                                                                                                                  None]
+    scaled = (sample.points - rung.map.at(rung.parameters)) * np.sqrt(sample.pulls(rung.squares, sample.weights))[
+        :, None
+    ]
     return float(np.linalg.eigvalsh(scaled.T @ scaled)[-1]) + 1e-300
 
 
@@ -82,8 +86,10 @@ class Ladder:
     def refine(self) -> bool:
         """Add a finer rung, unless it would have too many coefficients for the rows."""
         last = self.rungs[-1]
-        if self._too_fine(last.map.resolving(last.smoothing
-                                             / _RATIO)) or last.smoothing < self.rungs[0].smoothing / 100:
+        if (
+            self._too_fine(last.map.resolving(last.smoothing / _RATIO))
+            or last.smoothing < self.rungs[0].smoothing / 100
+        ):
             return False
         self.rungs.append(self.settled(last, last.smoothing / _RATIO, _STEPS))
         return True
@@ -96,8 +102,16 @@ class Ladder:
         self.rungs.insert(0, self.settled(first, first.smoothing * _RATIO, _STEPS))
         return True
 
-    def settled(self, rung: Rung, smoothing: float, steps: int, *, every_row: bool = False,
-                volume: float = math.inf, rival: float = math.inf) -> Rung:
+    def settled(
+        self,
+        rung: Rung,
+        smoothing: float,
+        steps: int,
+        *,
+        every_row: bool = False,
+        volume: float = math.inf,
+        rival: float = math.inf,
+    ) -> Rung:
         """Alternate from a rung's parameters. After each regression, a shape above `volume` is shrunk to it."""
         sample, (shape, _, parameters, squares, _, _), before = self.sample, rung, math.inf
         for step in range(steps):

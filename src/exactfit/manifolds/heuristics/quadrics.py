@@ -27,14 +27,16 @@ def graph(sample: Sample, dim: int, reach: float, weights: Floats) -> Polynomial
     coefficients = np.zeros((template.size, sample.points.shape[1]))
     coefficients[0, :dim], coefficients[1 : dim + 1, :dim] = middle, np.eye(dim)
     if curved:
-        sample.work += rates.QUADRIC(template.size**2
-                                     * (len(base) + 8 * template.size + _ITERATIONS * heights.shape[1]))
+        sample.work += rates.QUADRIC(
+            template.size**2 * (len(base) + 8 * template.size + _ITERATIONS * heights.shape[1])
+        )
         coefficients[:, dim:] = _regression(template, base - middle, heights, weights, (1 - 1e-6) / (2 * reach))
     return replace(template, coefficients=coefficients)
 
 
 def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, *, refit: bool) -> Polynomial:
     """Of a few graphs with at least this reach, the best on the held-out rows. With `refit`, it then takes those in."""
+
     def loss(shape: Polynomial) -> float:
         """By the heights above the graph, which is quick and near enough."""
         rows = sample.points[sample.held_out]
@@ -54,8 +56,9 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) ->
     """An ellipsoid, bent out of its space by at most what this reach allows; round if that is infinite."""
     local = sample.points[:, : dim + 1]
     roots = np.sqrt(weights)[:, None]
-    center = np.linalg.lstsq(roots * np.c_[2 * local, np.ones(len(local))], roots[:, 0] * (local**2).sum(axis=1),
-                             rcond=1e-8)[0][:-1]
+    center = np.linalg.lstsq(
+        roots * np.c_[2 * local, np.ones(len(local))], roots[:, 0] * (local**2).sum(axis=1), rcond=1e-8
+    )[0][:-1]
     radius = float(weights @ np.linalg.norm(local - center, axis=1))
     axes = np.eye(dim + 1, sample.points.shape[1])
     shape = Polynomial(dim, 1, 0, None, np.vstack([center @ axes, radius * axes]), radius)
@@ -67,9 +70,16 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) ->
         sample.work += rates.ALTERNATION(len(weights), sample.points.size, shape.size)
         linear = np.linalg.lstsq(roots * shape.basis(parameters, 1), roots * sample.points)[0]
         across = np.linalg.svd(linear[1:])[2][dim + 1 :]
-        coefficients = _regression(template, parameters,
-                                   (sample.points - shape.basis(parameters, 1) @ linear) @ across.T,
-                                   weights, radius**2 / (4 * reach)) @ across
+        coefficients = (
+            _regression(
+                template,
+                parameters,
+                (sample.points - shape.basis(parameters, 1) @ linear) @ across.T,
+                weights,
+                radius**2 / (4 * reach),
+            )
+            @ across
+        )
         coefficients[0] += linear[0]
         coefficients[1 : dim + 2] = linear[1:]
         shape = replace(template, coefficients=coefficients)
@@ -79,8 +89,9 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) ->
 def _regression(template: Polynomial, parameters: Floats, targets: Floats, weights: Floats, most: float) -> Floats:
     """Least squares with free linear terms, and a quadratic part of norm at most `most`, by projected gradients."""
     basis, roots, first = template.basis(parameters), np.sqrt(weights / weights.sum())[:, None], template.variables + 1
-    units = np.array([1.0 if i == j else math.sqrt(2) for i,
-                      j in monomials(template.variables, 2, template.curved)[first:]])
+    units = np.array(
+        [1.0 if i == j else math.sqrt(2) for i, j in monomials(template.variables, 2, template.curved)[first:]]
+    )
     both = roots * np.c_[basis[:, first:] * units, targets]
     linear = np.linalg.lstsq(roots * basis[:, :first], both, rcond=1e-10)[0]
     features, rest = np.split(both - roots * basis[:, :first] @ linear, [len(units)], axis=1)

@@ -35,13 +35,15 @@ class Sample:
         run.hold_blas()
         rows = Rows(X, weights)
         self.distinct, self.work = rows.size, 0.0
-        chosen, masses = thinned(rows.masses, max(min(_MOST_ROWS, _MOST_ENTRIES * X.shape[0] // max(X.size, 1)), 2000),
-                                 rng)
+        chosen, masses = thinned(
+            rows.masses, max(min(_MOST_ROWS, _MOST_ENTRIES * X.shape[0] // max(X.size, 1)), 2000), rng
+        )
         table = checks.points(X[rows.row_of[chosen]])
         kept = np.flatnonzero(inliers(table, masses))
         table, self.weights = table[kept], masses[kept] / masses[kept].sum()
-        self.origin, axes = principal_axes(table[:_AXIS_ROWS], self.weights[:_AXIS_ROWS], max(MOST_AXES, least_axes),
-                                           rng)
+        self.origin, axes = principal_axes(
+            table[:_AXIS_ROWS], self.weights[:_AXIS_ROWS], max(MOST_AXES, least_axes), rng
+        )
         squares = nearest_center(table, self.origin[None], n_jobs=run.threads)[1]
         self.scale = power_of_two(math.sqrt(float(self.weights @ squares)))
         points, squares = on_axes(table, self.origin, axes) / self.scale, squares / self.scale / self.scale

@@ -83,8 +83,9 @@ def _sphere(landmarks: Landmarks) -> Start:
     return Start(Polynomial(2, 1, 3, radius=radius), directions / np.linalg.norm(directions, axis=1, keepdims=True))
 
 
-def _bundles(landmarks: Landmarks, turns: Floats, windings: Floats, length: float,
-             topology: str | None) -> Iterator[Start]:
+def _bundles(
+    landmarks: Landmarks, turns: Floats, windings: Floats, length: float, topology: str | None
+) -> Iterator[Start]:
     """Cut the surface across its loop and unroll it a little more than once, into a tube or a strip.
 
     The two copies of the overlap then show whether the second coordinate comes back reflected.

@@ -26,8 +26,9 @@ class Globe:
     def __init__(self, at: Callable[[Floats], Floats], degree: int) -> None:
         size = 2 * degree + 1
         angles = 2 * math.pi / size * np.argwhere(np.ones((size, size))).astype(np.float64)
-        values = np.array([at(_on_sphere(np.full(size * size, chart), angles)).reshape(size, size, -1)
-                           for chart in (0, 1)])
+        values = np.array(
+            [at(_on_sphere(np.full(size * size, chart), angles)).reshape(size, size, -1) for chart in (0, 1)]
+        )
         self._frequencies = np.fft.fftfreq(size, 1 / size)
         self._series = np.fft.fft2(values, axes=(1, 2)) / size**2
         powers = np.abs(self._frequencies) ** np.arange(5)[:, None]
@@ -43,8 +44,10 @@ class Globe:
     def jets(self, cells: Cells) -> Jets:
         """The series stops at the third order, and the fourth derivatives' bounds stand for the remainder."""
         n, size = len(cells.charts), len(self._frequencies)
-        waves = np.exp(1j * cells.middles[:, :, None, None]
-                       * self._frequencies) * (1j * self._frequencies) ** np.arange(4)[:, None]
+        waves = (
+            np.exp(1j * cells.middles[:, :, None, None] * self._frequencies)
+            * (1j * self._frequencies) ** np.arange(4)[:, None]
+        )
         derivatives = np.empty((n, 4, 4, self._series.shape[3]))
         for chart, series in enumerate(self._series):
             own = cells.charts == chart
@@ -60,6 +63,7 @@ class Globe:
 
     def path_lengths(self, first: Cells, second: Cells, speeds: Floats) -> Floats:
         """Along a great circle. A unit step moves the longitude by at most sqrt(2) in either chart."""
-        chords = np.linalg.norm(_on_sphere(first.charts, first.middles) - _on_sphere(second.charts, second.middles),
-                                axis=1)
+        chords = np.linalg.norm(
+            _on_sphere(first.charts, first.middles) - _on_sphere(second.charts, second.middles), axis=1
+        )
         return 2 * np.arcsin(np.minimum(chords / 2, 1)) * math.hypot(speeds[0], 1.415 * speeds[1])

@@ -38,16 +38,25 @@ _MARGIN = 1e-9
 @functools.cache
 def monomials(variables: int, degree: int, curved: int) -> list[tuple[int, ...]]:
     """Each is a sorted tuple of variables. Only the first `curved` variables have terms above the first degree."""
-    return [term for power in range(degree + 1)
-            for term in itertools.combinations_with_replacement(range(variables if power < 2 else curved), power)]
+    return [
+        term
+        for power in range(degree + 1)
+        for term in itertools.combinations_with_replacement(range(variables if power < 2 else curved), power)
+    ]
 
 
 @functools.cache
-def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, Indices, Indices]]:
+def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, ...]]:
     """For each degree, its monomials' places, the places of those with one factor less, and that factor."""
     place = {term: i for i, term in enumerate(monomials(variables, degree, curved))}
-    return [tuple(np.array([(i, place[term[:-1]], term[-1]) for term, i in place.items() if len(term) == power],
-                           np.intp).reshape(-1, 3).T) for power in range(1, degree + 1)]  # type: ignore[misc]
+    return [
+        tuple(
+            np.array([(i, place[term[:-1]], term[-1]) for term, i in place.items() if len(term) == power], np.intp)
+            .reshape(-1, 3)
+            .T
+        )
+        for power in range(1, degree + 1)
+    ]
 
 
 @public("exactfit.manifolds")
@@ -103,20 +112,26 @@ class Polynomial:
         points, terms = self._starts(), monomials(3, self.degree, 3)
         seconds = self._differentiated(self._differentiated(np.eye(len(terms)), self.degree), self.degree - 1)
         powers = np.array([len(term) for term in terms])
-        laplacians = (self.basis(points, max(self.degree - 2, 0)) @ np.einsum("piiq->pq", seconds)
-                      - self.basis(points) * powers * (powers + 1))
+        laplacians = self.basis(points, max(self.degree - 2, 0)) @ np.einsum("piiq->pq", seconds) - self.basis(
+            points
+        ) * powers * (powers + 1)
         return laplacians.T @ laplacians / len(points) / self.radius**4
 
     def at(self, parameters: Floats) -> Floats:
-        return np.concatenate([self.basis(parameters[part]) @ self.coefficients
-                               for part in chunks(len(parameters), _CHUNK_ENTRIES // self.size + 1)])
+        return np.concatenate(
+            [
+                self.basis(parameters[part]) @ self.coefficients
+                for part in chunks(len(parameters), _CHUNK_ENTRIES // self.size + 1)
+            ]
+        )
 
     def grid(self, each: int) -> Floats:
         """Parameters on a grid of the first two coordinates."""
         ranges = np.array([math.pi] * (self.dim - 1) + [2 * math.pi]) if self.halves is None else 2 * self.halves
         coordinates = np.tile(ranges / 2, (8 * each + 1,) * min(self.dim, 2) + (1,))
-        coordinates[..., :2] = np.stack(np.meshgrid(*np.linspace(0, ranges[:2], 8 * each + 1).T, indexing="ij"),
-                                        axis=-1)
+        coordinates[..., :2] = np.stack(
+            np.meshgrid(*np.linspace(0, ranges[:2], 8 * each + 1).T, indexing="ij"), axis=-1
+        )
         return self.parameters(coordinates.reshape(-1, self.dim)).reshape(*coordinates.shape[:-1], -1)
 
     def _starts(self) -> Floats:
@@ -141,16 +156,20 @@ class Polynomial:
         def search(rows: Floats) -> tuple[Floats, Floats]:
             found = []
             for part in chunks(len(rows), _CHUNK_ENTRIES // first[0].size + 1):
-                start = (self._inside((rows[part] - self.coefficients[0]) @ inverse) if starts is None
-                         else starts[nearest_center(rows[part], points, n_jobs=1)[0]])
+                start = (
+                    self._inside((rows[part] - self.coefficients[0]) @ inverse)
+                    if starts is None
+                    else starts[nearest_center(rows[part], points, n_jobs=1)[0]]
+                )
                 found.append(self._descend(rows[part], start, first, second, tolerance))
             parameters, squares = map(np.concatenate, zip(*found, strict=True))
             return parameters, squares
 
         return search
 
-    def _descend(self, rows: Floats, parameters: Floats, first: Floats, second: Floats,
-                 tolerance: float) -> tuple[Floats, Floats]:
+    def _descend(
+        self, rows: Floats, parameters: Floats, first: Floats, second: Floats, tolerance: float
+    ) -> tuple[Floats, Floats]:
         """Newton's method, or Gauss-Newton's for a row whose step would not descend."""
         residuals = self.at(parameters) - rows
         squares, moving = np.einsum("ij,ij->i", residuals, residuals), np.arange(len(rows))
@@ -178,8 +197,9 @@ class Polynomial:
         gradient, metric = (tangents @ residuals[:, :, None])[:, :, 0], tangents @ tangents.mT
         bends = residuals @ second.reshape(len(second), -1)
         hessian = metric.copy()
-        hessian[:, : self.curved, : self.curved] += np.einsum("np,npij->nij", self.basis(at, max(self.degree - 2, 0)),
-                                                              bends.reshape(n, *second.shape[1:]))
+        hessian[:, : self.curved, : self.curved] += np.einsum(
+            "np,npij->nij", self.basis(at, max(self.degree - 2, 0)), bends.reshape(n, *second.shape[1:])
+        )
         if self.halves is None:
             hessian -= (gradient * at).sum(axis=1)[:, None, None] * identity
             free = identity - at[:, :, None] * at[:, None]
@@ -228,8 +248,9 @@ class Polynomial:
         linear, quadratic = self._quadratic()
         _, values, axes = np.linalg.svd(self._base(linear), full_matrices=False)
         quadratic = quadratic[: self.curved, : self.curved].reshape(-1, quadratic.shape[2])
-        size, leak = (float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0
-                      for matrix in (quadratic, quadratic @ axes.T))
+        size, leak = (
+            float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0 for matrix in (quadratic, quadratic @ axes.T)
+        )
         extent = 1.0 if self.halves is None else float(np.linalg.norm(self.halves))
         stretch = max(float(values[-1]) - 2 * extent * leak - 1e-13 * float(values[0]), 0.0)
         bend = math.hypot(float(values[0]) + 4 * leak, 4 * size) if self.closed else 2 * size

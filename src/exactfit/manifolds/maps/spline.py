@@ -17,8 +17,14 @@ from ..bounds.cells import Cells, Jets
 from ._spline import Projector
 
 # For each topology, whether its axes are periodic, and whether going round the first reflects the second.
-GLUINGS = {"sheet": (False, False, False), "circle": (True, False, False), "cylinder": (True, False, False),
-           "mobius": (True, False, True), "torus": (True, True, False), "klein": (True, True, True)}
+GLUINGS = {
+    "sheet": (False, False, False),
+    "circle": (True, False, False),
+    "cylinder": (True, False, False),
+    "mobius": (True, False, True),
+    "torus": (True, True, False),
+    "klein": (True, True, True),
+}
 _POWERS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6  # of the four basis functions
 _KNOT_SPACING = 2.5  # in smoothing lengths
 _LEAST_PERIODIC_KNOTS = 6
@@ -57,8 +63,10 @@ class Spline:
 
     def resolving(self, smoothing: float) -> Self:
         """The template with enough knots for this smoothing length."""
-        knots = tuple(max(math.ceil(length / (_KNOT_SPACING * smoothing)), _LEAST_PERIODIC_KNOTS if periodic else 1)
-                      for length, periodic in zip(self.lengths, self.periodic, strict=True))
+        knots = tuple(
+            max(math.ceil(length / (_KNOT_SPACING * smoothing)), _LEAST_PERIODIC_KNOTS if periodic else 1)
+            for length, periodic in zip(self.lengths, self.periodic, strict=True)
+        )
         lengths = tuple(max(length, smoothing / 20) for length in self.lengths)  # a collapsed shape is too stiff
         return replace(self, knots=knots, lengths=lengths, coefficients=None)
 
@@ -74,9 +82,16 @@ class Spline:
         """The control points that act at each place, and along each axis their weights in the first derivatives."""
         scaled = parameters * self.knots
         first = np.minimum(scaled.astype(np.intp), np.subtract(self.knots, 1))
-        weights = [np.stack([np.vander(t, 4 - order, increasing=True) @ (_derivative(order) * float(knots) ** order)
-                             for order in range(orders)], axis=1)
-                   for t, knots in zip((scaled - first).T, self.knots, strict=True)]
+        weights = [
+            np.stack(
+                [
+                    np.vander(t, 4 - order, increasing=True) @ (_derivative(order) * float(knots) ** order)
+                    for order in range(orders)
+                ],
+                axis=1,
+            )
+            for t, knots in zip((scaled - first).T, self.knots, strict=True)
+        ]
         places = first[:, :, None] + np.arange(4)
         if self.dim == 1:
             return self._index()[places[:, 0]], [weights[0], np.ones((len(first), 1, 1))]
@@ -86,8 +101,10 @@ class Spline:
         from scipy import sparse
 
         index, (along, across) = self._local(parameters, 1)
-        return sparse.csr_array(((along.mT * across).ravel(), index.ravel(), np.arange(len(index) + 1) * 4**self.dim),
-                                shape=(len(index), self.size))
+        return sparse.csr_array(
+            ((along.mT * across).ravel(), index.ravel(), np.arange(len(index) + 1) * 4**self.dim),
+            shape=(len(index), self.size),
+        )
 
     def bending(self) -> Any:
         """The quadratic form of the mean squared second derivatives, by differences of control points."""
@@ -99,8 +116,10 @@ class Spline:
             stencil = np.outer(stencils[orders[0]], stencils[orders[1]]) / np.prod(spacing ** orders[: self.dim])
             windows = np.lib.stride_tricks.sliding_window_view(index, stencil.shape)
             windows = windows[tuple(slice(size) for size in self._shape)].reshape(-1, stencil.size)
-            differences = sparse.csr_array((np.tile(stencil.ravel(), len(windows)), windows.ravel(),
-                                            np.arange(len(windows) + 1) * stencil.size), (len(windows), self.size))
+            differences = sparse.csr_array(
+                (np.tile(stencil.ravel(), len(windows)), windows.ravel(), np.arange(len(windows) + 1) * stencil.size),
+                (len(windows), self.size),
+            )
             total = total + (1 + (orders == (1, 1))) * (differences.T @ differences)
         return total / math.prod(self.knots)
 
@@ -118,8 +137,9 @@ class Spline:
         starts = self.grid(each).reshape(-1, self.dim)
         return functools.partial(self._nearest, self.coefficients[self._index()], starts, self.at(starts), tolerance)
 
-    def _nearest(self, net: Floats, starts: Floats, points: Floats, tolerance: float,
-                 rows: Floats) -> tuple[Floats, Floats]:
+    def _nearest(
+        self, net: Floats, starts: Floats, points: Floats, tolerance: float, rows: Floats
+    ) -> tuple[Floats, Floats]:
         scaled = np.zeros((len(rows), 2))
         scaled[:, : self.dim] = starts[nearest_center(rows, points, n_jobs=1)[0]] * self.knots
         squares = Projector(net, self.periodic, GLUINGS[self.topology][2]).descend(rows, scaled, tolerance)
@@ -141,8 +161,11 @@ class Spline:
         return np.where(self.periodic, parameters % 1, parameters.clip(0, 1))
 
     def scaled(self, factor: float, center: Floats) -> Self:
-        return replace(self, lengths=tuple(factor * length for length in self.lengths),
-                       coefficients=center + factor * (self.coefficients - center))
+        return replace(
+            self,
+            lengths=tuple(factor * length for length in self.lengths),
+            coefficients=center + factor * (self.coefficients - center),
+        )
 
     # What `bounds` needs of an atlas.
 
@@ -158,13 +181,15 @@ class Spline:
         partial = (along @ points.reshape(len(index), 4, -1)).reshape(points.shape)
         derivatives = across[:, None] @ partial
         rounding = 1e-14 * np.abs(self.coefficients).max() * math.sqrt(points.shape[-1])
-        return Jets.of(derivatives, np.linalg.norm(derivatives, axis=-1), cells.halves, rounding,
-                       4 * np.array(self.knots))
+        return Jets.of(
+            derivatives, np.linalg.norm(derivatives, axis=-1), cells.halves, rounding, 4 * np.array(self.knots)
+        )
 
     def edges(self, cells: Cells) -> np.ndarray:
         """For each cell, side and axis, whether it touches the boundary there."""
-        return np.stack([cells.middles < 1.5 * cells.halves, 1 - cells.middles < 1.5 * cells.halves],
-                        axis=1) & ~np.array(self.periodic)
+        return np.stack(
+            [cells.middles < 1.5 * cells.halves, 1 - cells.middles < 1.5 * cells.halves], axis=1
+        ) & ~np.array(self.periodic)
 
     def path_lengths(self, first: Cells, second: Cells, speeds: Floats) -> Floats:
         """Upper bounds on the way between two cells' middles, along straight lines of parameters."""

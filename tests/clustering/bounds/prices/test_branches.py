@@ -45,9 +45,15 @@ def test_the_partition_bound_rises_to_the_best_exact_cover(rng):
     for _ in range(25):
         clusters = [np.sort(rng.permutation(8)[: rng.integers(2, 4)]) for _ in range(36)]
         reduced_costs, groups = 0.5 * rng.random(36) ** 2, rng.integers(2, size=36)
-        best = min((reduced_costs[list(chosen)].sum() for chosen in itertools.combinations(range(36), 3)
-                    if groups[list(chosen)].sum() == 1
-                    and sorted(np.concatenate([clusters[j] for j in chosen])) == list(range(8))), default=np.inf)
+        best = min(
+            (
+                reduced_costs[list(chosen)].sum()
+                for chosen in itertools.combinations(range(36), 3)
+                if groups[list(chosen)].sum() == 1
+                and sorted(np.concatenate([clusters[j] for j in chosen])) == list(range(8))
+            ),
+            default=np.inf,
+        )
         tree, steps = Partitioning(incidence(clusters, 8), reduced_costs, groups, np.array([2.0, 1])), 0
         tree.step(Run(time_limit=0))
         while not tree.complete:

@@ -24,8 +24,10 @@ def search(points, weights, prices, profit=0.0, boxes=None, kind=Pricing, **opti
 def exact_profits(points, weights, prices):
     """Each subset's profit, by its members, from its pairwise distances."""
     x, w, p = ([[Fraction(v) for v in row] for row in points], *([Fraction(v) for v in a] for a in (weights, prices)))
-    pairs = [[w[i] * w[j] * sum((a - b) ** 2 for a, b in zip(x[i], x[j], strict=True)) for j in range(i)]
-             for i in range(len(x))]
+    pairs = [
+        [w[i] * w[j] * sum((a - b) ** 2 for a, b in zip(x[i], x[j], strict=True)) for j in range(i)]
+        for i in range(len(x))
+    ]
     sums = {(): (0, 0, 0)}
     for i in range(len(x)):
         for members, (mass, price, spread) in list(sums.items()):
@@ -121,8 +123,10 @@ def test_boxes_and_pairs_agree_beyond_brute_force(rng):
         problem = rng.normal(size=(120, 4)), rng.uniform(0.5, 1, 120) / 120, rng.uniform(0.3, 1.2, 120)
         ceilings = [search(*problem, kind=kind).run(Run(), math.inf).ceiling for kind in (Pricing, PairPricing)]
         assert ceilings[0] == pytest.approx(ceilings[1], 1e-8)
-        lists = [search(*problem, max(ceilings), kind=kind, leeway=ceilings[0] / 5).run(Run(), math.inf, 10**6).clusters
-                 for kind in (Pricing, PairPricing)]
+        lists = [
+            search(*problem, max(ceilings), kind=kind, leeway=ceilings[0] / 5).run(Run(), math.inf, 10**6).clusters
+            for kind in (Pricing, PairPricing)
+        ]
         assert {frozenset(members) for members in lists[0]} == {frozenset(members) for members in lists[1]}
 
 

@@ -47,8 +47,17 @@ class Pool(NamedTuple):
 class Ascent:
     """`softness` is the pool's temperature, in units of a cluster's profit. `masses` is each point's cluster's."""
 
-    def __init__(self, points: Floats, weights: Floats, regions: Regions, prices: Floats, masses: Floats, pool: Pool,
-                 softness: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        points: Floats,
+        weights: Floats,
+        regions: Regions,
+        prices: Floats,
+        masses: Floats,
+        pool: Pool,
+        softness: float,
+        rng: np.random.Generator,
+    ) -> None:
         self.points, self.weights, self.regions, self.rng = points, weights, regions, rng
         self.prices, self.masses, self.pool, self.softness = prices, masses, pool, softness
         self.k, self.tree = int(regions.counts.sum()), BoxTree(points, weights)
@@ -102,8 +111,17 @@ class Ascent:
     def step(self, run: Run) -> None:
         """One round, which changes nothing if the run stops before the prices have moved."""
         pool, awake = self.pool, self.pool.idle <= _PATIENCE
-        model = Model(self.tree, pool.centers[awake], pool.groups[awake], self.regions.counts, self.prices,
-                      self.temperatures, self.trust, self.softness, run.stop)
+        model = Model(
+            self.tree,
+            pool.centers[awake],
+            pool.groups[awake],
+            self.regions.counts,
+            self.prices,
+            self.temperatures,
+            self.trust,
+            self.softness,
+            run.stop,
+        )
         prices = np.maximum(model.ascend(_EVALUATIONS, run.stop), 0)
         if run.stopped:
             return
@@ -131,8 +149,21 @@ class Ascent:
         temperatures, precision = self.temperatures, _CLIMB_PRECISION * self.softness
         reach = self.prices * (1 + 1.5 * self.weights / self.masses) + temperatures  # room for Hartigan's moves
         parts = chunks(max(len(starts), 1), max(2_000_000 * self.k // (self.points.size * (steps + 1)), 2 * self.k, 16))
-        climbs = run.map(lambda part: climb(self.tree, self.prices, temperatures, reach, self.regions,
-                                            starts[part], groups[part], precision, steps, run.stop), parts)
+        climbs = run.map(
+            lambda part: climb(
+                self.tree,
+                self.prices,
+                temperatures,
+                reach,
+                self.regions,
+                starts[part],
+                groups[part],
+                precision,
+                steps,
+                run.stop,
+            ),
+            parts,
+        )
         self.spent += rates.PRICING(sum(done[2] for done in climbs))
         return np.concatenate([done[0] for done in climbs]), np.concatenate([done[1] for done in climbs])
 
@@ -158,8 +189,10 @@ class Ascent:
         drawn = rng.choice(len(pool.shares), count, p=pool.shares / pool.shares.sum())
         picks, r = rng.integers(len(self.points), size=count), self.points.shape[1]
         jumps = rng.standard_normal((count, r)) * rng.random((count, 1)) * np.sqrt(self.prices[picks, None] / r)
-        return (np.concatenate([pool.centers[in_use], pool.centers[drawn] + jumps, self.points[picks]]),
-                pool.groups[np.concatenate([in_use, drawn, drawn])])
+        return (
+            np.concatenate([pool.centers[in_use], pool.centers[drawn] + jumps, self.points[picks]]),
+            pool.groups[np.concatenate([in_use, drawn, drawn])],
+        )
 
     def _are_new(self, found: Pool) -> np.ndarray:
         """Which are the first in their cell of a grid, across which a profit changes by about the softness."""

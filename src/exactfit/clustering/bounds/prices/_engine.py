@@ -137,8 +137,15 @@ class _Tree:
         if not 0 < leeway <= min(0.6 * self.too_wide, relaxation.ceilings.min()):
             return False
         effort = (0.1 + 10 * context.pricing_cost) * (1 if context.layout.plan.boxes else 5)
-        listing = Listing(relaxation.ascent, relaxation.ceilings, leeway, _LIST_PER_CLUSTER * (context.search.k + 25),
-                          context.pricing_for(relaxation.ascent.regions), context.run, effort)
+        listing = Listing(
+            relaxation.ascent,
+            relaxation.ceilings,
+            leeway,
+            _LIST_PER_CLUSTER * (context.search.k + 25),
+            context.pricing_for(relaxation.ascent.regions),
+            context.run,
+            effort,
+        )
         context.spent += listing.spent
         if listing.tree is not None:
             node.listing = listing
@@ -152,8 +159,13 @@ class _Tree:
         tree.cutoff, before = min(tree.cutoff, self._leeway(listing.base) / listing.leeway), tree.spent
         used, amounts = tree.step(context.run)
         context.spent += tree.spent - before
-        context.round_off(listing.means[used], amounts, listing.masses[used], node.relaxation.summary,
-                      optional=bool((amounts < 0.999).any()))
+        context.round_off(
+            listing.means[used],
+            amounts,
+            listing.masses[used],
+            node.relaxation.summary,
+            optional=bool((amounts < 0.999).any()),
+        )
         if tree.complete:
             self.closed = min(self.closed, node.bound)
         else:
@@ -164,12 +176,16 @@ class _Tree:
         ascent, pool = relaxation.ascent, relaxation.ascent.pool
         branch = best_branch(pool.centers, pool.groups, pool.shares, pool.masses)
         context.spent += rates.BRANCH()
-        if (branch is None or context.loss - node.bound < relaxation.summary.lost
-                or len(self.open) * (len(ascent.prices) + pool.centers.size) > _MAX_OPEN_PRICES):
+        if (
+            branch is None
+            or context.loss - node.bound < relaxation.summary.lost
+            or len(self.open) * (len(ascent.prices) + pool.centers.size) > _MAX_OPEN_PRICES
+        ):
             self.closed = min(self.closed, node.bound)
             return
-        children = [_Node(relaxation.within(regions, branch[0], context))
-                    for regions in ascent.regions.branches(*branch)]
+        children = [
+            _Node(relaxation.within(regions, branch[0], context)) for regions in ascent.regions.branches(*branch)
+        ]
         if relaxation.case and not context.run.stopped:
             relaxation.case.branch = branch
             relaxation.case.children = [child.relaxation.case for child in children if child.relaxation.case]

@@ -49,8 +49,11 @@ def plan_for(search: Search) -> Plan | None:
     within = residuals.T @ residuals
     effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < 0.9 * within.trace())
     boxes = effective <= _MOST_FOR_BOXES
-    pairs = (effective >= _LEAST_FOR_PAIRS and n <= min(_MAX_PAIR_POINTS, _MAX_PAIR_CLUSTER * search.k)
-             and n * r * search.k <= _MAX_PAIR_ASCENT)
+    pairs = (
+        effective >= _LEAST_FOR_PAIRS
+        and n <= min(_MAX_PAIR_POINTS, _MAX_PAIR_CLUSTER * search.k)
+        and n * r * search.k <= _MAX_PAIR_ASCENT
+    )
     if not (boxes or pairs):
         return None
     axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
@@ -58,8 +61,12 @@ def plan_for(search: Search) -> Plan | None:
     kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
     if tails[kept] > 0.5 * (search.loss - search.lower_bound):
         return None
-    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs),
-                bool(effective <= _MOST_FOR_QUICK_BOXES and kept <= _MAX_BOX_AXES))
+    return Plan(
+        np.ascontiguousarray(axes[:, :kept]),
+        bool(boxes and kept <= _MAX_BOX_AXES),
+        bool(pairs),
+        bool(effective <= _MOST_FOR_QUICK_BOXES and kept <= _MAX_BOX_AXES),
+    )
 
 
 @dataclass
@@ -83,8 +90,9 @@ class Layout:
     def __init__(self, search: Search, plan: Plan, run: Run) -> None:
         self.plan, axes = plan, plan.axes
         clusters = np.arange(search.k)  # are put in tree order themselves, and then their points within each
-        sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]),
-                       run.stop)
+        sort_into_tree(
+            search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]), run.stop
+        )
         ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
         order = np.argsort(ranks, kind="stable")
         self.order = order[(search.weights > _NEGLIGIBLE_WEIGHT)[order]]

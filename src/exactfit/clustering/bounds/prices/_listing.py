@@ -23,8 +23,9 @@ from ._pricing import Pricing, price_bound
 class Listing:
     """`ceilings` are proven for the ascent's prices, and at least `leeway`. Without a `tree`, the list was too long."""
 
-    def __init__(self, ascent: Ascent, ceilings: Floats, leeway: float, most: int, kind: type[Pricing], run: Run,
-                 effort: float) -> None:
+    def __init__(
+        self, ascent: Ascent, ceilings: Floats, leeway: float, most: int, kind: type[Pricing], run: Run, effort: float
+    ) -> None:
         points, weights, prices, counts = ascent.points, ascent.weights, ascent.prices, ascent.regions.counts
         self.base, self.leeway = price_bound(weights, prices, counts, ceilings), leeway
         self.spent = 0.0

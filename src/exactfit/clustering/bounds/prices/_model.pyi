@@ -9,6 +9,16 @@ class Model(Objective):
     shares: Floats
     rise: float
     work: int
-    def __init__(self, tree: BoxTree, centers: Floats, groups: Indices, counts: Floats, prices: Floats,
-                 temperatures: Floats, trust: Floats, softness: float, stop: StopFlag) -> None: ...
+    def __init__(
+        self,
+        tree: BoxTree,
+        centers: Floats,
+        groups: Indices,
+        counts: Floats,
+        prices: Floats,
+        temperatures: Floats,
+        trust: Floats,
+        softness: float,
+        stop: StopFlag,
+    ) -> None: ...
     def ascend(self, evaluations: int, stop: StopFlag) -> Floats: ...

@@ -12,7 +12,9 @@ class PairExplorer:
     open: list[tuple[float, np.ndarray, np.ndarray, Floats]]
     clusters: list[np.ndarray]
     centers: Floats
-    def __init__(self, pairs: Floats, threshold: float, slack: float, leeway: float, work_limit: int,
-                 stop: StopFlag) -> None: ...
-    def search(self, points: Floats, weights: Floats, prices: Floats,
-               node: tuple[float, np.ndarray, np.ndarray, Floats]) -> None: ...
+    def __init__(
+        self, pairs: Floats, threshold: float, slack: float, leeway: float, work_limit: int, stop: StopFlag
+    ) -> None: ...
+    def search(
+        self, points: Floats, weights: Floats, prices: Floats, node: tuple[float, np.ndarray, np.ndarray, Floats]
+    ) -> None: ...

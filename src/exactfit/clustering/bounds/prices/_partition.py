@@ -43,9 +43,7 @@ class Partitioning:
         self._costs, self._k, self._points = costs, int(counts.sum()), len(rows)
         self._serial = itertools.count()
         self._open: list[tuple[float, int, _Node]] = []
-        self._push(
-            _Node(0.0, np.arange(len(costs)), np.argsort(costs, kind="stable")[: 2 * len(rows) + _ENTERING])
-        )
+        self._push(_Node(0.0, np.arange(len(costs)), np.argsort(costs, kind="stable")[: 2 * len(rows) + _ENTERING]))
         self._closed = 1.0  # the least bound of a node that needs no more branching
         self.cutoff = 1.0  # the caller may lower it: a node with this bound is not worth branching on
         self.spent = 0.0  # nominal seconds

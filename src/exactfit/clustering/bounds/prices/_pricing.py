@@ -46,8 +46,11 @@ def _roots(points: Floats, weights: Floats, prices: Floats, boxes: Floats) -> li
     limits = np.where(np.stack([boxes[:, 0] > low, boxes[:, 1] < high], axis=1), boxes, [[-np.inf], [np.inf]])
     bound = float((weights * prices).sum()) * (1 + EPS * (len(prices) + 4))
     everyone, nobody = np.arange(len(prices), dtype=np.intc), np.empty(0, np.intc)
-    return [(bound, everyone, nobody, np.vstack([limit.clip(low, high), np.zeros_like(low), limit]))
-            for limit in limits if (limit[0] <= high).all() and (limit[1] >= low).all()]
+    return [
+        (bound, everyone, nobody, np.vstack([limit.clip(low, high), np.zeros_like(low), limit]))
+        for limit in limits
+        if (limit[0] <= high).all() and (limit[1] >= low).all()
+    ]
 
 
 def _entries(node: Node) -> int:
@@ -61,8 +64,17 @@ class Pricing:
     Given that no cluster earns more than `profit`, a `leeway` up to `profit` makes it list those that come that close.
     """
 
-    def __init__(self, points: Floats, weights: Floats, prices: Floats, boxes: Floats, profit: float, *,
-                 slack: float = 0.0, leeway: float = 0.0) -> None:
+    def __init__(
+        self,
+        points: Floats,
+        weights: Floats,
+        prices: Floats,
+        boxes: Floats,
+        profit: float,
+        *,
+        slack: float = 0.0,
+        leeway: float = 0.0,
+    ) -> None:
         self._problem = points, weights, prices
         self._slack, self._profit = slack, max(profit, 0.0)
         self._threshold = self._lowest = self._profit + slack - leeway

@@ -44,8 +44,11 @@ class Regions:
         before, after = groups[:group], groups[group + 1 :]
         inside, outside = _intersection(pieces, box), _difference(pieces, box)
         with_one = [(1, inside), *after] if count == 1 else [(count - 1, pieces), *after, (1, inside)]
-        return [Regions.of(before + rest) for rest in (with_one, [(count, outside), *after])
-                if all(len(boxes) for _, boxes in rest)]
+        return [
+            Regions.of(before + rest)
+            for rest in (with_one, [(count, outside), *after])
+            if all(len(boxes) for _, boxes in rest)
+        ]
 
 
 def _intersection(pieces: Floats, box: Floats) -> Floats:

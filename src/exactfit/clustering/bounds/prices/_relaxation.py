@@ -77,14 +77,22 @@ class Relaxation:
         prices = moments.distances(summary.points, centers, labels) + 0.5 * search.loss / k / masses[labels]
         pool = Pool.of(centers, np.zeros(k, np.intp), masses).take(masses > 0)
         softness, layout, hint = _FIRST_SOFTNESS * search.loss / k, context.layout, (search.hints or {}).get("prices")
-        if (hint and 0 < k - hint.k <= 2 and summary.points is layout.points and hint.unit == search.unit
-                and (len(hint.prices), hint.centers.shape[1]) == search.points.shape):
+        if (
+            hint
+            and 0 < k - hint.k <= 2
+            and summary.points is layout.points
+            and hint.unit == search.unit
+            and (len(hint.prices), hint.centers.shape[1]) == search.points.shape
+        ):
             prices, softness = search.loss * hint.prices[layout.order], softness * max(1 - hint.k / k, 0.03)
-            pool = pool.joined(Pool.of(hint.centers @ layout.plan.axes, np.zeros(len(hint.masses), np.intp),
-                                       hint.masses))
+            pool = pool.joined(
+                Pool.of(hint.centers @ layout.plan.axes, np.zeros(len(hint.masses), np.intp), hint.masses)
+            )
         regions = Regions.anywhere(k, centers.shape[1])
-        return Relaxation(summary, Ascent(summary.points, summary.weights, regions, prices, masses[labels], pool,
-                                          softness, search.rng))
+        return Relaxation(
+            summary,
+            Ascent(summary.points, summary.weights, regions, prices, masses[labels], pool, softness, search.rng),
+        )
 
     @property
     def current_bound(self) -> float:
@@ -93,8 +101,13 @@ class Relaxation:
 
     def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
         softness = _BRANCH_SOFTNESS * context.loss / context.search.k
-        return replace(self, ascent=self.ascent.within(regions, group, softness, context.run), ceilings=None,
-                       stalled=False, case=self.case and Case())
+        return replace(
+            self,
+            ascent=self.ascent.within(regions, group, softness, context.run),
+            ceilings=None,
+            stalled=False,
+            case=self.case and Case(),
+        )
 
     def has_stalled(self, context: Context) -> bool:
         """A better incumbent can undo a stall, by leaving a gap that the smoothing explains."""
@@ -119,14 +132,23 @@ class Relaxation:
         self._leave_hint(context)
         softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
         if expected < context.needed and softness < max(0.02 * context.loss, 0.5 * (context.loss - expected)):
-            context.round_off(ascent.pool.centers, ascent.pool.shares, ascent.pool.masses, self.summary,
-                          optional=not self._stalls(context))
+            context.round_off(
+                ascent.pool.centers,
+                ascent.pool.shares,
+                ascent.pool.masses,
+                self.summary,
+                optional=not self._stalls(context),
+            )
         gap = context.loss - expected
-        if expected > context.needed or (self._stalls(context)
-                                         and not self._too_coarse(context)) or self._worth_pricing(gap, context):
+        if (
+            expected > context.needed
+            or (self._stalls(context) and not self._too_coarse(context))
+            or self._worth_pricing(gap, context)
+        ):
             slack = max(0.5 * (expected - context.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * context.loss)
-            self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.profits, slack / ascent.k,
-                                     context)
+            self.proof = self._proof(
+                ascent.points, ascent.weights, ascent.prices, ascent.profits, slack / ascent.k, context
+            )
         else:
             self._move_on(context)
 
@@ -135,20 +157,25 @@ class Relaxation:
         if search.hints is not None and ascent.regions.unconfined and ascent.points is layout.points:
             prices, pool = np.zeros(len(search.weights)), ascent.pool.take(ascent.pool.idle <= 3)
             prices[layout.order] = ascent.prices / search.loss
-            search.hints["prices"] = _Hint(search.k, search.unit, prices, pool.centers @ layout.plan.axes.T,
-                                           pool.masses)
+            search.hints["prices"] = _Hint(
+                search.k, search.unit, prices, pool.centers @ layout.plan.axes.T, pool.masses
+            )
 
     def _gap(self, context: Context) -> float:
         return context.loss - self.ascent.estimate - self.summary.lost
 
     def _stalls(self, context: Context) -> bool:
-        return self.ascent.k * self.ascent.softness < max(min(_STALL * self._gap(context),
-                                                              _BRANCH_SOFTNESS * context.loss),
-                                                          _LAST_SOFTNESS * context.loss, 0.02 * self.summary.lost)
+        return self.ascent.k * self.ascent.softness < max(
+            min(_STALL * self._gap(context), _BRANCH_SOFTNESS * context.loss),
+            _LAST_SOFTNESS * context.loss,
+            0.02 * self.summary.lost,
+        )
 
     def _too_coarse(self, context: Context) -> bool:
-        return (self.summary.lost > max(2 * self.ascent.k * self.ascent.softness, 0.5 * self._gap(context))
-                and len(self.summary.points) < _MAX_CELLS)
+        return (
+            self.summary.lost > max(2 * self.ascent.k * self.ascent.softness, 0.5 * self._gap(context))
+            and len(self.summary.points) < _MAX_CELLS
+        )
 
     def _worth_pricing(self, gap: float, context: Context) -> bool:
         """A bound on the way is worth having if it is cheap beside the ascent, or much better and not premature."""
@@ -164,11 +191,18 @@ class Relaxation:
         else:
             self.ascent.set_softness(self.ascent.softness / 2)
 
-    def _proof(self, points: Floats, weights: Floats, prices: Floats, profits: Floats, slack: float,
-               context: Context) -> _Proof:
+    def _proof(
+        self, points: Floats, weights: Floats, prices: Floats, profits: Floats, slack: float, context: Context
+    ) -> _Proof:
         regions, kind = self.ascent.regions, context.pricing_for(self.ascent.regions)
-        return _Proof(prices, slack, [kind(points, weights, prices, boxes, profit, slack=slack)
-                                      for (_, boxes), profit in zip(regions.groups(), profits, strict=True)])
+        return _Proof(
+            prices,
+            slack,
+            [
+                kind(points, weights, prices, boxes, profit, slack=slack)
+                for (_, boxes), profit in zip(regions.groups(), profits, strict=True)
+            ],
+        )
 
     def _prove(self, proof: _Proof, context: Context) -> bool:
         """Price the summary, which shows the ascent the clusters that it missed; if those are few, all the points.
@@ -196,8 +230,9 @@ class Relaxation:
         if not all(search.complete for search in proof.searches):
             if racing and first.cost > 3 * min(context.costs.values()):
                 context.costs[type(first)] *= 2  # it was not finished
-                self.proof = self._proof(ascent.points, ascent.weights, ascent.prices, ascent.profits, proof.slack,
-                                         context)
+                self.proof = self._proof(
+                    ascent.points, ascent.weights, ascent.prices, ascent.profits, proof.slack, context
+                )
                 return True
             return racing and context.spent > spent
         context.pricing_cost = growth * sum(search.spent for search in proof.searches)
@@ -213,8 +248,9 @@ class Relaxation:
                 return True
         if growth > 1:
             prices = self._extended(layout.points, np.arange(len(layout.points)), context)
-            self.proof = self._proof(layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack,
-                                     context)
+            self.proof = self._proof(
+                layout.points, layout.weights, prices, ceilings - proof.slack, proof.slack, context
+            )
         elif self.bound < context.needed:
             self._move_on(context)
         return True
@@ -236,5 +272,16 @@ class Relaxation:
         old, finer = self.ascent, context.layout.summary(_REFINEMENT * len(self.summary.points))
         prices, masses = self._extended(finer.points, finer.starts, context), old.masses[self._cells_of(finer.starts)]
         if not context.run.stopped:
-            self.summary, self.ascent = finer, Ascent(finer.points, finer.weights, old.regions, prices, masses,
-                                                      old.pool.take(old.pool.idle < 3), old.softness, old.rng)
+            self.summary, self.ascent = (
+                finer,
+                Ascent(
+                    finer.points,
+                    finer.weights,
+                    old.regions,
+                    prices,
+                    masses,
+                    old.pool.take(old.pool.idle < 3),
+                    old.softness,
+                    old.rng,
+                ),
+            )

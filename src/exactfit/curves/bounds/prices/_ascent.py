@@ -60,8 +60,10 @@ class _Pool:
         if kept is None:
             self.matrix, self.mass = rows, np.full(len(places), 1 / len(places))
         else:
-            self.matrix, self.mass = sparse.vstack([self.matrix[kept], rows], "csr"), np.r_[self.mass[kept],
-                                                                                            0 * places[:, 0]]
+            self.matrix, self.mass = (
+                sparse.vstack([self.matrix[kept], rows], "csr"),
+                np.r_[self.mass[kept], 0 * places[:, 0]],
+            )
 
 
 class Ascent:
@@ -83,7 +85,8 @@ class Ascent:
         self._heights = np.clip(1.2 + (squares[:, None] - knots) / margins[:, None], 0, 1).ravel()
         self._scales = (weights[:, None] * self._areas(0 * squares)).ravel()
         self._gains = self._scales - sum(
-            (weights[:, None] * self._areas(((view.points - pin) ** 2).sum(axis=1))).ravel() / 2 for pin in shape.pins)
+            (weights[:, None] * self._areas(((view.points - pin) ** 2).sum(axis=1))).ravel() / 2 for pin in shape.pins
+        )
         held = weights * (self._radii >= roomy) if shape.closed else weights
         self._pools = [_Pool(weights, shape.length, True)]
         if len(shape.pins) < 2 and held.any():
@@ -92,8 +95,11 @@ class Ascent:
         path = points_at(view.vertices, np.linspace(0, arc_positions(view.vertices)[-1], count))
         tangents = np.gradient(path, axis=0)
         for pool in self._pools:
-            pool.add(self._profiles(pool), path[:: 1 if pool.moving else count - 1],
-                     tangents / (np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-300))
+            pool.add(
+                self._profiles(pool),
+                path[:: 1 if pool.moving else count - 1],
+                tangents / (np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-300),
+            )
         self._stride, self._slack, self._idle, self.rounds = _FIRST_STRIDE, 0.4, 0, 0
         self._least = math.inf  # of the gaps so far, were the maxima known exactly
         self.cost = rates.FIRST_CURVE_PRICING(len(weights) * 8 ** (view.dim - 2))
@@ -127,8 +133,9 @@ class Ascent:
             maximum, level, peak, work = self._price(pool, run)
             maxima.append(maximum * (1 + _ROUNDING))
             levels, excess, spent = levels + level, excess + peak - level, spent + work
-        gain = float(self._gains @ self._heights) - (_ROUNDING
-                                                     + 1e-15 * len(self._gains)) * float(self._scales @ self._heights)
+        gain = float(self._gains @ self._heights) - (_ROUNDING + 1e-15 * len(self._gains)) * float(
+            self._scales @ self._heights
+        )
         ends = sum(pool.factor * maximum for pool, maximum in zip(self._pools[1:], maxima[1:], strict=True))
         line = Line(gain - ends - self.view.spread, maxima[0])
         if line.height - line.slope * self.view.shape.length > before:
@@ -148,11 +155,14 @@ class Ascent:
         values, profiles = pool.matrix @ self._heights.astype(np.float32), self._profiles(pool)
         level, top = float(pool.mass @ values), float(values.max())
         floor = max(level, 0.9 * top, 0.01 * self.loss)
-        slack, most = self._slack * self.loss / floor / (1 if pool.moving
-                                                         else 4), 20 * self.cost / rates.CURVE_PRICING(1)
-        searches = run.map(lambda box: Peaks(profiles, pool.moving, box, floor / pool.factor, slack, most / 4,
-                                             run.stop),
-                           self._boxes(pool))
+        slack, most = (
+            self._slack * self.loss / floor / (1 if pool.moving else 4),
+            20 * self.cost / rates.CURVE_PRICING(1),
+        )
+        searches = run.map(
+            lambda box: Peaks(profiles, pool.moving, box, floor / pool.factor, slack, most / 4, run.stop),
+            self._boxes(pool),
+        )
         found = np.array([row for search in searches for row in search.found]).reshape(-1, 7)
         peak = max(float(found[:, 0].max(initial=0)) * pool.factor, top)
         room = int(min(_NEW_ROWS, _NEW_ENTRIES * len(values) / (pool.matrix.nnz + 1) + 16) / (1 if pool.moving else 8))
@@ -164,16 +174,19 @@ class Ascent:
     def _boxes(self, pool: _Pool) -> list[Floats]:
         """Centres and half sides that cover every point's ball. They shift each round, to find new peaks."""
         radii = (self._radii[:, None] * (np.arange(3) < self.view.dim))[pool.weights > 0] * (1 + 1e-9)
-        low, high = (self.view.points[pool.weights > 0] - radii).min(axis=0), (self.view.points[pool.weights > 0]
-                                                                               + radii).max(axis=0)
+        low, high = (
+            (self.view.points[pool.weights > 0] - radii).min(axis=0),
+            (self.view.points[pool.weights > 0] + radii).max(axis=0),
+        )
         room = (high - low) * self._rng.uniform(0.01, 0.1, (2, 3)) + 1e-14 * np.maximum(-low, high)
         boxes = [np.array([low - room[0], high + room[1]])]
         while len(boxes) < _PIECES:
             first, axis = boxes[0].copy(), np.ptp(boxes[0], axis=0).argmax()
             first[1, axis] = boxes[0][0, axis] = boxes[0][:, axis].mean()
             boxes = [*boxes[1:], first, boxes[0]]
-        return [np.array([box.mean(axis=0), np.ptp(box, axis=0) / 2 + 1e-15 * np.abs(box).max(axis=0)])
-                for box in boxes]
+        return [
+            np.array([box.mean(axis=0), np.ptp(box, axis=0) / 2 + 1e-15 * np.abs(box).max(axis=0)]) for box in boxes
+        ]
 
     def _climb(self, run: Run) -> float:
         """Reflected steps with Halpern's anchor, scaled by the matrix's sums."""
@@ -217,13 +230,16 @@ def _margins(view: View, position: Floats, squares: Floats, balls: Balls) -> Flo
     """By how much each point's price is likely to pass its squared distance: the price of its share of length."""
     weights, feet = view.weights, points_at(view.vertices, position)
     loss = float(weights @ squares)
-    pull = 2 * float(weights
-                     @ ((view.points - feet) * (feet - weights @ feet)).sum(axis=1))  # the gain from enlarging it
+    pull = 2 * float(
+        weights @ ((view.points - feet) * (feet - weights @ feet)).sum(axis=1)
+    )  # the gain from enlarging it
     usual, length = min(max(pull, balls.least * loss), balls.most * loss), view.shape.length
     order = position.argsort()
     window, masses = min(math.sqrt(usual), length / 2), np.r_[0, weights[order].cumsum()]
-    near = masses[position[order].searchsorted(position + window,
-                                               "right")] - masses[position[order].searchsorted(position - window)]
+    near = (
+        masses[position[order].searchsorted(position + window, "right")]
+        - masses[position[order].searchsorted(position - window)]
+    )
     return usual * np.clip(2 * window / length / (near + 1e-300), 0.1, 10)
 
 

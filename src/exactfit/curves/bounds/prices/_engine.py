@@ -57,13 +57,18 @@ class CurvePrices(Engine):
             if self._is_hopeless() or not (waiting or self._refine()):
                 self.midway, self.needs = False, 0.0
                 return False
-            chosen = waiting[:2] if len(self._lines) > 1 and not self._is_promising() else sorted(waiting,
-                                                                                                  key=self._rounds)[:4]
+            chosen = (
+                waiting[:2]
+                if len(self._lines) > 1 and not self._is_promising()
+                else sorted(waiting, key=self._rounds)[:4]
+            )
             self.needs = sum(ascent.cost for j in chosen if (ascent := self._ascents[j])) / 2
             if self._credit <= self.needs:
                 break
-            inner, seeds = run.part(serial=len(chosen) > 1, quiet=True), search.rng.integers(1 << 63,
-                                                                                             size=len(self._lines))
+            inner, seeds = (
+                run.part(serial=len(chosen) > 1, quiet=True),
+                search.rng.integers(1 << 63, size=len(self._lines)),
+            )
             self._credit -= sum(run.map(functools.partial(self._advance, seeds, inner), chosen))
             self._prove()
             run.report(search.gap)
@@ -72,8 +77,9 @@ class CurvePrices(Engine):
 
     def _is_promising(self) -> bool:
         """Whether the first views are tighter than the present bound, and so worth the others."""
-        self._promising = self._promising or any(ascent and ascent.bound > (1 - self.search.gap) * ascent.loss
-                                                 for ascent in self._ascents[:2])
+        self._promising = self._promising or any(
+            ascent and ascent.bound > (1 - self.search.gap) * ascent.loss for ascent in self._ascents[:2]
+        )
         return self._promising
 
     def _is_hopeless(self) -> bool:
@@ -90,8 +96,12 @@ class CurvePrices(Engine):
             view = self._views[j]
             loss = float(view.weights @ project_to_curve(view.points, view.vertices, n_jobs=1)[1]) + _TOO_SMALL
             spread = self._spread * (3 if view.dim == 3 else 1)
-            self._ascents[j] = Ascent(on_grid(view, math.sqrt(6 * spread * loss)), self.search.loss,
-                                      WIDE if len(self._views) == 1 else NARROW, np.random.default_rng(seeds[j]))
+            self._ascents[j] = Ascent(
+                on_grid(view, math.sqrt(6 * spread * loss)),
+                self.search.loss,
+                WIDE if len(self._views) == 1 else NARROW,
+                np.random.default_rng(seeds[j]),
+            )
         return rates.CURVE_VIEWS(self.search.size, self.search.points.size)
 
     def _refine(self) -> bool:

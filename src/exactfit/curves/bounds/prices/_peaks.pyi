@@ -4,13 +4,22 @@ from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats
 
 class Profiles:
-    def __init__(self, points: Floats, weights: Floats, low: Floats, step: Floats, heights: Floats,
-                 dim: int) -> None: ...
+    def __init__(
+        self, points: Floats, weights: Floats, low: Floats, step: Floats, heights: Floats, dim: int
+    ) -> None: ...
     def rows(self, places: Floats, directions: Floats | None) -> tuple[Any, Any, Any]: ...
 
 class Peaks:
     bound: float
     work: float
     found: list[list[float]]
-    def __init__(self, profiles: Profiles, moving: bool, box: Floats, floor: float, slack: float, most_work: float,
-                 stop: StopFlag) -> None: ...
+    def __init__(
+        self,
+        profiles: Profiles,
+        moving: bool,
+        box: Floats,
+        floor: float,
+        slack: float,
+        most_work: float,
+        stop: StopFlag,
+    ) -> None: ...

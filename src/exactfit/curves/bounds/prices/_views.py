@@ -76,8 +76,9 @@ def _frames(search: Search) -> tuple[Floats, list[Floats]]:
     axes = np.vstack([turn[:2], vectors.T[::-1] @ turn[2:]]) @ axes
     axes /= np.linalg.norm(axes, 2) * (1 + 1e-11)
     losses = losses[losses.cumsum() > _NEGLIGIBLE * search.loss][::-1]
-    return origin, [np.vstack([math.sqrt(loss / losses.sum()) * axes[:2], axes[2 + j]])
-                    for j, loss in enumerate(losses) if loss > 0] or [axes[:2]]
+    return origin, [
+        np.vstack([math.sqrt(loss / losses.sum()) * axes[:2], axes[2 + j]]) for j, loss in enumerate(losses) if loss > 0
+    ] or [axes[:2]]
 
 
 def on_grid(view: View, side: float) -> View:
@@ -87,5 +88,6 @@ def on_grid(view: View, side: float) -> View:
     if grid is None or 1.3 * len(grid.points) > n:
         return view
     loss = float(view.weights @ project_to_curve(view.points, view.vertices, n_jobs=1)[1])
-    return view._replace(points=np.pad(grid.points, [(0, 0), (0, 3 - view.dim)]), weights=grid.weights,
-                         spread=grid.excess(loss))
+    return view._replace(
+        points=np.pad(grid.points, [(0, 0), (0, 3 - view.dim)]), weights=grid.weights, spread=grid.excess(loss)
+    )
