@@ -80,36 +80,8 @@ LIST_COLUMNS = Rate("prices", 1e6, column=1000, member_entry=10)
 REDUCED_COSTS = Rate("prices", nonzero=2)
 SIMPLEX = Rate("prices", 1.5e6, step=10_000, step_nonzero=2)
 
-# Curves.
-PROJECT = Rate("curves", 50_000, distance=0.4, product=0.03)
-REROUTE = Rate("curves", 100_000, pair=5, pair_entry=0.4, kick=2000)
-RELAX = Rate("curves", 100_000)
-SPARSE_SUMS = Rate("curves", entry=30)
-SPARSE_VERTEX = Rate("curves", row=15, entry=1, column=30)  # in one pass over the rows
-SKELETON = Rate("curves", 1e6, center=10_000, product=0.2)
-COVERING = Rate("curves", product=2)
-BLOCK_SPAN = Rate("curves", 150_000, entry=10)
-SPARSE_BLOCK_SPAN = Rate("curves", 650_000, entry=10, cube=0.2)
-DISTANCES = Rate("curves", 40_000, pair=4, pair_entry=0.2)
-SPANNING_TREE = Rate("curves", pair=2, row=20)
-CURVE_VIEWS = Rate("curves", 5e6, row=500, entry=2)
-FIRST_CURVE_PRICING = Rate("curves", 5e6, row=20_000)
-WHOLE_VIEW = Rate("curves", 2e8, row=800_000)  # the rounds that one of several takes to say much
-CURVE_PRICING = Rate("curves", operation=1.3)
-PROFILE_STEP = Rate("curves", 70_000, nonzero=1.5, height=2, place=20)
-CHAIN = Rate("chains", operation=1)
-ORDER_SEARCH = Rate("chains", 60_000)
-
-# Manifolds.
-LANDMARK_GRAPH = Rate("manifolds", 5e6, distance=6, cube=3)
-ALTERNATION = Rate("manifolds", 2e6, row=700, entry=25, coefficient=8000)
-QUADRIC = Rate("manifolds", 2e7, multiply_add=0.06)
-REACH_PROOF = Rate("manifolds", 2e7, coefficient_entry=20_000)
-
 SHATTERING = Rate("shattering", operation=0.2)
 
 # Passes over the user's rows, for which a time limit keeps time back, and what a block costs before any proof.
 FINISH_KMEANS = Rate("passes", row=40, entry=4)
-FINISH_CURVE = Rate("passes", entry=20)
-FINISH_MANIFOLD = Rate("passes", row=1500, entry=10)
 BLOCK_BEFORE_PROOF = Rate("passes", 1e6, row=10_000, product=20, span_entry=0.1)

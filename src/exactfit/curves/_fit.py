@@ -9,7 +9,7 @@ from .._core import checks
 from .._core.names import aligned, named, names_of
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
-from .._solve import rates
+from . import _rates
 from ._engines import DEFAULT_EFFORT, Engines
 from ._problem import CurveProblem
 from ._results import CurveResult
@@ -163,7 +163,7 @@ def solve_curve(
     refused, and the result has a note if one is due.
     """
     problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
-    if run.timed and (finishing := rates.FINISH_CURVE(problem.rows.X.size)) > 1e-3:
+    if run.timed and (finishing := _rates.FINISH_CURVE(problem.rows.X.size)) > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
     generator, engines = np.random.default_rng(rng), Engines(run)
     if effort is None or effort == math.inf:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _volumes
 from .._core.run import Run
-from .._solve import rates
+from . import _rates
 from ._shape import SmoothManifold
 from .heuristics import quadrics
 from .heuristics.graph import Landmarks
@@ -158,7 +158,7 @@ class Fitter:
                     else quadrics.sphere(sample, self.dim, bend * deviation, weights, run)
                 )
                 self._quadrics.append(rung := rung_of(shape, min(bend, 16) * deviation, sample, run))
-                sample.work += rates.ALTERNATION(len(weights), self.dim * sample.points.size, shape.size)
+                sample.work += _rates.ALTERNATION(len(weights), self.dim * sample.points.size, shape.size)
                 if rung.loss > 0.995 * before and bend < 4:
                     break
                 before = rung.loss
@@ -212,7 +212,7 @@ class Fitter:
             shape = ladder.settled(
                 rung, rung.smoothing, 8 if too_large else 2, every_row=True, volume=limits.volume
             ).map
-            sample.work += rates.REACH_PROOF(shape.coefficients.size)
+            sample.work += _rates.REACH_PROOF(shape.coefficients.size)
         reach = shape.reach(self.run, least)
         if not reach >= least > 0:
             return None

@@ -12,8 +12,8 @@ from .._core.results import Result, Status, public
 from .._core.rounding import EPS
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
-from .._solve import rates
 from .._solve.ledger import Bound, Ledger
+from . import _rates
 from ._engines import DEFAULT_EFFORT, MAX_DIM, Fitter, Limits
 from ._shape import SmoothManifold
 from .bounds import flatness
@@ -168,7 +168,7 @@ def fit_manifold(
         landmarks = Landmarks(sample, generator, run.part(0.3))
         if topology is None:
             _refuse_pieces(landmarks, sample)
-        finishing = rates.FINISH_MANIFOLD(X.shape[0], X.size) / run.threads if run.timed else 0.0
+        finishing = _rates.FINISH_MANIFOLD(X.shape[0], X.size) / run.threads if run.timed else 0.0
         fitting = run.part(max(0.8 - finishing / max(run.remaining, 1e-9), 0.2))
         fitter = Fitter(sample, landmarks, dim, topology, fitting, run.effort(DEFAULT_EFFORT))
         shape = fitter.best(Limits.of(sample, dim, reach, volume))

@@ -18,11 +18,11 @@ from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.span import span_of
 from exactfit._core.types import Floats, Indices
-from exactfit._solve import rates
 from exactfit._solve.blocks import Blocks, bound_each, total
 from exactfit._solve.ledger import Bound
 from exactfit._solve.scheduler import Engine
 
+from .. import _rates
 from .._search import Search, Shape
 from ..exact.tree import Tree
 from ._spanning import spanning_bound
@@ -136,7 +136,9 @@ def _bound(task: Task, run: Run) -> tuple[float, float]:
         dense = isinstance(points, np.ndarray)
         if not dense or (task.method is _exactly and points.shape[1] > 2 * len(weights) + 8):
             span = span_of(shape.with_pins_below(points), weights / mass, run)
-            work += rates.BLOCK_SPAN(points.size) if dense else rates.SPARSE_BLOCK_SPAN(points.size, len(weights) ** 3)
+            work += (
+                _rates.BLOCK_SPAN(points.size) if dense else _rates.SPARSE_BLOCK_SPAN(points.size, len(weights) ** 3)
+            )
             points, shape = span.coordinates[: len(weights)], shape.in_span(span)
         bound, spent = task.method(points, weights / mass, shape, run, task.effort)
         bounds.append(mass * (bound if span is None else span.lower_bound(bound)))
@@ -146,14 +148,14 @@ def _bound(task: Task, run: Run) -> tuple[float, float]:
 
 def _exactly(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
     tree = Tree(points, weights, shape, run)
-    return tree.solve(1e-2, 0.0, effort)[1], tree.chain.effort + rates.ORDER_SEARCH()
+    return tree.solve(1e-2, 0.0, effort)[1], tree.chain.effort + _rates.ORDER_SEARCH()
 
 
 def _by_trees(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
     from scipy.spatial.distance import pdist, squareform
 
     pairs, width = len(points) ** 2 / 2, points.shape[1]
-    measuring, tree = rates.DISTANCES(pairs, pairs * width), rates.SPANNING_TREE(pairs, len(points))
+    measuring, tree = _rates.DISTANCES(pairs, pairs * width), _rates.SPANNING_TREE(pairs, len(points))
     rounds = int(min(max((effort - measuring) / tree, 1), 24))
     distance = squareform(pdist(points) * (1 - (width + 4) * EPS), checks=False)
     return spanning_bound(distance, weights, shape.length, rounds), measuring + rounds * tree

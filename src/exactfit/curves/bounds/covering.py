@@ -5,12 +5,12 @@ So with K a lower bound on the k-means loss, the curve's loss is at least (sqrt(
 
 from exactfit._core.results import Status
 from exactfit._core.run import Run
-from exactfit._solve import rates
 from exactfit._solve.ledger import Bound
 from exactfit._solve.scheduler import Engine
 from exactfit.clustering import solve_kmeans
 from exactfit.families import Curves
 
+from .. import _rates
 from .._search import Search
 from ..heuristics.summary import Summary
 
@@ -33,7 +33,7 @@ class Covering(Engine):
         unseen = max(search.variance - summary.variance, 0.0) if summary.origin is not None else 0.0
         promise, best, every_k = 1.1 * search.lower_bound, None, True
         for k in summary.counts(min(search.size - 1, _MOST_CENTERS)):
-            if run.stopped or rates.COVERING(k * search.points.size) > max(4 * effort, 0.1):
+            if run.stopped or _rates.COVERING(k * search.points.size) > max(4 * effort, 0.1):
                 every_k = False
                 break
             summary.skeleton(k)

@@ -7,9 +7,9 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
-from exactfit._solve import rates
 from exactfit.kernels import project_to_curve
 
+from .. import _rates
 from .._search import Shape, arc_positions, edge_lengths
 from ._polyline import Polyline
 from .ordering import MAX_POINTS, short_order
@@ -33,7 +33,7 @@ class Descent:
 
     def measure(self, vertices: Floats) -> Fit:
         position, squares = project_to_curve(self.points, vertices, n_jobs=self.run.threads)
-        self.work += rates.PROJECT(len(vertices) * len(squares), len(vertices) * self.points.size)
+        self.work += _rates.PROJECT(len(vertices) * len(squares), len(vertices) * self.points.size)
         return Fit(float((squares * self.weights).sum()), vertices, position, squares)
 
     def enter(self, vertices: Floats, count: int) -> Fit:
@@ -65,7 +65,7 @@ class Descent:
         inner = self.shape.inner(vertices)
         if not 2 < len(inner) <= MAX_POINTS:
             return None
-        self.work += rates.REROUTE(len(inner) ** 2, len(inner) * inner.size, kicks * len(inner))
+        self.work += _rates.REROUTE(len(inner) ** 2, len(inner) * inner.size, kicks * len(inner))
         route = self.shape.through(inner[short_order(inner, self.shape, self.rng, kicks=kicks, keep=True)])
         return route if edge_lengths(route).sum() < (1 - 1e-4) * edge_lengths(vertices).sum() else None
 
@@ -78,7 +78,7 @@ class Descent:
             vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
         else:
             vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
-        self.work += rates.RELAX() + chain.effort
+        self.work += _rates.RELAX() + chain.effort
         return self.measure(shape.shortened(vertices)) if np.isfinite(vertices).all() else fit
 
     def _remesh(self, fit: Fit, count: int) -> tuple[Floats, Indices]:
@@ -115,7 +115,7 @@ class Descent:
             shape=(len(along), len(vertices)),
         )
         weighted = shares.T.multiply(self.weights).tocsr()
-        self.work += rates.SPARSE_SUMS(self.points.size + vertices.size)
+        self.work += _rates.SPARSE_SUMS(self.points.size + vertices.size)
         return (weighted @ self.points).toarray() - (weighted @ shares) @ vertices, weighted.sum(axis=1)
 
     def kick(self, fit: Fit, count: int) -> Fit:

@@ -11,8 +11,8 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit._solve import rates
 
+from .. import _rates
 from .._search import Search, edge_lengths
 from .descent import Descent, Fit, loss_of
 from .ordering import MAX_POINTS, long_order, short_order
@@ -64,7 +64,7 @@ def _most_vertices(points: int) -> int:
 def _most_sparse_vertices(search: Search, run: Run) -> int:
     """Vertices are dense, and a pass over the rows cannot be cut short, so each pass is held to a short time."""
     seconds = min(_SPARSE_PASS, run.remaining / 8)
-    return max(int(seconds / rates.SPARSE_VERTEX(search.size, search.points.size, search.points.shape[1])), 3)
+    return max(int(seconds / _rates.SPARSE_VERTEX(search.size, search.points.size, search.points.shape[1])), 3)
 
 
 def _skeletons(search: Search, run: Run, summary: Summary) -> list[Floats]:
@@ -104,7 +104,7 @@ def _kicked(descent: Descent, summary: Summary, best: Fit, count: int, effort: f
             trial = descent.kick(best, count)
         else:
             k = summary.nearest_count(descent.shape.length * descent.rng.uniform(0.8, 1.5))
-            descent.work += rates.SKELETON(k, k * descent.points.size)
+            descent.work += _rates.SKELETON(k, k * descent.points.size)
             trial = descent.improve(descent.enter(summary.skeleton(k, fresh=True), count), count, 15, rounds=2)
         if trial.loss < (1 - 1e-3) * best.loss:
             last_gain = kicks

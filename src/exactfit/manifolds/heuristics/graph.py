@@ -8,9 +8,9 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
-from exactfit._solve import rates
 from exactfit.clustering.heuristics.local import LocalSearch
 
+from .. import _rates
 from .sample import Sample
 
 _MOST_LANDMARKS, _MOST_ROWS = 400, 8000
@@ -85,7 +85,7 @@ class Landmarks:
         count = min(max(len(points) // each, min(len(points) // 3, 24)), _MOST_LANDMARKS)
         search = LocalSearch(points, weights, count, rng, run, 1e-2)
         clusters = search.seed()
-        sample.work += search.work + rates.LANDMARK_GRAPH(len(points) * count, count**3)
+        sample.work += search.work + _rates.LANDMARK_GRAPH(len(points) * count, count**3)
         crowded = np.bincount(clusters.labels, minlength=count) >= min(3, len(points) // count - 1)  # not mere outliers
         self.points, self.weights = clusters.centers[crowded], clusters.mass[crowded]
         self.graph = _neighbours(points[crowded[clusters.labels]], self.points)

@@ -14,8 +14,8 @@ import numpy as np
 from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit._solve import rates
 
+from .. import _rates
 from ..maps.polynomial import Polynomial
 from ..maps.spline import Spline
 from .graph import Landmarks
@@ -123,7 +123,7 @@ class Ladder:
             if volume < math.inf and (share := volume / shape.volume(quick=True)) < 1:
                 shape = shape.scaled(share ** (1 / shape.dim), weights @ sample.points)
             parameters, squares = nearest(shape, sample.points, self.run)
-            sample.work += rates.ALTERNATION(len(weights), sample.points.size, shape.size)
+            sample.work += _rates.ALTERNATION(len(weights), sample.points.size, shape.size)
             before, gain = (loss := float(weights @ (squares + sample.lost))), before - loss
             if step and (gain < _SETTLED * loss or loss - 4 * gain > rival):
                 break

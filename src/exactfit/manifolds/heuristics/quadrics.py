@@ -7,8 +7,8 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit._solve import rates
 
+from .. import _rates
 from ..maps.polynomial import Polynomial, monomials
 from .ladder import nearest
 from .sample import Sample
@@ -27,7 +27,7 @@ def graph(sample: Sample, dim: int, reach: float, weights: Floats) -> Polynomial
     coefficients = np.zeros((template.size, sample.points.shape[1]))
     coefficients[0, :dim], coefficients[1 : dim + 1, :dim] = middle, np.eye(dim)
     if curved:
-        sample.work += rates.QUADRIC(
+        sample.work += _rates.QUADRIC(
             template.size**2 * (len(base) + 8 * template.size + _ITERATIONS * heights.shape[1])
         )
         coefficients[:, dim:] = _regression(template, base - middle, heights, weights, (1 - 1e-6) / (2 * reach))
@@ -67,7 +67,7 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) ->
         if run.stopped:
             break
         parameters = nearest(shape, sample.points, run)[0]
-        sample.work += rates.ALTERNATION(len(weights), sample.points.size, shape.size)
+        sample.work += _rates.ALTERNATION(len(weights), sample.points.size, shape.size)
         linear = np.linalg.lstsq(roots * shape.basis(parameters, 1), roots * sample.points)[0]
         across = np.linalg.svd(linear[1:])[2][dim + 1 :]
         coefficients = (

@@ -12,9 +12,9 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit._solve import rates
 from exactfit.kernels import project_to_curve
 
+from ... import _rates
 from ..._search import arc_positions, points_at
 from ._peaks import Peaks, Profiles
 from ._views import View
@@ -102,7 +102,7 @@ class Ascent:
             )
         self._stride, self._slack, self._idle, self.rounds = _FIRST_STRIDE, 0.4, 0, 0
         self._least = math.inf  # of the gaps so far, were the maxima known exactly
-        self.cost = rates.FIRST_CURVE_PRICING(len(weights) * 8 ** (view.dim - 2))
+        self.cost = _rates.FIRST_CURVE_PRICING(len(weights) * 8 ** (view.dim - 2))
 
     @property
     def bound(self) -> float:
@@ -157,7 +157,7 @@ class Ascent:
         floor = max(level, 0.9 * top, 0.01 * self.loss)
         slack, most = (
             self._slack * self.loss / floor / (1 if pool.moving else 4),
-            20 * self.cost / rates.CURVE_PRICING(1),
+            20 * self.cost / _rates.CURVE_PRICING(1),
         )
         searches = run.map(
             lambda box: Peaks(profiles, pool.moving, box, floor / pool.factor, slack, most / 4, run.stop),
@@ -168,7 +168,7 @@ class Ascent:
         room = int(min(_NEW_ROWS, _NEW_ENTRIES * len(values) / (pool.matrix.nnz + 1) + 16) / (1 if pool.moving else 8))
         found = found[np.argsort((floor / pool.factor - found[:, 0]) * self._rng.random(len(found)))[:room]]
         pool.add(profiles, found[:, 1:4], found[:, 4:], (pool.mass > 0) | (values > top - self._slack * self.loss / 2))
-        work = rates.CURVE_PRICING(sum(search.work for search in searches) + 3 * len(found) * len(self._low))
+        work = _rates.CURVE_PRICING(sum(search.work for search in searches) + 3 * len(found) * len(self._low))
         return max(search.bound for search in searches), level, peak, work
 
     def _boxes(self, pool: _Pool) -> list[Floats]:
@@ -213,7 +213,7 @@ class Ascent:
             self._heights = new_heights.astype(np.float64)
             for pool, own in zip(self._pools, np.split(new_mass, ends), strict=True):
                 pool.mass = own
-        return _STEPS * rates.PROFILE_STEP(matrix.nnz, len(heights), len(mass))
+        return _STEPS * _rates.PROFILE_STEP(matrix.nnz, len(heights), len(mass))
 
 
 def _loop_radii(view: View, ceiling: float) -> Floats:

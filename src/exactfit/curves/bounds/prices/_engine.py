@@ -7,11 +7,11 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Indices
-from exactfit._solve import rates
 from exactfit._solve.ledger import Bound
 from exactfit._solve.scheduler import Engine
 from exactfit.kernels import project_to_curve
 
+from ... import _rates
 from ..._search import Search
 from ._ascent import NARROW, WIDE, Ascent, Line
 from ._views import MOST_POINTS, MOST_VIEWS, Views, on_grid
@@ -41,8 +41,8 @@ class CurvePrices(Engine):
         self._credit += effort
         if self._views is None:
             views = min(max(search.points.shape[1] - 2, 1), MOST_VIEWS)
-            self.needs = rates.CURVE_VIEWS(search.size, search.points.size)
-            whole = views * (self.needs + rates.WHOLE_VIEW(min(search.size, MOST_POINTS))) if views > 1 else 0.0
+            self.needs = _rates.CURVE_VIEWS(search.size, search.points.size)
+            whole = views * (self.needs + _rates.WHOLE_VIEW(min(search.size, MOST_POINTS))) if views > 1 else 0.0
             if whole > (run.remaining * run.threads if run.timed and run.work_limit is None else self._credit):
                 self.needs = whole
                 return not run.timed
@@ -102,7 +102,7 @@ class CurvePrices(Engine):
                 WIDE if len(self._views) == 1 else NARROW,
                 np.random.default_rng(seeds[j]),
             )
-        return rates.CURVE_VIEWS(self.search.size, self.search.points.size)
+        return _rates.CURVE_VIEWS(self.search.size, self.search.points.size)
 
     def _refine(self) -> bool:
         coarse = [j for j, ascent in enumerate(self._ascents) if ascent and ascent.view.spread and ascent.bound > 0]

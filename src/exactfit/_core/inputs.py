@@ -1,0 +1,25 @@
+"""The checks with which every fit of one table begins."""
+
+from typing import Any, NamedTuple
+
+from . import checks
+from .names import Names, names_of
+from .types import Floats, Kernel, Matrix
+
+
+class Input(NamedTuple):
+    X: Any  # as `checks.rows` leaves it
+    weights: Floats | None
+    kernel: Kernel
+    names: Names | None  # of the columns
+
+
+def checked_input(
+    X: Matrix, sample_weight: Any, kernel: Kernel = None, *, kernel_limit: int = checks.MAX_GRAM_ROWS
+) -> Input:
+    """The rows, their weights and their kernel. The columns of a Gram matrix are rows, so their names are not kept."""
+    checks.same_index(X, sample_weight=sample_weight)
+    kernel = checks.kernel(kernel)
+    names = None if kernel == "precomputed" else names_of(X)
+    rows = checks.rows(X, kernel, kernel_limit=kernel_limit)
+    return Input(rows, checks.weights(sample_weight, rows.shape[0]), kernel, names)
