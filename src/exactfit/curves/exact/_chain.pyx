@@ -26,7 +26,7 @@ from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-from exactfit._solve import rates
+from exactfit.curves import _rates
 
 cdef int MAX_STEPS = 15
 cdef double TAUT = 1e-12        # how closely a taut chain meets the limit
@@ -84,7 +84,7 @@ cdef class Chain:
     @property
     def effort(self):
         """Nominal seconds spent."""
-        return rates.CHAIN(self.work)
+        return _rates.CHAIN(self.work)
 
     cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil:
         memcpy(&self.nodes[i, 0], point, self.dim * sizeof(double))

@@ -24,7 +24,7 @@ from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-from exactfit._solve import rates
+from exactfit.curves import _rates
 
 cdef double NODE_ACCURACY = 1e-3
 cdef double LEAF_ACCURACY = 1e-12
@@ -77,7 +77,7 @@ cdef class CutSearch:
         """As `OrderSearch.run`."""
         self.upper, self.cutoff, self.tol, self.floor = upper, upper * (1 - tol), tol, floor
         self.least_closed, self.curve_size, self.halted = INFINITY, 0, False
-        self.work_limit = self.chain.work + effort / rates.CHAIN(1)
+        self.work_limit = self.chain.work + effort / _rates.CHAIN(1)
         with nogil:
             self.chain.tension, self.cuts[1] = 0, self.barred.shape[0] - 1
             self.explore(1, 0)

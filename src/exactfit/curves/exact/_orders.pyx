@@ -19,7 +19,7 @@ from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-from exactfit._solve import rates
+from exactfit.curves import _rates
 
 cdef double NODE_ACCURACY = 0.01    # good duals sharpen the children's first bounds
 cdef double LEAF_ACCURACY = 1e-12
@@ -72,7 +72,7 @@ cdef class OrderSearch:
         """
         self.upper, self.cutoff, self.tol, self.floor = upper, upper * (1 - tol), tol, floor
         self.least_closed, self.found, self.halted = INFINITY, False, False
-        self.nodes, self.work_limit = 0, self.chain.work + effort / rates.CHAIN(1)
+        self.nodes, self.work_limit = 0, self.chain.work + effort / _rates.CHAIN(1)
         with nogil:
             self.chain.tension = 0
             self.explore(0, 0)
