@@ -6,11 +6,15 @@ from scipy import sparse
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.manifolds.bounds.flatness import Flatness
+from exactfit.manifolds.bounds import flatness
+
+
+def measured(X, weights, most, reach, budget=np.inf):
+    return flatness.measure(X, weights / weights.sum(), most, reach, budget, np.random.default_rng(0), Run(n_jobs=1))
 
 
 def bounds(X, weights, most, reach):
-    return Flatness(X, weights / weights.sum(), most, reach, np.random.default_rng(0), Run(n_jobs=1)).bounds(reach)
+    return measured(X, weights, most, reach).bounds(reach)
 
 
 def about_a_shape(rng):
@@ -55,6 +59,26 @@ def test_at_a_large_reach_it_is_the_loss_of_principal_components(form, rng):
     tails = np.linalg.eigvalsh(np.cov(X.T, bias=True)).cumsum()[::-1]
     ratios = bounds(form(X), np.ones(500), 5, 1e6) / tails
     assert ((ratios > 0.995) & (ratios <= 1)).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_short_budget_is_kept_and_costs_only_the_rows_left_out(form, rng):
+    X = rng.standard_normal((2000, 6)) * [5, 4, 3, 1, 0.5, 0.1]
+    best = np.linalg.eigvalsh(np.cov(X.T, bias=True))[:4].sum()
+    full = measured(form(X), np.ones(2000), 2, 1e6)
+    assert not full.spent
+    assert 0.5 < full.work / flatness.forecast(form(X), 2000, 2) < 1.5
+    for share in 0, 0.2, 0.5:
+        short = measured(form(X), np.ones(2000), 2, 1e6, share * full.work)
+        assert short.spent
+        assert short.work <= share * full.work
+        assert 0.3 * share * best <= short.bounds(1e6)[2] <= 1.5 * share * best
+
+
+def test_a_short_budget_goes_to_the_heaviest_rows(rng):
+    X, weights = rng.standard_normal((3000, 3)), np.where(np.arange(3000) % 30, 1e-9, 1.0)
+    short = measured(X, weights, 2, 1e6, 0.2 * flatness.forecast(X, 3000, 2))
+    assert short.bounds(1e6)[2] == pytest.approx(bounds(X, weights, 2, 1e6)[2], rel=0.01)
 
 
 def test_a_far_row_costs_only_its_own_share(rng):

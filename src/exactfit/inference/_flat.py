@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.run import Run
 from ..families import Manifolds
-from ..manifolds.bounds.flatness import Flatness
+from ..manifolds.bounds.flatness import Flatness, measure
 from ._ball import Ball
 from ._confidence import kl_at_least
 from ._shuffled import Shuffled
@@ -24,7 +24,7 @@ def flatness_of(
     """Its bounds are means over these rows, of which only those that the table's mask `counted` marks add anything."""
     weights = np.zeros(rows.table.shape[0])
     weights[rows.order] = 1 / len(rows)
-    return Flatness(rows.table, weights * counted, most, largest, rng, run)
+    return measure(rows.table, weights * counted, most, largest, np.inf, rng, run)
 
 
 def flat_bound(

@@ -27,7 +27,7 @@ from ..clustering import solve_kmeans
 from ..kernels import nearest_center
 from ..manifolds import SmoothManifold
 from ..manifolds._dimension import Proposer
-from ..manifolds.bounds.flatness import Flatness
+from ..manifolds.bounds.flatness import Flatness, measure
 from ._confidence import kl_at_least
 from ._flat import flatness_of
 from ._shuffled import Shuffled
@@ -257,8 +257,14 @@ class _Plan:
         self._proposer = proposer = Proposer(training, self._passes, rng, run, run.effort(_EFFORT))
         self.most, self.pieces = proposer.most, len(proposer.landmarks.pieces) if proposer.landmarks else 1
         largest = reach or _SCALES[0] * (proposer.deviation or 1.0)
-        self._flatness = Flatness(
-            training, np.full(training.shape[0], 1 / training.shape[0]), self.most, largest, rng, run.part(0.25)
+        self._flatness = measure(
+            training,
+            np.full(training.shape[0], 1 / training.shape[0]),
+            self.most,
+            largest,
+            math.inf,
+            rng,
+            run.part(0.25),
         )
         self._points = PointSet(
             solve_kmeans(

@@ -236,6 +236,6 @@ def _proof(
     ledger.floor = ledger.loss if squares[shares > 0].max() <= (1e-13 * deviation) ** 2 else 0.0
     if prove and not ledger.done:
         reach = min(reach, _FLAT * deviation)
-        bounds = flatness.Flatness(X, shares, shape.dim, reach, rng, run).bounds(reach)
+        bounds = flatness.measure(X, shares, shape.dim, reach, math.inf, rng, run).bounds(reach)
         ledger.prove(Bound(float(bounds[-1]), flatness.METHOD))
     return ledger
