@@ -3,6 +3,7 @@
 Files that still define the same classes need no entry here. tests/stored/ holds a pickle of each class.
 """
 
+import math
 import sys
 from importlib import import_module
 from types import ModuleType
@@ -10,6 +11,16 @@ from typing import Any
 
 _MOVED = {
     "exactfit.clustering.exact._batch": {"KMeansBatchResult": "exactfit:KMeansBatchResult"},
+    "exactfit.inference.witnesses.protocol": {
+        "PointSet": "exactfit.inference:PointSet",
+        "Polyline": "exactfit.inference:Polyline",
+    },
+    "exactfit.inference.witnesses.sphere": {"Sphere": "exactfit.inference:Sphere"},
+    "exactfit.inference.witnesses.tori": {
+        "FlatTorus": "exactfit.inference:FlatTorus",
+        "RingTorus": "exactfit.inference:RingTorus",
+    },
+    "exactfit.inference.witnesses.union": {"Union": "exactfit.inference:Union"},
     "exactfit.shattering._problem": {"Frame": "types:SimpleNamespace", "Problem": "types:SimpleNamespace"},
 }
 _WITH_TOL_AND_METHOD = {
@@ -42,6 +53,9 @@ def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
         return {"tol": None, "method": None, **state}
     if kind == "estimator" and "status_" in state:
         return {"method_": None, **state}
+    if kind in ("SmoothManifold", "ManifoldResult") and "volume" in state:
+        volume = state.pop("volume")  # zero or NaN if it had underflowed, which bounds nothing
+        return {**state, "log_volume": math.log(volume) if volume > 0 else math.inf}
     if kind == "ShatterCount" and "_problem" in state:
         frame, margins = vars(state.pop("_frame")), vars(state.pop("_problem"))
         return {**state, "_frame": frame, "_margins": margins}

@@ -52,6 +52,11 @@ def exp_unless(keep_log: bool, log: float) -> float:
     return log if keep_log else math.exp(log) if log < 709.78 else math.inf
 
 
+def exp_rounded_up(log: float) -> float:
+    """exp(log) as an upper bound: never zero, and infinite past the largest float."""
+    return math.nextafter(exp_unless(False, log), math.inf)
+
+
 def format_exp(log: float) -> str:
     """exp(log) for a message, even where it is out of a float's range."""
     return f"{math.exp(log):.6g}" if abs(log) < 700 else f"10^{log / math.log(10):.1f}"

@@ -130,7 +130,7 @@ def _manifold(record: dict[str, Any], m: int) -> Any:
         topology=record["topology"],
         dim=mapping.dim,
         reach=reach,
-        volume=volume,
+        log_volume=math.log(volume) if volume > 0 else math.inf,
         axes=axes,
         map=mapping,
         origin=checks.point(record["origin"], m, "origin"),

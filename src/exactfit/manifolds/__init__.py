@@ -2,8 +2,8 @@
 
 from ._engines import best_member
 from ._fit import ManifoldResult, fit_manifold
-from ._shape import SmoothManifold
 from .maps.polynomial import Polynomial
 from .maps.spline import Spline
+from .shapes.smooth import SmoothManifold
 
 __all__ = ["ManifoldResult", "Polynomial", "SmoothManifold", "Spline", "best_member", "fit_manifold"]

@@ -13,11 +13,11 @@ from .._core.run import Run
 from .._core.types import Floats
 from ..kernels import nearest_center
 from ._engines import Fitter, Limits, placed
-from ._shape import SmoothManifold
 from .heuristics import quadrics
 from .heuristics.graph import Landmarks
 from .heuristics.ladder import Map
 from .heuristics.sample import MOST_AXES, Sample, least_rows
+from .shapes.smooth import SmoothManifold
 
 _CHECKED_ROWS = 1500
 _LARGEST_SPHERE = 16
@@ -115,7 +115,7 @@ class Proposer:
             weights = sample.pulls(shape.searcher(1e-3)(sample.points)[1], sample.weights)
             bent = quadrics.best_graph(sample, dim, reach / sample.scale, weights, refit=every_row)
             shape = bent if bent.reach(self._run) * sample.scale >= reach else shape
-        return placed(shape, shape.reach(self._run), shape.volume(), sample)
+        return placed(shape, shape.reach(self._run), shape.log_volume(), sample)
 
 
 def _least(passes: Callable[[int], bool], low: int, high: int) -> int:

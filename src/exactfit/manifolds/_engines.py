@@ -11,12 +11,12 @@ import numpy as np
 from .. import _volumes
 from .._core.run import Run
 from . import _rates
-from ._shape import SmoothManifold
 from .heuristics import quadrics
 from .heuristics.graph import Landmarks
 from .heuristics.ladder import Ladder, Map, Rung, rung_of, widest_noise
 from .heuristics.sample import Sample, least_rows
 from .heuristics.starts import NoLoop, starts
+from .shapes.smooth import SmoothManifold
 
 MAX_DIM = 256
 DEFAULT_EFFORT = 12.0
@@ -55,15 +55,13 @@ class Candidate(NamedTuple):
     ladder: Ladder | None
 
 
-def placed(shape: Map, reach: float, volume: float, sample: Sample) -> SmoothManifold:
+def placed(shape: Map, reach: float, log_volume: float, sample: Sample) -> SmoothManifold:
     """A shape and its measures, from the sample's coordinates to the user's."""
-    with np.errstate(over="ignore"):
-        volume = float(volume * np.float64(sample.scale) ** shape.dim)
     return SmoothManifold(
         topology=shape.topology,
         dim=shape.dim,
         reach=float(reach * sample.scale),
-        volume=volume,
+        log_volume=log_volume + shape.dim * math.log(sample.scale),
         origin=sample.origin,
         axes=sample.axes,
         scale=sample.scale,
@@ -217,7 +215,7 @@ class Fitter:
         if not reach >= least > 0:
             return None
         score += _CRAMPED_PRICE * math.log(max(rung.smoothing / reach, 1))
-        volume = shape.volume()
+        volume = math.exp(min(shape.log_volume(), 700))
         factor = max(
             limits.reach / reach * (1 + 1e-12), min((limits.volume / volume) ** (1 / self.dim) * (1 - 1e-12), 1)
         )
@@ -226,4 +224,4 @@ class Fitter:
         if factor != 1 or rung.volume > limits.volume:
             shape = shape.scaled(factor, sample.weights @ sample.points)
             score += max(math.log(rung_of(shape, rung.smoothing, sample, self.run).loss / rung.loss), 0)
-        return score, shape, reach * factor * (1 - 1e-13), volume * factor**self.dim * (1 + 1e-13)
+        return score, shape, reach * factor * (1 - 1e-13), math.log(max(volume, 1e-300) * factor**self.dim) + 1e-13

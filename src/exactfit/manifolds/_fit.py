@@ -15,10 +15,10 @@ from .._core.types import Floats, Matrix, Seed
 from .._solve.ledger import Bound, Ledger
 from . import _rates
 from ._engines import DEFAULT_EFFORT, MAX_DIM, Fitter, Limits
-from ._shape import SmoothManifold
 from .bounds import flatness
 from .heuristics.graph import Landmarks
 from .heuristics.sample import Sample, least_rows
+from .shapes.smooth import SmoothManifold
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -41,8 +41,8 @@ def proven_reach(atlas: Atlas, run: Run, least: float = 0.0) -> float:
     return min(radius, _narrowest_chord(atlas, radius, run, 2 * least) / 2) * (1 - _MARGIN)
 
 
-def volume(atlas: Atlas, *, quick: bool = False) -> float:
-    """An upper bound or, if `quick`, an estimate.
+def log_volume(atlas: Atlas, *, quick: bool = False) -> float:
+    """The logarithm of an upper bound or, if `quick`, of an estimate.
 
     With A the exterior product of the tangents and L its linear change, |A + L| <= |A| + A . L / |A| + |L|^2 / 2|A|,
     and the middle term has a mean of zero on the cell.
@@ -61,7 +61,8 @@ def volume(atlas: Atlas, *, quick: bool = False) -> float:
     cells = atlas.cells(disjoint=True)
     while not quick and len(cells.charts) < 3000:
         cells = cells.split()
-    return float(_over(atlas, cells, of_cells, Run(n_jobs=1)).sum()) * (1 + _MARGIN)
+    volume = float(_over(atlas, cells, of_cells, Run(n_jobs=1)).sum())
+    return math.log(max(volume, 1e-300)) + _MARGIN
 
 
 def _over(atlas: Atlas, cells: Cells, measure: Callable[[Cells, Jets], Floats], run: Run) -> Floats:

@@ -57,7 +57,14 @@ def nearest(shape: Map, points: Floats, run: Run, tolerance: float = 1e-3) -> tu
 
 def rung_of(shape: Map, smoothing: float, sample: Sample, run: Run) -> Rung:
     parameters, squares = nearest(shape, sample.points, run)
-    return Rung(shape, smoothing, parameters, squares, sample.held_out_loss(squares), shape.volume(quick=True))
+    return Rung(
+        shape,
+        smoothing,
+        parameters,
+        squares,
+        sample.held_out_loss(squares),
+        math.exp(min(shape.log_volume(quick=True), 700)),
+    )
 
 
 def widest_noise(rung: Rung, sample: Sample) -> float:
@@ -120,14 +127,21 @@ class Ladder:
             weights = sample.pulls(squares, sample.weights if every_row else sample.training_weights)
             template, parameters = _regauged(shape, parameters, weights, smoothing)
             shape = _regress(template.resolving(smoothing), smoothing, parameters, sample.points, weights)
-            if volume < math.inf and (share := volume / shape.volume(quick=True)) < 1:
+            if volume < math.inf and (share := volume / math.exp(min(shape.log_volume(quick=True), 700))) < 1:
                 shape = shape.scaled(share ** (1 / shape.dim), weights @ sample.points)
             parameters, squares = nearest(shape, sample.points, self.run)
             sample.work += _rates.ALTERNATION(len(weights), sample.points.size, shape.size)
             before, gain = (loss := float(weights @ (squares + sample.lost))), before - loss
             if step and (gain < _SETTLED * loss or loss - 4 * gain > rival):
                 break
-        return Rung(shape, smoothing, parameters, squares, sample.held_out_loss(squares), shape.volume(quick=True))
+        return Rung(
+            shape,
+            smoothing,
+            parameters,
+            squares,
+            sample.held_out_loss(squares),
+            math.exp(min(shape.log_volume(quick=True), 700)),
+        )
 
 
 def _regress(template: Map, smoothing: float, parameters: Floats, points: Floats, weights: Floats) -> Map:

@@ -22,6 +22,11 @@ def _on_sphere(charts: Indices, angles: Floats) -> Floats:
     return np.where(charts[:, None] == 0, points, points[:, [0, 2, 1]] * [-1, 1, 1])
 
 
+def _stretch(by_latitude: float, by_longitude: float) -> float:
+    """Within 45 degrees of a chart's equator, a unit step moves the longitude by at most sqrt(2)."""
+    return math.hypot(by_latitude, 1.415 * by_longitude)
+
+
 class Globe:
     def __init__(self, at: Callable[[Floats], Floats], degree: int) -> None:
         size = 2 * degree + 1
@@ -34,6 +39,11 @@ class Globe:
         powers = np.abs(self._frequencies) ** np.arange(5)[:, None]
         self._largest = powers @ np.linalg.norm(self._series, axis=3) @ powers.T  # each derivative's, anywhere
         self._rates = np.full(2, float(degree))
+
+    @property
+    def stretch(self) -> float:
+        """The most that the point moves for a unit step on the sphere."""
+        return _stretch(self._largest[:, 1, 0].max(), self._largest[:, 0, 1].max())
 
     def cells(self, *, disjoint: bool = False) -> Cells:
         rows, columns, charts = (12, 24, 1) if disjoint else (6, 18, 2)
@@ -62,8 +72,8 @@ class Globe:
         return np.zeros((len(cells.charts), 2, 2), bool)
 
     def path_lengths(self, first: Cells, second: Cells, speeds: Floats) -> Floats:
-        """Along a great circle. A unit step moves the longitude by at most sqrt(2) in either chart."""
+        """Along a great circle."""
         chords = np.linalg.norm(
             _on_sphere(first.charts, first.middles) - _on_sphere(second.charts, second.middles), axis=1
         )
-        return 2 * np.arcsin(np.minimum(chords / 2, 1)) * math.hypot(speeds[0], 1.415 * speeds[1])
+        return 2 * np.arcsin(np.minimum(chords / 2, 1)) * _stretch(*speeds)

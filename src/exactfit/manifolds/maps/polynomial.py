@@ -27,6 +27,8 @@ from exactfit._core.types import Floats, Indices
 from exactfit.kernels import nearest_center
 
 from ..bounds import reach
+from ..bounds.separation import Cover
+from .base import Map
 from .globe import Globe
 
 _STEPS, _HALVINGS = 30, 6
@@ -61,7 +63,7 @@ def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, ...
 
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
-class Polynomial:
+class Polynomial(Map):
     """Parameters are unit vectors or, given `halves`, lie in the box with those half sides."""
 
     dim: int
@@ -76,8 +78,12 @@ class Polynomial:
         return self.halves is None
 
     @property
-    def topology(self) -> str:
+    def topology(self) -> str:  # type: ignore[override]
         return "sheet" if not self.closed else "circle" if self.dim == 1 else "sphere"
+
+    @property
+    def angular(self) -> np.ndarray:
+        return np.full(self.dim, self.closed)
 
     @property
     def variables(self) -> int:
@@ -251,21 +257,20 @@ class Polynomial:
         size, leak = (
             float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0 for matrix in (quadratic, quadratic @ axes.T)
         )
-        extent = 1.0 if self.halves is None else float(np.linalg.norm(self.halves))
-        stretch = max(float(values[-1]) - 2 * extent * leak - 1e-13 * float(values[0]), 0.0)
+        stretch = max(float(values[-1]) - 2 * self._extent * leak - 1e-13 * float(values[0]), 0.0)
         bend = math.hypot(float(values[0]) + 4 * leak, 4 * size) if self.closed else 2 * size
         return stretch**2 / bend * (1 - _MARGIN) if bend else math.inf if stretch else 0.0
 
-    def volume(self, *, quick: bool = False) -> float:
+    def log_volume(self, *, quick: bool = False) -> float:
         """By the inequality of the means, a graph's volume element is at most s^d (1 + |slope|^2 / d)^(d/2)."""
         if self.dim == 2 and self.closed:
-            return reach.volume(Globe(self.at, self.degree), quick=quick)
+            return reach.log_volume(Globe(self.at, self.degree), quick=quick)
         linear, quadratic = self._quadratic()
         if self.halves is None:
             values = np.linalg.svd(linear, compute_uv=False)
             size = np.linalg.norm(quadratic.reshape(-1, quadratic.shape[2]), 2)
-            log = _volumes.log_sphere(self.dim, 1.0) + np.log(np.hypot(values[:-1], 2 * size)).sum()
-            return _volumes.exp_unless(False, float(log)) * (1 + _MARGIN)
+            log = _volumes.log_sphere(self.dim, 1.0) + np.log(np.hypot(values[:-1], 2 * size) + 1e-300).sum()
+            return float(log) + _MARGIN
         base, slope, bend = linear[0, 0], linear[:, self.dim :], 2 * quadratic  # the base is stretched evenly
         form, cross = np.einsum("ikr,jkr->ij", bend, bend), np.einsum("ikr,kr->i", bend[:, :, self.dim :], slope)
         mean = (slope**2).sum() + form.diagonal() @ self.halves**2 / 3
@@ -273,4 +278,19 @@ class Polynomial:
         # The element is below a convex function of the squared slope, and so below that function's chord.
         share, top = mean / most if most else 0.0, max(self.dim / 2, 1) * math.log1p(most / base**2 / self.dim)
         log = np.log(2 * base * self.halves).sum() + top + math.log(share + (1 - share) * math.exp(-top))
-        return _volumes.exp_unless(False, float(log)) * (1 + _MARGIN)
+        return float(log) + _MARGIN
+
+    def cover(self) -> Cover:
+        """A step of the coordinates moves the parameters by no more than its own length."""
+        if self.degree > 2:
+            stretch = Globe(self.at, self.degree).stretch
+        else:
+            linear, quadratic = self._quadratic()
+            bend = np.linalg.norm(quadratic.reshape(-1, quadratic.shape[2]), 2)
+            stretch = float(np.linalg.norm(linear, 2) + 2 * self._extent * bend)
+        return Cover.by_net(lambda places: self.at(self.parameters(places * self.extents)), stretch * self.extents)
+
+    @property
+    def _extent(self) -> float:
+        """The greatest norm of the parameters."""
+        return 1.0 if self.halves is None else float(np.linalg.norm(self.halves))

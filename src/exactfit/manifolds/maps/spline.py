@@ -14,7 +14,9 @@ from exactfit.kernels import nearest_center
 
 from ..bounds import reach
 from ..bounds.cells import Cells, Jets
+from ..bounds.separation import Cover
 from ._spline import Projector
+from .base import Map
 
 # For each topology, whether its axes are periodic, and whether going round the first reflects the second.
 GLUINGS = {
@@ -33,7 +35,7 @@ _STARTS_PER_KNOT, _LEAST_STARTS = 3, 400
 
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
-class Spline:
+class Spline(Map):
     """Parameters lie in [0, 1]. `lengths` are about the manifold's own along each axis."""
 
     topology: str
@@ -42,12 +44,16 @@ class Spline:
     coefficients: Any = None  # (control points, r)
 
     @property
-    def dim(self) -> int:
+    def dim(self) -> int:  # type: ignore[override]
         return len(self.lengths)
 
     @property
     def periodic(self) -> tuple[bool, ...]:
         return GLUINGS[self.topology][: self.dim]
+
+    @property
+    def angular(self) -> np.ndarray:
+        return np.array(self.periodic)
 
     @property
     def closed(self) -> bool:
@@ -207,8 +213,14 @@ class Spline:
     def reach(self, run: Run, least: float = 0.0) -> float:
         return reach.proven_reach(self, run, least)
 
-    def volume(self, *, quick: bool = False) -> float:
-        return reach.volume(self, quick=quick)
+    def log_volume(self, *, quick: bool = False) -> float:
+        return reach.log_volume(self, quick=quick)
+
+    def cover(self) -> Cover:
+        """A derivative is a mean of the differences of neighbouring control points."""
+        net = self.coefficients[self._index()]
+        steps = [np.linalg.norm(np.diff(net, axis=axis), axis=-1).max() for axis in range(self.dim)]
+        return Cover.by_net(self.at, math.sqrt(self.dim) * np.multiply(steps, self.knots))
 
 
 @functools.cache

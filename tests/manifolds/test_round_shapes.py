@@ -9,8 +9,8 @@ import exactfit as ef
 from exactfit import datasets
 from exactfit._core.run import Run
 from exactfit.inference import FlatTorus, RingTorus, Sphere, Union
-from exactfit.inference.witnesses._search import fit_manifolds
-from exactfit.inference.witnesses.union import are_apart
+from exactfit.manifolds.heuristics.rounds import best_round_member
+from exactfit.manifolds.shapes.union import are_apart
 
 AXES = np.linalg.qr(np.random.default_rng(0).standard_normal((6, 6)))[0]
 SHAPES = [
@@ -155,4 +155,4 @@ def test_fitted_shapes_belong_whatever_the_limits(rng):
             else ef.IntrinsicManifolds(dim, 4 * volume, rng.uniform(0.8, 3) / reach**2, math.pi * reach)
         )
         with Run() as run:
-            assert fit_manifolds(clouds[i % 4], family, 0.0, rng, run).belongs_to(family)
+            assert best_round_member(clouds[i % 4], family, 0.0, rng, run).belongs_to(family)

@@ -8,17 +8,19 @@ from typing import Self
 
 import numpy as np
 
-from ... import _volumes
-from ..._core import checks
-from ..._core.axes import on_axes
-from ..._core.results import Result
-from ..._core.types import Floats, Matrix
-from ...families import SLACK, Manifold
-from ...kernels import nearest_center
+from exactfit._core import checks
+from exactfit._core.types import Floats
+from exactfit.families import SLACK
+
+from ..bounds.separation import Cover
+from ..frame import Frame
+from .base import FramedManifold, Locator
+
+_SETTLED = 1e-4  # a step that gains less than this share of the loss is the last
 
 
 @dataclass(frozen=True)
-class Limits:
+class RoundLimits:
     """A family's limits on one component, in the units of the points being fitted."""
 
     dim: int
@@ -30,7 +32,7 @@ class Limits:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Round(Result, Manifold):
+class Round(FramedManifold):
     """A shape that is described in local coordinates y, and placed at ``center + y @ axes``."""
 
     center: Floats
@@ -47,24 +49,35 @@ class Round(Result, Manifold):
             raise ValueError(f"{len(axes)} axes and the radii {radii} do not describe a {type(self).__name__}")
 
     @property
-    def volume(self) -> float:
-        return _volumes.exp_unless(False, self.log_volume)
+    def frame(self) -> Frame:
+        return Frame(self.center, self.axes)
 
-    def squared_distance(self, X: Matrix) -> Floats:
-        X = checks.points(X)
-        to_center = nearest_center(X, self.center[None], n_jobs=1)[1]
-        local = on_axes(X, self.center, self.axes)
-        return np.maximum(to_center - squares(local), 0) + squares(local - self.nearest(local))
+    def local_locator(self) -> Locator:
+        """A point's parameters are its local coordinates."""
 
-    def project(self, X: Matrix) -> Floats:
-        """Each row's nearest point."""
-        return self.center + self.nearest(on_axes(checks.points(X), self.center, self.axes)) @ self.axes
+        def locate(local: Floats) -> tuple[Floats, Floats]:
+            nearest = self.nearest(local)
+            return nearest, squares(local - nearest)
+
+        return locate
+
+    def local_points_at(self, parameters: Floats) -> Floats:
+        return parameters
+
+    def cover(self) -> Cover:
+        return Cover(
+            lambda places: self.at(2 * math.pi * places),
+            2 * math.pi * self.speeds,
+            np.zeros(len(self.axes)),
+            self.outer_radius,
+            lambda local: np.sqrt(squares(local - self.nearest(local))),
+        )
 
     def moved(self, origin: Floats, basis: Floats, scale: float) -> Self:
         """The image under x -> origin + scale * x @ basis."""
         return type(self)(origin + scale * self.center @ basis, self.axes @ basis, scale * self.radii)
 
-    def refined(self, points: Floats, limits: Limits, steps: int) -> tuple[Self, float]:
+    def refined(self, points: Floats, limits: RoundLimits, steps: int) -> tuple[Self, float]:
         """Alternate nearest points with the best rigid motion and the best radii. Returns the mean loss too."""
         mean = points.mean(axis=0)
         centred = points - mean
@@ -77,7 +90,7 @@ class Round(Result, Manifold):
             nearest = shape.nearest(local)
             off_axes = variance + float(squares(mean - shape.center) - squares(local).mean())
             before, loss = loss, off_axes + float(squares(local - nearest).mean())
-            if step == steps or loss > before - 1e-4 * abs(before) - 1e-12:
+            if step == steps or loss > before - _SETTLED * abs(before) - 1e-12:
                 break
             left, _, right = np.linalg.svd(nearest.T @ centred, full_matrices=False)
             shape = replace(shape, axes=left @ right, center=mean - nearest.mean(axis=0) @ left @ right)
@@ -85,10 +98,6 @@ class Round(Result, Manifold):
 
     @abstractmethod
     def _is_consistent(self) -> bool: ...
-
-    @property
-    @abstractmethod
-    def log_volume(self) -> float: ...
 
     @property
     @abstractmethod
@@ -109,17 +118,17 @@ class Round(Result, Manifold):
         """The shape's nearest points, in local coordinates."""
 
     @abstractmethod
-    def best_radii(self, local: Floats, limits: Limits) -> Floats:
+    def best_radii(self, local: Floats, limits: RoundLimits) -> Floats:
         """Radii within the limits that suit these points."""
 
     @classmethod
     @abstractmethod
-    def least_log_volume(cls, limits: Limits, m: int) -> float:
+    def least_log_volume(cls, limits: RoundLimits, m: int) -> float:
         """Of the shapes of this kind in m dimensions that meet the other limits; infinite if there is none."""
 
     @classmethod
     @abstractmethod
-    def guesses(cls, points: Floats, axes: Floats, limits: Limits, rng: np.random.Generator) -> Iterator[Self]:
+    def guesses(cls, points: Floats, axes: Floats, limits: RoundLimits, rng: np.random.Generator) -> Iterator[Self]:
         """Starts for `refined`, from centred points and their principal axes."""
 
 

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from ... import _volumes
-from ..._core.results import public
-from ..._core.types import Floats
-from ._round import Limits, Round, algebraic_center, directions, squares
+from exactfit import _volumes
+from exactfit._core.results import public
+from exactfit._core.types import Floats
+
+from .round import Round, RoundLimits, algebraic_center, directions, squares
 
 _LOG_TURN = math.log(2 * math.pi)
 _MAX_FLAT_DIM = 12  # finding the planes takes a matrix with 4 d^4 entries
@@ -33,6 +34,8 @@ class RingTorus(Round):
         R and r, with r < R.
     """
 
+    topology = "torus"
+
     def _is_consistent(self) -> bool:
         return len(self.axes) == 3 and len(self.radii) == 2 and self.radii[1] < self.radii[0]
 
@@ -41,7 +44,7 @@ class RingTorus(Round):
         return 2
 
     @property
-    def log_volume(self) -> float:
+    def log_volume(self) -> float:  # type: ignore[override]
         return 2 * _LOG_TURN + float(np.log(self.radii).sum())
 
     @property
@@ -69,7 +72,7 @@ class RingTorus(Round):
         width, height = (self.radii[1] * directions(_section(local) - [self.radii[0], 0])).T
         return np.column_stack([(self.radii[0] + width)[:, None] * directions(local[:, :2]), height])
 
-    def best_radii(self, local: Floats, limits: Limits) -> Floats:
+    def best_radii(self, local: Floats, limits: RoundLimits) -> Floats:
         """With each point's angle across the tube fixed, the loss is quadratic in (R, r). Try a grid of r."""
         section = _section(local)
         across = directions(section - [self.radii[0], 0])
@@ -82,7 +85,7 @@ class RingTorus(Round):
         return np.array([rings[best], tubes[best]])
 
     @classmethod
-    def least_log_volume(cls, limits: Limits, m: int) -> float:
+    def least_log_volume(cls, limits: RoundLimits, m: int) -> float:
         """R >= r + least_loop and R >= 1/(curvature r) - r. The area is least where the two meet, or at the least r."""
         if limits.dim != 2 or m < 3 or limits.curvature <= 0:
             return math.inf
@@ -90,7 +93,7 @@ class RingTorus(Round):
         return 2 * _LOG_TURN + math.log(tube) + math.log(tube + limits.least_loop)
 
     @classmethod
-    def guesses(cls, points: Floats, axes: Floats, limits: Limits, rng: np.random.Generator) -> Iterator[Self]:
+    def guesses(cls, points: Floats, axes: Floats, limits: RoundLimits, rng: np.random.Generator) -> Iterator[Self]:
         """Revolve about each principal axis, through the mean or through the centre of the best circle."""
         for order in [0, 1, 2], [0, 2, 1], [1, 2, 0]:
             plane = points @ axes[order[:2]].T
@@ -107,12 +110,12 @@ def _section(local: Floats) -> Floats:
     return np.column_stack([np.sqrt(squares(local[:, :2])), local[:, 2]])
 
 
-def _leanest_tube(limits: Limits) -> float:
+def _leanest_tube(limits: RoundLimits) -> float:
     loop = limits.least_loop
     return max(loop, (math.sqrt(loop * loop + 8 / limits.curvature) - loop) / 4)
 
 
-def _ring_ranges(limits: Limits, wanted: float) -> tuple[Floats, Floats, Floats]:
+def _ring_ranges(limits: RoundLimits, wanted: float) -> tuple[Floats, Floats, Floats]:
     """Tube radii to try, and for each the least and the greatest ring radius that the limits allow."""
     product, leanest = _volumes.exp_unless(False, limits.log_volume - 2 * _LOG_TURN), _leanest_tube(limits)
     tubes = np.append(np.linspace(limits.least_loop, max(wanted, leanest), 200), [wanted, leanest])
@@ -133,6 +136,8 @@ class FlatTorus(Round):
     radii : array of shape (d,)
     """
 
+    topology = "torus"
+
     def _is_consistent(self) -> bool:
         return len(self.axes) == 2 * len(self.radii)
 
@@ -141,7 +146,7 @@ class FlatTorus(Round):
         return len(self.radii)
 
     @property
-    def log_volume(self) -> float:
+    def log_volume(self) -> float:  # type: ignore[override]
         return self.dim * _LOG_TURN + float(np.log(self.radii).sum())
 
     @property
@@ -166,7 +171,7 @@ class FlatTorus(Round):
     def nearest(self, local: Floats) -> Floats:
         return (self.radii[:, None] * directions(local.reshape(len(local), -1, 2))).reshape(local.shape)
 
-    def best_radii(self, local: Floats, limits: Limits) -> Floats:
+    def best_radii(self, local: Floats, limits: RoundLimits) -> Floats:
         """Where the volume binds, shrink every radius towards the least allowed, in logarithms."""
         wanted = np.sqrt(squares(local.reshape(len(local), -1, 2))).mean(axis=0)
         above = np.log(np.maximum(wanted / limits.least_loop, 1))
@@ -174,12 +179,12 @@ class FlatTorus(Round):
         return limits.least_loop * np.exp(above * (room / above.sum() if above.sum() > room else 1.0))
 
     @classmethod
-    def least_log_volume(cls, limits: Limits, m: int) -> float:
+    def least_log_volume(cls, limits: RoundLimits, m: int) -> float:
         possible = 2 <= limits.dim <= min(m // 2, _MAX_FLAT_DIM) and limits.curvature >= 0
         return limits.dim * (_LOG_TURN + math.log(limits.least_loop)) if possible else math.inf
 
     @classmethod
-    def guesses(cls, points: Floats, axes: Floats, limits: Limits, rng: np.random.Generator) -> Iterator[Self]:
+    def guesses(cls, points: Floats, axes: Floats, limits: RoundLimits, rng: np.random.Generator) -> Iterator[Self]:
         """Principal axes cannot tell equal circles apart, but quadrics can.
 
         Each circle gives a quadric that is constant on the torus. A random mix of the d most nearly constant quadrics

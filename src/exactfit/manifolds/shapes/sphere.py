@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from ... import _volumes
-from ..._core.results import public
-from ..._core.types import Floats
-from ._round import Limits, Round, algebraic_center, directions, squares
+from exactfit import _volumes
+from exactfit._core.results import public
+from exactfit._core.types import Floats
+
+from .round import Round, RoundLimits, algebraic_center, directions, squares
 
 
 @public("exactfit.inference")
@@ -30,11 +31,15 @@ class Sphere(Round):
         return len(self.radii) == 1 and len(self.axes) > 1
 
     @property
+    def topology(self) -> str:  # type: ignore[override]
+        return "circle" if self.dim == 1 else "sphere"
+
+    @property
     def dim(self) -> int:
         return len(self.axes) - 1
 
     @property
-    def log_volume(self) -> float:
+    def log_volume(self) -> float:  # type: ignore[override]
         return _volumes.log_sphere(self.dim, self.reach)
 
     @property
@@ -57,15 +62,15 @@ class Sphere(Round):
     def nearest(self, local: Floats) -> Floats:
         return self.reach * directions(local)
 
-    def best_radii(self, local: Floats, limits: Limits) -> Floats:
+    def best_radii(self, local: Floats, limits: RoundLimits) -> Floats:
         return np.array([_clipped(float(np.sqrt(squares(local)).mean()), limits)])
 
     @classmethod
-    def least_log_volume(cls, limits: Limits, m: int) -> float:
+    def least_log_volume(cls, limits: RoundLimits, m: int) -> float:
         return _volumes.log_sphere(limits.dim, limits.least_sphere) if m > limits.dim else math.inf
 
     @classmethod
-    def guesses(cls, points: Floats, axes: Floats, limits: Limits, rng: np.random.Generator) -> Iterator[Self]:
+    def guesses(cls, points: Floats, axes: Floats, limits: RoundLimits, rng: np.random.Generator) -> Iterator[Self]:
         """About the mean; about the algebraic centre; and the largest sphere that is tangent at the mean."""
         axes = axes[: limits.dim + 1]
         local = points @ axes.T
@@ -79,6 +84,6 @@ class Sphere(Round):
         return f"a {'circle' if self.dim == 1 else f'{self.dim}-sphere'} of radius {self.reach:.4g}"
 
 
-def _clipped(radius: float, limits: Limits) -> float:
+def _clipped(radius: float, limits: RoundLimits) -> float:
     largest = _volumes.exp_unless(False, (limits.log_volume - _volumes.log_sphere(limits.dim, 1.0)) / limits.dim)
     return max(min(radius, largest), limits.least_sphere)

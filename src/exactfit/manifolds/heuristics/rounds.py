@@ -11,18 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from ... import _volumes
-from ..._core.axes import on_axes, principal_axes
-from ..._core.run import Run
-from ..._core.span import power_of_two
-from ..._core.types import Floats, Indices
-from ...clustering import solve_kmeans
-from ...families import IntrinsicManifolds, Manifolds, smallest_sphere
-from ...kernels import nearest_center
-from ._round import Limits, Round, squares
-from .sphere import Sphere
-from .tori import FlatTorus, RingTorus
-from .union import Union, are_apart
+from exactfit import _volumes
+from exactfit._core.axes import on_axes, principal_axes
+from exactfit._core.run import Run
+from exactfit._core.span import power_of_two
+from exactfit._core.types import Floats, Indices
+from exactfit.clustering import solve_kmeans
+from exactfit.families import IntrinsicManifolds, Manifolds, smallest_sphere
+from exactfit.kernels import nearest_center
+
+from ..shapes.round import Round, RoundLimits, squares
+from ..shapes.sphere import Sphere
+from ..shapes.tori import FlatTorus, RingTorus
+from ..shapes.union import Union, are_apart
 
 _KINDS: tuple[type[Round], ...] = (Sphere, RingTorus, FlatTorus)
 _ROWS, _COMPONENTS, _MAX_PARTS = 3000, 96, 64
@@ -31,7 +32,7 @@ _ANY_SIZE = 10.0  # without a volume, the logarithm of a side that is as good as
 _ROUNDS = 2  # of giving each row to its nearest part, and fitting the parts again
 
 
-def fit_manifolds(
+def best_round_member(
     X: Any, family: Manifolds | IntrinsicManifolds, enough: float, rng: np.random.Generator, run: Run
 ) -> Round | Union | None:
     """The best member found, or None if no such shape fits the limits. It stops at a training loss of `enough`."""
@@ -41,7 +42,7 @@ def fit_manifolds(
         log_volume = max(_ANY_SIZE * family.dim, _volumes.log_sphere(family.dim, smallest_sphere(family) / scale))
     else:
         log_volume = math.log(family.volume) - family.dim * math.log(scale)
-    limits = Limits(
+    limits = RoundLimits(
         family.dim,
         log_volume,
         family.injectivity_radius / math.pi / scale,
@@ -118,7 +119,7 @@ def _connected_groups(points: Floats, most: int) -> Iterator[Indices]:
 
 
 def _fit_union(
-    points: Floats, labels: Indices, limits: Limits, log_least: float, rng: np.random.Generator, run: Run
+    points: Floats, labels: Indices, limits: RoundLimits, log_least: float, rng: np.random.Generator, run: Run
 ) -> tuple[list[Round], float]:
     """Parts that share the volume and keep their distance, and their mean loss."""
     best: tuple[list[Round], float] = ([], math.inf)
@@ -135,7 +136,7 @@ def _fit_union(
 
 
 def _share_volume(
-    groups: list[Floats], limits: Limits, log_least: float, rng: np.random.Generator, run: Run
+    groups: list[Floats], limits: RoundLimits, log_least: float, rng: np.random.Generator, run: Run
 ) -> list[Round]:
     """Each group gets the least volume, and the rest is divided in proportion to what more each would like."""
     least = math.exp(log_least - limits.log_volume)  # volumes here are shares of the family's
@@ -156,7 +157,7 @@ def _share_volume(
     ]
 
 
-def _fit_part(points: Floats, limits: Limits, rng: np.random.Generator) -> Round:
+def _fit_part(points: Floats, limits: RoundLimits, rng: np.random.Generator) -> Round:
     """Try every guess for a few steps on a few rows, and finish the best, in the points' own leading directions."""
     mean = points.mean(axis=0)
     centred = points - mean
