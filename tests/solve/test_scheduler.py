@@ -1,62 +1,113 @@
-import numpy as np
+import logging
+import math
+
 import pytest
 
 from exactfit._core.run import Run
-from exactfit._solve.blocks import Blocks
+from exactfit._solve.engine import Engine, Registry
 from exactfit._solve.ledger import Bound, Ledger
-from exactfit._solve.scheduler import Engine, take_turns
+from exactfit._solve.scheduler import schedule
 
 
 class Closing(Engine):
-    """Leaves a share `rate` of the gap at each step."""
+    """Each unit of work leaves a share `rate` of the gap. It spends `greed` times what it is given."""
 
-    share = 0.1
+    name = "closing"
 
-    def __init__(self, ledger, rate, steps=99):
-        self.ledger, self.rate, self.steps, self.efforts = ledger, rate, steps, []
+    def __init__(self, search, rate=0.5, least=0.0, steps=math.inf, greed=1.0):
+        super().__init__(search)
+        self.rate, self.least, self.steps, self.greed, self.spent = rate, least, steps, greed, []
 
-    def step(self, run, effort):
-        self.efforts.append(effort)
-        self.ledger.prove(Bound(1 - self.rate * self.ledger.gap, "closing"))
-        return len(self.efforts) < self.steps
+    def forecast(self):
+        return self.least if len(self.spent) < self.steps else math.inf
+
+    def step(self, run, work):
+        assert self.least <= work < math.inf
+        self.spent.append(self.greed * work)
+        self.close(self.rate ** self.spent[-1])
+        return self.spent[-1]
+
+    def close(self, share):
+        self.search.prove(Bound(1 - share * self.search.gap, self.name))
 
 
-def outcome(*rates, steps=99, needs=0.0, **limits):
+class Fitting(Closing):
+    name = "fitting"
+
+    @classmethod
+    def suits(cls, search):
+        return search.name != "no fits"
+
+    def close(self, share):
+        self.search.record(share * min(self.search.loss, 1.0))
+
+
+def outcome(*settings, budget=10.0, kind=Closing, **limits):
     ledger = Ledger("test", 1e-6)
-    ledger.record(1.0)
-    engines = [Closing(ledger, rate, steps) for rate in rates]
-    engines[0].needs = needs
+    if kind is Closing:
+        ledger.record(1.0)
+    engines = [kind(ledger, **options) for options in settings]
     with Run(**limits) as run:
-        take_turns(ledger, run, np.inf if limits else 10.0, 0.1, engines)
-        return ledger.outcome(run)["status"], engines
+        spent = schedule(ledger, engines, math.inf if limits else budget, run)
+        assert spent == pytest.approx(sum(sum(engine.spent) for engine in engines))
+        return ledger.outcome(run)["status"], [sum(engine.spent) for engine in engines]
 
 
 @pytest.mark.parametrize(
-    ("rate", "options", "status"),
+    ("engine", "limits", "status"),
     [
-        (0.002, {}, "optimal"),
-        (0.5, {}, "work_limit"),
-        (0.99, {}, "stalled"),
-        (0.99, {"needs": 50}, "work_limit"),
-        (0.5, {"steps": 2}, "stalled"),
-        (0.99, {"time_limit": 99}, "stalled"),
-        (0.99, {"time_limit": 0}, "time_limit"),
+        ({"rate": 0.002}, {}, "optimal"),
+        ({"rate": 0.5}, {}, "work_limit"),
+        ({"rate": 1.0}, {}, "stalled"),
+        ({"rate": 0.5, "least": 50}, {}, "work_limit"),
+        ({"rate": 0.5, "steps": 2}, {}, "stalled"),
+        ({"rate": 1.0}, {"time_limit": 99}, "stalled"),
+        ({"rate": 0.5}, {"time_limit": 0}, "time_limit"),
     ],
 )
-def test_the_status_says_what_ended_the_search(rate, options, status):
-    assert outcome(rate, **options)[0] == status
+def test_the_status_says_what_ended_the_search(engine, limits, status):
+    assert outcome(engine, **limits)[0] == status
 
 
-def test_the_leader_gets_most_of_the_budget():
-    idle, leader = outcome(1.0, 0.5)[1]
-    assert sum(leader.efforts) == pytest.approx(10)
-    assert idle.efforts[1:] == pytest.approx([effort / 10 for effort in leader.efforts[1:]])
+@pytest.mark.parametrize("kind", [Closing, Fitting])
+@pytest.mark.parametrize("loser", [1.0, 0.99])
+def test_the_winner_gets_most_of_the_budget(kind, loser):
+    lost, won = outcome({"rate": loser}, {"rate": 0.5}, kind=kind)[1]
+    assert lost + won == pytest.approx(10)
+    assert won > 7
 
 
-@pytest.mark.parametrize("shifted", [False, True])
-@pytest.mark.parametrize("count", [1, 10, 103])
-def test_blocks_partition_the_rows_evenly(count, shifted, rng):
-    blocks = Blocks(rng.permutation(103), count, rng if shifted else None)
-    assert sorted(np.concatenate(list(blocks))) == list(range(103))
-    assert np.ptp([len(block) for block in blocks]) <= 1
-    assert [line[line >= 0].tolist() for line in blocks.table()] == [block.tolist() for block in blocks]
+def test_a_step_that_does_not_fit_is_never_started():
+    assert outcome({"least": 11}, {"rate": 0.9})[1] == [0, pytest.approx(10)]
+
+
+@pytest.mark.parametrize("greed", [0.3, 1.3])
+def test_the_work_that_counts_is_what_was_spent(greed):
+    assert 9 < outcome({"rate": 0.5, "greed": greed})[1][0] <= 13
+
+
+def test_an_engine_that_gains_nothing_is_not_fed():
+    assert outcome({"rate": 1.0})[1][0] < 5
+
+
+def test_the_trace_has_a_row_for_each_engine(caplog):
+    with caplog.at_level(logging.DEBUG, "exactfit"):
+        spent = outcome({"rate": 1.0}, {"rate": 0.5})[1]
+    table = caplog.records[-1]
+    assert [row.work for row in table.accounts] == pytest.approx(spent)
+    assert table.accounts[0].gain == 0 < table.accounts[1].gain
+    assert table.getMessage().count("closing") == 2
+
+
+def test_a_registry_gives_the_engines_that_suit_and_are_on():
+    registry = Registry(Closing, Fitting)
+
+    def names(search):
+        return [engine.name for engine in registry.engines_for(Ledger(search, 0))]
+
+    assert names("no fits") == ["closing"]
+    with registry.without("closing"):
+        assert names("any") == ["fitting"]
+    assert names("any") == ["closing", "fitting"]
+    with pytest.raises(ValueError, match="no engine is named 'other'"), registry.without("other"):
+        pass

@@ -10,7 +10,7 @@ from .._core.run import Run
 from .._core.types import Indices
 from .._solve import rates
 from .._solve.ledger import Bound
-from .._solve.scheduler import Engine, run_once, take_turns
+from .._solve.turns import Engine, run_once, take_turns
 from ._search import Search
 from .bounds import gridded
 from .bounds.blocks import SemidefiniteBlocks

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.results import Status
 from .._core.run import Run
 from .._core.types import Floats
-from .._solve.scheduler import Engine, take_turns
+from .._solve.turns import Engine, take_turns
 from ._search import Search
 from .bounds import pins, spectral
 from .bounds.blocks import CurveBlocks

@@ -15,7 +15,7 @@ from exactfit._core.run import Run
 from exactfit._core.types import Indices
 from exactfit._solve import rates
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 
 from .. import heuristics
 from .._search import Search

@@ -13,7 +13,7 @@ from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._solve import rates
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 from exactfit.kernels import nearest_center
 
 from .. import heuristics

@@ -21,7 +21,7 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit._solve.blocks import Blocks, bound_each, total
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 
 from .._search import Search
 from ._gram import product_effort, products

@@ -3,7 +3,7 @@
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 
 from .._search import Search
 from .stack import METHOD, Fits, solve_stack, within_reach

@@ -20,7 +20,7 @@ from exactfit._core.span import span_of
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.blocks import Blocks, bound_each, total
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 
 from .. import _rates
 from .._search import Search, Shape

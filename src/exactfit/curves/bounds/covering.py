@@ -6,7 +6,7 @@ So with K a lower bound on the k-means loss, the curve's loss is at least (sqrt(
 from exactfit._core.results import Status
 from exactfit._core.run import Run
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 from exactfit.clustering import solve_kmeans
 from exactfit.families import Curves
 

@@ -9,7 +9,7 @@ from exactfit._core.results import Status
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 from exactfit.kernels import project_to_curve
 
 from .._search import Search, Shape

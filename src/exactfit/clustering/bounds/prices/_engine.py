@@ -11,7 +11,7 @@ import numpy as np
 from exactfit._core.run import Run
 from exactfit._solve import rates
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 
 from ..._search import Search
 from ._context import Context

@@ -8,7 +8,7 @@ import numpy as np
 from exactfit._core.run import Run
 from exactfit._core.types import Indices
 from exactfit._solve.ledger import Bound
-from exactfit._solve.scheduler import Engine
+from exactfit._solve.turns import Engine
 from exactfit.kernels import project_to_curve
 
 from ... import _rates
