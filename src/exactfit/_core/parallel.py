@@ -5,6 +5,7 @@ Pools are made for the call: a module-level pool, like OpenMP, would hang after 
 
 import functools
 import itertools
+import math
 import os
 import threading
 from collections import deque
@@ -22,6 +23,7 @@ Value = TypeVar("Value")
 # Pieces handed to an executor at a time. The number grows as results come back, so that little is sent that a stop
 # would leave undone, and its limit bounds the memory that their inputs take.
 _FIRST_IN_FLIGHT, _IN_FLIGHT = 16, 256
+_POLL_SECONDS = 0.02  # the longest that a stop goes unnoticed while waiting for an executor
 
 
 @functools.cache
@@ -29,11 +31,13 @@ def _allowed_cores(affinity: int) -> int:
     """Reading the quota takes as long as a small call, so it is read again only if the affinity has changed."""
     import joblib
 
-    return int(joblib.cpu_count())
+    from .cgroups import cpu_quota
+
+    return math.ceil(min(joblib.cpu_count(), cpu_quota()))
 
 
 def default_threads() -> int:
-    """The cores this process may use, capped by its cgroup's quota and by OMP_NUM_THREADS."""
+    """The cores this process may use, capped by its cgroups' quotas and by OMP_NUM_THREADS."""
     cores = _allowed_cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
@@ -61,7 +65,8 @@ def on_threads(
         return [task(item) for item in itertools.chain(head, source)]
     from concurrent.futures import ThreadPoolExecutor
 
-    numbered, lock = enumerate(itertools.chain(head, source)), threading.Lock()
+    numbered = enumerate(itertools.chain(head, source))
+    lock = threading.Lock()
     values: dict[int, Value] = {}
     errors: dict[int, BaseException] = {}
 
@@ -73,8 +78,8 @@ def on_threads(
                     drawn = next(numbered, None)
                 if drawn is None:
                     return
-                position = drawn[0]
-                values[position] = task(drawn[1])
+                position, item = drawn
+                values[position] = task(item)
         except BaseException as error:
             errors[position] = error
             stop.interrupt(error)
@@ -98,7 +103,8 @@ def on_executor(
     """Yield `remote(item)` for each item; once `stop` is set, `local(item)` for those that have not come back."""
     from concurrent.futures import wait
 
-    source, window = iter(items), _FIRST_IN_FLIGHT
+    source = iter(items)
+    window = _FIRST_IN_FLIGHT
     pending: deque[tuple[Item, Future[Value]]] = deque()
     try:
         while True:
@@ -108,7 +114,7 @@ def on_executor(
                 break
             item, future = pending[0]
             while not future.done() and not stop.is_set():
-                wait([future], timeout=0.02)
+                wait([future], timeout=_POLL_SECONDS)
             window = min(window + 1, _IN_FLIGHT)
             if not future.done():
                 for _, later in pending:
