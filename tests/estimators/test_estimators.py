@@ -1,11 +1,14 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -42,6 +45,52 @@ def test_scikit_learns_checks(estimator, check):
 )
 def test_scikit_learns_dataframe_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+def test_a_failed_fit_changes_nothing(estimator, rng):
+    good = pd.DataFrame(rng.standard_normal((12, 2)), columns=["a", "b"])
+    bad = pd.DataFrame(np.full((9, 3), np.nan), columns=["x", "y", "z"])
+    model = clone(estimator).set_params(prove=False)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(bad)
+    with pytest.raises(NotFittedError):
+        model.transform(good)
+    assert vars(model) == model.get_params()
+
+    before = pickle.dumps(model.fit(good))
+    for X in bad, bad.to_numpy():
+        with pytest.raises(ValueError, match="NaN"):
+            model.fit(X)
+        assert pickle.dumps(model) == before
+
+
+def test_an_interrupted_fit_changes_nothing():
+    def interrupt(X, k, random_state):
+        raise KeyboardInterrupt
+
+    model = ef.ExactKMeans(2).fit([[0], [1], [5]]).set_params(init=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(np.eye(4))
+    assert model.predict([[6]]).tolist() == [1]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+def test_the_work_limit_reaches_the_search(estimator, rng):
+    X = rng.standard_normal((300, 4))
+    assert clone(estimator).set_params(work_limit=0.001).fit(X).gap_ > 0
+    with pytest.raises(ValueError, match="work_limit must be at least 0"):
+        clone(estimator).set_params(work_limit=-1).fit(X)
+
+
+@pytest.mark.parametrize(("release", "count"), [("202a309", 2), ("74939cf", 3)])
+def test_stored_estimators_get_the_newer_parameters(release, count):
+    stored = pickle.loads((Path(__file__).parents[1] / "stored" / f"{release}.pickle").read_bytes())
+    models = [value for value in stored.values() if isinstance(value, tuple(map(type, ESTIMATORS)))]
+    assert len(models) == count
+    for model in models:
+        assert model.get_params()["work_limit"] is None
+        assert repr(clone(model)) == repr(model)
 
 
 def test_kmeans_has_the_published_optimum_of_iris():

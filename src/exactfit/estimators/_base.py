@@ -1,6 +1,8 @@
 """What the estimators share."""
 
+import contextlib
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,16 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    @contextlib.contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo a fit that fails or is interrupted. scikit-learn records the columns before the search can refuse."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _rows(self, X: Matrix, *, sample_weight: Any = None, fitting: bool = False) -> Any:
         """Values are left to the solvers and kernels, which name the row of a bad one."""
@@ -39,13 +51,17 @@ class ProvenFit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             "prove": self.prove,
             "tol": self.tol,
             "time_limit": self.time_limit,
+            "work_limit": self.work_limit,
             "n_jobs": self.n_jobs,
             "rng": self.random_state,
             "progress": self.progress,
         }
 
     def _keep_proof(self, fit: Any) -> None:
-        self.loss_, self.lower_bound_, self.gap_, self.status_ = fit.loss, fit.lower_bound, fit.gap, fit.status
+        self.loss_ = fit.loss
+        self.lower_bound_ = fit.lower_bound
+        self.gap_ = fit.gap
+        self.status_ = fit.status
         self.method_ = fit.method
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ class PrincipalCurve(ProvenFit):
     ----------
     length : float, optional
         The greatest length, in the units of X. By default it is chosen from the data, as in `exactfit.fit_curve`.
-    closed, start, end, prove, tol, time_limit, n_jobs, progress
+    closed, start, end, prove, tol, time_limit, work_limit, n_jobs, progress
         As in `exactfit.fit_curve`.
     random_state : int, Generator, RandomState or None, default 0
 
@@ -61,6 +61,7 @@ class PrincipalCurve(ProvenFit):
         prove: bool = True,
         tol: float = 1e-6,
         time_limit: float | None = None,
+        work_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         progress: bool | None = None,
@@ -72,25 +73,29 @@ class PrincipalCurve(ProvenFit):
         self.prove = prove
         self.tol = tol
         self.time_limit = time_limit
+        self.work_limit = work_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the curve to the rows of X. `y` is ignored."""
-        start, end = aligned(self.start, names_of(X), "start"), aligned(self.end, names_of(X), "end")
-        fit = fit_curve(
-            self._rows(X, sample_weight=sample_weight, fitting=True),
-            self.length,
-            sample_weight=sample_weight,
-            closed=self.closed,
-            start=start,
-            end=end,
-            **self._search_options(),
-        )
-        self.vertices_, self.length_, self._loops = np.asarray(fit.vertices), fit.length, fit.closed
-        self._keep_proof(fit)
-        self._n_features_out = 1
+        names = names_of(X)
+        with self._all_or_nothing():
+            fit = fit_curve(
+                self._rows(X, sample_weight=sample_weight, fitting=True),
+                self.length,
+                sample_weight=sample_weight,
+                closed=self.closed,
+                start=aligned(self.start, names, "start"),
+                end=aligned(self.end, names, "end"),
+                **self._search_options(),
+            )
+            self.vertices_ = np.asarray(fit.vertices)
+            self.length_ = fit.length
+            self._loops = fit.closed
+            self._n_features_out = 1
+            self._keep_proof(fit)
         return self
 
     def transform(self, X: Matrix) -> Floats:
@@ -104,9 +109,9 @@ class PrincipalCurve(ProvenFit):
         if position.ndim == 0 or position.shape[1:] not in ((), (1,)):
             raise ValueError(f"X must hold one position a row, but has shape {position.shape}")
         checks.finite(position)
-        return points_at(
-            self.vertices_, position.ravel() % self.length_ if self._loops and self.length_ else position.ravel()
-        )
+        if self._loops and self.length_:
+            position = position % self.length_
+        return points_at(self.vertices_, position.ravel())
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted mean squared distance to the curve. It tends to keep rising with the length."""

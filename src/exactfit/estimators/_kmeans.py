@@ -104,18 +104,23 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        names, k = names_of(X), checks.count(self.n_clusters, "n_clusters")
-        X = self._rows(X, sample_weight=sample_weight, fitting=True)
-        init = aligned(self._start(X, k), names, "init")
-        fit = kmeans(X, k, sample_weight=sample_weight, init=init, work_limit=self.work_limit, **self._search_options())
-        centers, self.n_iter_ = np.asarray(fit.centers), 1
-        self.cluster_centers_ = _sorted(centers) if init is None else _matched(centers, checks.points(init, dense=True))
-        self.labels_, squared = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)
-        weights = weights_of(sample_weight, len(squared))
-        self.inertia_ = float((weights * squared).sum())
-        self._keep_proof(_relabelled(fit, self.inertia_ / float(weights.sum())))
-        self.inertia_lower_bound_ = self.inertia_ * (1 - self.gap_)
-        self._n_features_out = len(self.cluster_centers_)
+        names = names_of(X)
+        k = checks.count(self.n_clusters, "n_clusters")
+        with self._all_or_nothing():
+            X = self._rows(X, sample_weight=sample_weight, fitting=True)
+            init = aligned(self._start(X, k), names, "init")
+            fit = kmeans(X, k, sample_weight=sample_weight, init=init, **self._search_options())
+            centers = np.asarray(fit.centers)
+            centers = _sorted(centers) if init is None else _matched(centers, checks.points(init, dense=True))
+
+            self.cluster_centers_ = centers
+            self.labels_, squared = nearest_center(X, centers, n_jobs=self.n_jobs)
+            weights = weights_of(sample_weight, len(squared))
+            self.inertia_ = float((weights * squared).sum())
+            self._keep_proof(_with_loss(fit, self.inertia_ / float(weights.sum())))
+            self.inertia_lower_bound_ = self.inertia_ * (1 - self.gap_)
+            self.n_iter_ = 1
+            self._n_features_out = k
         return self
 
     def _start(self, X: Any, k: int) -> Any:
@@ -125,9 +130,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
             return None
         if not callable(self.init):
             return self.init
-        return self.init(
-            X, k, random_state=np.random.RandomState(np.random.default_rng(self.random_state).integers(1 << 32))
-        )
+        seed = np.random.default_rng(self.random_state).integers(1 << 32)
+        return self.init(X, k, random_state=np.random.RandomState(seed))
 
     def predict(self, X: Matrix) -> Indices:
         """The index of each row's nearest centre."""
@@ -135,29 +139,40 @@ class ExactKMeans(ClusterMixin, ProvenFit):
 
     def transform(self, X: Matrix) -> np.ndarray:
         """The distance from each row to each centre."""
-        X, centers = self._rows(X), self.cluster_centers_
-        index, nearest = nearest_center(X, centers, n_jobs=self.n_jobs)
-        origin = centers[np.bincount(index).argmax()] * (not checks.is_sparse(X))
-        rows, shifted = X.astype(np.float64) if checks.is_sparse(X) else X - origin, centers - origin
-        sizes = squared_norms(rows)[:, None] + squared_norms(shifted)
-        squared = sizes - 2 * (rows @ shifted.T)
-        cancelled = squared < _CANCELLED * sizes
-        squared[np.arange(len(index)), index], cancelled[np.arange(len(index)), index] = nearest, False
-        for center in np.flatnonzero(cancelled.any(axis=0)):
-            again = np.flatnonzero(cancelled[:, center])
-            squared[again, center] = nearest_center(X[again], centers[center, None], n_jobs=self.n_jobs)[1]
-        return np.sqrt(np.maximum(squared, nearest[:, None], out=squared), out=squared).astype(X.dtype, copy=False)
+        X = self._rows(X)
+        squared = _squared_distances(X, self.cluster_centers_, self.n_jobs)
+        return np.sqrt(squared, out=squared).astype(X.dtype, copy=False)
 
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centre, as for `KMeans`."""
-        squared = nearest_center(self._rows(X, sample_weight=sample_weight), self.cluster_centers_, n_jobs=self.n_jobs)[
-            1
-        ]
+        rows = self._rows(X, sample_weight=sample_weight)
+        _, squared = nearest_center(rows, self.cluster_centers_, n_jobs=self.n_jobs)
         return -float(weights_of(sample_weight, len(squared)) @ squared)
 
 
-def _relabelled(fit: KMeansResult, loss: float) -> KMeansResult:
-    """The fit with each row at its nearest centre. A search that was cut short may have left some elsewhere."""
+def _squared_distances(X: Any, centers: Floats, n_jobs: int | None) -> Floats:
+    """From each row to each centre: by |x|^2 + |c|^2 - 2 x.c, and again from differences where that cancels."""
+    labels, nearest = nearest_center(X, centers, n_jobs=n_jobs)
+    if checks.is_sparse(X):
+        rows, shifted = X.astype(np.float64), centers
+    else:
+        origin = centers[np.bincount(labels).argmax()]  # about the fullest cluster, the fewest rows cancel
+        rows, shifted = X - origin, centers - origin
+    sizes = squared_norms(rows)[:, None] + squared_norms(shifted)
+    squared = sizes - 2 * (rows @ shifted.T)
+    cancelled = squared < _CANCELLED * sizes
+
+    own_center = np.arange(len(labels)), labels
+    squared[own_center] = nearest
+    cancelled[own_center] = False
+    for center in np.flatnonzero(cancelled.any(axis=0)):
+        again = np.flatnonzero(cancelled[:, center])
+        squared[again, center] = nearest_center(X[again], centers[center, None], n_jobs=n_jobs)[1]
+    return np.maximum(squared, nearest[:, None], out=squared)  # so that rounding never contradicts `predict`
+
+
+def _with_loss(fit: KMeansResult, loss: float) -> KMeansResult:
+    """The fit's gap and status for the loss that `score` measures, so that the attributes agree with each other."""
     ledger = Ledger("ExactKMeans", fit.tol)
     ledger.record(loss)
     ledger.prove(Bound(fit.lower_bound, fit.method))
@@ -172,6 +187,7 @@ def _relabelled(fit: KMeansResult, loss: float) -> KMeansResult:
 
 
 def _matched(centers: Floats, start: Floats) -> Floats:
+    """The centres in the order that puts each nearest to its start."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
@@ -180,7 +196,10 @@ def _matched(centers: Floats, start: Floats) -> Floats:
 
 def _sorted(centers: Floats) -> Floats:
     """Coordinates that differ only by rounding count as equal. Repeats of a centre, which get no rows, go last."""
-    low, spread = centers.min(axis=0), np.ptp(centers, axis=0)
-    keys = np.round((centers - low) / (spread + 1e-5 * np.abs(low) + 1e-300) * 2**30)
-    repeat = np.r_[False, (centers[1:] == centers[:-1]).all(axis=1)]
-    return centers[sorted(range(len(centers)), key=lambda j: (repeat[j], keys[j].astype(">u4").tobytes()))]
+    low = centers.min(axis=0)
+    # A step of the keys is 2^-30 of a column's spread, and never under 1e-14 of its size, which is some 40 ulps.
+    unit = np.ptp(centers, axis=0) + 1e-5 * np.abs(low) + np.finfo(float).tiny
+    keys = np.round((centers - low) / unit * 2**30).astype(">u4")  # big-endian bytes compare as the numbers do
+    is_repeat = np.r_[False, (centers[1:] == centers[:-1]).all(axis=1)]
+    order = sorted(range(len(centers)), key=lambda j: (is_repeat[j], keys[j].tobytes()))
+    return centers[order]

@@ -19,7 +19,7 @@ class PrincipalManifold(ProvenFit):
     ----------
     n_components : int, default 1
         The manifold's dimension.
-    topology, reach, volume, prove, tol, time_limit, n_jobs, progress
+    topology, reach, volume, prove, tol, time_limit, work_limit, n_jobs, progress
         As in `exactfit.fit_manifold`.
     random_state : int, Generator, RandomState or None, default 0
 
@@ -52,6 +52,7 @@ class PrincipalManifold(ProvenFit):
         prove: bool = True,
         tol: float = 1e-6,
         time_limit: float | None = None,
+        work_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         progress: bool | None = None,
@@ -63,24 +64,29 @@ class PrincipalManifold(ProvenFit):
         self.prove = prove
         self.tol = tol
         self.time_limit = time_limit
+        self.work_limit = work_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the manifold to the rows of X. `y` is ignored."""
-        rows = self._rows(X, sample_weight=sample_weight, fitting=True)
-        self.manifold_ = fit = fit_manifold(
-            rows,
-            self.n_components,
-            topology=self.topology,
-            reach=self.reach,
-            volume=self.volume,
-            sample_weight=sample_weight,
-            **self._search_options(),
-        )
-        self.topology_, self.reach_, self.volume_, self._n_features_out = fit.topology, fit.reach, fit.volume, fit.dim
-        self._keep_proof(fit)
+        with self._all_or_nothing():
+            fit = fit_manifold(
+                self._rows(X, sample_weight=sample_weight, fitting=True),
+                self.n_components,
+                topology=self.topology,
+                reach=self.reach,
+                volume=self.volume,
+                sample_weight=sample_weight,
+                **self._search_options(),
+            )
+            self.manifold_ = fit
+            self.topology_ = fit.topology
+            self.reach_ = fit.reach
+            self.volume_ = fit.volume
+            self._n_features_out = fit.dim
+            self._keep_proof(fit)
         return self
 
     def transform(self, X: Matrix) -> Floats:
