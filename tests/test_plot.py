@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from matplotlib.figure import Figure
 from scipy import sparse
 
@@ -35,6 +36,28 @@ def test_degenerate_tables(ax, X):
     ef.plot.clusters(X, ef.kmeans(X, 2), ax=ax)
     ef.plot.curve(X, ef.fit_curve(X, 1.0), ax=ax)
     assert len(ax.collections[0].get_offsets()) == len(X)
+
+
+def test_scikit_learns_output_setting_changes_no_figure(rng):
+    X = ef.datasets.sphere(300, 1, ambient_dim=5, noise=0.01)
+    for draw, model in [
+        (ef.plot.clusters, ef.ExactKMeans(3, prove=False).fit(X)),
+        (ef.plot.curve, ef.PrincipalCurve(3.0, prove=False).fit(X)),
+        (ef.plot.surface, ef.PrincipalManifold(prove=False).fit(X)),
+        (ef.plot.coordinates, ef.PrincipalManifold(prove=False).fit(X)),
+    ]:
+        expected = draw(X, model, ax=Figure().add_subplot())
+        with sklearn.config_context(transform_output="pandas"):
+            drawn = draw(X, model, ax=Figure().add_subplot())
+        np.testing.assert_array_equal(drawn.collections[0].get_offsets(), expected.collections[0].get_offsets())
+
+
+@pytest.mark.parametrize("fit", [lambda X: ef.kmeans(X, 1), ef.ExactKMeans(1).fit])
+def test_columns_are_matched_to_the_fit_by_name(ax, fit):
+    frame = pd.DataFrame({"x": [0.0, 2], "y": [50.0, 50]})
+    ef.plot.clusters(frame[["y", "x"]], fit(frame), names=["height", "width"], ax=ax)
+    assert ax.collections[0].get_offsets().mean(axis=0).tolist() == ax.collections[1].get_offsets()[0].tolist()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("width", "height")
 
 
 def test_loss_paths(ax):

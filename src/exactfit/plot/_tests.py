@@ -14,9 +14,11 @@ def interval(test: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the interval of a `manifold_test`, or of each in a sequence, against its `max_loss`."""
     tests = list(test) if isinstance(test, Sequence) else [test]
     ax = axes_of(ax, figsize=(7, 1.5 + 0.6 * len(tests)))
-    right = 1.15 * max(x for t in tests for x in (t.lower, t.upper, t.max_loss) if math.isfinite(x)) or 1.0
+    marks = [x for t in tests for x in (t.lower, t.upper, t.max_loss) if math.isfinite(x)]
+    right = 1.15 * max(marks) or 1.0  # with room for the arrow of an open end
     for row, t in enumerate(tests):
-        end, first = min(t.upper, right), row == 0
+        end = min(t.upper, right)
+        first = row == 0
         ax.plot(
             [t.lower, end],
             [row, row],

@@ -7,14 +7,15 @@ import numpy as np
 
 from .._core import checks
 from .._core.extras import require
+from .._core.names import aligned, names_of
 from .._core.results import status_in_words
 from .._core.types import Floats, Indices, Matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS = 20_000
-_MOST_ENTRIES = 10_000_000
+# More dots than these only hide each other. Wide rows are thinned further, to bound the cost of their principal axes.
+_MOST_POINTS, _MOST_ENTRIES, _LEAST_POINTS = 20_000, 10_000_000, 1000
 FIT, BOUND, LIMIT = "#1f5fa8", "#d9822b", "#b0202a"
 
 
@@ -22,12 +23,15 @@ def some_rows(X: Matrix) -> tuple[int, Indices, Any]:
     """The number of rows, and the numbers and values of those to draw."""
     table = checks.table(X)
     n, m = table.shape
-    most = _MOST_POINTS if checks.is_sparse(table) else min(_MOST_POINTS, max(_MOST_ENTRIES // m, 1000))
-    rows = np.random.default_rng(0).choice(n, min(n, most), replace=False)
+    count = min(n, _MOST_POINTS)
+    if not checks.is_sparse(table):
+        count = min(count, max(_MOST_ENTRIES // m, _LEAST_POINTS))
+    rows = np.random.default_rng(0).choice(n, count, replace=False)
     return n, rows, checks.points(table[rows])
 
 
 def dots(count: int) -> dict[str, Any]:
+    """Dots shrink as they grow in number, and many become a bitmap, which keeps a PDF small."""
     return {"s": np.clip(12_000 / count, 2, 28), "linewidths": 0, "alpha": 0.8, "rasterized": count > 2000}
 
 
@@ -35,31 +39,18 @@ class View:
     """A plane to draw rows on: their own columns if the axes have room for all, and otherwise principal axes."""
 
     def __init__(self, X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> None:
-        names = getattr(X, "columns", None) if names is None else names
         self.n, self.rows, self.shown = some_rows(X)
-        self.ax, self._pca, m = axes_of(ax), None, self.shown.shape[1]
-        self._width = width = 3 if self.ax.name == "3d" else 2
-        titles = [f"column {j + 1}" for j in range(min(m, width))] if names is None else [str(name) for name in names]
-        if m > width and len(self.rows) > width:
-            from sklearn.decomposition import PCA
+        self.ax = axes_of(ax)
+        self._width = 3 if self.ax.name == "3d" else 2
+        self._pca = _principal_axes(self.shown, self._width)
+        _label(self.ax, self._titles(names_of(X) if names is None else names))
 
-            with np.errstate(invalid="ignore"):
-                self._pca = PCA(
-                    width, svd_solver="arpack" if checks.is_sparse(self.shown) else "randomized", random_state=0
-                ).fit(self.shown)
-            titles = [
-                f"principal axis {j + 1} ({share:.0%} of the variance)"
-                for j, share in enumerate(np.nan_to_num(self._pca.explained_variance_ratio_))
-            ]
-        if width == 3 and m > 2:
-            self.ax.set_zlabel(titles[2], parse_math=False)  # type: ignore[attr-defined]
-        self.ax.set_xlabel(titles[0], parse_math=False)
-        self._flat = m == 1
-        if self._flat:
-            self.ax.set_yticks([])
-        else:
-            self.ax.set_ylabel(titles[1], parse_math=False)
-            self.ax.set_aspect("equal", adjustable="datalim")
+    def _titles(self, names: Sequence[Any] | None) -> list[str]:
+        if self._pca is not None:
+            shares = np.nan_to_num(self._pca.explained_variance_ratio_)
+            return [f"principal axis {j + 1} ({share:.0%} of the variance)" for j, share in enumerate(shares)]
+        columns = range(min(self.shown.shape[1], self._width))
+        return [f"column {j + 1}" if names is None else str(names[j]) for j in columns]
 
     def place(self, points: Any) -> Floats:
         if self._pca is not None:
@@ -69,9 +60,42 @@ class View:
 
     def scatter(self, **colours: Any) -> None:
         points = self.place(self.shown)
-        if self._flat:
+        if self.shown.shape[1] == 1:  # jitter shows how dense one column is
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
         self.ax.scatter(*points.T, **dots(len(points)), **colours)  # type: ignore[misc]
+
+
+def _principal_axes(rows: Any, count: int) -> Any:
+    """A fitted PCA, or None if there are too few rows or columns to need one."""
+    if min(rows.shape) <= count:
+        return None
+    from sklearn.decomposition import PCA
+
+    pca = PCA(count, svd_solver="arpack" if checks.is_sparse(rows) else "randomized", random_state=0)
+    pca.set_output(transform="default")  # arrays, whatever the user has set for their own transformers
+    with np.errstate(invalid="ignore"):  # equal rows have no variance to share out
+        return pca.fit(rows)
+
+
+def _label(ax: "Axes", titles: list[str]) -> None:
+    ax.set_xlabel(titles[0], parse_math=False)
+    if len(titles) == 1:
+        ax.set_yticks([])
+        return
+    ax.set_ylabel(titles[1], parse_math=False)
+    if len(titles) == 3:
+        ax.set_zlabel(titles[2], parse_math=False)  # type: ignore[attr-defined]
+    ax.set_aspect("equal", adjustable="datalim")
+
+
+def as_fitted(X: Matrix, names: Sequence[str] | None, fit: Any) -> tuple[Matrix, Sequence[str] | None]:
+    """X with its columns in the order that the fit knows them by, and the titles for them in that order."""
+    known = field(fit, "feature_names_in", field(fit, "columns", None))
+    ordered = aligned(X, None if known is None else tuple(known))
+    if ordered is X or names is None:
+        return ordered, names
+    titles = dict(zip(names_of(X) or (), names, strict=False))
+    return ordered, [titles.get(column, column) for column in known]
 
 
 def axes_of(ax: "Axes | None", **options: Any) -> "Axes":
@@ -88,7 +112,10 @@ def proof(fit: Any) -> str:
     if not isinstance(status, str):
         return ""
     gap = field(fit, "gap", 0)
-    claim = {"optimal": ", proven optimal", "unproven": ""}.get(
-        status_in_words(status, gap, None), f", gap {100 * gap:.3g}%"
-    )
-    return f", loss {field(fit, 'loss', 0):.4g}{claim}"
+    loss = f", loss {field(fit, 'loss', 0):.4g}"
+    match status_in_words(status, gap, None):
+        case "optimal":
+            return f"{loss}, proven optimal"
+        case "unproven":
+            return loss
+    return f"{loss}, gap {100 * gap:.3g}%"
