@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .types import Floats, Kernel, Matrix
+from .underflow import check_spread
 
 LARGEST = 1e140  # sums of squares of anything smaller stay finite
 MAX_GRAM_ROWS = 10_000  # a Gram matrix takes 8 n^2 bytes, and factoring it takes n^3 / 3 operations
-_MAX_SPARE_CLUSTERS = 1_000_000
+_MAX_SPARE_CLUSTERS = 1_000_000  # a result holds k centres, so a mistyped k must not fill the memory
 
 
 def is_sparse(X: Any) -> bool:
@@ -20,25 +21,29 @@ def is_sparse(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")
+    """Whether X is a Dask array. Others, such as xarray's, have some of the same methods."""
+    dask_array = sys.modules.get("dask.array")
+    return dask_array is not None and isinstance(X, dask_array.Array)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def count(value: Any, name: str, *, low: int = 1) -> int:
     """A whole number of at least `low`."""
-    if type(value) is not int and (
-        isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value).is_integer()
-    ):
+    if type(value) is not int and not (_is_number(value) and float(value).is_integer()):
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low}, not {value}")
-    return int(value)  # type: ignore[arg-type]
+    return int(value)
 
 
 def number(
     value: Any, name: str, *, low: float = -math.inf, high: float = math.inf, strict: bool = False, finite: bool = True
 ) -> float:
     """A real number in [low, high], or in (low, high) if `strict`."""
-    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+    if type(value) is not float and not _is_number(value):
         raise ValueError(f"{name} must be a number, not {value!r}")
     result = float(value)
     if math.isnan(result) or (finite and math.isinf(result)):
@@ -91,12 +96,16 @@ def _is_masked(values: Any) -> bool:
         return False
     if not isinstance(values, list | tuple):
         return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
-    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))) and any(map(_is_masked, values))
+    kinds = set(map(type, values))  # far quicker than asking each entry of a long list
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds) and any(map(_is_masked, values))
 
 
 def real_array(values: Any, name: str) -> np.ndarray:
-    """A dense array of real numbers, of any shape and layout. A numeric array is not copied."""
-    values = unmasked(values, name)
+    """A dense array of real numbers, of any shape and layout. A numeric array or CPU tensor is not copied."""
+    if type(values) is not np.ndarray:
+        values = unmasked(values, name)
+        if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
+            values = np.from_dlpack(values)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
@@ -151,10 +160,13 @@ def largest(kernel: Kernel) -> float:
     return LARGEST**2 if kernel == "precomputed" else LARGEST
 
 
-def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X") -> Any:
+def rows(
+    X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X", weights: Floats | None = None
+) -> Any:
     """A solver's input: as `points`, but a kernel's limit comes first, and contiguous float32 rows are not copied.
 
-    A Gram matrix keeps a narrow floating type, which tells how much to trust it.
+    A Gram matrix keeps a narrow floating type, which tells how much to trust it. The rows of positive weight must be
+    equal, or far enough apart to square their distances.
     """
     X = table(X, name)
     if kernel is not None:
@@ -162,16 +174,13 @@ def rows(X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: 
     if kernel == "precomputed" and X.dtype.kind == "f" and X.dtype.itemsize < 8:
         finite(X, name)
         return X if is_sparse(X) else np.require(X, X.dtype.newbyteorder("="), ["C", "A", "E"])
-    if (
-        kernel is None
-        and isinstance(X, np.ndarray)
-        and X.dtype == np.float32
-        and X.flags.c_contiguous
-        and X.flags.aligned
-    ):
+    is_float32 = isinstance(X, np.ndarray) and X.dtype == np.float32
+    if kernel is None and is_float32 and X.flags.c_contiguous and X.flags.aligned:
         finite(X, name)
         return X
-    return points(X, name, kernel=kernel)
+    X = points(X, name, kernel=kernel)
+    check_spread(X, weights, name, kernel=kernel)
+    return X
 
 
 def gram_rows(n: int, limit: int = MAX_GRAM_ROWS) -> None:
@@ -200,7 +209,8 @@ def finite(X: Any, name: str = "X", *, largest: float = LARGEST, first_row: int 
 def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int = 0) -> NoReturn:
     """Raise for the first bad value of X, whose rows are numbered from `first_row`."""
     values = X.data if is_sparse(X) else X
-    where = [int(i) for i in np.unravel_index(np.argmin(np.abs(values) <= np.float64(largest)), values.shape)]
+    is_good = np.abs(values) <= np.float64(largest)
+    where = [int(i) for i in np.unravel_index(is_good.argmin(), values.shape)]
     value = float(values[tuple(where)])
     if is_sparse(X):
         where = [int(np.searchsorted(X.indptr, where[0], side="right")) - 1, int(X.indices[where[0]])]
@@ -217,14 +227,16 @@ def refuse_values(X: Any, name: str, *, largest: float = LARGEST, first_row: int
 
 def point(value: Any, m: int, name: str) -> Floats:
     """One finite point with m coordinates."""
-    result = np.atleast_1d(real_array(value.toarray().ravel() if is_sparse(value) else value, name)).astype(np.float64)
+    if is_sparse(value):
+        value = value.toarray().ravel()
+    result = np.atleast_1d(real_array(value, name)).astype(np.float64)
     if result.shape != (m,):
         raise ValueError(f"{name} must be one point with {m} coordinates, but has shape {result.shape}")
     finite(result[None], name)
     return result
 
 
-def same_index(X: Any, **columns: Any) -> None:
+def same_index(X: Any, table: str = "X", /, **columns: Any) -> None:
     """Refuse a pandas column whose index is not that of a pandas X, since rows are matched by position.
 
     Aligning them would be a guess: a Series made from an array has a new index, which says nothing about X's rows.
@@ -235,7 +247,7 @@ def same_index(X: Any, **columns: Any) -> None:
     for name, values in columns.items():
         if isinstance(values, indexed) and len(values) == len(X) and not values.index.equals(X.index):
             raise ValueError(
-                f"the index of {name} is not that of X, or is in another order; pass {name}.loc[X.index] "
+                f"the index of {name} is not that of {table}, or is in another order; pass {name}.loc[{table}.index] "
                 f"to match rows by their index, or {name}.to_numpy() to match them by position"
             )
 
