@@ -1,8 +1,11 @@
 import itertools
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from exactfit import quantize
@@ -71,6 +74,65 @@ def test_groups_broadcast_weights_and_a_short_last_group(rng):
         errors = (W - result.dequantize())[i, j, part]
         assert np.average(errors**2, weights=w) == pytest.approx(optimum(W[i, j, part], w, 3), abs=1e-15)
     assert quantize(np.arange(999), 257).codes.dtype == np.uint16
+
+
+def test_weights_are_matched_by_name():
+    W = pd.DataFrame({"a": [0.0, 0.0], "b": [10.0, 20.0]}, index=["first", "second"])
+    by_column = pd.Series({"b": 99.0, "spare": 5.0, "a": 1.0})
+    by_cell = pd.DataFrame({"b": [9.0, 1.0], "a": [1.0, 3.0]}, index=W.index)
+    for table in W, pa.table(W.reset_index(drop=True)):
+        np.testing.assert_allclose(quantize(table, 1, sample_weight=by_column).codebooks, [[9.9], [19.8]])
+        np.testing.assert_allclose(quantize(table, 1, sample_weight=by_cell).codebooks, [[9], [5]])
+    np.testing.assert_allclose(quantize(W, 1, sample_weight=by_column[["b", "a"]]).codebooks, [[9.9], [19.8]])
+    np.testing.assert_allclose(quantize(W, 1, sample_weight=by_cell[:1]).codebooks, [[9], [18]])
+    for values, weights in (W, by_cell[::-1]), (W.loc["first"], by_cell.loc["first"]):
+        with pytest.raises(ValueError, match=r"sample_weight\.loc\[W\.index\]"):
+            quantize(values, 1, sample_weight=weights)
+    with pytest.raises(ValueError, match="lacks the columns 'a', 'b'"):
+        quantize(W, 1, sample_weight=by_cell["a"])
+
+
+@pytest.mark.parametrize("dtype", [*np.typecodes["AllInteger"], ">i4"])
+def test_whole_numbers_are_restored_to_the_nearest_in_their_range(dtype):
+    restored = quantize([[0, 1, 1, 1, 9, 9, 10]], 2).dequantize(dtype)
+    assert (restored.tolist(), restored.dtype) == ([[1, 1, 1, 1, 9, 9, 9]], dtype)
+    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    assert quantize(np.array([least, greatest], dtype), 2).dequantize(dtype).tolist() == [least, greatest]
+    for outside in 1.001 * least - 0.6, 1.001 * greatest + 0.6:
+        with pytest.raises(ValueError, match="outside the range"):
+            quantize([0, outside], 2).dequantize(dtype)
+
+
+def test_other_types_are_rounded_too():
+    assert quantize([[0, -1, -1, -1], [0, 0, 0, -1]], 1).dequantize(int)[:, 0].tolist() == [-1, 0]
+    assert quantize([[True, False, False], [True, True, False]], 1).dequantize(bool)[:, 0].tolist() == [False, True]
+    assert quantize([0, 65510], 2).dequantize(np.float16).tolist() == [0, 65504]
+    with pytest.raises(ValueError, match="70000, outside the range of float16"):
+        quantize([0, 70_000], 2).dequantize(np.float16)
+
+
+def test_a_codebook_that_floats_cannot_hold_is_not_called_optimal():
+    result = quantize(np.array([[0, 1, 2, 3, 50, 51, 52, 53]]) + 2.0**52, 2)
+    assert (result.loss.tolist(), result.status) == ([1.5], "stalled")
+    assert result.lower_bound == pytest.approx([1.25])
+    assert result.gap == pytest.approx(1 / 6)
+
+
+@pytest.mark.parametrize("offset", [0, 2.0**30, -(2.0**44), 2.0**52])
+@pytest.mark.parametrize("far", [99, 1e30])
+@pytest.mark.parametrize("unit_weight", [1e-305, 1])
+def test_the_loss_is_that_of_the_stored_codebook(offset, far, unit_weight, rng):
+    steps, counts = rng.integers(25, size=(20, 15)), rng.integers(1, 9, size=(20, 16))
+    W = np.c_[steps, np.full(20, 1000 * far)] + offset
+    result = quantize(W, 5, sample_weight=counts * unit_weight)
+    for i, restored in enumerate(result.dequantize()):
+        squares = [(Fraction(x) - Fraction(y)) ** 2 for x, y in zip(W[i].tolist(), restored, strict=True)]
+        loss = np.dot(squares, counts[i].astype(object)) / int(counts[i].sum())
+        best = optimum(steps[i], counts[i, :-1], 4) * counts[i, :-1].sum() / counts[i].sum()
+        assert result.loss[i] == pytest.approx(float(loss), rel=1e-11)
+        assert best * (1 - 1e-6) <= result.lower_bound[i] <= best * (1 + 1e-12)
+        assert result.status != "optimal" or loss <= best * (1 + 2e-6)
+        np.testing.assert_array_equal(abs(W[i] - restored), abs(W[i, :, None] - result.codebooks[i]).min(axis=1))
 
 
 def test_dlpack_threads_and_executors(rng):

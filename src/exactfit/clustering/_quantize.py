@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core import checks
+from .._core.names import aligned, names_of
 from .._core.parallel import chunks
 from .._core.results import Result, Status, public
 from .._core.rounding import EPS, inner_tolerance
 from .._core.run import Run
 from .._core.types import Floats, Seed
+from .._core.underflow import LEAST_SPREAD, check_spread, has_tiny_values
 from .._solve.ledger import settle
 from ._kmeans import solve_kmeans
 from .exact import _codebooks
@@ -21,8 +23,10 @@ from .exact import _codebooks
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_CHUNK_ENTRIES = 1 << 16
-_LONGEST = (1 << 32) - 1
+_CHUNK_ENTRIES = 1 << 16  # in a piece: enough to hide the calls from Python, and few enough to stay in the cache
+_PIECES_PER_THREAD = 64  # in a wave; more would even out the threads' loads, but more results would wait in memory
+_LONGEST = (1 << 32) - 1  # a sort key holds a value's column in 32 bits
+_UNSEEN = 1e-12  # a codebook's rounding is not measured if it adds less than this share to the loss
 
 
 @public()
@@ -39,7 +43,7 @@ class Quantized(Result):
     codes : ndarray
         Shaped like W, in the least unsigned type that holds k - 1.
     loss, lower_bound : ndarray of shape (rows,), or (rows, groups)
-        Each codebook's weighted mean squared error, and one that no codebook can beat.
+        The weighted mean squared error of each codebook as it is stored, and one that no k real numbers can beat.
     gap : float
         The greatest ``1 - lower_bound / loss``.
     group_size : int or None
@@ -56,20 +60,69 @@ class Quantized(Result):
     tol: float
 
     def dequantize(self, dtype: DTypeLike = np.float64) -> np.ndarray:
-        """Each value's entry of its codebook, shaped like W."""
+        """Each value's entry of its codebook, shaped like W and rounded to the nearest value of `dtype`.
+
+        Raises
+        ------
+        ValueError
+            If an entry is outside the range of `dtype`.
+        """
         n, k = self.codes.shape[-1], self.codebooks.shape[-1]
         codes = self.codes.reshape(-1, n)
-        books, offsets = self.codebooks.reshape(len(codes), -1), np.arange(n) // (self.group_size or n) * k
+        entries = _rounded_to(self.codebooks, np.dtype(dtype)).reshape(len(codes), -1)
+        codebook_starts = np.arange(n) // (self.group_size or n) * k
         result = np.empty(codes.shape, dtype)
-        for part in chunks(len(codes), max(_CHUNK_ENTRIES // n, 1)):
-            result[part] = np.take_along_axis(books[part], codes[part] + offsets, axis=1)
+        for part in _row_chunks(*codes.shape):
+            result[part] = np.take_along_axis(entries[part], codes[part] + codebook_starts, axis=1)
         return result.reshape(self.codes.shape)
+
+
+def _rounded_to(entries: Floats, dtype: np.dtype) -> np.ndarray:
+    """As `astype`, which would truncate fractions, and wrap or overflow what does not fit."""
+    if dtype.kind in "fc":
+        with np.errstate(over="ignore"):
+            rounded = entries.astype(dtype, copy=False)
+        fits = np.isfinite(rounded)
+    elif dtype.kind in "iub":
+        least, greatest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        whole = np.rint(entries)
+        fits = (whole >= least) & (whole <= float(greatest))
+        # As a float, the greatest 64-bit integer is one more than its type can hold.
+        is_greatest = whole == float(greatest)
+        rounded = np.where(fits & ~is_greatest, whole, 0).astype(dtype)
+        rounded[is_greatest] = greatest
+    else:
+        return entries.astype(dtype)
+    if not fits.all():
+        raise ValueError(f"a codebook has the entry {entries[~fits][0]:g}, outside the range of {dtype}")
+    return rounded
 
 
 class _Piece(NamedTuple):
     values: np.ndarray
     weights: np.ndarray | None
     first_row: int
+
+
+class _Solution(NamedTuple):
+    """The engine fills these in place. A *line* is the values that share a codebook: a row, or a group in one."""
+
+    codebooks: Floats
+    codes: np.ndarray
+    errors: Floats  # each line's loss and its lower bound, along the last axis
+
+    @classmethod
+    def empty(cls, values: np.ndarray, lines: tuple[int, ...], k: int) -> "_Solution":
+        codes = np.empty(values.shape, np.min_scalar_type(k - 1))
+        return cls(np.empty((*lines, k)), codes, np.zeros((*lines, 2)))
+
+    @property
+    def loss(self) -> Floats:
+        return self.errors[..., 0]
+
+    @property
+    def lower_bound(self) -> Floats:
+        return self.errors[..., 1]
 
 
 def quantize(
@@ -97,7 +150,8 @@ def quantize(
         The size of a codebook: 16 for four bits.
     sample_weight : array, optional
         It broadcasts against W, so shape (n,) gives each column an importance. A row or group whose weights are all
-        zero is quantised without them.
+        zero is quantised without them. If W is a DataFrame, a Series's entries or a DataFrame's columns are matched to
+        its columns by name, and a DataFrame must have its index.
     group_size : int, optional
         Give each run of so many values in a row a codebook of its own. The last may be shorter.
     tol : float, default 1e-6
@@ -123,125 +177,175 @@ def quantize(
     with Run(
         "quantize", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
-        W, tol = _array(W, "W"), checks.tolerance(tol)
-        if not W.ndim or not W.size:
-            raise ValueError(f"W must have at least one row of values, but has shape {W.shape}")
-        n = W.shape[-1]
+        tol = checks.tolerance(tol)
+        values = checks.real_array(W, "W")
+        if not values.ndim or not values.size:
+            raise ValueError(f"W must have at least one row of values, but has shape {values.shape}")
+        n = values.shape[-1]
         group_size = None if group_size is None else checks.count(group_size, "group_size")
-        if (size := min(group_size or n, n)) > _LONGEST:
-            raise ValueError(f"a codebook can serve {_LONGEST:,} values at most, not {size:,}; give a group_size")
-        k, rows, weights = checks.cluster_count(k, size), W.reshape(-1, n), _weights(sample_weight, W.shape)
-        groups, parts = -(-n // size), chunks(len(rows), max(_CHUNK_ENTRIES // n, 1))
-        whole = (
-            np.empty((len(rows), groups, k)),
-            np.empty(rows.shape, np.min_scalar_type(k - 1)),
-            np.empty((len(rows), groups, 2)),
-        )
-        for wave in chunks(len(parts), 64 * run.threads):
-            pieces = [
-                _Piece(rows[part], None if weights is None else weights[part], part.start) for part in parts[wave]
-            ]
-            for part, found in zip(
-                parts[wave], run.spread(functools.partial(_solve_piece, k, size, tol), pieces), strict=True
-            ):
-                for array, own in zip(whole, found, strict=True):
-                    array[part] = own
-            run.report(done=wave.stop, total=len(parts))
-        shape = W.shape[:-1] + (() if group_size is None else (groups,))
-        (loss, bound), gaps = whole[2].reshape(-1, 2).T.copy(), np.empty(len(rows) * groups)
-        settle(loss, bound, gaps, "exact search")
+        line_size = min(group_size or n, n)
+        if line_size > _LONGEST:
+            raise ValueError(f"a codebook can serve {_LONGEST:,} values at most, not {line_size:,}; give a group_size")
+        k = checks.cluster_count(k, line_size)
+        weights = _checked_weights(sample_weight, W, values.shape)
+
+        solution = _solve_rows(values.reshape(-1, n), weights, k, line_size, tol, run)
+        loss, lower_bound = solution.loss.flatten(), solution.lower_bound.flatten()
+        gaps = np.empty_like(loss)
+        settle(loss, lower_bound, gaps, "exact search")
         gap = float(gaps.max(initial=0, where=loss > 0))
-        return run.finish(
-            Quantized(
-                run.status(gap, tol, otherwise=Status.STALLED),
-                whole[0].reshape(*shape, k),
-                whole[1].reshape(W.shape),
-                loss.reshape(shape),
-                bound.reshape(shape),
-                gap,
-                group_size,
-                tol,
-            )
+
+        lines = values.shape[:-1] if group_size is None else (*values.shape[:-1], -1)
+        result = Quantized(
+            status=run.status(gap, tol, otherwise=Status.STALLED),
+            codebooks=solution.codebooks.reshape(*lines, k),
+            codes=solution.codes.reshape(values.shape),
+            loss=loss.reshape(lines),
+            lower_bound=lower_bound.reshape(lines),
+            gap=gap,
+            group_size=group_size,
+            tol=tol,
         )
+        return run.finish(result)
 
 
-def _array(values: Any, name: str) -> np.ndarray:
-    by_dlpack = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
-    return checks.real_array(np.from_dlpack(values) if by_dlpack else values, name)
-
-
-def _weights(sample_weight: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+def _checked_weights(sample_weight: Any, W: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    """One row of weights for each row of W. Their values are checked a piece at a time."""
     if sample_weight is None:
         return None
-    weights = _array(sample_weight, "sample_weight")
+    if getattr(sample_weight, "ndim", None) == len(shape):  # a Series against a DataFrame runs along its columns
+        checks.same_index(W, "W", sample_weight=sample_weight)
+    weights = checks.real_array(aligned(sample_weight, names_of(W), "sample_weight"), "sample_weight")
     try:
         return np.broadcast_to(weights, shape).reshape(-1, shape[-1])
     except ValueError:
         raise ValueError(f"sample_weight of shape {weights.shape} does not broadcast to that of W, {shape}") from None
 
 
-def _solve_piece(k: int, size: int, tol: float, piece: _Piece, run: Run) -> tuple[Floats, np.ndarray, Floats]:
-    values = np.require(
-        piece.values, np.float32 if np.can_cast(piece.values.dtype, np.float32) else np.float64, ["C", "A"]
-    )
+def _row_chunks(count: int, n: int) -> list[slice]:
+    return chunks(count, max(_CHUNK_ENTRIES // n, 1))
+
+
+def _solve_rows(
+    rows: np.ndarray, weights: np.ndarray | None, k: int, line_size: int, tol: float, run: Run
+) -> _Solution:
+    count, n = rows.shape
+    whole = _Solution.empty(rows, (count, math.ceil(n / line_size)), k)
+    parts = _row_chunks(count, n)
+    solve = functools.partial(_solve_piece, k, line_size, tol)
+    for wave in chunks(len(parts), _PIECES_PER_THREAD * run.threads):
+        pieces = [_Piece(rows[part], None if weights is None else weights[part], part.start) for part in parts[wave]]
+        for part, found in zip(parts[wave], run.spread(solve, pieces), strict=True):
+            whole.codebooks[part] = found.codebooks
+            whole.codes[part] = found.codes
+            whole.errors[part] = found.errors
+        run.report(done=wave.stop, total=len(parts))
+    return whole
+
+
+def _solve_piece(k: int, line_size: int, tol: float, piece: _Piece, run: Run) -> _Solution:
+    values, weights = _checked_piece(piece)
+    count, n = values.shape
+    solution = _solve_groups(values, weights, slice(n - n % line_size), line_size, k, tol, run)
+    if short := n % line_size:
+        last = _solve_groups(values, weights, slice(n - short, n), short, k, tol, run)
+        solution = _Solution(*(np.concatenate(pair, axis=1) for pair in zip(solution, last, strict=True)))
+
+    # Only a row with next to no loss can be too narrow, so this check costs least after the search.
+    if solution.loss.min() < LEAST_SPREAD**2 and has_tiny_values(values):
+        for i in range(count):
+            check_spread(values[i, :, None], _line_weights(weights, i), f"row {piece.first_row + i} of W")
+    return solution
+
+
+def _checked_piece(piece: _Piece) -> tuple[np.ndarray, Floats | None]:
+    dtype = np.float32 if np.can_cast(piece.values.dtype, np.float32) else np.float64
+    values = np.require(piece.values, dtype, ["C", "A"])
     checks.finite(values, "W", first_row=piece.first_row)
-    weights = None if piece.weights is None else np.require(piece.weights, np.float64, "A")
-    if weights is not None and not 0 <= weights.min() <= weights.max() <= checks.LARGEST:
+    if piece.weights is None:
+        return values, None
+    weights = np.require(piece.weights, np.float64, "A")
+    if not 0 <= weights.min() <= weights.max() <= checks.LARGEST:
         checks.finite(weights, "sample_weight", first_row=piece.first_row)
         raise ValueError(f"sample_weight is negative in row {piece.first_row + (weights < 0).any(axis=1).argmax()}")
-    (count, n), found = values.shape, []
-    for columns in filter(lambda part: part.start < part.stop, (slice(0, n - n % size), slice(n - n % size, n))):
-        width = min(size, columns.stop - columns.start)
-        books, codes, sums = _solve_lines(
-            np.ascontiguousarray(values[:, columns].reshape(-1, width)),
-            None if weights is None else weights[:, columns].reshape(-1, width),
-            k,
-            tol,
-            run,
-        )
-        found.append((books.reshape(count, -1, k), codes.reshape(count, -1), sums.reshape(count, -1, 2)))
-    books, codes, sums = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
-    return books, codes, sums
+    return values, weights
 
 
-def _solve_lines(
-    values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run
-) -> tuple[Floats, np.ndarray, Floats]:
-    """The codebooks, the codes, and each line's loss and bound."""
-    books, codes = np.empty((len(values), k)), np.empty(values.shape, np.min_scalar_type(k - 1))
-    sums = np.zeros((len(values), 2))
-    if run.stopped:
-        return _evenly_spaced(values, weights, books, codes, sums)
+def _line_weights(weights: Floats | None, line: int) -> Floats | None:
+    return weights[line].copy() if weights is not None and weights[line].any() else None
+
+
+def _solve_groups(
+    values: np.ndarray, weights: Floats | None, columns: slice, line_size: int, k: int, tol: float, run: Run
+) -> _Solution:
+    """Cut these columns into lines of one size, and give the results back by row."""
+    lines = np.ascontiguousarray(values[:, columns].reshape(-1, line_size))
+    line_weights = None if weights is None else weights[:, columns].reshape(-1, line_size)
+    found = _evenly_spaced(lines, line_weights, k) if run.stopped else _solve_lines(lines, line_weights, k, tol, run)
+    count = len(values)
+    return _Solution(
+        found.codebooks.reshape(count, -1, k), found.codes.reshape(count, -1), found.errors.reshape(count, -1, 2)
+    )
+
+
+def _solve_lines(values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run) -> _Solution:
     if values.dtype == np.float32:
         order = _codebooks.keys_of(values)
         order.sort(axis=1)
     else:
         order = values.argsort(axis=1).view(np.uint64)
-    _codebooks.solve(values, order, weights, inner_tolerance(tol), run.stop, books, codes, sums)
-    sums[:, 1] *= 1 - 2 * (values.shape[1] + 4) * EPS  # for the rounding of the weights
-    for i in np.flatnonzero(sums[:, 1] < (1 - tol) * sums[:, 0]) if not run.stopped else ():  # as with a far value
-        fit = solve_kmeans(
-            values[i, :, None],
-            weights[i].copy() if weights is not None and weights[i].any() else None,
-            k,
-            tol=tol,
-            prove=True,
-            rng=0,
-            run=run,
-        )
+    solution = _Solution.empty(values, (len(values),), k)
+    _codebooks.solve(values, order, weights, inner_tolerance(tol), run.stop, *solution)
+    codebooks, codes, loss, lower_bound = solution.codebooks, solution.codes, solution.loss, solution.lower_bound
+    lower_bound *= 1 - 2 * (values.shape[1] + 4) * EPS  # for the rounding of the weights
+
+    # A far value can swamp the others' digits, which the general solver recovers.
+    unproven = [] if run.stopped else np.flatnonzero(lower_bound < (1 - tol) * loss).tolist()
+    for i in unproven:
+        fit = solve_kmeans(values[i, :, None], _line_weights(weights, i), k, tol=tol, prove=True, rng=0, run=run)
         assert fit.centers is not None
-        books[i], sums[i] = np.sort(fit.centers[:, 0]), (fit.loss, fit.lower_bound)
-        codes[i] = books[i].searchsorted(fit.centers[:, 0])[fit.labels]
-    return books, codes, np.maximum(sums, 0)
+        codebooks[i] = np.sort(fit.centers[:, 0])
+        codes[i] = codebooks[i].searchsorted(fit.centers[:, 0])[fit.labels]
+        solution.errors[i] = fit.loss, fit.lower_bound
+    np.maximum(lower_bound, 0, out=lower_bound)
+    _measure_rounding(values, weights, solution)
+    return solution
 
 
-def _evenly_spaced(
-    values: np.ndarray, weights: Floats | None, books: Floats, codes: np.ndarray, sums: Floats
-) -> tuple[Floats, np.ndarray, Floats]:
+def _measure_rounding(values: np.ndarray, weights: Floats | None, solution: _Solution) -> None:
+    """The losses so far are about exact means. Storing a mean adds the square of its rounding, at most an ulp.
+
+    Where that shows, measure the stored codebook. The bound stays, so the gap widens by what was lost.
+    """
+    largest_entry = np.maximum(-solution.codebooks[:, 0], solution.codebooks[:, -1])
+    shows = (EPS * largest_entry) ** 2 > _UNSEEN * solution.loss
+    lines = np.flatnonzero(shows & (solution.loss > 0))  # with no loss, the entries are the values themselves
+    if not len(lines):
+        return
+    values, codebooks = values[lines], solution.codebooks[lines]
+    # Rounding can bring the next entry, on either side, nearer to a value than its own.
+    choices = np.clip(solution.codes[lines] + np.array([0, -1, 1])[:, None, None], 0, codebooks.shape[1] - 1)
+    squares = (values - np.take_along_axis(codebooks[None], choices, axis=2)) ** 2
+    solution.codes[lines] = squares.argmin(axis=0).choose(choices)
+    solution.loss[lines] = _weighted_means(squares.min(axis=0), None if weights is None else weights[lines])
+
+
+def _evenly_spaced(values: np.ndarray, weights: Floats | None, k: int) -> _Solution:
+    """The middles of k equal bins, with a bound of zero."""
+    solution = _Solution.empty(values, (len(values),), k)
     low = values.min(axis=1, keepdims=True).astype(np.float64)
-    k, width = books.shape[1], values.max(axis=1, keepdims=True) - low
-    books[:] = low + width * ((np.arange(k) + 0.5) / k)
-    codes[:] = np.minimum((values - low) / np.where(width > 0, width, math.inf) * k, k - 1)
-    counted = None if weights is None else np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
-    sums[:, 0] = np.average((values - np.take_along_axis(books, codes, axis=1)) ** 2, axis=1, weights=counted)
-    return books, codes, sums
+    width = values.max(axis=1, keepdims=True) - low
+    solution.codebooks[:] = low + width * ((np.arange(k) + 0.5) / k)
+    solution.codes[:] = np.minimum((values - low) / np.where(width > 0, width, math.inf) * k, k - 1)
+    restored = np.take_along_axis(solution.codebooks, solution.codes, axis=1)
+    solution.loss[:] = _weighted_means((values - restored) ** 2, weights)
+    return solution
+
+
+def _weighted_means(squares: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        return squares.mean(axis=1)
+    # In units of each line's heaviest weight, the products neither overflow nor all underflow.
+    heaviest = weights.max(axis=1, keepdims=True)
+    relative = np.divide(weights, heaviest, out=np.ones(weights.shape), where=heaviest > 0)
+    return np.average(squares, axis=1, weights=relative)
