@@ -13,20 +13,24 @@ import numpy as np
 from .types import Floats
 
 
-class Gamblers(NamedTuple):
-    stakes: Floats  # the share of its wealth that each one bets; steady values favour the boldest
+class Stakes(NamedTuple):
+    """A mixture of constant bets."""
+
+    fractions: Floats  # of the wealth, bet on each value; steady values favour the largest
     weights: Floats  # summing to at most 1
 
 
-CAUTIOUS = Gamblers(
+# A stake of weight w costs ln(1/w) beside ln(1/delta). Halving stakes leave one close to the best for any variance.
+CAUTIOUS = Stakes(
     np.array([0.99, 0.9, 0.7, *0.5 ** np.arange(1, 13)]),
     np.array([0.35, 0.14, 0.09, *np.full(6, 0.055), *np.full(6, 0.015)]),
 )
-BOLD = Gamblers(np.array([0.9999, 0.9, 0.6, 0.3]), np.array([3, 1, 1, 1]) / 6)
-_NODES = 512
+BOLD = Stakes(np.array([0.9999, 0.9, 0.6, 0.3]), np.array([3, 1, 1, 1]) / 6)  # for a few values that vary little
+_NODES = 512  # of the histogram, which makes a bisection's cost independent of the number of values
+_BISECTIONS = 44  # to 13 digits, and so no further than rounding in the wealth allows
 
 
-def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, gamblers: Gamblers = CAUTIOUS) -> float:
+def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, gamblers: Stakes = CAUTIOUS) -> float:
     """A lower bound on the mean of independent, identically distributed values that are not negative.
 
     If the mean is at most m, then for a stake s in [0, 1] the wealth prod(1 - s + s x/m) is a supermartingale, and so
@@ -38,11 +42,14 @@ def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, gamblers
     unit = float(values.max())
     nodes, counts = _histogram(values / unit)
     low, high = 0.0, float(nodes @ counts / counts.sum())
-    for _ in range(44):
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        factors = 1 + np.outer(gamblers.stakes, nodes / middle - 1)
+        factors = 1 + np.outer(gamblers.fractions, nodes / middle - 1)
         log_wealth = repeat * np.log(factors) @ counts + np.log(gamblers.weights)
-        low, high = (middle, high) if np.logaddexp.reduce(log_wealth) >= -math.log(delta) else (low, middle)
+        if np.logaddexp.reduce(log_wealth) >= -math.log(delta):
+            low = middle
+        else:
+            high = middle
     return low * unit
 
 

@@ -13,11 +13,11 @@ _FACTORS = (1.5, *(2**j for j in range(1, 20)))
 
 
 def advise(
-    max_loss: float, upper: Upper | None, lower: Lower, planner: Planner, shares: Shares, timed_out: bool
+    max_loss: float, upper: Upper | None, lower: Lower, planner: Planner, shares: Shares, cut_short: bool
 ) -> tuple[tuple[str, ...], str]:
     """The remedies, most likely first, and the reason for them."""
     if upper is not None and len(upper.losses) < planner.n:
-        return (TIME,), "the time ran out before the witness was scored on every held-out row"
+        return (TIME,), "the time or the work ran out before the witness was scored on every held-out row"
     if upper is not None and upper.bound == math.inf:
         return (ROWS,), "so few rows cannot show that the ball holds most of the population"
     if upper is not None and upper.mean < max_loss:
@@ -32,8 +32,8 @@ def advise(
         )
     if lower.ceiling > max_loss:
         return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
-    if timed_out or planner.timed_out:
-        return (TIME,), "the time ran out before the lower bound had been taken as far as it goes"
+    if cut_short or planner.cut_short:
+        return (TIME,), "the time or the work ran out before the lower bound had been taken as far as it goes"
     if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
         return (
             (ROWS, TIME) if used_all else (TIME, ROWS),

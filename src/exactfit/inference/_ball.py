@@ -19,7 +19,7 @@ from .._core.types import Floats, Indices, Kernel
 from ..kernels import nearest_center
 
 _ROOM = 1 + 1e-6  # rows that were scaled to the radius in float32 overshoot it by less than this
-_DIAGONAL_ROWS = 64
+_DIAGONAL_ROWS = 64  # a kernel gives whole squares, so larger ones waste entries and smaller ones calls
 
 
 @dataclass(frozen=True)

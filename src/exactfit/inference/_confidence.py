@@ -11,7 +11,7 @@ import numpy as np
 from .._core.betting import mean_at_most
 from .._solve.ledger import Bound, Ledger
 
-_TILTS = np.geomspace(1e-4, 30, 120)
+_TILTS = np.geomspace(1e-4, 30, 120)  # steps of 11%, which lose under 1% of a bound
 
 
 @dataclass(frozen=True)

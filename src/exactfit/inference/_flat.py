@@ -9,22 +9,49 @@ so that the bound holds whether or not the population is projected onto it.
 import numpy as np
 
 from .._core.run import Run
+from .._core.types import Floats
 from ..families import Manifolds
-from ..manifolds.bounds.flatness import Flatness, measure
+from ..manifolds.bounds import flatness
 from ._ball import Ball
+from ._budget import Budget
 from ._confidence import kl_at_least
+from ._lower import Lower
 from ._shuffled import Shuffled
 
-_MOST_ROWS = 200_000
+MOST_ROWS = 200_000  # the tree has no more leaves beyond this, and the margin is already a few percent
+_FLAT = 64  # a reach of so many diameters of the ball proves as much as any larger one
+_SHORTER = 0.5 ** np.arange(0, 10, 0.5)  # the shares of the family's reach that are tried
+
+
+def affordable_rows(rows: Shuffled, budget: Budget) -> Shuffled:
+    """The first rows, as many as the budget can measure. Chernoff's bound needs that count to ignore their values."""
+    wanted = min(len(rows), MOST_ROWS)
+    count = budget.affordable(wanted, lambda count: flatness.forecast(rows.table, count, rows.table.shape[1]))
+    budget.spend(fell_short=count < wanted)
+    return rows.first(count)
 
 
 def flatness_of(
-    rows: Shuffled, most: int, largest: float, rng: np.random.Generator, run: Run, counted: np.ndarray | float = 1.0
-) -> Flatness:
+    rows: Shuffled,
+    most: int,
+    largest: float,
+    budget: Budget,
+    rng: np.random.Generator,
+    run: Run,
+    counted: np.ndarray | float = 1.0,
+) -> flatness.Flatness:
     """Its bounds are means over these rows, of which only those that the table's mask `counted` marks add anything."""
     weights = np.zeros(rows.table.shape[0])
-    weights[rows.order] = 1 / len(rows)
-    return measure(rows.table, weights * counted, most, largest, np.inf, rng, run)
+    weights[rows.order] = 1 / max(len(rows), 1)
+    cells = flatness.measure(rows.table, weights * counted, most, largest, budget.left, rng, run)
+    budget.spend(cells.work, fell_short=cells.spent)
+    return cells
+
+
+def mean_losses(cells: flatness.Flatness, reach: float, budget: Budget) -> Floats:
+    """For each dimension from 0, a lower bound on the measured rows' mean capped loss."""
+    budget.spend(cells.bounds_work)
+    return cells.bounds(reach)
 
 
 def flat_bound(
@@ -33,18 +60,25 @@ def flat_bound(
     held_out: Shuffled,
     ball: Ball,
     delta: float,
+    budget: Budget,
     rng: np.random.Generator,
     run: Run,
-) -> tuple[float, float]:
-    """The bound, and what it would be without its confidence margin."""
-    held_out = Shuffled(held_out.table, held_out.order[:_MOST_ROWS])
+) -> Lower:
     inside = ball.distances(held_out.table, run.threads) <= ball.limit if ball.is_fitted else 1.0
-    reach = min(family.reach, 64 * ball.diameter or family.reach)
-    if reach > ball.limit / 4:
-        trial = flatness_of(training, family.dim, reach, rng, run.part(0.3), inside)
-        reach = max(
-            reach * 0.5 ** np.arange(0, 10, 0.5),
-            key=lambda each: kl_at_least(trial.bounds(each)[-1], len(held_out), each * each, delta),
+    reach = min(family.reach, _FLAT * ball.diameter or family.reach)
+    if reach > ball.limit / 4:  # only then can the cap be so far above the losses that a lower one does better
+        # Most of a trial's work is in trying the reaches.
+        for_cells = budget.part(0.08)
+        trial = flatness_of(
+            affordable_rows(training, for_cells), family.dim, reach, for_cells, rng, run.part(0.3), inside
         )
-    mean = float(flatness_of(held_out, family.dim, reach, rng, run, inside).bounds(reach)[-1])
-    return kl_at_least(mean, len(held_out), reach * reach, delta), mean
+        rows = min(len(held_out), MOST_ROWS)
+        reach = max(
+            reach * _SHORTER,
+            key=lambda each: kl_at_least(mean_losses(trial, each, budget)[-1], rows, each * each, delta),
+        )
+    held_out = affordable_rows(held_out, budget)
+    cells = flatness_of(held_out, family.dim, reach, budget, rng, run, inside)
+    mean = float(mean_losses(cells, reach, budget)[-1])
+    bound = kl_at_least(mean, len(held_out), reach * reach, delta)
+    return Lower(bound, estimate=mean, ceiling=mean, flat_rows=len(held_out) if bound else 0)

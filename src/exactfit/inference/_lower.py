@@ -11,12 +11,12 @@ two ways to a bound on M's population loss, and in neither does the size of the 
 
 Other families are covered by k balls of radius r, which turns a bound on the k-means loss into one for them.
 
-One `Plan` is carried out. It is chosen on the training rows, so choosing it spends no part of delta.
+One `BlockPlan` is carried out. It is chosen on the training rows, so choosing it spends no part of delta.
 """
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,17 +27,26 @@ from .._core.types import Floats, Kernel
 from .._solve.blocks import Blocks
 from ..families import Curves, Family, Points
 from ._ball import Ball
+from ._budget import Budget
 from ._confidence import chernoff_at_least
 from ._shuffled import Shuffled
-from ._solve import solve
+from ._solve import TOL, solve
 
-TOL = 2e-3  # a block's gap costs that share of the bound, and the confidence margin is wider
 _PIECE_ROWS = 100  # small blocks travel together
-_FIRST_WAVE = 8
+_FIRST_WAVE = 8  # blocks: enough to keep threads busy, and about the fewest from which betting proves much
+_PREFIXES = 8  # that are tried of a wave that ran out of time
+
+
+class BlockResult(NamedTuple):
+    """Zeros for a block that the time did not reach."""
+
+    bound: float = 0.0
+    loss: float = 0.0
+    work: float = 0.0
 
 
 @dataclass(frozen=True)
-class Route:
+class Reduction:
     """What is solved on each block, and how a bound on its loss becomes one for the family under test."""
 
     family: Family
@@ -54,8 +63,8 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Plan:
-    route: Route
+class BlockPlan:
+    reduction: Reduction
     size: int  # rows in a block
     count: int  # blocks, at most
     effort: float  # for each block
@@ -68,13 +77,13 @@ class Plan:
             bound = mean_at_least(values, delta, repeat=count / len(values)) * self.size / max(self.size - 1, 1)
         else:
             bound = chernoff_at_least(float(values.mean()), count * self.size, ball.diameter**2, delta, self.tilt)
-        return self.route.family_bound(bound)
+        return self.reduction.family_bound(bound)
 
 
 @dataclass(frozen=True)
 class Lower:
     bound: float = 0.0
-    plan: Plan | None = None
+    plan: BlockPlan | None = None
     blocks: int = 0
     estimate: float = 0.0  # the bound without its confidence margin
     ceiling: float = 0.0  # the same, had every block's gap closed
@@ -85,55 +94,84 @@ class Lower:
             return f"a manifold of this reach is too flat for the spread of {self.flat_rows:,} rows about it"
         if self.plan is None or not self.blocks:
             return "zero, which needs no proof"
-        route, size = self.plan.route, self.plan.size
-        problem = f"{route.solved.k}-means" if isinstance(route.solved, Points) else "the best curve"
-        if route.covering_radius is not None:
-            problem += f" (that many balls of radius {route.covering_radius:.3g} cover any member)"
+        reduction, size = self.plan.reduction, self.plan.size
+        problem = f"{reduction.solved.k}-means" if isinstance(reduction.solved, Points) else "the best curve"
+        if reduction.covering_radius is not None:
+            problem += f" (that many balls of radius {reduction.covering_radius:.3g} cover any member)"
         where = f"{self.blocks:,} blocks of {size:,} rows" if self.blocks > 1 else f"{size:,} rows"
         return f"proven bounds on {problem}, for {where}"
 
 
 def prove(
-    plan: Plan | None, rows: Shuffled, ball: Ball, delta: float, goal: float, rng: np.random.Generator, run: Run
+    plan: BlockPlan | None,
+    rows: Shuffled,
+    ball: Ball,
+    delta: float,
+    goal: float,
+    budget: Budget,
+    rng: np.random.Generator,
+    run: Run,
 ) -> Lower:
-    """Solve blocks in growing waves, until the bound passes `goal` or the plan or the time ends."""
+    """Solve blocks in growing waves, until the bound passes `goal` or the plan, the budget or the time ends."""
     if plan is None:
         return Lower()
-    results, best, seed = np.zeros((0, 2)), Lower(plan=plan), int(rng.integers(1 << 63))
+    seed = int(rng.integers(1 << 63))
+    results: list[BlockResult] = []
+    best = Lower(plan=plan)
     while len(results) < plan.count and best.bound <= goal and not run.stopped:
         done = len(results)
+        if done and not budget.left:
+            budget.spend(fell_short=True)
+            break
         wave = range(done, min(done + max(done // 2, _FIRST_WAVE), plan.count))
-        results = np.vstack([results, solve_blocks(plan, rows, wave, ball, seed, run)])
+        results += solve_blocks(plan, rows, wave, ball, seed, budget, run)
         # A wave that ran out of time ends in weak bounds, and any prefix may be used.
-        for end in np.unique(np.linspace(wave.stop, done + 1, 8 if run.stopped else 1).astype(int)).tolist():
-            bound, means = plan.bound(results[:end, 0], ball, delta), results[:end].mean(axis=0).tolist()
-            if bound >= best.bound:
-                best = Lower(bound, plan, end, plan.route.family_bound(means[0]), plan.route.family_bound(means[1]))
+        ends = np.linspace(wave.stop, done + 1, _PREFIXES if run.stopped else 1).astype(int)
+        for end in np.unique(ends).tolist():
+            lower = _lower_from(results[:end], plan, ball, delta)
+            if lower.bound >= best.bound:
+                best = lower
         run.report(done=len(results), total=plan.count, note=f"lower bound {best.bound:.4g}")
     return best
 
 
-def solve_blocks(plan: Plan, rows: Shuffled, blocks: range, ball: Ball, seed: int, run: Run) -> Floats:
-    """The lower bound and the loss of each of these blocks; zeros for those that the time did not reach."""
+def _lower_from(results: list[BlockResult], plan: BlockPlan, ball: Ball, delta: float) -> Lower:
+    bounds, losses, _ = np.array(results).T
+    return Lower(
+        plan.bound(bounds, ball, delta),
+        plan,
+        blocks=len(results),
+        estimate=plan.reduction.family_bound(float(bounds.mean())),
+        ceiling=plan.reduction.family_bound(float(losses.mean())),
+    )
 
+
+def solve_blocks(
+    plan: BlockPlan, rows: Shuffled, blocks: range, ball: Ball, seed: int, budget: Budget, run: Run
+) -> list[BlockResult]:
     def piece(part: slice) -> list[tuple[int, Any]]:
         return [(i, None if run.stopped else ball.for_solver(rows[dealt[i]])) for i in blocks[part]]
 
     run.hold_blas()
-    dealt = Blocks(np.arange(len(rows) - len(rows) % plan.size), len(rows) // plan.size)
-    task = functools.partial(_solve_piece, plan.route.solved, ball.solver_kernel, plan.effort, seed)
+    count = len(rows) // plan.size
+    dealt = Blocks(np.arange(count * plan.size), count)
+    task = functools.partial(_solve_piece, plan.reduction.solved, ball.solver_kernel, plan.effort, seed)
     parts = chunks(len(blocks), max(_PIECE_ROWS // plan.size, 1))
+    # A lone piece keeps all the threads.
     pieces = [task(piece(parts[0]), run.part(quiet=True))] if len(parts) == 1 else run.spread(task, map(piece, parts))
-    return np.array([result for results in pieces for result in results])
+    results = [result for results in pieces for result in results]
+    budget.spend(sum(result.work for result in results))
+    return results
 
 
 def _solve_piece(
     family: Points | Curves, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]], run: Run
-) -> list[tuple[float, float]]:
-    fits = (
-        None
-        if data is None or run.stopped
-        else solve(data, family, kernel, tol=TOL, prove=True, rng=[seed, number], run=run, effort=effort)
-        for number, data in piece
-    )
-    return [(0.0, 0.0) if fit is None else (fit.lower_bound, fit.loss) for fit in fits]
+) -> list[BlockResult]:
+    results = []
+    for number, data in piece:
+        if data is None or run.stopped:
+            results.append(BlockResult())
+            continue
+        fit, work = solve(data, family, kernel, tol=TOL, prove=True, rng=[seed, number], run=run, effort=effort)
+        results.append(BlockResult(fit.lower_bound, fit.loss, work))
+    return results

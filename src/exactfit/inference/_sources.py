@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
+from .._core.names import Names, aligned, names_of
 from .._core.parallel import chunks
 from .._core.types import Indices, Kernel
 
-_MOST_SCANNED, _SCANNED_TOGETHER = 10**11, 1 << 20  # entries
+_MOST_SCANNED = 10**11  # entries: more would take hours to read
+_SCANNED_TOGETHER = 1 << 20  # entries, which stay in cache between the passes over them
 
 
 class Source:
@@ -26,6 +28,7 @@ class Source:
         self._table: Any = None if self._sampler else _readable(source)
         self._columns: int | None = None
         self._is_gram = kernel == "precomputed"
+        self.names: Names | None = None if self._sampler or self._is_gram else names_of(source)
         self.n_rows: float = math.inf if self._table is None else self._table.shape[0]
         self.kernel: Callable[[Any, Any], Any] | None = self._look_up if isinstance(kernel, str) else kernel
         if self._is_gram and (self._table is None or self._table.shape[0] != self._table.shape[1]):
@@ -36,7 +39,10 @@ class Source:
         if self._sampler is None:
             numbers = rng.integers(int(self.n_rows), size=n, dtype=np.intp)
             return self.read(numbers), numbers
-        rows = checks.points(self._sampler(n, rng), "the sampler's output")
+        drawn = self._sampler(n, rng)
+        if self._columns is None:
+            self.names = names_of(drawn)
+        rows = checks.points(aligned(drawn, self.names, "the sampler's output"), "the sampler's output")
         self._columns = self._columns or rows.shape[1]
         if rows.shape != (n, self._columns):
             raise ValueError(f"sampler({n}, rng) must return shape {(n, self._columns)}, not {rows.shape}")

@@ -5,10 +5,11 @@ Given the training rows, the witness and the ball are fixed. The held-out losses
 with it the family's best.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,13 +19,57 @@ from .._core.gram import gram_matrix
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Floats
+from .._solve.rates import Rate
+from ..manifolds import SmoothManifold
 from ._ball import Ball
+from ._budget import Budget
 from ._confidence import Shares, share_at_most
 from ._shuffled import Shuffled
 from .witnesses import PointSet, Polyline, Shape
 
-_CHUNK_ENTRIES, _KERNEL_ROWS = 1 << 20, 512
+Value = TypeVar("Value")
+
+_CHUNK_WORK = 0.02  # long beside a call's overhead, and short beside a time limit
+_LEAST_CHUNK = 64  # rows
 _MOST_OUTSIDE = 0.5  # a ball that may miss this share of the population supports no upper bound
+
+# For one row.
+_SCORE = Rate("passes", 200, entry=8, point=2, product=0.1)
+_SEARCH = Rate("manifolds", 2000, metric_entry=60, cube=0.1)  # Newton's method, for the nearest point of a fit
+_FEATURES = Rate("passes", kernel_value=20, product=0.05)
+
+
+class Losses(NamedTuple):
+    projected: Floats  # of the rows as they are moved into the ball
+    raw: Floats
+    outside: int  # how many rows were moved
+
+
+def search_work(dim: int, width: int) -> float:
+    """The cost of one row's distance from a fitted manifold."""
+    return _SCORE(width, 0, 0) + _SEARCH(dim**2, dim**3)
+
+
+def scoring_work(shape: Any, width: int) -> float:
+    """The cost of one row's distance, for a row of so many stored entries. A user's shape counts as one point."""
+    if isinstance(shape, SmoothManifold):
+        return search_work(shape.dim, width)
+    points = 1
+    if isinstance(shape, PointSet | Polyline):
+        points = len(shape.centers if isinstance(shape, PointSet) else shape.vertices)
+    return _SCORE(width, points, points * width)
+
+
+def in_order(task: Callable[[Any], Value], rows: Shuffled, row_work: float, run: Run) -> list[Value]:
+    """The task's value for each chunk of the rows, up to the first that the time did not reach."""
+
+    def of_part(part: slice) -> Value | None:
+        return None if run.stopped else task(rows[part])
+
+    run.hold_blas()
+    size = max(int(_CHUNK_WORK / row_work), _LEAST_CHUNK)
+    values = run.map(of_part, chunks(len(rows), size))
+    return list(itertools.takewhile(lambda value: value is not None, values))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -35,6 +80,10 @@ class Scorer:
     ball: Ball
     features: Callable[[Any], Floats] | None = None
     error: float = 0.0  # in a distance
+    kernel_rows: int = 0  # that `features` compares each row with
+
+    def row_work(self, width: int) -> float:
+        return scoring_work(self.shape, width) + _FEATURES(self.kernel_rows, self.kernel_rows * width)
 
     @property
     def worst(self) -> float:
@@ -42,15 +91,14 @@ class Scorer:
         to_center = float(self._distances(self.ball.center[None])[0])
         return (self.ball.limit + to_center + self.error) ** 2
 
-    def losses(self, rows: Any) -> tuple[Floats, Floats, int]:
-        """The losses of the projected rows and of the rows themselves, and the number that were projected."""
+    def losses(self, rows: Any) -> Losses:
         rows = rows if self.features is None else self.features(rows)
         raw = self._distances(rows) ** 2
         outside = np.flatnonzero(self.ball.is_fitted and self.ball.distances(rows) > self.ball.limit)
         projected = raw.copy()
         if len(outside):
             projected[outside] = self._distances(self.ball.project(rows[outside])) ** 2
-        return projected, raw, len(outside)
+        return Losses(projected, raw, len(outside))
 
     def _distances(self, rows: Any) -> Floats:
         squared = checks.real_array(self.shape.squared_distance(rows), "squared_distance(X)").astype(np.float64)
@@ -70,9 +118,10 @@ def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
         return Scorer(Polyline(fit.vertices) if is_curve else PointSet(fit.centers), ball)
     coefficients = fit.coefficients * ball.shrinkage(ball.distances(training))
     values, vectors = np.linalg.eigh(coefficients @ gram_matrix(training, kernel) @ coefficients.T)
-    floor = 1e-13 * len(values) * ball.limit**2
+    floor = 1e-13 * len(values) * ball.limit**2  # rounding hides smaller eigenvalues, so they go into the error
     roots, vectors = np.sqrt(values[values > floor]), vectors[:, values > floor]
-    to_coordinates, points = coefficients.T @ vectors / roots, np.column_stack([vectors * roots, np.zeros(len(values))])
+    to_coordinates = coefficients.T @ vectors / roots
+    points = np.column_stack([vectors * roots, np.zeros(len(values))])
 
     def features(rows: Any) -> Floats:
         inside = checks.points(kernel(rows, training), "kernel(A, B)", dense=True, kernel="precomputed")
@@ -83,7 +132,8 @@ def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
         Polyline(points) if is_curve else PointSet(points),
         replace(ball, center=np.zeros(points.shape[1]), kernel=None),
         features,
-        2 * math.sqrt(floor),
+        error=2 * math.sqrt(floor),
+        kernel_rows=training.shape[0],
     )
 
 
@@ -103,35 +153,26 @@ class Upper:
         return mean_at_most(self.losses, self.worst, delta, repeat=repeat) + self.hidden
 
 
-def score(scorer: Scorer, rows: Shuffled, shares: Shares, run: Run) -> Upper:
-    """Score the rows in order until they or the time run out. The bounds hold wherever that happens."""
-
-    def score_part(part: slice) -> tuple[Floats, Floats, int] | None:
-        return None if run.stopped else scorer.losses(rows[part])
-
-    run.hold_blas()
-    size = _KERNEL_ROWS if scorer.features else min(max(_CHUNK_ENTRIES // rows.width, 64), 1 << 15)
-    parts, worst = chunks(len(rows), size), scorer.worst
+def score(scorer: Scorer, rows: Shuffled, shares: Shares, row_work: float, budget: Budget, run: Run) -> Upper:
+    """Score the rows in order until they, the budget or the time run out. The bounds hold wherever that happens."""
+    worst, is_fitted = scorer.worst, scorer.ball.is_fitted
     ours = type(scorer.shape).__module__.startswith("exactfit.") and scorer.features is None
-    results = run.map(score_part, parts) if ours else list(map(score_part, parts))  # others may not be thread-safe
-    scored = [result for result in results[: [*results, None].index(None)] if result]
+    count = max(budget.affordable(len(rows), lambda count: count * row_work), _LEAST_CHUNK)
+    # A user's shape or kernel may not be thread-safe.
+    parts = in_order(scorer.losses, rows.first(count), row_work, run.part(serial=not ours))
+    scored = sum(len(part.raw) for part in parts)
+    budget.spend(scored * row_work, fell_short=scored < len(rows))
     if not scored:
-        return Upper(
-            math.inf if scorer.ball.is_fitted else worst,
-            math.nan,
-            float(scorer.ball.is_fitted),
-            np.zeros(0),
-            worst,
-            0.0,
-        )
-    losses, raw = (np.concatenate([result[i] for result in scored]) for i in (0, 1))
+        return Upper(math.inf if is_fitted else worst, math.nan, float(is_fitted), np.zeros(0), worst, 0.0)
+
+    losses = np.concatenate([part.projected for part in parts])
+    raw = np.concatenate([part.raw for part in parts])
     if losses.max() > worst * (1 + 1e-6) and not ours:
         raise ValueError(
             "the witness's squared_distance is not a squared distance to a set: it grows faster, between "
             "the centre and a row, than the distance between them allows"
         )
     hidden = max(float((raw - losses).mean()), 0.0)
-    outside = sum(result[2] for result in scored)
-    share = share_at_most(outside, len(losses), shares.outside) if scorer.ball.is_fitted else 0.0
+    share = share_at_most(sum(part.outside for part in parts), scored, shares.outside) if is_fitted else 0.0
     bound = mean_at_most(losses, worst, shares.upper) + hidden if share < _MOST_OUTSIDE else math.inf
     return Upper(bound, float(raw.mean()), share, losses, worst, hidden)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
+from .._core.names import aligned, named, names_of
 from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
@@ -17,21 +18,19 @@ from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, ch
 from ..kernels import nearest_center
 from . import _advice
 from ._ball import Ball
+from ._budget import Budget
 from ._confidence import Shares, consistent
 from ._flat import flat_bound
-from ._lower import TOL, Lower, prove
-from ._planning import Planner, budget_of
+from ._lower import Lower, prove
+from ._planning import Planner
 from ._shuffled import Shuffled
-from ._solve import solve
+from ._solve import FIT_WORK, TOL, solve
 from ._upper import Scorer, score, scorer_of_fit
 from .witnesses import PointSet, Shape, Witness
 from .witnesses.choice import best_witness
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-_EFFORT = 12.0  # nominal seconds on one thread for the lower bound, without a time limit
-_WITNESS_EFFORT = 0.5
 
 
 @public("exactfit.inference")
@@ -59,7 +58,7 @@ class ManifoldTest(Result):
         Mean squared distances. `upper` is infinite if there is no witness, or if no radius was given and
         `outside_share` is a half or more.
     witness : Shape or None
-        The member whose loss `upper` bounds.
+        The member whose loss `upper` bounds. A built-in one keeps the names of X's columns.
     witness_loss : float
         Its mean loss on the held-out rows, without any projection; NaN if it was not scored.
     center : ndarray of shape (m,)
@@ -74,7 +73,8 @@ class ManifoldTest(Result):
     lower_method : str
         Where `lower` came from.
     needs : tuple of str
-        If undecided, which of ``"more rows"``, ``"more time"`` and ``"a better witness"`` could help.
+        If undecided, which of ``"more rows"``, ``"more time"`` and ``"a better witness"`` could help. A larger
+        `work_limit` counts as more time.
     advice : str
         The reason for `needs`.
     """
@@ -169,16 +169,17 @@ def manifold_test(
         The radius of a ball about `center` that holds the whole population, not only these rows. Without it, a ball is
         drawn around the training rows, and the result is about the population projected onto that ball.
     center : array of shape (m,), optional
-        By default the origin if `radius` is given, and otherwise the training rows' mean.
+        By default the origin if `radius` is given, and otherwise the training rows' mean. A Series is matched to
+        X's columns by name.
     witness : Witness, optional
         An unfitted object whose ``fit(X, family)`` returns a shape with ``squared_distance(X)`` and
         ``belongs_to(family)``. A copy of it is fitted to the training rows, in place of the built-in witnesses.
     stop_early : bool, default True
         Stop once the verdict is clear. False narrows both ends of the interval as far as the budget allows.
     time_limit : float, optional
-        Seconds for the whole call. Without it, the lower bound gets a fixed amount of work, and results repeat.
+        Seconds for the whole call. Without it, the call gets a fixed amount of work, and results repeat.
     work_limit : float, optional
-        That amount, in nominal seconds.
+        That amount, in nominal seconds, for the witness and both bounds together. By default 20.
     n_jobs : int, optional
         Threads; every available core by default.
     executor : concurrent.futures.Executor, optional
@@ -198,8 +199,13 @@ def manifold_test(
     ValueError
         If a row is outside a given radius, or a witness does not belong to the family.
     """
-    X, family, delta = checks.table(X), check_family(family), checks.probability(delta)
-    max_loss, rng = checks.number(max_loss, "max_loss", low=0), np.random.default_rng(rng)
+    names = names_of(X)
+    X = checks.table(X)
+    family = check_family(family)
+    delta = checks.probability(delta)
+    max_loss = checks.number(max_loss, "max_loss", low=0)
+    center = aligned(center, names, "center")
+    rng = np.random.default_rng(rng)
     _check_question(X, family, witness)
     with Run(
         "manifold_test",
@@ -216,67 +222,74 @@ def manifold_test(
         ball.check(X, range(X.shape[0]), run.threads)
         shares = Shares.of(delta, ball_is_fitted=ball.is_fitted)
 
-        shape = _fit_witness(witness, family, training, ball, max_loss / 2 if stop_early else 0.0, rng, run.part(0.4))
+        budget = Budget.of(run)
+        enough = max_loss / 2 if stop_early else 0.0
+        shape = _fit_witness(witness, family, training, ball, enough, budget.part(0.4), rng, run.part(0.4))
         # Without a witness, the centre is scored instead, for the sake of the share outside the ball.
         scorer = Scorer(PointSet(ball.center[None]) if shape is None else shape, ball)
-        upper = score(scorer, held_out, shares, run.part(0.5))
-        upper_bound, witness_loss = (math.inf, math.nan) if shape is None else (upper.bound, upper.mean)
+        upper = score(scorer, held_out, shares, scorer.row_work(training.width), budget.part(0.5), run.part(0.5))
+        upper_bound = math.inf if shape is None else upper.bound
 
-        lower, planner = Lower(), Planner(family, training, ball, len(held_out), shares.lower, rng)
+        # Manifolds with a reach and a volume have two ways to a lower bound, which share its delta.
+        ways = 2 if isinstance(family, Manifolds) and family.volume is not None else 1
+        planner = Planner(family, training, ball, len(held_out), shares.lower / ways, rng)
+        lower = Lower()
         if upper_bound > max_loss or not stop_early:
-            goal = max_loss if stop_early else math.inf
-            lower = _lower_end(planner, held_out, goal, rng, run)
-
+            lower = _lower_end(planner, held_out, max_loss if stop_early else math.inf, budget, rng, run)
         lower_bound = consistent(lower.bound, str(lower), upper_bound, shares)
-        verdict = (
-            Verdict.NEAR if upper_bound <= max_loss else Verdict.FAR if lower_bound > max_loss else Verdict.UNDECIDED
-        )
-        needs, advice = (
-            ((), "")
-            if verdict != Verdict.UNDECIDED
-            else _advice.advise(max_loss, None if shape is None else upper, lower, planner, shares, run.stopped)
-        )
+
+        verdict = _verdict(lower_bound, upper_bound, max_loss)
+        needs: tuple[str, ...] = ()
+        advice = ""
+        if verdict == Verdict.UNDECIDED:
+            cut_short = run.stopped or budget.fell_short
+            needs, advice = _advice.advise(
+                max_loss, None if shape is None else upper, lower, planner, shares, cut_short
+            )
         return run.finish(
             ManifoldTest(
-                verdict,
-                lower_bound,
-                upper_bound,
-                shape,
-                witness_loss,
-                ball.center,
-                ball.radius,
-                upper.outside_share,
-                family,
-                max_loss,
-                delta,
-                len(training),
-                len(held_out),
-                str(lower),
-                needs,
-                advice,
+                verdict=verdict,
+                lower=lower_bound,
+                upper=upper_bound,
+                witness=named(shape, names) if witness is None and shape is not None else shape,
+                witness_loss=math.nan if shape is None else upper.mean,
+                center=ball.center,
+                radius=ball.radius,
+                outside_share=upper.outside_share,
+                family=family,
+                max_loss=max_loss,
+                delta=delta,
+                n_training=len(training),
+                n_held_out=len(held_out),
+                lower_method=str(lower),
+                needs=needs,
+                advice=advice,
             )
         )
 
 
-def _lower_end(planner: Planner, held_out: Shuffled, goal: float, rng: np.random.Generator, run: Run) -> Lower:
-    """Manifolds with a reach and a volume have two ways to a bound, which share its delta."""
-    family, ball, flat = planner.family, planner.ball, Lower()
+def _verdict(lower: float, upper: float, max_loss: float) -> Verdict:
+    if upper <= max_loss:
+        return Verdict.NEAR
+    return Verdict.FAR if lower > max_loss else Verdict.UNDECIDED
+
+
+def _lower_end(
+    planner: Planner, held_out: Shuffled, goal: float, budget: Budget, rng: np.random.Generator, run: Run
+) -> Lower:
+    """The better of the bounds from flatness and from blocks. Each may fail with the planner's delta."""
+    family, training, ball, delta = planner.family, planner.training, planner.ball, planner.delta
+    flat = Lower()
     if isinstance(family, Manifolds):
-        planner.delta /= 1 if family.volume is None else 2
-        bound, estimate = flat_bound(
-            family,
-            planner.training,
-            held_out,
-            ball,
-            planner.delta,
-            rng,
-            run.part(1.0 if family.volume is None else 0.4),
-        )
-        flat = Lower(bound, estimate=estimate, ceiling=estimate, flat_rows=len(held_out) if bound else 0)
-        if family.volume is None or bound > goal:
+        if family.volume is None:
+            return flat_bound(family, training, held_out, ball, delta, budget, rng, run)
+        # Flatness reads the held-out rows, so it gets work and random numbers of its own: the plan must not feel them.
+        for_flatness, budget = budget.part(0.25), budget.part(0.75)
+        flat = flat_bound(family, training, held_out, ball, delta, for_flatness, rng.spawn(1)[0], run.part(0.4))
+        if flat.bound > goal:
             return flat
-    plan = planner.choose(goal, budget_of(run, _EFFORT), run.part(0.45))
-    by_blocks = prove(plan, held_out, ball, planner.delta, goal, rng, run)
+    plan = planner.choose(goal, budget, run)
+    by_blocks = prove(plan, held_out, ball, delta, goal, budget, rng, run)
     return by_blocks if by_blocks.bound >= flat.bound else replace(flat, ceiling=max(flat.ceiling, by_blocks.ceiling))
 
 
@@ -298,8 +311,9 @@ def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Shuffled, 
     """A third of the rows for training, or fewer where that is plenty. Files are often sorted, so shuffle first."""
     n = X.shape[0]
     plenty = max(min(n // 10, 30_000), 4000, 100 * family.k if isinstance(family, Points) else 0)
-    order, size = rng.permutation(n), max(min(n // 3, plenty), 1)
-    return Shuffled(X, order[:size]), Shuffled(X, order[size:])
+    size = max(min(n // 3, plenty), 1)
+    rows = Shuffled(X, rng.permutation(n))
+    return rows.first(size), rows.after(size)
 
 
 def _fit_witness(
@@ -308,6 +322,7 @@ def _fit_witness(
     training: Shuffled,
     ball: Ball,
     enough: float,
+    budget: Budget,
     rng: np.random.Generator,
     run: Run,
 ) -> Shape | None:
@@ -323,10 +338,15 @@ def _fit_witness(
         return shape
     if isinstance(family, Points | Curves):
         needed = Points(min(family.k, len(training))) if isinstance(family, Points) else family
-        fit = solve(
-            training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True), effort=_WITNESS_EFFORT
+        effort = min(FIT_WORK, budget.left)
+        fit, work = solve(
+            training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True), effort=effort
         )
+        budget.spend(work)
         return scorer_of_fit(fit, None, ball).shape
     if isinstance(family, Manifolds | IntrinsicManifolds):
-        return best_witness(training[:], family, enough, rng, run.part(quiet=True))
+        search = run.part(quiet=True)
+        search.work_limit = budget.left
+        budget.spend(budget.left)
+        return best_witness(training[:], family, enough, rng, search)
     return None

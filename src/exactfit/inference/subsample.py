@@ -1,44 +1,29 @@
 """Fit k points or a curve to a sample, and bound how much worse that is than the best fit to the whole population.
 
-The excess is the fit's population loss less the family's best. Each round fits the rows drawn so far and then draws new
-ones, which bound the first from above (`_upper`) and the second from below (`_lower`). Given the past, the new rows are
-independent of the fit, the ball and the plan, and each round has its own share of delta. So all rounds hold at once,
-and any of them may be returned.
+`_rounds` and `_fixed_sample` say why their bounds hold.
 """
 
-import itertools
 import math
 import textwrap
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.checks import MAX_GRAM_ROWS
+from .._core.names import named
 from .._core.results import Result, Status, public
 from .._core.run import Run
-from .._core.types import Floats, Indices, Kernel, Seed
-from ..bounds import excess_risk
+from .._core.types import Floats, Kernel, Seed
 from ..families import Curves, Points
-from ._ball import Ball
-from ._confidence import Shares, consistent, share_at_most
-from ._lower import TOL, prove
-from ._planning import Planner, budget_of
-from ._shuffled import Shuffled
-from ._solve import solve
-from ._sources import Source, stacked
-from ._upper import Upper, score, scorer_of_fit
+from ._budget import Budget
+from ._fixed_sample import fit_fixed_sample
+from ._rounds import MAX_ROWS, fit_in_rounds
+from ._sampling import Outcome, Sampling
+from ._sources import Source
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-_FIRST_ROWS, _MAX_ROWS, _MAX_ENTRIES = 256, 1 << 20, 1 << 26
-_PASSES = 5  # what cannot be cut short in a round takes about this many times as long as drawing its rows
-_MAX_FIT_ROWS, _MAX_KERNEL_FIT_ROWS = 50_000, 1500
-_MOST_OUTSIDE = 0.05  # a ball that may miss more of the population supports no "confident"
-_FIT_EFFORT, _LOWER_EFFORT, _ATTEMPTS = 0.5, 5.0, 4  # nominal seconds, and rounds that may spend the second
 
 
 @public()
@@ -58,7 +43,7 @@ class SubsampleFit(Result):
     n_samples : int
         All the rows drawn.
     fit : KMeansResult or CurveResult
-        Its own fields describe `sample`, not the population.
+        Its own fields describe `sample`, not the population. It keeps the names of the source's columns.
     lower, upper : float
         The family's best loss is at least `lower`, and the fit's loss at most `upper`. They are 0 and infinity for a
         fixed sample size, whose bound is on their difference alone.
@@ -132,7 +117,8 @@ def subsample_fit(
         onto that ball.
     center : array of shape (m,), optional
         By default the origin if `radius` is given, and otherwise the mean of the first rows. Under a kernel it is
-        always the origin of the feature space, so that a Gaussian kernel has ``radius=1``.
+        always the origin of the feature space, so that a Gaussian kernel has ``radius=1``. A Series is matched to the
+        source's columns by name.
     kernel : "precomputed" or callable, optional
         `source` is a Gram matrix, or ``kernel(A, B)`` gives the dot products of two sets of rows.
     n_samples : int, optional
@@ -142,7 +128,7 @@ def subsample_fit(
     time_limit : float, optional
         Seconds for the whole call. Without it, the work is capped at a fixed amount, and results repeat.
     work_limit : float, optional
-        A budget in nominal seconds, in place of the default one.
+        That amount, in nominal seconds, for all rounds together. By default 20.
     n_jobs : int, optional
         Threads; every available core by default.
     executor : concurrent.futures.Executor, optional
@@ -167,8 +153,8 @@ def subsample_fit(
     n_samples = None if n_samples is None else checks.count(n_samples, "n_samples", low=2)
     rows = Source(source, checks.kernel(kernel))
     if isinstance(family, Points):
-        checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or _MAX_ROWS)))
-    sampling = _Sampling(rows, family, eps, checks.probability(delta), radius, center, np.random.default_rng(rng))
+        checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or MAX_ROWS)))
+    delta = checks.probability(delta)
     with Run(
         "subsample_fit",
         time_limit=time_limit,
@@ -178,205 +164,29 @@ def subsample_fit(
         progress=progress,
     ) as run:
         run.hold_blas()
-        result = _grow(sampling, max_samples, run) if n_samples is None else _fit_fixed(sampling, n_samples, run)
-        reached = Status.CONFIDENT if result.delta else Status.OPTIMAL
-        status = reached if sampling.is_enough(result) else run.status(math.inf, 0.0)
-        status = Status.TIME_LIMIT if sampling.out_of_time and status == Status.WORK_LIMIT else status
-        return run.finish(replace(result, status=status, n_samples=sampling.drawn))
-
-
-@dataclass
-class _Sampling:
-    source: Source
-    family: Points | Curves
-    eps: float
-    delta: float
-    radius: float | None
-    center: Any
-    rng: np.random.Generator
-    drawn: int = 0
-    attempts: float = 0  # at a lower bound
-    out_of_time: bool = False  # whether another round would overrun the time limit
-    enclosing: Ball | None = None  # found by reading a whole array
-
-    @property
-    def ball_is_fitted(self) -> bool:
-        return self.radius is None and self.enclosing is None
-
-    def is_enough(self, result: "SubsampleFit") -> bool:
-        return result.excess_bound <= self.eps and result.outside_share <= _MOST_OUTSIDE
-
-    def enclose(self, first: Any, run: Run) -> bool:
-        """Find a ball about the first rows' mean that holds all of an array. False if the run stops first."""
-        if self.radius is not None or self.source.n_rows == math.inf:
-            return True
-        ball = self.ball_around(first)
-        for rows in self.source.scan():
-            if run.stopped:
-                return False
-            ball = replace(ball, radius=max(ball.radius, float(ball.distances(rows, run.threads).max())))
-        self.enclosing = replace(ball, is_fitted=False)
-        return True
-
-    def unenclosed(self, rows: Any, run: Run) -> "SubsampleFit":
-        """A fit with no bound, since the rows that were not read could be anywhere."""
-        ball = self.ball_around(rows)
-        return _result(math.inf, self.delta, self.fit(rows, ball, run, 0.0), 0.0, math.inf, ball, 1.0, rows)
-
-    def ball_around(self, rows: Any) -> Ball:
-        return self.enclosing or Ball.around(rows, self.radius, self.center, self.source.kernel)
-
-    def checked(self, rows: Any, numbers: Indices | None) -> Any:
-        self.drawn += rows.shape[0]
-        if self.radius is not None:
-            self.ball_around(rows).check(rows, numbers)
-        return rows
-
-    def draw(self, n: int) -> Any:
-        return self.checked(*self.source.draw(n, self.rng))
-
-    def fit(self, rows: Any, ball: Ball, run: Run, effort: float | None, tol: float | None = None) -> Any:
-        """With `tol`, the fit is proven too."""
-        return solve(
-            ball.for_solver(rows),
-            self.family,
-            ball.solver_kernel,
-            tol=TOL if tol is None else tol,
-            prove=tol is not None,
-            rng=self.rng,
-            run=run.part(quiet=tol is None),
-            effort=effort,
+        sampling = Sampling(rows, family, eps, delta, radius, center, Budget.of(run), np.random.default_rng(rng))
+        if n_samples is None:
+            outcome = fit_in_rounds(sampling, max_samples, run)
+        else:
+            outcome = fit_fixed_sample(sampling, n_samples, run)
+        return run.finish(
+            SubsampleFit(
+                status=_status(outcome, sampling, run),
+                excess_bound=outcome.excess_bound,
+                delta=0.0 if outcome.is_certain else delta,
+                n_samples=sampling.drawn,
+                fit=named(outcome.fit, rows.names),
+                lower=outcome.lower,
+                upper=outcome.upper,
+                center=outcome.ball.center,
+                radius=outcome.ball.radius,
+                outside_share=outcome.outside_share,
+                sample=outcome.sample,
+            )
         )
 
 
-def _result(
-    excess: float, delta: float, fit: Any, lower: float, upper: float, ball: Ball, outside: float, sample: Any
-) -> SubsampleFit:
-    return SubsampleFit(
-        Status.WORK_LIMIT, excess, delta, 0, fit, lower, upper, ball.center, ball.radius, outside, sample
-    )
-
-
-def _in_order(rows: Any) -> Shuffled:
-    return Shuffled(rows, np.arange(rows.shape[0]))
-
-
-def _grow(sampling: _Sampling, max_samples: int | None, run: Run) -> SubsampleFit:
-    """Run ever larger rounds until one reaches eps, the budget ends, or it is cheaper to read the whole array."""
-    first = max(_FIRST_ROWS, 10 * sampling.family.k if isinstance(sampling.family, Points) else 0)
-    whole_rows = min(max_samples or _MAX_ROWS, MAX_GRAM_ROWS // 2 if sampling.source.kernel else math.inf)
-    if sampling.source.n_rows <= min(3 * first, whole_rows):
-        return _fit_whole(sampling, run)
-    training = sampling.draw(first if max_samples is None else max(min(first, max_samples // 3), 1))
-    if not sampling.enclose(training, run):
-        return sampling.unenclosed(training, run)
-    most = max_samples or max(min(_MAX_ROWS, _MAX_ENTRIES // _in_order(training).width), 2048, 3 * first)
-    size, upper, best = min(2 * first, most - sampling.drawn), None, None
-    for look in itertools.count():
-        shares = Shares.of(sampling.delta, ball_is_fitted=sampling.ball_is_fitted, look=look)
-        started = time.monotonic()
-        fresh, attempts = sampling.draw(size), sampling.attempts
-        seconds_a_row = _PASSES * (time.monotonic() - started + 1e-6) / max(size, 1)
-        result, upper = _round(sampling, training, fresh, upper, shares, sampling.drawn >= most, run)
-        best = _better(best, result, sampling, run)
-        run.report(done=sampling.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")
-        if sampling.is_enough(best) or sampling.drawn >= most or run.stopped:
-            break
-        growth = max(
-            _growth(upper, sampling.eps, shares), 4 if sampling.attempts > attempts else 2
-        )  # attempts are dear
-        affordable = run.remaining / seconds_a_row  # infinite without a time limit
-        size = int(min(size * growth, most - sampling.drawn, affordable))
-        if sampling.source.n_rows <= min(sampling.drawn + size, whole_rows, affordable):
-            return _better(best, _fit_whole(sampling, run), sampling, run)
-        sampling.out_of_time = affordable < fresh.shape[0] / 2
-        if sampling.out_of_time or (sampling.attempts >= _ATTEMPTS and not run.timed):
-            break
-        training = stacked(training, fresh)
-    assert best is not None
-    return best
-
-
-def _round(
-    sampling: _Sampling, training: Any, fresh: Any, previous: Upper | None, shares: Shares, is_last: bool, run: Run
-) -> tuple[SubsampleFit, Upper]:
-    """Fit the training rows and bound the excess on the fresh ones. Only a last round proves what cannot reach eps."""
-    ball, rows = sampling.ball_around(training), _in_order(fresh)
-    sample = training[: _MAX_FIT_ROWS if sampling.source.kernel is None else _MAX_KERNEL_FIT_ROWS]
-    fit = sampling.fit(sample, ball, run.part(0.3), _FIT_EFFORT)
-    upper, lower = score(scorer_of_fit(fit, sample, ball), rows, shares, run.part(0.5)), 0.0
-    if upper.bound > sampling.eps and (is_last or upper.bound - upper.mean < sampling.eps):
-        # The plan must not depend on the fresh rows, so it aims at a forecast of their upper bound.
-        expected = (
-            previous.forecast(len(rows) / len(previous.losses), shares.upper)
-            if previous is not None and len(previous.losses)
-            else fit.loss + sampling.eps / 2
-        )
-        phase = run.part(1.0 if is_last else 0.5)
-        plan = Planner(sampling.family, _in_order(training), ball, len(rows), shares.lower, sampling.rng).choose(
-            expected - sampling.eps, budget_of(phase, _LOWER_EFFORT), phase.part(0.45), insist=is_last
-        )
-        proof = prove(plan, rows, ball, shares.lower, upper.bound - sampling.eps, sampling.rng, phase)
-        lower = proof.bound
-        if plan is not None:  # blocks that were solved to the end did not use all their effort
-            sampling.attempts += 1 if proof.estimate < (1 - 2 * TOL) * proof.ceiling else 0.5
-    lower = consistent(lower, "blocks", upper.bound - upper.hidden, shares)
-    return _result(
-        upper.bound - lower, sampling.delta, fit, lower, upper.bound, ball, upper.outside_share, sample
-    ), upper
-
-
-def _better(old: SubsampleFit | None, new: SubsampleFit, sampling: _Sampling, run: Run) -> SubsampleFit:
-    """With a fitted ball, a finished round always replaces the last: its rows may show what the old ball had hidden."""
-    if old is None or new.excess_bound < old.excess_bound or (sampling.ball_is_fitted and not run.stopped):
-        return new
-    return old
-
-
-def _growth(upper: Upper, eps: float, shares: Shares) -> int:
-    """How many times as many rows would leave at least half of eps for the lower bound, or need none at all."""
-    target = max(upper.mean + eps / 2, 0.9 * eps)
-    return next((factor for factor in (2, 3, 4, 6) if upper.forecast(factor, shares.upper / 2) <= target), 8)
-
-
-def _fit_whole(sampling: _Sampling, run: Run) -> SubsampleFit:
-    """With every row in hand nothing is left to chance: the excess is at most the solver's gap."""
-    numbers = np.arange(int(sampling.source.n_rows))
-    rows = sampling.checked(sampling.source.read(numbers), numbers)
-    ball = sampling.ball_around(rows)
-    loss = sampling.fit(rows, ball, run.part(0.2), 0.0).loss
-    fit = sampling.fit(rows, ball, run, None, tol=min(0.9 * sampling.eps / loss, 1.0) if loss else 1.0)
-    return _result(fit.loss - fit.lower_bound, 0.0, fit, fit.lower_bound, fit.loss, ball, 0.0, rows)
-
-
-def _fit_fixed(sampling: _Sampling, n: int, run: Run) -> SubsampleFit:
-    """Sections 8.1 and 8.2. Without a radius, a tenth of the rows fix the ball and are not fitted."""
-    if sampling.source.kernel is not None and n > MAX_GRAM_ROWS:
-        raise ValueError(f"n_samples is {n:,}, past the limit of {MAX_GRAM_ROWS:,} rows under a kernel")
-    aside = sampling.draw(max(n // 10, 1)) if sampling.radius is None else None
-    if aside is not None and not sampling.enclose(aside, run):
-        return sampling.unenclosed(aside, run)
-    rows = sampling.draw(n - sampling.drawn)
-    ball = sampling.ball_around(rows if aside is None else aside)
-    shares, size = Shares.of(sampling.delta, ball_is_fitted=ball.is_fitted), rows.shape[0]
-    fit = sampling.fit(rows, ball, run, None, tol=TOL)
-    excess = (
-        excess_risk(
-            sampling.family, size, shares.upper + shares.lower, radius=ball.limit, slack=fit.loss - fit.lower_bound
-        )
-        if ball.radius
-        else 0.0
-    )
-    projected, raw, outside = scorer_of_fit(fit, rows, ball).losses(rows)
-    if ball.kernel is not None:
-        fit = replace(fit, coefficients=fit.coefficients * ball.shrinkage(ball.distances(rows)))
-    return _result(
-        excess + max(float((raw - projected).mean()), 0.0),
-        sampling.delta,
-        fit,
-        0.0,
-        math.inf,
-        ball,
-        share_at_most(outside, size, shares.outside) if ball.is_fitted else 0.0,
-        rows,
-    )
+def _status(outcome: Outcome, sampling: Sampling, run: Run) -> Status:
+    if sampling.is_enough(outcome):
+        return Status.OPTIMAL if outcome.is_certain else Status.CONFIDENT
+    return run.status(math.inf, 0.0, otherwise=Status.TIME_LIMIT if sampling.out_of_time else Status.WORK_LIMIT)

@@ -1,0 +1,46 @@
+"""One budget of work for a whole call, in nominal seconds, and the parts of it that its phases get."""
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .._core.run import Run
+
+_DEFAULT = 20.0  # a longer wait suits few calls, and a larger budget can be asked for
+_LEAST = 0.05  # what a first fit and its score cost on a few thousand rows
+
+
+@dataclass
+class Budget:
+    """A part keeps the size that it was given, whatever other parts spend afterwards.
+
+    That matters to the guarantees: a phase that chooses must not learn of the held-out rows from the work that they
+    took, so its part is set aside before they are touched.
+    """
+
+    total: float
+    whole: "Budget | None" = None
+    spent: float = 0.0
+    fell_short: bool = False  # whether this or any part of it left work undone
+
+    @classmethod
+    def of(cls, run: Run) -> "Budget":
+        return cls(max(run.effort(_DEFAULT), _LEAST))
+
+    @property
+    def left(self) -> float:
+        return max(self.total - self.spent, 0.0)
+
+    def part(self, share: float, *, most: float = float("inf")) -> "Budget":
+        """This share of what is left. What it spends is charged here too."""
+        return Budget(min(share * self.left, most), self)
+
+    def spend(self, work: float = 0.0, *, fell_short: bool = False) -> None:
+        self.spent += work
+        self.fell_short |= fell_short
+        if self.whole is not None:
+            self.whole.spend(work, fell_short=fell_short)
+
+    def affordable(self, wanted: int, cost: Callable[[int], float]) -> int:
+        """The largest count up to `wanted` whose cost, which rises with it, is within what is left."""
+        return bisect.bisect_right(range(1, wanted + 1), self.left, key=cost)
