@@ -57,6 +57,7 @@ def draw(rng, rule):
 
 def write(rule, X, weights, k, path):
     """Keep the solver from the rules that it would try first."""
+    path.unlink(missing_ok=True)  # an attack may have left something that is no proof
     with contextlib.ExitStack() as patches:
         if rule != "enumeration":
             patches.enter_context(mock.patch.object(_proving, "_FEW_POINTS", 0))

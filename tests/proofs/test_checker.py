@@ -20,9 +20,9 @@ from exactfit.proofs import checker
 STORED = Path(__file__).with_name("stored")
 
 
-def stored(rule):
-    table = np.load(STORED / "inputs-1.npz")[rule]
-    return table[:, 1:], table[:, 0], dict(np.load(STORED / f"format-1-{rule}.npz"))
+def stored(rule, version=checker.FORMAT):
+    table = np.load(STORED / f"inputs-{version}.npz")[rule]
+    return table[:, 1:], table[:, 0], dict(np.load(STORED / f"format-{version}-{rule}.npz"))
 
 
 def checked(X, weights, arrays, folder):
@@ -31,9 +31,10 @@ def checked(X, weights, arrays, folder):
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_format_1_opens_and_withstands_forgery(rule, tmp_path):
-    X, weights, _ = stored(rule)
-    path = Path(shutil.copy(STORED / f"format-1-{rule}.npz", tmp_path))
+@pytest.mark.parametrize("version", range(1, checker.FORMAT + 1))
+def test_every_format_opens_and_withstands_forgery(rule, version, tmp_path):
+    X, weights, _ = stored(rule, version)
+    path = Path(shutil.copy(STORED / f"format-{version}-{rule}.npz", tmp_path))
     result = ef.verify(X, path, sample_weight=weights)
     best = optimum(X, weights, result.k)
     assert (result.method, result.same_data) == (rule, True)
@@ -61,7 +62,10 @@ def test_fuzzing(rule, tmp_path):
         ("pairs", "threshold", 0),
         ("semidefinite", "multipliers", 1.1),
         ("semidefinite", "strengths", 3),
-        ("line", "potentials", 1.001),
+        ("line", "penalty", 1.001),
+        ("line", "penalty", 3),
+        ("line", "starts", 0),
+        ("boxes", "rotation", 1.2),
         *((rule, "k", 2) for rule in ("pairs", "semidefinite", "line", "spectral")),
         ("spectral", "exponent", 2),
     ],
@@ -78,7 +82,7 @@ def test_a_block_counts_once_and_stretched_axes_gain_nothing(tmp_path):
     names = ("sizes", "members", "shares", "multipliers", "cut_counts", "cuts", "strengths")
     twice = {name: np.concatenate([arrays[name]] * 2) for name in names}
     assert checked(X, weights, arrays | twice, tmp_path).lower_bound <= best
-    X, weights, arrays = stored("enumeration")
+    X, weights, arrays = stored("enumeration", 1)
     result = checked(X, weights, arrays | {"axes": 1.2 * np.eye(4)}, tmp_path)
     assert 0.999 * result.loss <= result.lower_bound <= optimum(X, weights, 3)
 
@@ -86,10 +90,14 @@ def test_a_block_counts_once_and_stretched_axes_gain_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "changes", "complaint"),
     [
-        ("boxes", {"format": 2}, "has format 2"),
+        ("boxes", {"format": 3}, "has format 3"),
         ("boxes", {"shape": [9, 3]}, "for 9 rows and 3 columns, not 8 and 3"),
         ("boxes", {"merged": [0, 0, 1, 2, 3, 4, 5, 6]}, "merges rows that differ"),
-        ("boxes", {"axes": 1.9 * np.eye(3)}, "far from orthonormal"),
+        ("boxes", {"rotation": 1.9 * np.eye(3)}, "far from orthonormal"),
+        ("boxes", {"pivots": [0, 1, 2, 3], "rotation": np.eye(4)}, "too many axes"),
+        ("boxes", {"pivots": [0, 1, 8]}, "'pivots' is not within"),
+        ("boxes", {"merged": [-1] * 8}, "leaves out every row"),
+        ("line", {"starts": [0, 2, 0, 0, 0, 0, 0, 0], "merged": np.arange(8)}, "ends before it starts"),
         ("boxes", {"steps": [0, -1], "prices": np.ones((1, 8))}, "a case is left open"),
         ("boxes", {"prices": np.full((2, 8), np.nan)}, "'prices' is not within"),
         ("boxes", {"labels": np.arange(8)}, "'labels' is not within 0 and 2"),
@@ -135,10 +143,12 @@ def test_the_checker_stands_alone(tmp_path):
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     assert imported - sys.stdlib_module_names == {"numpy"}
-    assert len(source.splitlines()) <= 800
+    assert len(source.splitlines()) <= 1050
     np.savetxt(tmp_path / "X.csv", stored("boxes")[0], delimiter=",")
-    command = [sys.executable, "-I", shutil.copy(checker.__file__, tmp_path), "X.csv", STORED / "format-1-boxes.npz"]
+    command = [sys.executable, "-I", shutil.copy(checker.__file__, tmp_path), "X.csv", STORED / "format-2-boxes.npz"]
     assert json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)["gap"] < 1e-6
+    np.savetxt(tmp_path / "X.csv", stored("boxes")[0] + 1, delimiter=",")
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == checker.OTHER_DATA
 
 
 def test_verify_loads_no_compiled_module():

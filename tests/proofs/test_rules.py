@@ -118,4 +118,16 @@ def test_the_line_rule_finds_the_best_interval():
             for i, j in itertools.combinations(range(n + 1), 2)
         )
         exact = f[-1] - f[0] - 2 * best
-        assert exact - 1e-12 <= checker.line_bound(checker.Points(x[:, None], w, 0.0, Fraction(1)), 2, f) <= exact
+        line = checker.line_of(checker.Points(x[:, None], w, 0.0, Fraction(1)))
+        assert exact - 1e-12 <= checker.line_bound(line, 2, f) <= exact
+
+
+def test_potentials_add_up_along_their_starts():
+    rng = np.random.default_rng(0)
+    for n in range(1, 30):
+        x, w, starts = np.sort(rng.uniform(-1, 1, n)), rng.dirichlet(np.ones(n)), rng.integers(np.arange(n) + 1)
+        expected = [0.0]
+        for j, i in enumerate(starts, 1):
+            expected.append(expected[i] + 0.3 + w[i:j] @ (x[i:j] - np.average(x[i:j], weights=w[i:j])) ** 2)
+        line = checker.line_of(checker.Points(x[::-1, None], w[::-1], 0.0, Fraction(1)))
+        assert checker.potentials_of(line, starts, 0.3) == pytest.approx(expected)

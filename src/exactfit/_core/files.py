@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,3 +25,26 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+
+
+def write_or_rescue(path: Path, write: Callable[[Path], object]) -> None:
+    """If `write(path)` fails, as on a full disk, write a copy in a private temporary folder, which the error names."""
+    try:
+        write(path)
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror or error}"
+        try:
+            message += f"; it was saved as {_rescued(path.name, write)} instead"
+        except OSError:
+            message += "; nor could it be saved in the temporary folder"
+        raise (OSError(message) if error.errno is None else OSError(error.errno, message)) from error
+
+
+def _rescued(name: str, write: Callable[[Path], object]) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="exactfit-"))
+    try:
+        write(folder / name)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    return folder / name

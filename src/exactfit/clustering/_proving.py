@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import moments
-from .._core.files import check_writable
+from .._core.files import write_or_rescue
 from .._core.results import Status
 from .._core.rounding import inner_tolerance
 from .._core.run import Run
@@ -16,22 +16,28 @@ from .._core.types import Floats, Indices, Kernel, Seed
 from .._solve.ledger import Bound, Ledger
 from ..proofs import checker, writer
 from ..proofs._verify import dense_rows, proof_path
-from ..proofs.writer import Argument, Frame, Written
+from ..proofs.writer import Frame, Written
 from . import _engines
-from ._problem import _FAR_APART, KMeansProblem
+from ._problem import KMeansProblem
 from ._search import Search
 from .bounds import spectral
 from .bounds.prices import Case, Priced, PriceEvidence
 from .exact import engine as exact
 
-_SOLVING = 0.6  # the share of a time limit that is not kept for writing
+_SOLVING = 0.6  # the share of a time limit that is not kept for writing, which repeats the last pricing on one thread
+_FITTING = 0.4  # the share of that, or of the work, for the first clustering
+_BEFORE_ENUMERATION = 0.7  # the engines' share of the time left, where enumeration can follow
 _AIM = 0.98  # of the tolerance, since the checker's margins are wider than the solver's
-_NEGLIGIBLE_MASS = 1e-60
-_MAX_REDUCED_ROWS = 600  # wide input with at most so many points is searched in their span
-_MAX_SPECTRAL_PRODUCTS = 2e10
-_FEW_POINTS = 32  # are enumerated first
-_FIRST_NODES, _NODES_PER_SECOND, _MOST_NODES = 1 << 18, 1 << 20, 1 << 24
+_NEGLIGIBLE_MASS = 1e-60  # a lighter point is left out, well before the checker's products of masses underflow
+_UNRESOLVED = 1e-24  # a loss below this share of the variance is within the checker's margins, so the search stops
+_MAX_REDUCED_ROWS = 600  # wide input with at most so many points is searched in their span, found in n^2 m work
+_MAX_SPECTRAL_PRODUCTS = 2e10  # about a second, which no limit can interrupt
+_FEW_POINTS = 32  # are enumerated first, since that often ends the search before an engine has set itself up
+_FIRST_NODES = 1 << 18  # for that try
+_NODES_PER_SECOND = 1 << 20  # of the work limit, for the last try
+_MOST_NODES = 1 << 24  # which keeps the checker to some seconds
 _SINGLE_GAP = 1e-5  # a wider gap does not feel multipliers in single precision
+_LEAST_SINGLE = 1e-20  # smaller multipliers could underflow there
 
 
 class _CheckableSearch(Search):
@@ -40,12 +46,10 @@ class _CheckableSearch(Search):
     source: tuple[Floats, Floats, Frame]  # the rows, their weights, and the way from them to the points
 
     def prove(self, bound: Bound) -> None:
-        if (
-            bound.method == "separation"
-            and bound.value > self.lower_bound
-            and (found := writer.separation(*self.source, self.k, self.labels))
-        ):
-            bound = Bound(found.argument.bound, bound.method, evidence=found)
+        if bound.method == "separation" and bound.value > self.lower_bound:
+            written = writer.separation(*self.source, self.k, self.labels)
+            if written:
+                bound = Bound(written.argument.bound, bound.method, evidence=written)
         if bound.evidence:
             super().prove(bound)
 
@@ -74,8 +78,9 @@ class ProvingProblem(KMeansProblem):
             if refused:
                 raise ValueError(f"proof cannot be combined with {reason}")
         self._path = Path(proof_path(proof))
-        check_writable(self._path)
-        self._X, self._weights = dense_rows(X), np.ones(X.shape[0]) if weights is None else weights
+        writer.check_destination(self._path)
+        self._X = dense_rows(X)
+        self._weights = np.ones(X.shape[0]) if weights is None else weights
         self._settings: dict[str, Any] = {
             "k": k,
             "tol": tol,
@@ -103,71 +108,84 @@ class ProvingProblem(KMeansProblem):
         run.hold_blas()
         solving = run.part(_SOLVING)
         self._fit(solving, effort, rng, given)
-        proof, kept = None, np.flatnonzero(self.rows.masses > _NEGLIGIBLE_MASS)
-        if len(kept) > self.k and self.ledger.loss > 0:
-            frame = self._frame(kept)
-            search = self._prove(frame, kept, solving, effort, rng)
-            self.ledger.limit = Status.TIME_LIMIT if run.timed and solving.stopped else search.limit
-            if (bound := search.bounds[0]).evidence:
-                with Run() as unhurried:  # a run that has stopped still gets its proof
-                    proof = self._written(bound, frame, search, unhurried)
-                self.ledger.prove(Bound(proof.points.bound_on_rows(proof.argument.bound), bound.method))
-        writer.save(
-            self._path,
-            self._X,
-            self._weights,
-            self.k,
-            self.best.labels if given is None else given,
-            self._settings,
-            proof,
-        )
+        proof = self._proof(run, solving, effort, rng)
+        labels = self.best.labels if given is None else given
+        contents = self._X, self._weights, self.k, labels, self._settings, proof
+        write_or_rescue(self._path, lambda path: writer.save(path, *contents))
+
+    def _proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
+        """Search, and give the ledger the bound that the file will prove. None is for a bound of zero."""
+        kept = self._kept_points()
+        if len(kept) <= self.k or self.ledger.loss == 0:
+            return None
+        frame = self._frame(kept)
+        is_wide = len(kept) < self._X.shape[1] and len(kept) <= _MAX_REDUCED_ROWS
+        searched = frame.spanned(self._X, self._weights) if is_wide else frame
+        search = self._prove(frame, searched, kept, solving, effort, rng)
+        self.ledger.limit = Status.TIME_LIMIT if run.timed and solving.stopped else search.limit
+        bound = search.bounds[0]
+        if not bound.evidence:
+            return None
+        with Run() as unhurried:  # a run that has stopped still gets its proof
+            proof = self._written(bound.evidence, frame, searched, search.gap, unhurried)
+        self.ledger.prove(Bound(proof.points.bound_on_rows(proof.argument.bound), bound.method))
+        return proof
 
     def _fit(self, run: Run, effort: float | None, rng: np.random.Generator, given: Indices | None) -> None:
         """A quick clustering, by the means that cope with any rows. A bound met on the way is forgotten."""
-        quick = run.part(0.4)
+        quick = run.part(_FITTING)
         quick.timed = False
-        super().solve(quick, effort and effort / 3, rng, prove=False, given=given)
-        old, self.ledger = self.ledger, Ledger(self.ledger.name, self.ledger.tol)
+        super().solve(quick, effort and effort * _FITTING, rng, prove=False, given=given)
+        old = self.ledger
+        self.ledger = Ledger(old.name, old.tol)
         self.ledger.target = old.target
         self.ledger.record(old.loss)
 
-    def _frame(self, kept: Indices) -> Frame:
-        rows, merged = self.rows, np.full(len(self._X), -1)
-        merged[rows.counted] = np.arange(rows.size)[rows.point_of]
-        distinct = self._X[rows.row_of][kept]
-        origin = distinct[0] + rows.masses[kept] @ (distinct - distinct[0])
-        distinct -= origin
-        exponent = math.frexp(np.abs(distinct).max())[1]
-        wide = len(kept) < distinct.shape[1] and len(kept) <= _MAX_REDUCED_ROWS
-        axes = np.linalg.qr(np.ldexp(distinct, -exponent).T)[0] if wide else np.empty((len(origin), 0))
-        if wide:
-            exponent += math.frexp(np.abs(np.ldexp(distinct, -exponent) @ axes).max())[1]
-        return Frame(merged, origin, exponent, axes).ordered(kept)
+    def _kept_points(self) -> Indices:
+        """The points that count, shuffled by their places in X.
 
-    def _prove(self, frame: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator) -> Search:
-        points, k = frame.points(self._X, self._weights), self.k
-        (n, r), scale = points.coordinates.shape, math.ldexp(1.0, frame.exponent)
-        search = _CheckableSearch(
-            points.coordinates, points.masses, k, _AIM * inner_tolerance(self.ledger.tol), rng, unit=scale * scale
-        )
-        search.keeps_evidence, search.source = True, (self._X, self._weights, frame)
+        `Rows` orders them by a hash of their values. A file that showed that order would tell part of each row's hash.
+        """
+        kept = np.flatnonzero(self.rows.masses > _NEGLIGIBLE_MASS)
+        places = np.arange(len(self._X))[self.rows.row_of][kept]
+        return np.random.default_rng(0).permutation(kept[np.argsort(places)])
+
+    def _frame(self, kept: Indices) -> Frame:
+        """In the rows' own columns, scaled so that no point is farther than 1 from the origin on any axes."""
+        rows = self.rows
+        merged = np.full(len(self._X), -1)
+        merged[rows.counted] = np.arange(rows.size)[rows.point_of]
+        merged = Frame(merged, 0).ordered(kept).merged
+        offsets = self._X[merged >= 0] - checker.origin_of(self._X, self._weights, merged)
+        exponent = math.frexp(np.abs(offsets).max())[1]  # first this, so that the squares cannot underflow
+        radius = math.sqrt(checker.squares(np.ldexp(offsets, -exponent)).max())
+        return Frame(merged, exponent + math.frexp(radius)[1])
+
+    def _prove(
+        self, frame: Frame, searched: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator
+    ) -> Search:
+        """The search works in `searched`, which is `frame` on fewer axes if the rows are wide."""
+        points, k = searched.points(self._X, self._weights), self.k
+        n, r = points.coordinates.shape
+        scale = math.ldexp(1.0, frame.exponent)
+        tol = _AIM * inner_tolerance(self.ledger.tol)
+        search = _CheckableSearch(points.coordinates, points.masses, k, tol, rng, unit=scale * scale)
+        search.keeps_evidence = True
+        search.source = self._X, self._weights, frame
         search.target = None if self.ledger.target is None else self.ledger.target / scale / scale
-        search.floor = _FAR_APART**4 * float(points.masses @ moments.squared_norms(points.coordinates))
+        search.floor = _UNRESOLVED * float(points.masses @ moments.squared_norms(points.coordinates))
         search.offer(self.best.labels[self.rows.row_of][kept])
-        if k == 1 or (k <= r <= checker.MAX_ORDER and r * r * (n + 10 * r) <= _MAX_SPECTRAL_PRODUCTS):
-            argument = writer.spectral(points, k)
-            search.prove(
-                Bound(
-                    argument.bound, "variance" if k == 1 else spectral.METHOD, evidence=Written(frame, points, argument)
-                )
-            )
+        spectral_is_cheap = r <= checker.MAX_ORDER and r * r * (n + 10 * r) <= _MAX_SPECTRAL_PRODUCTS
+        if k == 1 or (k <= r and spectral_is_cheap):
+            written = Written(searched, points, writer.spectral(points, k))
+            search.prove(Bound(written.argument.bound, "variance" if k == 1 else spectral.METHOD, evidence=written))
         if k > 1 and n <= _FEW_POINTS and not search.done:
             self._enumerate(frame, search, _FIRST_NODES, run)
         if k > 1 and r == 1 and not search.done:
-            self._prove_line(frame, search, run)
+            self._prove_line(frame, points, search, run)
         elif k > 1 and not search.done:
             small = n <= checker.MAX_ENUMERATED
-            _engines.solve(search, run.part(0.7 if small else 1.0), effort)
+            _engines.solve(search, run.part(_BEFORE_ENUMERATION if small else 1.0), effort)
             if small and not (search.done or run.stopped):
                 nodes = _MOST_NODES if effort is None else min(effort * _NODES_PER_SECOND, _MOST_NODES)
                 self._enumerate(frame, search, int(nodes), run)
@@ -190,30 +208,41 @@ class ProvingProblem(KMeansProblem):
         search.offer(labels[np.argsort(order)])
         search.prove(Bound(argument.bound, "enumeration", evidence=Written(frame, points, argument)))
 
-    def _prove_line(self, frame: Frame, search: Search, run: Run) -> None:
+    def _prove_line(self, frame: Frame, points: checker.Points, search: Search, run: Run) -> None:
         """What one more cluster would save is a penalty under which k are best."""
-        points, weights, k = search.points, search.weights, self.k
-        if search.target is not None or search.tol > 1e-6:
-            search.offer(exact.solve(points, weights, k, 0.0, run, math.inf)[0])
-        order = np.argsort(points[:, 0])
-        more = exact.solve(points[order], weights[order], k + 1, 0.0, run, math.inf)[1].value
-        frame = frame.ordered(order)
-        ascending = frame.points(self._X, self._weights)
-        argument = writer.line(ascending, k, max(search.loss - more, 0.0))
-        search.prove(Bound(argument.bound, "dynamic programming", evidence=Written(frame, ascending, argument)))
+        x, weights, k = search.points, search.weights, self.k
+        if search.target is not None or search.tol > 1e-6:  # the first clustering may not be the optimum
+            search.offer(exact.solve(x, weights, k, 0.0, run, math.inf)[0])
+        with_one_more = exact.solve(x, weights, k + 1, 0.0, run, math.inf)[1].value
+        argument = writer.line(points, k, max(search.loss - with_one_more, 0.0))
+        search.prove(Bound(argument.bound, "dynamic programming", evidence=Written(frame, points, argument)))
 
-    def _written(self, bound: Bound, frame: Frame, search: Search, run: Run) -> Written:
+    def _written(self, evidence: Any, frame: Frame, searched: Frame, gap: float, run: Run) -> Written:
         """The arrays for an engine's evidence."""
-        evidence = bound.evidence
-        if isinstance(evidence, PriceEvidence):
-            frame = frame.ordered(evidence.layout.order).turned(evidence.layout.plan.axes)
-            points = frame.points(self._X, self._weights)
-            return Written(frame, points, _by_prices(evidence.root, points, self.k, run))
         if isinstance(evidence, Written):
             return evidence
+        if isinstance(evidence, PriceEvidence):
+            return self._by_prices(evidence, frame, searched, run)
         points = frame.points(self._X, self._weights)
-        single = search.gap > _SINGLE_GAP and max(block.multipliers.max() for block in evidence) > 1e-20
+        single = gap > _SINGLE_GAP and max(block.multipliers.max() for block in evidence) > _LEAST_SINGLE
         return Written(frame, points, writer.semidefinite(points, self.k, evidence, np.float32 if single else float))
+
+    def _by_prices(self, evidence: PriceEvidence, frame: Frame, searched: Frame, run: Run) -> Written:
+        """Branch no further than the weakest case needs. The others can then afford higher ceilings and less work."""
+        X, weights, k = self._X, self._weights, self.k
+        target = _bound_of(evidence.root)
+        steps, boxes, leaves = _pruned(evidence.root, target)
+        thresholds = [leaf.ceilings + (leaf.bound - target) / k for leaf in leaves]
+        order = evidence.layout.order
+        if not boxes and leaves[0].by_pairs:  # they need only distances, and prices that hold on some axes hold on all
+            frame = frame.ordered(order)
+            points = frame.points(X, weights)
+            return Written(frame, points, writer.pairs(points, k, leaves[0].prices, float(thresholds[0][0]), run.stop))
+        # Boxes do not need the layout's order, which would tell where each row lies.
+        frame = searched.ordered(np.sort(order)).turned(X, weights, evidence.layout.plan.axes)
+        points = frame.points(X, weights)
+        prices = [leaf.prices[np.argsort(order)] for leaf in leaves]
+        return Written(frame, points, writer.boxes(points, k, steps, boxes, prices, thresholds, run.stop))
 
 
 def _bound_of(case: Case) -> float:
@@ -221,9 +250,9 @@ def _bound_of(case: Case) -> float:
     return max(own, min(map(_bound_of, case.children))) if case.children else own
 
 
-def _by_prices(root: Case, points: checker.Points, k: int, run: Run) -> Argument:
-    """Branch no further than the weakest case needs. The others can then afford higher ceilings, and smaller trees."""
-    target, stack = _bound_of(root), [root]
+def _pruned(root: Case, target: float) -> tuple[list[int], list[Floats], list[Priced]]:
+    """The steps and boxes of the branches, depth first, down to the cases that reach `target`; and those cases."""
+    stack = [root]
     steps: list[int] = []
     boxes: list[Floats] = []
     leaves: list[Priced] = []
@@ -237,7 +266,4 @@ def _by_prices(root: Case, points: checker.Points, k: int, run: Run) -> Argument
             steps.append(case.branch[0])
             boxes.append(case.branch[1])
             stack += case.children[::-1]
-    thresholds = [leaf.ceilings + (leaf.bound - target) / k for leaf in leaves]
-    if not boxes and leaves[0].by_pairs:
-        return writer.pairs(points, k, leaves[0].prices, float(thresholds[0][0]), run.stop)
-    return writer.boxes(points, k, steps, boxes, [leaf.prices for leaf in leaves], thresholds, run.stop)
+    return steps, boxes, leaves

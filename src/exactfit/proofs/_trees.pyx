@@ -1,4 +1,4 @@
-"""The searches that find a proof's hints: trees of splits for given prices, trees of assignments, and potentials.
+"""The searches that find a proof's hints: trees of splits for given prices, trees of assignments, and intervals.
 
 Nothing here has to be right for a proof to be sound. Each search follows the checker's rule step by step, with a little
 more margin, so that the checker reaches the bound that the search reports. Trees are searched depth first, and
@@ -18,15 +18,15 @@ from . import checker
 
 
 cdef enum:
-    TILT_STEPS = 5
+    TILT_STEPS = 5      # subgradient steps at a node: more make the tree smaller, and each node dearer
     FEW_UNDECIDED = 3   # so few points are decided one by one, in place of splitting the box
-    POLL_WORK = 100_000
+    POLL_WORK = 100_000  # entries between looks at the stop flag, which reads the clock
 
 cdef enum:  # a box's vectors
     LOW, HIGH, LOW_CUTS, HIGH_CUTS, MIDDLE, MOMENT, TILT, VECTORS
 
-cdef double OVERSHOOT = 2       # of the step that would bring a linear bound down to the threshold
-cdef double LONGEST_STEP = 4
+cdef double OVERSHOOT = 2        # of the step that would bring a linear bound down to the threshold
+cdef double LONGEST_STEP = 4     # so that a nearly flat slope does not throw the tilt far out of the box
 cdef double TINY = checker.TINY, TILT_UNIT = checker.TILT_UNIT
 cdef Py_ssize_t MAX_DEPTH = checker.MAX_DEPTH
 
@@ -311,22 +311,27 @@ cdef class BoxForest(Forest):
 @cython.final
 cdef class PairForest(Forest):
     """See `checker.by_pairs`. A node's lists are one row of `candidates` and `links`, which it overwrites."""
-    cdef readonly double rise
+    cdef double rise
     cdef const double[::1] alone, masses
     cdef const double[:, ::1] pairs
     cdef int[:, ::1] candidates
     cdef double[:, ::1] links
 
     def __init__(self, alone, pairs, masses, Py_ssize_t most, StopFlag stop):
-        cdef Py_ssize_t first, j, n = len(masses)
+        n = len(masses)
         Forest.__init__(self, most, 3 * n, stop)
         self.alone, self.pairs, self.masses = alone, pairs, masses
         self.candidates, self.links = np.empty((n + 1, n), np.intc), np.empty((n + 1, n))
+
+    def grow(self):
+        """Add every point's tree, and return how far the threshold must rise to be a ceiling."""
+        cdef Py_ssize_t first, j, n = self.masses.shape[0]
         with nogil:
             for first in range(n):
                 for j in range(first + 1, n):
                     self.candidates[0, j - first - 1], self.links[0, j - first - 1] = j, self.pairs[first, j]
                 self.explore(0, 0, n - first - 1, self.alone[first], self.masses[first])
+        return self.rise
 
     cdef void explore(self, Py_ssize_t row, Py_ssize_t depth, Py_ssize_t count, double value,
                       double mass) noexcept nogil:
@@ -362,22 +367,26 @@ cdef class AssignmentTree(Forest):
 
     `labels` holds a clustering of those points whose cost is below `cost`, and gets the best one.
     """
-    cdef readonly double bound
     cdef const double[:, ::1] costs
     cdef const double[::1] masses, bounds
     cdef double[::1] sums, loads
     cdef Py_ssize_t[::1] labels, current
     cdef Py_ssize_t first
-    cdef double best, share
+    cdef double best, share, bound
 
     def __init__(self, costs, masses, bounds, Py_ssize_t k, Py_ssize_t first, labels, double cost, double tol,
                  Py_ssize_t most, StopFlag stop):
         Forest.__init__(self, most, len(masses) * k + 1, stop)
         self.costs, self.masses, self.bounds, self.labels, self.first = costs, masses, bounds, labels, first
         self.sums, self.loads, self.current = np.zeros(k), np.zeros(k), np.zeros_like(labels)
-        self.best, self.share, self.bound, self.loads[0] = cost, 1 - tol, INFINITY, masses[first]
+        self.best, self.share, self.bound = cost, 1 - tol, INFINITY
+
+    def grow(self):
+        """Search the tree, and return the bound that it proves."""
+        self.loads[0] = self.masses[self.first]
         with nogil:
-            self.explore(first + 1, 1)
+            self.explore(self.first + 1, 1)
+        return self.bound
 
     cdef void explore(self, Py_ssize_t t, Py_ssize_t used) noexcept nogil:
         cdef Py_ssize_t c, i, n = self.masses.shape[0], node = self.add(t - self.first - 1, 0, n)
@@ -416,21 +425,24 @@ cdef inline double through(const Line *line, Py_ssize_t i, Py_ssize_t j) noexcep
     return line.potentials[i] + (line.seconds[j] - line.seconds[i] - center * (2 * moment - center * mass))
 
 
-def potentials(const double[::1] x, const double[::1] masses, const double[::1] moments, const double[::1] seconds,
-               double penalty):
-    """For each j, the least cost of the first j sorted points if every cluster costs `penalty` more.
+def best_starts(const double[::1] x, const double[::1] masses, const double[::1] moments, const double[::1] seconds,
+                double penalty):
+    """For j from 1, where the last cluster starts in the best clustering of the first j sorted points, if every cluster
+    costs `penalty` more.
 
     A queue holds the starts that may yet be best, each with the first end for which it is.
     """
     cdef Py_ssize_t j, low, high, middle, head = 0, tail = 0, n = x.shape[0]
-    result = np.zeros(n + 1)
-    cdef double[::1] f = result
+    result = np.zeros(n, np.intp)
+    cdef Py_ssize_t[::1] best = result
+    cdef double[::1] f = np.zeros(n + 1)
     cdef Py_ssize_t[::1] starts = np.zeros(n + 1, np.intp), ends = np.ones(n + 1, np.intp)
     cdef Line line = Line(&x[0], &masses[0], &moments[0], &seconds[0], &f[0])
     with nogil:
         for j in range(1, n + 1):
             while head < tail and ends[head + 1] <= j:
                 head += 1
+            best[j - 1] = starts[head]
             f[j] = through(&line, starts[head], j) + penalty
             while tail > head and through(&line, j, ends[tail]) <= through(&line, starts[tail], ends[tail]):
                 tail -= 1

@@ -2,8 +2,8 @@
 
     python checker.py DATA PROOF [WEIGHTS]
 
-DATA and WEIGHTS are .npy or comma-separated files. The loss is the weighted mean squared distance from a row to its
-centre. The format is described in docs/proofs.md.
+DATA is a .npy file, a plain text table, or the .npz file that `exactfit verify --save-data` writes for any other. The
+loss is the weighted mean squared distance from a row to its centre. The format is described in docs/proofs.md.
 
 Nothing in a proof is believed. It holds only free choices, such as prices, multipliers and where to split a box, and
 each rule below is true for any of them. So a wrong file can only be refused or give a weak bound.
@@ -14,6 +14,7 @@ most 1 and the file's numbers at most 1e30, so nothing overflows, and TINY cover
 LAPACK returns is believed either. This file shares no code with the solver, on purpose.
 """
 
+import csv
 import hashlib
 import json
 import math
@@ -26,16 +27,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT = 1
+FORMAT = 2
+OTHER_DATA = 3  # the exit code if the proof was written for other rows or weights
+
+# The margins for rounding rest on these.
 EPS = 2.0**-52
 TINY = 1e-200
-LARGEST = 1e30
+LARGEST = 1e30  # of the file's numbers
+LARGEST_COORDINATE = 1e6
 LEAST_MASS = 1e-100  # a lighter point counts as absent, which can only lower the optimum
+
+# These limit the memory and time that a forged file can ask for.
 MAX_ORDER = 4096  # of a square matrix
 MAX_DEPTH = 400  # of a tree of boxes
 MAX_ENUMERATED = 64  # points
-TILT_UNIT = 1 / 64  # of a box's greatest half width
-BATCH = 1 << 16  # numbers that are worked on together
+MAX_BOX_ENTRIES = 1 << 26  # over all cases
+
+TILT_UNIT = 1 / 64  # of a box's greatest half width; part of the format
+BATCH = 1 << 16  # numbers that are worked on together: enough to hide NumPy's overhead, and few enough to stay in cache
 
 Array = np.ndarray
 Group = tuple[int, Array]  # so many centres lie in the union of these boxes, of shape (boxes, 2, r)
@@ -62,10 +71,8 @@ def require(condition: Any, complaint: str) -> None:
 class Proof:
     """The arrays of an .npz file. Each one's size is checked before it is read."""
 
-    def __init__(self, archive: zipfile.ZipFile, file_size: int) -> None:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        unpacked = sum(entry.file_size for entry in archive.infolist())
-        require(unpacked <= (1 << 26) + 100 * file_size, f"it would unpack to {unpacked:,} bytes")
 
     def _read(self, name: str, kinds: str, shape: tuple[int | None, ...]) -> Array:
         try:
@@ -78,10 +85,10 @@ class Proof:
                 found, fortran, dtype = np.lib.format.read_array_header_1_0(file)
                 if dtype.kind not in kinds or dtype.itemsize > 8:
                     raise ValueError(f"it has the type {dtype}")
-                if len(found) != len(shape) or any(
-                    not 0 <= size < 1 << 40 or wanted not in (None, size)
-                    for size, wanted in zip(found, shape, strict=True)
-                ):
+                fits = len(found) == len(shape) and all(
+                    0 <= size < 1 << 40 and wanted in (None, size) for size, wanted in zip(found, shape, strict=True)
+                )
+                if not fits:
                     raise ValueError(f"it has the shape {found}, not {shape}".replace("None", "any"))
                 size = math.prod(found) * dtype.itemsize
                 if size != entry.file_size - file.tell():
@@ -106,6 +113,9 @@ class Proof:
         values = self._read(name, "f", shape).astype(np.float64)
         require(((low <= values) & (values <= high)).all(), f"{name!r} is not within {low:g} and {high:g}")
         return values
+
+    def version(self) -> int:
+        return int(self.integers("format", (), 1, 1 << 31))
 
     def text(self, name: str) -> str:
         return self.integers(name, (None,), 0, 127).astype(np.uint8).tobytes().decode()
@@ -140,10 +150,70 @@ def squares(vectors: Array) -> Array:
     return np.einsum("ij,ij->i", vectors, vectors)
 
 
+def in_parts(values: Array, counts: Array) -> list[Array]:
+    return np.split(values, counts.cumsum()[:-1])
+
+
 def shares_of(weights: Array) -> Array:
     """The weights over their sum, each off by less than (their number + 2) EPS of itself, or by an underflow."""
     scaled = weights / weights.max()
     return scaled / scaled.sum()
+
+
+def origin_of(X: Array, weights: Array, merged: Array) -> Array:
+    """The mean of the rows that are not left out. Running sums have one order, so its bits are the same everywhere."""
+    rows = np.flatnonzero((merged >= 0) & (weights > 0))
+    require(len(rows), "it leaves out every row")
+    shares = weights[rows] / weights[rows].max()
+    shares /= shares.cumsum()[-1]
+    anchor = X[rows[shares.argmax()]]
+    terms = (X[rows] - anchor) * shares[:, None]
+    return anchor + terms.cumsum(axis=0, out=terms)[-1]
+
+
+def scaled_offsets(rows: Array, origin: Array, exponent: int) -> Array:
+    with np.errstate(over="ignore"):
+        offsets = np.ldexp(rows - origin, -exponent)
+    require((np.abs(offsets) <= LARGEST_COORDINATE).all(), "its origin and scale do not suit the rows")
+    return offsets
+
+
+def basis_of(vectors: Array) -> Array:
+    """As columns, what Gram-Schmidt makes of these rows: with a positive diagonal, a QR factorisation is unique.
+
+    If each vector is the farthest from the span of the earlier ones, then a column is as uncertain as the data is thin
+    in that direction, so the points' coordinates are the same to rounding under any LAPACK.
+    """
+    basis, triangle = np.linalg.qr(vectors.T)
+    return basis * np.where(triangle.diagonal() < 0, -1.0, 1.0)
+
+
+def derived_points(X: Array, weights: Array, merged: Array, exponent: int, pivots: Array, rotation: Array) -> Points:
+    """About the rows' mean, and on the basis that the rows `pivots` give, if any, times `rotation`, if any.
+
+    The origin and the axes are made of rows, so a file that held them would give those rows away.
+    """
+    origin = origin_of(X, weights, merged)
+    axes = np.empty((X.shape[1], 0))
+    if len(pivots):
+        axes = basis_of(scaled_offsets(X[pivots], origin, exponent))
+    if rotation.size:
+        axes = axes @ rotation
+    return points_of(X, weights, merged, origin, exponent, axes)
+
+
+def read_points(proof: Proof, X: Array, weights: Array) -> Points:
+    n, m = X.shape
+    merged = proof.indices("merged", (n,), -1, n - 1)
+    exponent = int(proof.integers("exponent", (), -1100, 1100))
+    if proof.version() == 1:
+        axes = proof.floats("axes", (m, None), -2, 2)
+        require(axes.shape[1] <= min(m, MAX_ORDER), "it has too many axes")
+        return points_of(X, weights, merged, proof.floats("origin", (m,), -1e300, 1e300), exponent, axes)
+    pivots = proof.indices("pivots", (None,), 0, n - 1)
+    rotation = proof.floats("rotation", (len(pivots), None), -2, 2)
+    require(rotation.shape[1] <= len(pivots) <= min(m, MAX_ORDER), "it has too many axes")
+    return derived_points(X, weights, merged, exponent, pivots, rotation)
 
 
 def points_of(X: Array, weights: Array, merged: Array, origin: Array, exponent: int, axes: Array) -> Points:
@@ -160,26 +230,30 @@ def points_of(X: Array, weights: Array, merged: Array, origin: Array, exponent: 
     require(len(rows) == len(one_row) or (distinct[merged[rows]] == X[rows]).all(), "it merges rows that differ")
     masses = np.bincount(merged[rows], shares_of(weights)[rows])
     masses[masses < LEAST_MASS] = 0
-    with np.errstate(over="ignore"):
-        shifted = np.ldexp(distinct - origin, -exponent)
-    require((np.abs(shifted) <= 1e6).all(), "its origin and scale do not suit the rows")
+    shifted = scaled_offsets(distinct, origin, exponent)
     spread = math.sqrt(masses @ squares(shifted))
-    blur, stretch = 2 * EPS * spread, 1.0
+    blur = 2 * EPS * spread
+    stretch = 1.0  # at least the norm of A'A
     if axes.size:
-        size, error = float(squares(axes).sum()), 2 * (m + axes.shape[1] + 2) * EPS
-        stretch = max(float(np.abs(axes.T @ axes).sum(axis=1).max()) * (1 + error) + error * size, 1.0)
-        require(stretch <= 2, "its axes are far from orthonormal")
-        shifted, blur = shifted @ axes, (m + 4) * EPS * math.sqrt(size) * spread
+        size = float(squares(axes).sum())
+        error = 2 * (m + axes.shape[1] + 2) * EPS
+        row_sum = float(np.abs(axes.T @ axes).sum(axis=1).max())
+        require(row_sum < 2, "its axes are far from orthonormal")
+        stretch = max(row_sum * (1 + error) + error * size, 1.0)
+        shifted = shifted @ axes
+        blur = (m + 4) * EPS * math.sqrt(size) * spread
     unit = Fraction(4) ** exponent / Fraction(stretch) * (1 - (2 * len(X) + 8) * Fraction(EPS))
     return Points(np.ascontiguousarray(shifted), masses, blur + math.sqrt(TINY), unit)
 
 
 def loss_of(X: Array, weights: Array, labels: Array) -> float:
     """At least the loss of some centres, one for each label. They are the clusters' means, as nearly as can be."""
-    X, labels, shares = X[weights > 0], labels[weights > 0], shares_of(weights)[weights > 0]
-    shares = np.maximum(shares, sys.float_info.min)
+    counted = weights > 0
+    X, labels = X[counted], labels[counted]
+    shares = np.maximum(shares_of(weights)[counted], sys.float_info.min)
     _, first, labels = np.unique(labels, return_index=True, return_inverse=True)
-    anchors, within = X[first], shares / np.bincount(labels, shares)[labels]
+    anchors = X[first]  # about one of its rows, a cluster of equal rows costs exactly zero
+    within = shares / np.bincount(labels, shares)[labels]
     means = np.stack([np.bincount(labels, within * column) for column in (X - anchors[labels]).T], axis=1)
     residuals = X - (anchors + means)[labels]
     if not residuals.any():
@@ -237,7 +311,8 @@ def price_bound(masses: Array, prices: Array, counts: list[int], ceilings: Any) 
 
 def branches(groups: list[Group], index: int, box: Array) -> list[list[Group]]:
     """Either one of this group's centres is in the box, or none is. A case with nowhere to put a centre is left out."""
-    (count, pieces), before, after = groups[index], groups[:index], groups[index + 1 :]
+    count, pieces = groups[index]
+    before, after = groups[:index], groups[index + 1 :]
     common = np.stack([np.maximum(pieces[:, 0], box[0]), np.minimum(pieces[:, 1], box[1])], axis=1)
     meets = (common[:, 0] <= common[:, 1]).all(axis=1)
     outside, rest = [pieces[~meets]], pieces[meets]
@@ -247,17 +322,17 @@ def branches(groups: list[Group], index: int, box: Array) -> list[list[Group]]:
             slabs[:, 1 - side, axis] = rest[sticks_out, side, axis] = box[side, axis]
             outside.append(slabs)
     one = (1, common[meets])
-    cases = [
-        [*before, one, *after] if count == 1 else [*before, (count - 1, pieces), *after, one],
-        [*before, (count, np.concatenate(outside)), *after],
-    ]
-    return [case for case in cases if all(len(boxes) for _, boxes in case)]
+    with_one = [*before, one, *after] if count == 1 else [*before, (count - 1, pieces), *after, one]
+    with_none = [*before, (count, np.concatenate(outside)), *after]
+    return [case for case in (with_one, with_none) if all(len(boxes) for _, boxes in case)]
 
 
 def cases_of(k: int, steps: Array, boxes: Array, most: float = math.inf) -> Iterator[list[Group]]:
     """Cases that together hold every choice of k centres. Depth first, a step branches on a group or, if -1, ends."""
     require((boxes[:, 0] <= boxes[:, 1]).all(), "a box is inside out")
-    stack, unused, made = [[(k, np.full((1, 2, boxes.shape[2]), [[-np.inf], [np.inf]]))]], iter(boxes), 0
+    anywhere = np.full((1, 2, boxes.shape[2]), [[-np.inf], [np.inf]])
+    stack, unused = [[(k, anywhere)]], iter(boxes)
+    made = 0  # numbers held in boxes, and some for each group's own overhead
     for step in steps:
         require(stack and step < len(stack[-1]), "a branch names no case or no group")
         groups = stack.pop()
@@ -278,7 +353,7 @@ def root_boxes(pieces: Array, points: Array) -> tuple[Array, Array]:
     return pieces.clip(low, high), np.stack([pieces[:, 0] > low, pieces[:, 1] < high], axis=1)
 
 
-class Boxes:
+class Boxes(NamedTuple):
     """Ceilings on the profit of a cluster whose centre is in a root box, by splitting that box.
 
     Take the best such centre c. Its cluster S is the points with |x - c|^2 < p, and c is S's mean moved into the root
@@ -293,91 +368,100 @@ class Boxes:
     surplus would bring the bound down to the threshold.
     """
 
-    def __init__(self, proof: Proof, points: Points, prices: Array, thresholds: Array, roots: int) -> None:
-        self.points, self.masses, self.prices = points.coordinates, points.masses, prices
-        self.thresholds, self.ceilings = thresholds, thresholds.copy()
-        n, r = self.points.shape
-        self.splits = proof.indices("splits", (None,), -1, r + n - 1)  # none, an axis, or r + a point
-        self.tilts = proof.integers("tilts", (len(self.splits), r), -(1 << 15), 1 << 15)
-        self.first_child = first_children(2 * (self.splits >= 0), roots)
+    points: Array
+    masses: Array
+    prices: Array  # one row a case
+    thresholds: Array  # one a group
+    ceilings: Array  # one a group; they start at the thresholds, and `visit` raises them
+    splits: Array  # for each node: none, an axis, or r + a point
+    tilts: Array
+    first_child: Array
 
     def visit(self, nodes: Nodes, lists: Nodes) -> tuple[Nodes, Nodes]:
         """The inside points are held as `mass`, `moment` = sum w x and `value` = sum w (p - |x|^2), about `middle`."""
-        (n, r), size, depth = self.points.shape, len(nodes["id"]), int(nodes["depth"].max())
+        n, r = self.points.shape
+        size, depth = len(nodes["id"]), int(nodes["depth"].max())
         require(depth <= MAX_DEPTH, "a tree of boxes is too deep")
-        low, high = nodes["box"][:, 0], nodes["box"][:, 1]
-        middle = 0.5 * (low + high)
-        half, shift = np.maximum(high - middle, middle - low) * (1 + 16 * EPS), middle - nodes["middle"]
+        nodes, half = recentred(nodes)
         mass, threshold = nodes["mass"], self.thresholds[nodes["group"]]
-        value = nodes["value"] + 2 * (shift * nodes["moment"]).sum(axis=1) - mass * squares(shift)
-        moment = nodes["moment"] - mass[:, None] * shift
 
-        least, most = np.where(nodes["cuts"][:, 1], half, -np.inf), np.where(nodes["cuts"][:, 0], -half, np.inf)
-        tilt = np.minimum(np.maximum(self.tilts[nodes["id"]] * (TILT_UNIT * half.max(axis=1))[:, None], least), most)
+        least = np.where(nodes["cuts"][:, 1], half, -np.inf)
+        most = np.where(nodes["cuts"][:, 0], -half, np.inf)
+        tilt = self.tilts[nodes["id"]] * (TILT_UNIT * half.max(axis=1))[:, None]
+        tilt = np.minimum(np.maximum(tilt, least), most)
         bonus = (half * (half + 2 * np.abs(tilt))).sum(axis=1)
 
+        # From here on, one entry for each undecided point of each node.
         owner, point = np.repeat(np.arange(size), nodes["count"]), lists["point"]
-        w, p = self.masses[point], self.prices[nodes["case"][owner], point]
-        x, h = self.points.take(point, axis=0) - middle.take(owner, axis=0), half.take(owner, axis=0)
+        p = self.prices[nodes["case"][owner], point]
+        x = self.points.take(point, axis=0) - nodes["middle"].take(owner, axis=0)
+        h = half.take(owner, axis=0)
         near, far = squares(np.maximum(np.abs(x) - h, 0)), squares(np.abs(x) + h)
-        outside, inside = near * (1 - (r + 8) * EPS) > p + TINY, far * (1 + (r + 8) * EPS) + TINY < p
-        w = np.where(outside, 0.0, w)
+        outside = near * (1 - (r + 8) * EPS) > p + TINY
+        inside = far * (1 + (r + 8) * EPS) + TINY < p
+        w = np.where(outside, 0.0, self.masses[point])
         own, magnitude = w * (p - squares(x)), w * (p + far)
         surplus = own + w * (2 * np.einsum("ij,ij->i", x, tilt.take(owner, axis=0)) + bonus[owner])
 
         def total(terms: Array) -> Array:
             return np.bincount(owner, terms, size)
 
+        def admitting(nodes: Nodes, chosen: Array) -> Nodes:
+            at, terms = owner[chosen], {"mass": w, "value": own, "magnitude": magnitude}
+            sums = {name: np.bincount(at, terms[name][chosen], size) for name in terms}
+            moments = [np.bincount(at, column, size) for column in (w[chosen, None] * x[chosen]).T]
+            sums["moment"] = np.stack(moments, axis=1)
+            return nodes | {name: nodes[name] + sums[name] for name in sums}
+
         # `magnitude` was taken when each inside point joined, and bounds all its terms in any smaller box.
         rounding = 16 * EPS * (n + (depth + 1) * (r + 8))
         margin = rounding * (nodes["magnitude"] + total(magnitude) + (mass + total(w)) * squares(tilt)) + TINY
-        bound = (
-            value
-            + 2 * (tilt * moment).sum(axis=1)
-            + mass * bonus
-            + margin
-            + total(np.where(inside, surplus, np.maximum(surplus, 0)))
-        )
+        held = nodes["value"] + 2 * (tilt * nodes["moment"]).sum(axis=1) + mass * bonus
+        bound = held + margin + total(np.where(inside, surplus, np.maximum(surplus, 0)))
         bound[(least > most).any(axis=1)] = np.inf  # no tilt suits two opposite faces
 
         forced = ~(inside | outside) & (np.abs(surplus) >= (bound - threshold)[owner])
         inside |= forced & (surplus > 0)
         undecided = ~(inside | outside | forced)
-        nodes = nodes | {"middle": middle, "mass": mass, "value": value, "moment": moment}
-
-        def admitting(nodes: Nodes, chosen: Array) -> Nodes:
-            at, terms = owner[chosen], {"mass": w, "value": own, "magnitude": magnitude}
-            moments = [np.bincount(at, column, size) for column in (w[chosen, None] * x[chosen]).T]
-            return (
-                nodes
-                | {name: nodes[name] + np.bincount(at, terms[name][chosen], size) for name in terms}
-                | {"moment": nodes["moment"] + np.stack(moments, axis=1)}
-            )
+        nodes = admitting(nodes, inside)
 
         # With no point undecided, the profit is a quadratic in c.
-        nodes, single = admitting(nodes, inside), total(undecided) == 0
         center = np.clip(nodes["moment"] / np.maximum(nodes["mass"], TINY)[:, None], -half, half)
         exact = nodes["value"] + (center * (2 * nodes["moment"] - nodes["mass"][:, None] * center)).sum(axis=1)
-        bound = np.where(single, np.minimum(bound, exact + rounding * nodes["magnitude"] + TINY), bound)
+        exact = exact + rounding * nodes["magnitude"] + TINY
+        bound = np.where(total(undecided) == 0, np.minimum(bound, exact), bound)
 
         split = np.where(bound <= threshold, -1, self.splits[nodes["id"]])
         np.maximum.at(self.ceilings, nodes["group"][split < 0], bound[split < 0])
         chosen = undecided & (point == split[owner] - r)
         kept = undecided & ~chosen & (split >= 0)[owner]
-        nodes |= {
-            "count": np.bincount(owner[kept], minlength=size),
-            "depth": nodes["depth"] + 1,
-            "id": self.first_child[nodes["id"]],
-        }
-        # The first child has the lower half or lacks the point. The second has the upper half or has the point.
-        children = take(nodes, split >= 0), take(admitting(nodes, chosen), split >= 0)
-        children[1]["id"] += 1
-        split = split[split >= 0]
-        halved = np.flatnonzero(split < r)
-        for child, side in zip(children, (1, 0), strict=True):
-            child["box"][halved, side, split[halved]] = child["middle"][halved, split[halved]]
-            child["cuts"][halved, side, split[halved]] = False
-        return joined(*children), {"point": np.tile(point[kept], 2)}
+        nodes["count"] = np.bincount(owner[kept], minlength=size)
+        nodes["depth"] = nodes["depth"] + 1
+        nodes["id"] = self.first_child[nodes["id"]]
+        return children_of(nodes, admitting(nodes, chosen), split), {"point": np.tile(point[kept], 2)}
+
+
+def recentred(nodes: Nodes) -> tuple[Nodes, Array]:
+    """The nodes with their sums about their own boxes' middles, and those boxes' half widths, rounded up."""
+    low, high = nodes["box"][:, 0], nodes["box"][:, 1]
+    middle = 0.5 * (low + high)
+    half = np.maximum(high - middle, middle - low) * (1 + 16 * EPS)
+    shift = middle - nodes["middle"]
+    value = nodes["value"] + 2 * (shift * nodes["moment"]).sum(axis=1) - nodes["mass"] * squares(shift)
+    moment = nodes["moment"] - nodes["mass"][:, None] * shift
+    return nodes | {"middle": middle, "value": value, "moment": moment}, half
+
+
+def children_of(lacking: Nodes, having: Nodes, split: Array) -> Nodes:
+    """The first child has the lower half or lacks the point. The second has the upper half or has the point."""
+    first, second = take(lacking, split >= 0), take(having, split >= 0)
+    second["id"] += 1
+    split = split[split >= 0]
+    halved = np.flatnonzero(split < lacking["middle"].shape[1])
+    for child, side in (first, 1), (second, 0):
+        child["box"][halved, side, split[halved]] = child["middle"][halved, split[halved]]
+        child["cuts"][halved, side, split[halved]] = False
+    return joined(first, second)
 
 
 def by_boxes(proof: Proof, points: Points, k: int) -> float:
@@ -386,13 +470,19 @@ def by_boxes(proof: Proof, points: Points, k: int) -> float:
     steps = proof.indices("steps", (None,), -1, k - 1)
     prices = proof.floats("prices", (int((steps < 0).sum()), n), 0)
     thresholds = proof.floats("thresholds", (None,), 0)  # one for each group of each case
-    cases = list(cases_of(k, steps, proof.floats("boxes", (int((steps >= 0).sum()), 2, r)), most=1 << 26))
+    branch_boxes = proof.floats("boxes", (int((steps >= 0).sum()), 2, r))
+    cases = list(cases_of(k, steps, branch_boxes, MAX_BOX_ENTRIES))
     case_of = np.repeat(np.arange(len(cases)), [len(groups) for groups in cases])
     require(len(case_of) == len(thresholds), "it needs one threshold for each group")
     roots = [root_boxes(pieces, points.coordinates) for groups in cases for _, pieces in groups]
     boxes, cuts = (np.concatenate(part) for part in zip(*roots, strict=True))
     group_of = np.repeat(np.arange(len(roots)), [len(root[0]) for root in roots])
-    search, together = Boxes(proof, points, prices, thresholds, len(boxes)), max(16 * BATCH // (n * r), 1)
+
+    splits = proof.indices("splits", (None,), -1, r + n - 1)
+    tilts = proof.integers("tilts", (len(splits), r), -(1 << 15), 1 << 15)
+    first_child = first_children(2 * (splits >= 0), len(boxes))
+    forest = Boxes(points.coordinates, points.masses, prices, thresholds, thresholds.copy(), splits, tilts, first_child)
+    together = max(16 * BATCH // (n * r), 1)
     for start in range(0, len(boxes), together):
         ids = np.arange(start, min(start + together, len(boxes)))
         nodes = {
@@ -406,28 +496,23 @@ def by_boxes(proof: Proof, points: Points, k: int) -> float:
             "moment": np.zeros((len(ids), r)),
         }
         nodes |= {name: np.zeros(len(ids)) for name in ("depth", "mass", "value", "magnitude")}
-        walk(nodes, {"point": np.tile(np.arange(n), len(ids))}, r + 2, search.visit)
-    ceilings = np.split(search.ceilings, np.flatnonzero(np.diff(case_of)) + 1)
-    return float(
-        np.min(
-            [
-                price_bound(points.masses, row, [count for count, _ in groups], tops)
-                for row, groups, tops in zip(prices, cases, ceilings, strict=True)
-            ]
-        )
-    )
+        walk(nodes, {"point": np.tile(np.arange(n), len(ids))}, r + 2, forest.visit)
+
+    ceilings = np.split(forest.ceilings, np.flatnonzero(np.diff(case_of)) + 1)
+    counts = [[count for count, _ in groups] for groups in cases]
+    return float(np.min([price_bound(points.masses, *case) for case in zip(prices, counts, ceilings, strict=True)]))
 
 
 def pair_terms(points: Points, prices: Array, threshold: float) -> tuple[Array, Array]:
     """The terms of Q in `by_pairs`, for points and for pairs, each raised by more than any sum of them can lose."""
-    x, w, (n, r) = points.coordinates, points.masses, points.coordinates.shape
+    x, w = points.coordinates, points.masses
+    n, r = x.shape
     require(n <= MAX_ORDER and w.all(), "there are too many points for pairs, or one has no weight")
     rounding = 16 * EPS * (n + r + 8)
     each = (1 + rounding) * prices - (1 - rounding) * squares(x) + LEAST_MASS
-    return (
-        w * ((1 + rounding) * w * prices - (1 - rounding) * threshold + TINY),
-        (each[:, None] + each + 2 * (x @ x.T)) * w * w[:, None],
-    )
+    alone = w * ((1 + rounding) * w * prices - (1 - rounding) * threshold + TINY)
+    pairs = (each[:, None] + each + 2 * (x @ x.T)) * w * w[:, None]
+    return alone, pairs
 
 
 def by_pairs(proof: Proof, points: Points, k: int) -> float:
@@ -444,19 +529,22 @@ def by_pairs(proof: Proof, points: Points, k: int) -> float:
     prices, threshold = proof.floats("prices", (n,), 0), float(proof.floats("threshold", (), 0))
     alone, pairs = pair_terms(points, prices, threshold)
     splits = proof.indices("splits", (None,), -1, n - 1)
-    first_child, rises = first_children(2 * (splits >= 0), n), [0.0]
+    first_child = first_children(2 * (splits >= 0), n)
+    rises = [0.0]
 
     def visit(nodes: Nodes, lists: Nodes) -> tuple[Nodes, Nodes]:
         size, point, link = len(nodes["id"]), lists["point"], lists["link"]
         owner = np.repeat(np.arange(size), nodes["count"])
         excess = nodes["value"] + np.bincount(owner, np.maximum(link, 0), size)
-        kept, split = excess[owner] + np.minimum(link, 0) > 0, splits[nodes["id"]]
+        kept = excess[owner] + np.minimum(link, 0) > 0
+        split = splits[nodes["id"]]
         chosen = kept & (point == split[owner])
         parents = np.bincount(owner[chosen], minlength=size) > 0  # a split on no candidate is no split
         rises.append((excess / nodes["mass"])[~parents].max(initial=0.0))
         kept &= parents[owner] & ~chosen
         without = take(nodes | {"count": np.bincount(owner[kept], minlength=size)}, parents)
-        without["id"], new = first_child[without["id"]], point[chosen]
+        without["id"] = first_child[without["id"]]
+        new = point[chosen]
         having = without | {
             "id": without["id"] + 1,
             "mass": without["mass"] + w[new],
@@ -467,12 +555,8 @@ def by_pairs(proof: Proof, points: Points, k: int) -> float:
         return joined(without, having), joined(rest, linked)
 
     first, later = np.triu_indices(n, 1)
-    walk(
-        {"id": np.arange(n), "count": np.arange(n)[::-1], "mass": w, "value": alone},
-        {"point": later, "link": pairs[first, later]},
-        4,
-        visit,
-    )
+    roots = {"id": np.arange(n), "count": np.arange(n)[::-1], "mass": w, "value": alone}
+    walk(roots, {"point": later, "link": pairs[first, later]}, 4, visit)
     return price_bound(w, prices, [k], [(threshold + np.max(rises)) * (1 + (n + 8) * EPS)])
 
 
@@ -485,7 +569,8 @@ def greatest_product(matrix: Array, rank: int) -> float:
     For any V, R and level >= 0, let E = level I + VV' - RR' - M. Then <M, Z> <= level rank + |V|^2 + |E| sqrt(rank), in
     Frobenius norms. An eigendecomposition only proposes V and R.
     """
-    n, rank = len(matrix), min(rank, len(matrix))
+    n = len(matrix)
+    rank = min(rank, n)
     if rank == 0:
         return 0.0
     values, vectors = np.linalg.eigh(matrix)
@@ -499,7 +584,8 @@ def greatest_product(matrix: Array, rank: int) -> float:
 
 def spectral_bound(points: Points, k: int) -> float:
     """k centres lie in a flat of dimension k - 1, which can take only so much of the scatter matrix's trace."""
-    w, (n, r) = points.masses, points.coordinates.shape
+    w = points.masses
+    n, r = points.coordinates.shape
     require((k == 1 or r <= MAX_ORDER) and w.any(), "there are too many columns, or no weight")
     x = points.coordinates - w @ points.coordinates / w.sum()
     second, moment = float(w @ squares(x)), w @ x
@@ -521,15 +607,19 @@ def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths
     n, r = x.shape
     e = np.sqrt(w) * (1 - 2 * EPS)  # the weights are now e^2 exactly, which is no more than they were
     scaled = (x - w @ x / w.sum()) * e[:, None]
-    trace, added = float(squares(scaled).sum()), np.zeros((n, n))
+    trace = float(squares(scaled).sum())
+    added = np.zeros((n, n))
     added[np.triu_indices(n)] = upper
-    (i, j, h), third, magnitude = cuts.T, strengths * (cuts[:, 2] >= 0), np.linalg.norm(upper)
+    magnitude = np.linalg.norm(upper)
+    i, j, h = cuts.T
+    third = strengths * (h >= 0)
     for a, b, amount in (i, i, strengths), (i, j, -strengths), (i, h, -third), (j, h, third):
         terms = amount / (e[a] * e[b])
         np.add.at(added, (a, b), terms)
         magnitude += np.linalg.norm(np.bincount(a * n + b % n, np.abs(terms))) if len(cuts) else 0.0
     require(magnitude <= LARGEST, "a cut is too strong")
-    matrix, u = scaled @ scaled.T + (added + added.T) / 2, e / math.sqrt(e @ e)
+    matrix = scaled @ scaled.T + (added + added.T) / 2
+    u = e / math.sqrt(e @ e)
     along = float(u @ matrix @ u)
     y = matrix @ u - along / 2 * u
     taken = along + greatest_product(matrix - np.outer(u, y) - np.outer(y, u), k - 1)
@@ -552,28 +642,25 @@ def blocks_bound(
     masses = points.masses[members] * shares / np.maximum(np.bincount(members, shares), 1)[members]
     masses *= 1 - (uses + 8) * EPS
     require((masses >= LEAST_MASS).all(), "a block has a point of no weight")
-    require(
-        (cuts < np.repeat(sizes, cut_counts)[:, None]).all() and (cuts[:, :2] >= 0).all(),
-        "a cut names a point outside its block",
+    in_block = (cuts < np.repeat(sizes, cut_counts)[:, None]).all() and (cuts[:, :2] >= 0).all()
+    require(in_block, "a cut names a point outside its block")
+    blocks = zip(
+        in_parts(members, sizes),
+        in_parts(masses, sizes),
+        in_parts(multipliers, sizes * (sizes + 1) // 2),
+        in_parts(cuts, cut_counts),
+        in_parts(strengths, cut_counts),
+        strict=True,
     )
-    parts = [
-        np.split(values, counts.cumsum()[:-1])
-        for values, counts in [
-            (members, sizes),
-            (masses, sizes),
-            (multipliers, sizes * (sizes + 1) // 2),
-            (cuts, cut_counts),
-            (strengths, cut_counts),
-        ]
-    ]
-    bounds = [block_bound(points.coordinates[rows], w, k, *rest) for rows, w, *rest in zip(*parts, strict=True)]
+    bounds = [block_bound(points.coordinates[rows], w, k, *dual) for rows, w, *dual in blocks]
     return math.fsum(np.maximum(bounds, 0)) * (1 - 2 * EPS)
 
 
 def by_blocks(proof: Proof, points: Points, k: int) -> float:
     sizes = proof.indices("sizes", (None,), 1, MAX_ORDER)
     require(len(sizes), "there is no block")
-    cut_counts, size = proof.indices("cut_counts", sizes.shape, 0, 1 << 24), int(sizes.sum())
+    size = int(sizes.sum())
+    cut_counts = proof.indices("cut_counts", sizes.shape, 0, 1 << 24)
     return blocks_bound(
         points,
         k,
@@ -587,7 +674,7 @@ def by_blocks(proof: Proof, points: Points, k: int) -> float:
     )
 
 
-class Separated:
+class Clusters(NamedTuple):
     """k clusters with means c_a and masses m_a, whose scatter matrices have norms of at most s_a. For a level t, write
     h = |c_a - c_b|^2 and z = t (1/m_a + 1/m_b). No clustering costs less than this one if, for all a != b,
 
@@ -601,22 +688,15 @@ class Separated:
     Each cluster is taken as moved, by at most `error`, so that its computed centre is its exact mean.
     """
 
-    def __init__(self, points: Points, k: int, clusters: Array) -> None:
-        x, w, (n, r) = points.coordinates, points.masses, points.coordinates.shape
-        require(k <= min(n, MAX_ORDER) and np.bincount(clusters, w, k).all(), "a cluster is empty")
-        self.members = np.split(np.argsort(clusters, kind="stable"), np.bincount(clusters).cumsum()[:-1])
-        self.rounding = rounding = 4 * (n + r + 8) * EPS
-        self.masses = np.bincount(clusters, w)
-        self.centers = np.array([w[rows] @ x[rows] for rows in self.members]) / self.masses[:, None]
-        self.residuals, self.spreads = x - self.centers[clusters], np.zeros(k)
-        self.error = rounding * (math.sqrt(squares(x).max()) + math.sqrt(squares(self.residuals).max())) + LEAST_MASS
-        for a, rows in enumerate(self.members):
-            require(min(len(rows), r) <= MAX_ORDER, "a cluster is too large")
-            scaled = self.residuals[rows] * np.sqrt(w[rows])[:, None]
-            scatter = scaled.T @ scaled if len(rows) > r else scaled @ scaled.T
-            self.spreads[a] = greatest_product(scatter, 1) + rounding * np.trace(scatter)
-        self.separations = np.array([squares(self.centers - center) for center in self.centers]) * (1 - rounding) - TINY
-        self.bound = max(math.sqrt(w @ squares(self.residuals)) * (1 - rounding) - 4 * self.error, 0.0) ** 2
+    members: list[Array]
+    masses: Array
+    centers: Array
+    residuals: Array
+    spreads: Array  # s, rounded up
+    separations: Array  # h, rounded down
+    rounding: float  # relative, of a sum
+    error: float
+    bound: float  # their cost, rounded down
 
     def least_margins(self, level: float) -> Array:
         return level * (1 / self.masses + 1 / self.masses[:, None]) * (1 + self.rounding) + TINY
@@ -624,14 +704,16 @@ class Separated:
     def least_level(self, level: float) -> float:
         """The right side of the last condition. It is infinite if z is not below 0.9 h."""
         apart = ~np.eye(len(self.masses), dtype=bool)
-        z, h = self.least_margins(level) * apart, np.where(apart, self.separations, 1)
+        z = self.least_margins(level) * apart
+        h = np.where(apart, self.separations, 1)
         if not (z < 0.9 * h).all():
             return math.inf
         return float((((h + z) / (h - z)) @ self.spreads).max()) * (1 + 4 * self.rounding)
 
     def have_margins(self, level: float) -> Array:
         """For each point, whether g >= z against every other cluster."""
-        passes, needed = np.zeros(len(self.residuals), bool), self.least_margins(level)
+        passes = np.zeros(len(self.residuals), bool)
+        needed = self.least_margins(level)
         for a, rows in enumerate(self.members):
             others = np.arange(len(needed)) != a
             steps = (self.centers - self.centers[a])[others]
@@ -640,8 +722,29 @@ class Separated:
         return passes
 
 
+def clusters_of(points: Points, k: int, labels: Array) -> Clusters:
+    x, w = points.coordinates, points.masses
+    n, r = x.shape
+    require(k <= min(n, MAX_ORDER) and np.bincount(labels, w, k).all(), "a cluster is empty")
+    members = in_parts(np.argsort(labels, kind="stable"), np.bincount(labels))
+    masses = np.bincount(labels, w)
+    centers = np.array([w[rows] @ x[rows] for rows in members]) / masses[:, None]
+    residuals = x - centers[labels]
+    rounding = 4 * (n + r + 8) * EPS
+    error = rounding * (math.sqrt(squares(x).max()) + math.sqrt(squares(residuals).max())) + LEAST_MASS
+    spreads = np.zeros(k)
+    for a, rows in enumerate(members):
+        require(min(len(rows), r) <= MAX_ORDER, "a cluster is too large")
+        scaled = residuals[rows] * np.sqrt(w[rows])[:, None]
+        scatter = scaled.T @ scaled if len(rows) > r else scaled @ scaled.T
+        spreads[a] = greatest_product(scatter, 1) + rounding * np.trace(scatter)
+    separations = np.array([squares(centers - center) for center in centers]) * (1 - rounding) - TINY
+    bound = max(math.sqrt(w @ squares(residuals)) * (1 - rounding) - 4 * error, 0.0) ** 2
+    return Clusters(members, masses, centers, residuals, spreads, separations, rounding, error, bound)
+
+
 def by_separation(proof: Proof, points: Points, k: int) -> float:
-    clusters = Separated(points, k, proof.indices("clusters", points.masses.shape, 0, k - 1))
+    clusters = clusters_of(points, k, proof.indices("clusters", points.masses.shape, 0, k - 1))
     level = float(proof.floats("level", (), 0))
     require(clusters.least_level(level) <= level and clusters.have_margins(level).all(), "its clusters are not apart")
     return clusters.bound
@@ -657,12 +760,42 @@ def running_sums(terms: Array) -> Array:
     return np.append(0.0, coarse.cumsum() + (terms - coarse).cumsum())
 
 
-def line_sums(points: Points) -> list[Array]:
-    x, w = points.coordinates[:, 0], points.masses
-    return [running_sums(terms) for terms in (w, w * x, w * x * x)]
+class Line(NamedTuple):
+    """Values in ascending order, and the running sums of w, w x and w x^2."""
+
+    x: Array
+    masses: Array
+    moments: Array
+    seconds: Array
+
+    def cost(self, i: Array, j: Array) -> Array:
+        """Of each interval [i, j) as one cluster."""
+        mass = np.maximum(self.masses[j] - self.masses[i], TINY)
+        moment = self.moments[j] - self.moments[i]
+        center = np.clip(moment / mass, self.x[i], self.x[j - 1])
+        return self.seconds[j] - self.seconds[i] - center * (2 * moment - center * mass)
 
 
-def line_bound(points: Points, k: int, potentials: Array) -> float:
+def line_of(points: Points) -> Line:
+    require(points.coordinates.shape[1] == 1, "the points are not one column")
+    order = np.argsort(points.coordinates[:, 0], kind="stable")
+    x, w = points.coordinates[order, 0], points.masses[order]
+    return Line(x, running_sums(w), running_sums(w * x), running_sums(w * x * x))
+
+
+def potentials_of(line: Line, starts: Array, penalty: float) -> Array:
+    """f_0 = 0, and f_j = f_i + cost(i, j) + penalty for j's start i. A file that held f would give the values away."""
+    ends = np.arange(1, len(starts) + 1)
+    require((starts < ends).all(), "an interval ends before it starts")
+    potentials = np.append(0.0, line.cost(starts, ends) + penalty)
+    reached = np.append(0, starts)
+    while reached.any():  # each round doubles the number of intervals that a potential has added up
+        potentials = potentials + potentials[reached]
+        reached = reached[reached]
+    return potentials
+
+
+def line_bound(line: Line, k: int, potentials: Array) -> float:
     """The best clusters of sorted values are intervals [i, j). If f_j - f_i - cost(i, j) is never above a ceiling, the
     loss is at least f_n - f_0 - k ceiling, for any potentials f.
 
@@ -670,19 +803,16 @@ def line_bound(points: Points, k: int, potentials: Array) -> float:
     then earlier ends need no later start and later ends no earlier one, to within the same error. Each round settles
     the middle end of every range, and the errors add up over the rounds.
     """
-    x, n = points.coordinates[:, 0], len(points.masses)
-    require(points.coordinates.shape[1] == 1 and (x[1:] >= x[:-1]).all(), "the points are not one sorted column")
-    masses, moments, seconds = line_sums(points)
+    x, n = line.x, len(line.x)
     first_end, last_end, first_start, last_start = (np.array([value]) for value in (1, n, 0, n - 1))
     ceiling = 0.0
     while len(first_end):
         end = (first_end + last_end) // 2
         counts = np.minimum(last_start, end - 1) - first_start + 1
         offsets = counts.cumsum() - counts
-        i, j = np.arange(counts.sum()) + np.repeat(first_start - offsets, counts), np.repeat(end, counts)
-        mass, moment = np.maximum(masses[j] - masses[i], TINY), moments[j] - moments[i]
-        center = np.clip(moment / mass, x[i], x[j - 1])
-        profits = potentials[j] - potentials[i] - (seconds[j] - seconds[i] - center * (2 * moment - center * mass))
+        i = np.arange(counts.sum()) + np.repeat(first_start - offsets, counts)
+        j = np.repeat(end, counts)
+        profits = potentials[j] - potentials[i] - line.cost(i, j)
         best = np.maximum.reduceat(profits, offsets)
         start = np.minimum.reduceat(np.where(profits == np.repeat(best, counts), i, n), offsets)
         ceiling = max(ceiling, float(best.max()))
@@ -693,7 +823,11 @@ def line_bound(points: Points, k: int, potentials: Array) -> float:
 
 
 def by_line(proof: Proof, points: Points, k: int) -> float:
-    return line_bound(points, k, proof.floats("potentials", (len(points.masses) + 1,)))
+    line, n = line_of(points), len(points.masses)
+    if proof.version() == 1:
+        return line_bound(line, k, proof.floats("potentials", (n + 1,)))
+    starts = proof.indices("starts", (n,), 0, n - 1)
+    return line_bound(line, k, potentials_of(line, starts, float(proof.floats("penalty", (), 0))))
 
 
 # Small samples
@@ -719,7 +853,8 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
     completion costs at least the assigned points' cost plus the optimum of the points from t on.
     """
     costs, w, n = pair_costs(points), points.masses, len(points.masses)
-    k, bounds = min(k, n), np.zeros(n + 1)
+    k = min(k, n)
+    bounds = np.zeros(n + 1)
     children = proof.integers("children", (None,), 0, k).astype(np.int8)
     first_child = first_children(children, n)
 
@@ -736,26 +871,20 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
             label = each - np.repeat(counts.cumsum() - counts, counts)
             nodes["sums"][each, label] += (nodes["labels"] == label[:, None]) @ costs[t, s:t]
             nodes["masses"][each, label] += w[t]
-            nodes |= {
-                "id": first_child[nodes["id"]] + label,
-                "labels": np.column_stack([nodes["labels"], label.astype(np.int8)]),
-            }
+            nodes["id"] = first_child[nodes["id"]] + label
+            nodes["labels"] = np.column_stack([nodes["labels"], label.astype(np.int8)])
         return nodes, lists
 
     for s in reversed(range(n)):
         bounds[s] = np.inf
-        walk(
-            {
-                "id": np.array([s]),
-                "count": np.zeros(1, int),
-                "labels": np.zeros((1, 1), np.int8),
-                "sums": np.zeros((1, k)),
-                "masses": w[s] * np.eye(1, k),
-            },
-            {},
-            n,
-            visit,
-        )
+        root = {
+            "id": np.array([s]),
+            "count": np.zeros(1, int),
+            "labels": np.zeros((1, 1), np.int8),
+            "sums": np.zeros((1, k)),
+            "masses": w[s] * np.eye(1, k),
+        }
+        walk(root, {}, n, visit)
         bounds[s] *= enumeration_rounding(points)
     return float(bounds[0])
 
@@ -802,46 +931,81 @@ def check(X: Any, path: Any, weights: Any = None) -> Checked:
             archive = zipfile.ZipFile(file)
         except Exception as error:
             raise ValueError(f"{path} is not a proof file, or is damaged: {error}") from None
-        return check_proof(X, weights, Proof(archive, os.fstat(file.fileno()).st_size))
+        unpacked = sum(entry.file_size for entry in archive.infolist())
+        require(unpacked <= (1 << 26) + 100 * os.fstat(file.fileno()).st_size, f"it would unpack to {unpacked:,} bytes")
+        return check_proof(X, weights, Proof(archive))
 
 
 def check_proof(X: Array, weights: Array, proof: Proof) -> Checked:
-    version, (n, m) = int(proof.integers("format", (), 1, 1 << 31)), X.shape
-    if version > FORMAT:
+    if (version := proof.version()) > FORMAT:
         raise ValueError(f"the proof has format {version}, and this checker knows up to {FORMAT}; use a later one")
+    n, m = X.shape
     rows, columns = proof.indices("shape", (2,), 1, 1 << 62)
     require((rows, columns) == (n, m), f"it is for {rows} rows and {columns} columns, not {n} and {m}")
-    k, method = int(proof.integers("k", (), 1, 1 << 31)), proof.text("method")
+    k = int(proof.integers("k", (), 1, 1 << 31))
+    method = proof.text("method")
     require(method == "none" or method in RULES, f"the method {method[:40]!r} is unknown")
-    loss, bound = loss_of(X, weights, proof.indices("labels", (n,), 0, k - 1)), 0.0
+    loss = loss_of(X, weights, proof.indices("labels", (n,), 0, k - 1))
+    bound = 0.0
     if method != "none":
-        axes = proof.floats("axes", (m, None), -2, 2)
-        require(axes.shape[1] <= min(m, MAX_ORDER), "it has too many axes")
-        points = points_of(
-            X,
-            weights,
-            proof.indices("merged", (n,), -1, n - 1),
-            proof.floats("origin", (m,), -1e300, 1e300),
-            int(proof.integers("exponent", (), -1100, 1100)),
-            axes,
-        )
+        points = read_points(proof, X, weights)
         bound = points.bound_on_rows(RULES[method](proof, points, k))
-    return Checked(
-        k, loss, bound, 1 - bound / loss if loss else 0.0, method, proof.text("digest") == digest(X, weights)
-    )
+    gap = 1 - bound / loss if loss else 0.0
+    return Checked(k, loss, bound, gap, method, same_data=proof.text("digest") == digest(X, weights))
+
+
+# Running alone
+
+ADVICE = (
+    "`exactfit verify FILE PROOF --save-data data.npz` writes the rows and weights that the command reads, as DATA."
+)
+
+
+def read_text_table(name: str) -> Array:
+    """The columns that end in a number, except row names, from the first line on which they all hold one."""
+    with open(name, encoding="utf-8-sig", errors="replace") as file:
+        lines = [line.strip(" \n") for line in file if line.strip()] or [""]
+    delimiter = next((mark for mark in "\t;,|" if mark in lines[-1]), " ")
+    table = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+
+    def value(cell: str) -> float:
+        try:
+            return float(cell.replace(",", ".") if delimiter == ";" else cell)
+        except ValueError:
+            return math.nan
+
+    columns = [j for j, cell in enumerate(table[-1]) if not math.isnan(value(cell))]
+    width = len(table[-1])
+    values = np.array([[value(cells[j]) if len(cells) == width else math.nan for j in columns] for cells in table])
+    first = int(np.isfinite(values).all(axis=1).argmax())
+    header = table[first - 1] if first else None
+    has_row_names = header and 0 in columns and (len(header) == width - 1 or header[0] in ("", "rownames"))
+    return values[first:, 1:] if has_row_names else values[first:]
+
+
+def read_data(name: str) -> tuple[Array, Array | None]:
+    """The rows, and their weights if the file has any."""
+    if name.lower().endswith(".npz"):
+        with np.load(name) as arrays:
+            return arrays["X"], arrays.get("weights")
+    X = np.load(name) if name.lower().endswith(".npy") else read_text_table(name)
+    return X[:, None] if X.ndim == 1 else X, None
 
 
 def main(arguments: list[str]) -> None:
-    def load(name: str, dimensions: Any) -> Array:
-        return np.load(name) if name.endswith(".npy") else np.loadtxt(name, delimiter=",", ndmin=dimensions)
-
     if len(arguments) not in (2, 3):
         sys.exit("usage: python checker.py DATA PROOF [WEIGHTS]")
     try:
-        checked = check(load(arguments[0], 2), arguments[1], load(arguments[2], 1) if arguments[2:] else None)
-    except (ValueError, OSError) as error:
-        sys.exit(str(error))
+        X, weights = read_data(arguments[0])
+        if len(arguments) == 3:
+            weights = read_data(arguments[2])[0].ravel()
+        checked = check(X, arguments[1], weights)
+    except (ValueError, OSError, KeyError, EOFError, csv.Error, zipfile.BadZipFile) as error:
+        sys.exit(f"{error}\n{ADVICE}")
     print(json.dumps(checked._asdict(), indent=1))
+    if not checked.same_data:
+        print(f"The proof was written for other rows or weights.\n{ADVICE}", file=sys.stderr)
+        sys.exit(OTHER_DATA)
 
 
 if __name__ == "__main__":

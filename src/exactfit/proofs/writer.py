@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import __version__
-from .._core.files import replacing
+from .._core.files import check_writable, replacing
 from .._core.stop import StopFlag
 from .._core.types import Floats, Indices
 from . import _trees, checker
 from .checker import Points
 
-_MAX_NODES = 1 << 24
-_MAX_TILTS = 1 << 27
-_SEPARATION_ROUNDS = 10
+_MAX_NODES = 1 << 24  # of a file's trees, which trades the bound against the checker's time and memory
+_MAX_TILTS = 1 << 27  # two bytes each
+_SEPARATION_ROUNDS = 10  # of leaving out points; each costs an eigendecomposition for every cluster
+_SLACK = 1.001  # on the level, so that the conditions still hold under another machine's rounding
 _HEADROOM = 1.2  # leaving out points moves the means, so leave out a few more than the present ones ask for
 _MAX_COMPRESSED = 1 << 25  # bytes; the checker refuses a large file that unpacks to far more than its size
 
@@ -30,24 +31,44 @@ class Argument(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """How the checker is to turn the rows into points; see `checker.points_of`."""
+    """How the checker is to turn the rows into points; see `checker.derived_points`."""
 
     merged: Indices
-    origin: Floats
     exponent: int
-    axes: Floats
+    pivots: Indices = np.empty(0, np.intp)
+    rotation: Floats = np.empty((0, 0))
 
     def points(self, X: Floats, weights: Floats) -> Points:
-        return checker.points_of(X, weights, *self)
+        return checker.derived_points(X, weights, *self)
 
     def ordered(self, order: Indices) -> "Frame":
         """With only these points, in this order."""
-        numbers = np.full(self.merged.max() + 2, -1)
+        numbers = np.full(self.merged.max() + 2, -1)  # the last is for the rows that are left out already
         numbers[order] = np.arange(len(order))
         return self._replace(merged=numbers[self.merged])
 
-    def turned(self, axes: Floats) -> "Frame":
-        return self._replace(axes=self.axes @ axes if self.axes.size else axes)
+    def offsets(self, X: Floats, weights: Floats, rows: Indices) -> Floats:
+        return checker.scaled_offsets(X[rows], checker.origin_of(X, weights, self.merged), self.exponent)
+
+    def spanned(self, X: Floats, weights: Floats) -> "Frame":
+        """On a basis of the points' span. Each pivot is the row that is farthest from the span of the earlier ones."""
+        from scipy.linalg import qr
+
+        points, rows = np.unique(self.merged, return_index=True)
+        rows = rows[points >= 0]
+        columns = self.offsets(X, weights, rows).T
+        if len(columns) > len(rows):  # pivoting is slow, and this square matrix has the same distances
+            columns = np.asarray(np.linalg.qr(columns, mode="r"))
+        pivots = rows[qr(columns, mode="r", pivoting=True)[1][: len(columns)]]
+        return self._replace(pivots=pivots, rotation=np.empty((len(pivots), 0)))
+
+    def turned(self, X: Floats, weights: Floats, axes: Floats) -> "Frame":
+        """On these axes, which are given as columns in the present coordinates."""
+        if len(self.pivots):
+            return self._replace(rotation=axes)
+        frame = self.spanned(X, weights)
+        basis = checker.basis_of(frame.offsets(X, weights, frame.pivots))
+        return frame._replace(rotation=basis.T @ axes)
 
 
 class Written(NamedTuple):
@@ -70,43 +91,38 @@ def boxes(
     stop: StopFlag,
 ) -> Argument:
     """`prices` and `thresholds` have one entry for each case."""
-    x, r = points.coordinates, points.coordinates.shape[1]
+    x = points.coordinates
+    r = x.shape[1]
     branch_array = np.reshape(branch_boxes, (-1, 2, r))
     cases = list(checker.cases_of(k, np.array(steps), branch_array))
     roots = [[list(zip(*checker.root_boxes(pieces, x), strict=True)) for _, pieces in groups] for groups in cases]
-    forest = _trees.BoxForest(
-        x, points.masses, sum(len(group) for case in roots for group in case), min(_MAX_NODES, _MAX_TILTS // r), stop
-    )
+    root_count = sum(len(group) for case in roots for group in case)
+    forest = _trees.BoxForest(x, points.masses, root_count, min(_MAX_NODES, _MAX_TILTS // r), stop)
     bound = math.inf
-    for groups, case, row, limits in zip(cases, roots, prices, thresholds, strict=True):
+    for groups, case_roots, case_prices, case_thresholds in zip(cases, roots, prices, thresholds, strict=True):
         ceilings = [
-            max([limit, *(forest.grow(row, limit, *root) for root in group)])
-            for group, limit in zip(case, limits, strict=True)
+            max((forest.grow(case_prices, threshold, *root) for root in group), default=threshold)
+            for group, threshold in zip(case_roots, case_thresholds, strict=True)
         ]
-        bound = min(bound, checker.price_bound(points.masses, row, [count for count, _ in groups], ceilings))
+        counts = [count for count, _ in groups]
+        bound = min(bound, checker.price_bound(points.masses, case_prices, counts, ceilings))
     order, splits = forest.in_levels()
-    return Argument(
-        "boxes",
-        {
-            "steps": steps,
-            "boxes": branch_array,
-            "prices": prices,
-            "splits": splits,
-            "thresholds": np.concatenate(thresholds),
-            "tilts": forest.tilts[order],
-        },
-        bound,
-    )
+    arrays = {
+        "steps": steps,
+        "boxes": branch_array,
+        "prices": prices,
+        "splits": splits,
+        "thresholds": np.concatenate(thresholds),
+        "tilts": forest.tilts[order],
+    }
+    return Argument("boxes", arrays, bound)
 
 
 def pairs(points: Points, k: int, prices: Floats, threshold: float, stop: StopFlag) -> Argument:
     forest = _trees.PairForest(*checker.pair_terms(points, prices, threshold), points.masses, _MAX_NODES, stop)
-    ceiling = (threshold + forest.rise) * (1 + 4 * (len(prices) + 8) * checker.EPS)
-    return Argument(
-        "pairs",
-        {"prices": prices, "threshold": threshold, "splits": forest.in_levels()[1]},
-        checker.price_bound(points.masses, prices, [k], [ceiling]),
-    )
+    ceiling = (threshold + forest.grow()) * (1 + 4 * (len(prices) + 8) * checker.EPS)
+    arrays = {"prices": prices, "threshold": threshold, "splits": forest.in_levels()[1]}
+    return Argument("pairs", arrays, checker.price_bound(points.masses, prices, [k], [ceiling]))
 
 
 def semidefinite(points: Points, k: int, blocks: Sequence[Any], dtype: Any) -> Argument:
@@ -137,13 +153,13 @@ def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices
         if not np.bincount(labels, minlength=k).all():
             return None
         points = frame.points(X, weights)
-        clusters = checker.Separated(points, k, labels)
+        clusters = checker.clusters_of(points, k, labels)
         level = float(clusters.spreads.sum())
-        while level < (needed := 1.001 * clusters.least_level(level)) < math.inf:
-            level = 1.01 * needed
+        while level < (needed := _SLACK * clusters.least_level(level)) < math.inf:
+            level = 1.01 * needed  # past the fixed point, which plain iteration would only approach
         if needed == math.inf:
             return None
-        if clusters.have_margins(1.001 * level).all():
+        if clusters.have_margins(_SLACK * level).all():
             return Written(frame, points, Argument("separation", {"clusters": labels, "level": level}, clusters.bound))
         kept = np.flatnonzero(clusters.have_margins(_HEADROOM * level))
         frame, labels = frame.ordered(kept), labels[kept]
@@ -151,31 +167,35 @@ def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices
 
 
 def line(points: Points, k: int, penalty: float) -> Argument:
-    """For sorted points. The bound is tight if k clusters are best when each costs `penalty` more."""
-    masses, moments, seconds = checker.line_sums(points)
-    potentials = _trees.potentials(points.coordinates[:, 0], masses, moments, seconds, penalty)
-    return Argument("line", {"potentials": potentials}, checker.line_bound(points, k, potentials))
+    """The bound is tight if k clusters are best when each costs `penalty` more."""
+    values = checker.line_of(points)
+    starts = _trees.best_starts(*values, penalty)
+    bound = checker.line_bound(values, k, checker.potentials_of(values, starts, penalty))
+    return Argument("line", {"starts": starts, "penalty": penalty}, bound)
 
 
 def enumeration(points: Points, k: int, tol: float, most: int, stop: StopFlag) -> tuple[Argument, Indices]:
     """Also the best clustering met. Once `most` nodes are used, the earlier points add little to the bound."""
-    costs, masses, n = checker.pair_costs(points), points.masses, len(points.masses)
-    k, bounds, labels, trees = min(k, n), np.zeros(n + 1), np.zeros(n, np.intp), []
+    costs, masses = checker.pair_costs(points), points.masses
+    n = len(masses)
+    k = min(k, n)
+    bounds = np.zeros(n + 1)
+    labels = np.zeros(n, np.intp)
+    trees = []
 
     def cost_with(first: int, label: int) -> float:
+        """Of the points from `first` on, once that one has this label."""
         labels[first] = label
         members = np.eye(k)[labels[first:]]
-        return float(
-            (
-                ((costs[first:, first:] @ members) * members).sum(axis=0)
-                / np.maximum(2 * masses[first:] @ members, checker.TINY)
-            ).sum()
-        )
+        pair_sums = ((costs[first:, first:] @ members) * members).sum(axis=0)
+        return float((pair_sums / np.maximum(2 * masses[first:] @ members, checker.TINY)).sum())
 
     for first in reversed(range(n)):
-        cost = cost_with(first, int(np.argmin([cost_with(first, label) for label in range(k)])))
+        cheapest = int(np.argmin([cost_with(first, label) for label in range(k)]))
+        cost = cost_with(first, cheapest)
         tree = _trees.AssignmentTree(costs, masses, bounds, k, first, labels, cost, tol / n, max(most, 0), stop)
-        bounds[first], most = tree.bound * checker.enumeration_rounding(points) ** 2, most - tree.size
+        bounds[first] = tree.grow() * checker.enumeration_rounding(points) ** 2
+        most -= tree.size
         trees.append(_levels(tree.in_levels()[1].astype(np.int8)))
     children = [levels[depth] for depth in range(n) for levels in reversed(trees) if depth < len(levels)]
     return Argument("enumeration", {"children": np.concatenate(children)}, float(bounds[0])), labels
@@ -185,8 +205,23 @@ def _levels(children: np.ndarray) -> list[np.ndarray]:
     levels, size = [], 1
     while size:
         levels.append(children[:size])
-        children, size = children[size:], int(levels[-1].sum(dtype=np.intp))
+        children = children[size:]
+        size = int(levels[-1].sum(dtype=np.intp))
     return levels
+
+
+def check_destination(path: Path) -> None:
+    """Only a proof is replaced by a proof. Any other file could be the data, which may be mapped from it."""
+    check_writable(path)
+    if not path.exists() or not path.stat().st_size:
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            is_proof = {"format.npy", "method.npy", "digest.npy"} <= set(archive.namelist())
+    except zipfile.BadZipFile:
+        is_proof = False
+    if not is_proof:
+        raise ValueError(f"{path} exists and is not a proof, so it will not be replaced; choose another name")
 
 
 def save(
@@ -201,12 +236,13 @@ def save(
     }
     arrays = {"format": checker.FORMAT, "shape": X.shape, "k": k, "labels": labels}
     arrays |= {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
-    arrays |= proof.frame._asdict() | proof.argument.arrays if proof else {}
+    if proof:
+        arrays |= proof.frame._asdict() | proof.argument.arrays
     narrow = {name: _narrowed(np.asarray(values)) for name, values in arrays.items()}
     room = _MAX_COMPRESSED
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, values in narrow.items():
-            packed = values.nbytes <= room and name not in ("prices", "potentials")
+            packed = values.nbytes <= room and name != "prices"  # which have no pattern to compress
             room -= values.nbytes * packed
             archive.compression = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
             with archive.open(f"{name}.npy", "w", force_zip64=values.nbytes > 1 << 30) as file:
