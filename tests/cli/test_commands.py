@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import exactfit as ef
-from exactfit.cli import main
+from exactfit.cli import commands, main
 
 
 @pytest.fixture
@@ -111,6 +113,30 @@ def test_a_failed_write_keeps_the_old_file(table, monkeypatch):
     assert sorted(os.listdir()) == ["labels.npy", "points.csv"]
 
 
+def test_a_failed_write_loses_nothing(table, capsys, monkeypatch):
+    read_input = commands.read_input
+    monkeypatch.setattr(commands, "read_input", lambda options: (read_input(options), os.rmdir("gone"))[0])
+    monkeypatch.setattr(tempfile, "tempdir", str(table.with_name("spare")))
+    os.mkdir("gone")
+    os.mkdir("spare")
+    command = "kmeans points.csv -k 2 -w w --save-model gone/m.json -o labels.csv --json"
+    assert main(command.split()) == 2
+    printed = capsys.readouterr()
+    (copy,) = table.with_name("spare").glob("*/m.json")
+    assert f"saved as {copy}" in printed.err
+    assert json.loads(copy.read_text())["shape"]["centers"] == json.loads(printed.out)["centers"] == [[0, 1.5], [9, 1]]
+    assert table.with_name("labels.csv").read_text() == "label\n0\n0\n1\n1\n"
+
+
+@pytest.mark.parametrize("option", ["--output", "--save-model", "--proof", "--plot"])
+def test_no_option_writes_over_what_a_folder_links_to(table, capsys, option):
+    pd.DataFrame({"x": [1.5, 2, 9]}).to_parquet("part")
+    os.mkdir("parts")
+    os.symlink("../part", "parts/0.parquet")
+    assert main(["kmeans", "parts", "-k", "2", option, "part"]) == 2
+    assert "is an input" in capsys.readouterr().err
+
+
 def test_a_missing_extra_gets_its_install_command(table, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.backend_bases", None)
     assert main(["kmeans", "points.csv", "-k", "2", "--plot", "fit.png"]) == 2
@@ -171,6 +197,46 @@ def test_standardizing_undoes_the_units(table, capsys):
     assert result["inertia"] == pytest.approx((3.2e6 + 9.5e6 / 3) / repeated[:, 1].var())
     curve = run(capsys, "curve points.csv -c x,y --standardise -L 1 --start=0,1000 --no-prove")[1]
     np.testing.assert_allclose(curve["vertices"][0], [0, 1000], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        [0.3, 0.1 + 0.2] * 2,
+        [1, 0.999999999999999, 1.00000000000001, 1],
+        [3e20, (0.1 + 0.2) * 1e21] * 2,
+        [0, 0.1 + 0.2 - 0.3, 0, 0.1 + 0.7 - 0.8],
+        np.float32([1, 0.99999994, 1, 1.0000001]),
+    ],
+)
+def test_rounding_noise_is_not_standardised(table, capsys, noise):
+    x = [1.5, 2.5, 8.5, 9.5]
+    pd.DataFrame({"x": x, "total": noise}).to_parquet("t.parquet")
+    result = run(capsys, "kmeans t.parquet -k 2 --standardize --save-model m.json")[1]
+    assert result["inertia"] == pytest.approx(1 / np.var(x))
+    assert "Columns that are constant, to rounding: total." in result["notes"]
+    assert run(capsys, "apply m.json t.parquet")[1]["loss"] == pytest.approx(result["loss"])
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e12, 1), (0, 1.6e-19), (45, 1e-9), (0, 1 / 1024)])
+def test_small_differences_are_standardised(table, capsys, offset, unit):
+    np.save("t.npy", offset + unit * np.array([0.0, 1, 7, 8]))
+    assert run(capsys, "kmeans t.npy -k 2 --standardize")[1]["inertia"] == pytest.approx(1 / 12.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("blank", ["", "  ", '""'])
+def test_a_blank_cell_in_one_column_keeps_its_place(table, capsys, blank):
+    table.write_text(f"x\n{blank}\n1.5\n{blank}\nnote\n1.7\n9.5\n9.7\n\n\n")
+    options = "points.csv -k 2 --ignore-lines 5 --skip-incomplete"
+    assert run(capsys, f"kmeans {options} -o labels.csv")[1]["skipped_rows"] == [1, 3]
+    assert table.with_name("labels.csv").read_text() == "label\nNaN\n0\nNaN\n0\n1\n1\n"
+
+
+@pytest.mark.parametrize("command", ["kmeans -k 9", "path -k 8-9"])
+def test_a_limit_changes_the_exit_code_only_if_a_proof_is_required(table, capsys, rng, command):
+    np.save("noise.npy", rng.standard_normal((500, 20)))
+    for option, code in [("--no-prove", 0), ("", 0), ("--require-proof", 4)]:
+        assert run(capsys, f"{command} noise.npy --work-limit 0.01 {option}")[0] == code
 
 
 def test_outputs_line_up_around_skipped_rows(table, capsys):

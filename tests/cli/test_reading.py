@@ -1,6 +1,8 @@
 import bz2
 import gzip
 import lzma
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -65,6 +67,9 @@ def read(tmp_path):
         'name,x,day,y\n"Lee; A, B",1.5,01.02.2026,-2\n"two\nlines",1234.25,02.02.2026,0.5\nC,3,03.02.2026,4\n',
         "a,1.5,-2\nb,1234.25,0.5\nc,3,4\n",
         ",x,y\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
+        "rownames,x,y\n1,1.5,-2\n2,1234.25,0.5\n3,3,4\n",
+        "Unnamed: 0.1,Unnamed: 0,x,y\n0,4,1.5,-2\n1,9,1234.25,0.5\n2,7,3,4\n",
+        "x,y,__index_level_0__\n1.5,-2,40\n1234.25,0.5,9\n3,4,7\n",
         ",0,1\n0,1.5,-2\n1,1234.25,0.5\n2,3,4\n",
         "größe,y\n1.5,-2\n1234.25,0.5\n3,4\n".encode("cp1252"),
     ],
@@ -123,6 +128,16 @@ def test_files_as_people_save_them(read, content):
         ("x,y\n" + lines("{xy}") + "4.583,20.55\n3.86,9.29\n", "line 8: .* means"),
         ("x,y\n" + lines("{xy}") + "27.5,123.3\n" + lines("{xy}"), "line 8: .* sums"),
         ("x,y\n" + lines("{xy}") + "Source: us\n", "line 8: it has 1 fields .* --ignore-lines 8"),
+        ("state,2020\nAL,5024\nAK,733\nAZ,7151\n", "line 1: .* --header or --no-header"),
+        ("1990\n5024\n1950\n7151\n", "line 1: .* --header or --no-header"),
+        ("state,2020,2020\nAL,5024,3\nAK,733,5000\n", "line 1: .* --header or --no-header"),
+        ("x\n1.5\n\n1.7\n", "line 3, column x: the value is missing"),
+        ("x\n\n1.5\n1.7\n", "line 2, column x: the value is missing"),
+        ('1.5\n""\n1.7\n', "line 2, column 1: the value is missing"),
+        *(
+            (f"x,y,{name}\n1.5,2,0\n3,4,1.0\n5,6.5,0\n", "looks like a class, .* --exclude")
+            for name in ("target", "Class", "LABEL", "true_label", "cluster")
+        ),
         ("x,y\n", "no rows"),
         ("\n\n", "no rows"),
         ("x,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
@@ -154,6 +169,9 @@ def test_ordinary_numbers_raise_no_doubt(read, rng):
     for X in (np.c_[steps, 2 * steps], grid, centred, rng.integers(1, 6, (40, 12)), rng.integers(0, 2, (9, 3))):
         np.testing.assert_array_equal(read(pd.DataFrame(X).add_prefix("x").to_csv(index=False)).X, X)
     assert read("age,refractive index\n" + lines("{key},1.{i}")).names == ["age", "refractive index"]
+    assert read("class size,target\n" + lines("{key},1.{i}")).names == ["class size", "target"]
+    assert read("1999\n2004\n1987\n\n").X.tolist() == [[1999], [2004], [1987]]
+    assert read("x,target\n1.5,0\n2,1\n", "x,target").X.tolist() == [[1.5, 0], [2, 1]]
 
 
 def test_choosing_columns(read):
@@ -189,6 +207,58 @@ def test_parquet_and_npy(tmp_path):
     frame.assign(y=[1, None, 2]).to_parquet(tmp_path / "hole.parquet")
     with pytest.raises(ValueError, match="row 2, column y: the value is missing"):
         select(read_table(tmp_path / "hole.parquet"))
+
+
+def test_numbers_that_are_no_quantities_in_parquet(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=["x", "y"], index=pd.Index([70, 3, 9], name="patient"))
+    frame["month"] = pd.PeriodIndex(["2020-01", "2024-01", "2020-01"], freq="M")
+    frame["band"] = pd.IntervalIndex.from_breaks([0, 10, 20, 50])
+    frame["grade"] = pd.Categorical([5, 1, 5])
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    assert select(read_table(path)).X.tolist() == VALUES
+    assert select(read_table(path), labels="month").labels.tolist() == [600, 648, 600]
+    fresh = subprocess.run(
+        [sys.executable, "-m", "exactfit", "kmeans", path, "-k", "1"], capture_output=True, text=True
+    )
+    assert "Columns used: x, y." in fresh.stdout  # where pandas has not told Arrow of its types
+    bare = pa.table(frame[["x", "y"]].rename_axis(None)).replace_schema_metadata()
+    parquet.write_table(bare, path)
+    assert select(read_table(path)).X.tolist() == VALUES
+
+
+def test_an_index_that_only_later_parts_store(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=["x", "y"])
+    frame.to_parquet(tmp_path / "0.parquet")
+    frame.set_axis(pd.Index([70, 3, 9], name="patient")).to_parquet(tmp_path / "1.parquet")
+    assert select(read_table(tmp_path)).X.tolist() == VALUES * 2
+
+
+@pytest.mark.parametrize("keys", [[2020, 2021, 2022], ["a", "b c", "d"]])
+def test_partitions_that_keep_their_key_in_the_files(tmp_path, keys):
+    for key, (x, y) in zip(keys, VALUES, strict=True):
+        (folder := tmp_path / f"key={key}".replace(" ", "%20")).mkdir()
+        parquet.write_table(pa.table({"key": [key], "x": [float(x)], "y": [float(y)]}), folder / "00000000.parquet")
+    assert select(read_table(tmp_path)).X.tolist() == VALUES
+    assert select(read_table(tmp_path), labels="key").labels.tolist() == keys
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("snapshot/snapshot-1", "Paimon"),
+        ("_spark_metadata/0", "Spark"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_from_above_and_below(tmp_path, log, kind):
+    for name in (log, "data/0.parquet"):
+        (path := tmp_path / "table" / name).parent.mkdir(parents=True)
+        parquet.write_table(pa.table({"x": [1.5]}), path)
+    for folder in (tmp_path, tmp_path / "table", tmp_path / "table" / "data"):
+        with pytest.raises(ValueError, match=f"table of {kind}.* deleted rows"):
+            read_table(folder)
 
 
 @pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2), pa.large_list(pa.float64())])
@@ -254,6 +324,9 @@ def test_compressed_text(tmp_path, suffix, compress):
     [
         ("label\n0\n1.0\n-1\n", None, [0, 1, -1]),
         ("a\nb\n\na\n", None, ["a", "b", "a"]),
+        ("kind\na\n\nb\n\n", None, ["a", "", "b"]),
+        ("a\n\nb\n", None, ["a", "", "b"]),
+        ("rownames,x\n1,5\n2,7\n3,5\n", None, [5, 7, 5]),
         ("cluster 1\ncluster 2\ncluster 1\n", None, ["cluster 1", "cluster 2", "cluster 1"]),
         ('"a, b"\n"c, d"\n"a, b"\n', None, ["a, b", "c, d", "a, b"]),
         (",cluster\n0,5\n1,7\n2,5\n", None, [5, 7, 5]),

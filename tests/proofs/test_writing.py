@@ -3,9 +3,11 @@
 import json
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -14,6 +16,7 @@ from exactfit.cli import main
 from exactfit.clustering import _proving
 from exactfit.clustering.bounds import semidefinite
 from exactfit.clustering.bounds.prices import Prices
+from exactfit.proofs import checker
 
 
 @pytest.fixture(autouse=True)
@@ -127,11 +130,45 @@ def test_what_cannot_be_proved_is_refused_before_solving(monkeypatch):
 
 
 def test_a_failed_write_leaves_the_old_file(monkeypatch):
-    Path("proof.npz").write_text("old")
+    ef.kmeans(cloud(20, 2), 3, proof="proof.npz")
+    old = Path("proof.npz").read_bytes()
     monkeypatch.setattr(np.lib.format, "write_array", None)
     with pytest.raises(TypeError):
         ef.kmeans(cloud(20, 2), 2, proof="proof.npz")
-    assert (os.listdir(), Path("proof.npz").read_text()) == (["proof.npz"], "old")
+    assert (os.listdir(), Path("proof.npz").read_bytes()) == (["proof.npz"], old)
+
+
+@pytest.fixture
+def vanishing(tmp_path, monkeypatch):
+    """The folder `gone` is removed during the search, and the temporary folder is `spare`."""
+    fit = _proving.ProvingProblem._fit
+    monkeypatch.setattr(_proving.ProvingProblem, "_fit", lambda *arguments: (os.rmdir("gone"), fit(*arguments)))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "spare"))
+    os.mkdir("gone")
+    os.mkdir("spare")
+
+
+def test_a_proof_that_cannot_be_written_is_saved_elsewhere(vanishing):
+    with pytest.raises(FileNotFoundError, match=r"cannot write gone/proof\.npz") as failure:
+        ef.kmeans(X := cloud(20, 2), 2, proof="gone/proof.npz")
+    (copy,) = Path("spare").resolve().glob("*/proof.npz")
+    assert f"saved as {copy}" in str(failure.value)
+    assert ef.verify(X, copy).gap <= 1e-6
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_proof_never_replaces_data(dtype):
+    np.save("X.npy", X := cloud(20, 2).astype(dtype))
+    np.savez("X.npz", X=X)
+    os.symlink("X.npy", "link")
+    for name in ("X.npy", "link", "X.npz"):
+        with pytest.raises(ValueError, match="is not a proof"):
+            ef.kmeans(np.load("X.npy", mmap_mode="r"), 2, proof=name)
+    np.testing.assert_array_equal([np.load("X.npy"), np.load("X.npz")["X"]], [X, X])
+    Path("empty").touch()
+    for k in (2, 3):
+        ef.kmeans(X, k, proof="empty")
+        assert ef.verify(X, "empty").k == k
 
 
 def test_pricing_that_was_left_unfinished(monkeypatch):
@@ -150,15 +187,55 @@ def test_the_commands(capsys):
     code, result = run("verify points.csv best.npz -w w --tol 1e-6")
     assert (code, result["k"], result["same_data"]) == (0, 2, True)
     assert result["inertia_bound"] == pytest.approx(5)
-    assert run("verify points.csv best.npz -c x,y")[1]["same_data"] is False
+    for other in ("-c x,y", "-c y,x -w w --tol 0.9", "-w w --standardize"):
+        code, result = run(f"verify points.csv best.npz {other}")
+        assert (code, result["same_data"]) == (3, False)
     assert run("certify points.csv -c x,y --labels group --proof given.npz --work-limit 1")[0] == 0
     assert run("verify points.csv given.npz -c x,y --tol 0.5")[0] == 4
     for command, complaint in [
         ("verify points.csv best.npz", "2 columns, not 4 and 3"),
         ("verify points.csv points.csv", "not a proof file"),
         ("kmeans points.csv -k 2 --proof points.csv", "is an input"),
+        ("verify points.csv best.npz -w w --save-data best.npz", "is an input"),
+        ("verify points.csv best.npz -w w --save-data rows.csv", "ends in .npz"),
         ("kmeans points.csv -k 2 --proof -", "needs the name of a file"),
         ("kmeans points.csv -k 2 --proof p --no-prove", "no bound to check"),
     ]:
         code, message = run(command)
         assert (code, complaint in message) == (2, True), message
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,y\n1.5,-2\n12.25,0.5\n3,4\n",
+        '\ufeffname,x,y\r\n"a, b",1.5,-2\r\nc,12.25,0.5\r\nd,3,4\r\n\r\n',
+        "Survey\n\nx;y\n1,5;-2\n12,25;0,5\n3;4\n",
+        "\tx\ty\n0\t1.5\t-2\n1\t12.25\t0.5\n2\t3\t4\n",
+        "rownames,x,y\n1,1.5,-2\n2,12.25,0.5\n3,3,4\n",
+        '"x" "y"\n"1" 1.5 -2\n"2" 12.25 0.5\n"3" 3 4\n',
+        "   1.50  -2.0\n  12.25   0.5 \n   3.00   4.0\n",
+        "x\n1.5\n12.25\n3\n",
+        np.array([1.5, 12.25, 3], np.float32),
+    ],
+)
+def test_the_lone_checker_reads_plain_files(content, capsys):
+    name = "data.txt" if isinstance(content, str) else "data.npy"
+    Path(name).write_bytes(content.encode()) if isinstance(content, str) else np.save(name, content)
+    assert main(["kmeans", name, "-k", "2", "--proof", "proof.npz", "--json"]) == 0
+    loss = json.loads(capsys.readouterr().out)["loss"]
+    checker.main([name, "proof.npz"])
+    assert json.loads(capsys.readouterr().out)["lower_bound"] == pytest.approx(loss)
+
+
+def test_the_lone_checker_takes_any_other_file_from_verify(capsys):
+    pd.DataFrame({"x": [0, 0, None, 9, 9.5], "y": [0, 2, 1, 0, 2], "w": [1, 3, 1, 1, 1]}).to_parquet("t.parquet")
+    options = ["-w", "w", "--standardize", "--skip-incomplete", "--json"]
+    assert main(["kmeans", "t.parquet", "-k", "2", "--proof", "proof.npz", *options]) == 0
+    loss = json.loads(capsys.readouterr().out)["loss"]
+    with pytest.raises(SystemExit, match="--save-data"):
+        checker.main(["t.parquet", "proof.npz"])
+    assert main(["verify", "t.parquet", "proof.npz", "--save-data", "data.npz", *options]) == 0
+    capsys.readouterr()
+    checker.main(["data.npz", "proof.npz"])
+    assert json.loads(capsys.readouterr().out)["lower_bound"] == pytest.approx(loss)

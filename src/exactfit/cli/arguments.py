@@ -9,9 +9,10 @@ from .. import __version__
 from . import commands
 
 _EXIT_CODES = """exit codes:
-    0  done; for test, the verdict is near
-    2  bad arguments or input
-    3  the answer is no: far, or under --require-proof a better clustering exists
+    0  done, even if a limit ended the search; for test, the verdict is near
+    2  bad arguments or input, or a file that could not be written
+    3  the answer is no: far; under --require-proof, a better clustering exists;
+       for verify, the proof was written for other data
     4  undecided, or under --require-proof or verify the gap is still above --tol
   130  interrupted, after printing the best result so far"""
 
@@ -64,6 +65,9 @@ def parser() -> argparse.ArgumentParser:
     verify.add_argument("proof_file", type=Path, metavar="PROOF", help="a file that --proof wrote")
     _add_weighting(verify)
     verify.add_argument("--tol", type=float, help="exit with 0 only if the checked gap is within this")
+    verify.add_argument(
+        "--save-data", type=Path, metavar="FILE", help="write the rows and weights as an .npz file, for checker.py"
+    )
 
     curve = command(commands.curve)
     curve.add_argument("-L", "--length", type=float, help="the greatest length (default: chosen from the data)")
@@ -209,7 +213,13 @@ def _add_search(sub: argparse.ArgumentParser) -> None:
     _add_columns(sub)
     sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the result into a .png, .svg or .pdf file")
     search = sub.add_argument_group("the search")
-    search.add_argument("-t", "--time-limit", type=float, metavar="SECONDS", help="default: a fixed amount of work")
+    search.add_argument(
+        "-t",
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="for the whole search (default: a fixed amount of work)",
+    )
     search.add_argument(
         "--work-limit", type=float, metavar="SECONDS", help="that amount, in nominal seconds, so that results repeat"
     )

@@ -3,20 +3,22 @@
 import dataclasses
 import functools
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from enum import IntEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import exactfit as ef
 
 from .._core import checks
+from .._core.files import write_or_rescue
 from . import output, report
 from .inputs import Input, read_input
 from .model_files import read_model, write_model
 from .models import Model
+from .text import STANDARD_STREAM
 
 
 class Exit(IntEnum):
@@ -27,10 +29,20 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+class _Solved(NamedTuple):
+    result: Any
+    interrupted: bool = False  # by Ctrl-C
+    failure: OSError | None = None  # to write the proof
+
+
+_Writer = Callable[[Path], object]
+_PROVEN = ["status", "loss", "lower_bound", "gap", "method"]
+
+
 def kmeans(options: Namespace) -> int:
     """Cluster the rows, and prove how close to the optimum that is."""
     given = read_input(options)
-    fit, stopped = _solve(
+    solved = _solve(
         options,
         ef.kmeans,
         given.X,
@@ -40,21 +52,20 @@ def kmeans(options: Namespace) -> int:
         prove=options.prove,
         proof=options.proof,
     )
-    centers, sizes = given.scaling.undo(fit.centers), np.bincount(fit.labels, minlength=options.k)
-    with _showing(
-        options,
-        given,
-        fit,
-        ["status", "loss", "lower_bound", "gap", "method", "inertia"],
-        report.centers_in_lines(given.data.names, centers, sizes),
-        k=options.k,
-        centers=centers,
-        sizes=sizes,
-    ):
-        _save_model(options, given, fit.centers)
-        _save_rows(options, given, ["label"], fit.labels)
-        _save_plot(options, lambda ax: ef.plot.clusters(given.X, fit, names=given.axis_names, ax=ax))
-    return _exit(options, fit, stopped)
+    fit = solved.result
+    centers = given.scaling.undo(fit.centers)
+    sizes = np.bincount(fit.labels, minlength=options.k)
+    values = _fields(fit, [*_PROVEN, "inertia"])
+    text = f"{report.in_lines(values, fit.tol)}\n\n{report.centers_in_lines(given.data.names, centers, sizes)}"
+    writers = {
+        "save_model": _model_writer(_model(options, given, fit.centers)),
+        "output": _rows_writer(given, ["label"], fit.labels),
+        "plot": _plot_writer(lambda ax: ef.plot.clusters(given.X, fit, names=given.axis_names, ax=ax)),
+    }
+    _deliver(
+        options, given, values | {"k": options.k, "centers": centers, "sizes": sizes}, text, writers, solved.failure
+    )
+    return _exit(options, fit, solved.interrupted)
 
 
 def path(options: Namespace) -> int:
@@ -62,30 +73,20 @@ def path(options: Namespace) -> int:
     given = read_input(options)
     if (most := max(span[-1] for span in options.k)) > len(given.X):
         raise ValueError(f"-k goes up to {most:,}, but there are only {len(given.X):,} rows")
-    result, stopped = _solve(
-        options,
-        ef.kmeans_path,
-        given.X,
-        sorted({k for span in options.k for k in span}),
-        sample_weight=given.data.weights,
-        tol=options.tol,
-        prove=options.prove,
+    ks = sorted({k for span in options.k for k in span})
+    result, interrupted, _ = _solve(
+        options, ef.kmeans_path, given.X, ks, sample_weight=given.data.weights, tol=options.tol, prove=options.prove
     )
-    values = {name: getattr(result, name) for name in ("ks", "loss", "lower_bound", "gap", "status", "method")}
-    try:
-        _save_plot(options, lambda ax: ef.plot.loss_path(result, ax=ax))
-    finally:
-        report.show(
-            options, {**values, "standardization": given.scaling.record()}, report.path_in_lines(result), given.data
-        )
-    return max(_exit(options, fit, stopped) for fit in result.fits)
+    writers = {"plot": _plot_writer(lambda ax: ef.plot.loss_path(result, ax=ax))}
+    _deliver(options, given, _fields(result, ["ks", *_PROVEN]), report.path_in_lines(result), writers)
+    return max(_exit(options, fit, interrupted) for fit in result.fits)
 
 
 def certify(options: Namespace) -> int:
     """Prove how close to the optimum a given clustering is."""
     given = read_input(options)
     labels = given.data.labels
-    proof, stopped = _solve(
+    certificate, interrupted, failure = _solve(
         options,
         ef.certify,
         given.X,
@@ -96,46 +97,40 @@ def certify(options: Namespace) -> int:
         tol=options.tol,
         proof=options.proof,
     )
-    with _showing(options, given, proof, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"]):
-        _save_rows(options, given, ["label"], proof.best_labels)
-        _save_plot(
-            options,
-            lambda ax: ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax).set_title(
-                f"k = {proof.k}, loss {proof.loss:.4g}, gap {100 * proof.gap:.3g}%"
-            ),
-        )
-    return _exit(options, proof, stopped)
+
+    def draw(ax: Any) -> None:
+        ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax)
+        ax.set_title(f"k = {certificate.k}, loss {certificate.loss:.4g}, gap {100 * certificate.gap:.3g}%")
+
+    values = _fields(certificate, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"])
+    writers = {"output": _rows_writer(given, ["label"], certificate.best_labels), "plot": _plot_writer(draw)}
+    _deliver(options, given, values, report.in_lines(values, certificate.tol), writers, failure)
+    return _exit(options, certificate, interrupted)
 
 
 def verify(options: Namespace) -> int:
     """Recompute the loss and the lower bound from the rows and a proof file, without the solver."""
     tol = None if options.tol is None else checks.tolerance(options.tol)
     given = read_input(options)
-    checked = ef.verify(given.X, options.proof_file, sample_weight=given.data.weights)
-    total = len(given.X) if given.data.weights is None else float(given.data.weights.sum())
-    values = {name: getattr(checked, name) for name in ("k", "loss", "lower_bound", "gap", "method")}
+    weights = given.data.weights
+    checked = ef.verify(given.X, options.proof_file, sample_weight=weights)
+    total = len(given.X) if weights is None else float(weights.sum())
+    values = _fields(checked, ["k", "loss", "lower_bound", "gap", "method"])
     values |= {"inertia": checked.loss * total, "inertia_bound": checked.lower_bound * total}
-    note = (
-        None
-        if checked.same_data
-        else (
-            "The proof was written for other rows or weights, which may widen the gap. "
-            "Give the options that chose and scaled them then."
-        )
-    )
-    report.show(
-        options,
-        {**values, "same_data": checked.same_data, "standardization": given.scaling.record()},
-        report.in_lines({**values, "note": note}),
-        given.data,
-    )
+    text = report.in_lines(values)
+    if not checked.same_data:
+        text += "\n\nThe proof was written for other rows or weights. Give the options that chose and scaled them then."
+    writers = {"save_data": lambda path: output.write_data(path, given.X, weights)}
+    _deliver(options, given, values | {"same_data": checked.same_data}, text, writers)
+    if not checked.same_data:
+        return Exit.NO
     return Exit.DONE if tol is None or checked.gap <= tol else Exit.UNDECIDED
 
 
 def curve(options: Namespace) -> int:
     """Fit a curve of bounded length, and give each row its position along it."""
     given = read_input(options)
-    fit, stopped = _solve(
+    fit, interrupted, _ = _solve(
         options,
         ef.fit_curve,
         given.X,
@@ -147,23 +142,21 @@ def curve(options: Namespace) -> int:
         tol=options.tol,
         prove=options.prove,
     )
-    with _showing(
-        options,
-        given,
-        fit,
-        ["status", "loss", "lower_bound", "gap", "method", "length", "max_length", "closed", "note"],
-        vertices=given.scaling.undo(fit.vertices),
-    ):
-        _save_model(options, given, fit.vertices)
-        _save_rows(options, given, ["position"], fit.position)
-        _save_plot(options, lambda ax: ef.plot.curve(given.X, fit, names=given.axis_names, ax=ax))
-    return _exit(options, fit, stopped)
+    values = _fields(fit, [*_PROVEN, "length", "max_length", "closed", "note"])
+    text = report.in_lines(values, fit.tol)
+    writers = {
+        "save_model": _model_writer(_model(options, given, fit.vertices)),
+        "output": _rows_writer(given, ["position"], fit.position),
+        "plot": _plot_writer(lambda ax: ef.plot.curve(given.X, fit, names=given.axis_names, ax=ax)),
+    }
+    _deliver(options, given, values | {"vertices": given.scaling.undo(fit.vertices)}, text, writers)
+    return _exit(options, fit, interrupted)
 
 
 def manifold(options: Namespace) -> int:
     """Fit a smooth manifold, find its topology, and give each row its coordinates on it."""
     given = read_input(options)
-    fit, stopped = _solve(
+    fit, interrupted, _ = _solve(
         options,
         ef.fit_manifold,
         given.X,
@@ -175,19 +168,22 @@ def manifold(options: Namespace) -> int:
         tol=options.tol,
         prove=options.prove,
     )
-    with _showing(
-        options, given, fit, ["topology", "dim", "reach", "volume", "status", "loss", "lower_bound", "gap", "method"]
-    ):
-        _save_places(options, given, _save_model(options, given, fit))
-        _save_plot(
-            options,
-            lambda ax: (
-                ef.plot.surface(given.X, fit, names=given.axis_names, ax=ax)
-                if fit.dim <= 2
-                else ef.plot.coordinates(given.X, fit, ax=ax)
-            ),
-        )
-    return _exit(options, fit, stopped)
+
+    def draw(ax: Any) -> None:
+        if fit.dim <= 2:
+            ef.plot.surface(given.X, fit, names=given.axis_names, ax=ax)
+        else:
+            ef.plot.coordinates(given.X, fit, ax=ax)
+
+    model = _model(options, given, fit)
+    values = _fields(fit, ["topology", "dim", "reach", "volume", *_PROVEN])
+    writers = {
+        "save_model": _model_writer(model),
+        "output": _places_writer(options, given, model),
+        "plot": _plot_writer(draw),
+    }
+    _deliver(options, given, values, report.in_lines(values, fit.tol), writers)
+    return _exit(options, fit, interrupted)
 
 
 def apply(options: Namespace) -> int:
@@ -195,27 +191,28 @@ def apply(options: Namespace) -> int:
     model = read_model(options.model)
     given = read_input(options, model)
     values = {"kind": model.kind, "loss": float(model.squared_distance(given.X, options.jobs).mean())}
-    _save_places(options, given, model)
-    report.show(options, {**values, "standardization": model.scaling.record()}, report.in_lines(values), given.data)
+    text = report.in_lines(values)
+    writers = {"output": _places_writer(options, given, model)}
+    _deliver(options, given, values | {"standardization": model.scaling.record()}, text, writers)
     return Exit.DONE
 
 
 def dimension(options: Namespace) -> int:
     """Bound the dimension of the population behind the rows."""
     given = read_input(options)
-    result, stopped = _solve(
+    result, interrupted, _ = _solve(
         options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss, delta=options.delta
     )
-    with _showing(options, given, result):
-        _save_plot(options, lambda ax: ef.plot.dimension(result, ax=ax))
-    return Exit.INTERRUPTED if stopped else Exit.DONE
+    writers = {"plot": _plot_writer(lambda ax: ef.plot.dimension(result, ax=ax))}
+    _deliver(options, given, _fields(result), str(result), writers)
+    return Exit.INTERRUPTED if interrupted else Exit.DONE
 
 
 def test(options: Namespace) -> int:
     """Test whether the population behind the rows lies near k points, a curve or a manifold."""
     family = _family(options)
     given = read_input(options)
-    result, stopped = _solve(
+    result, interrupted, _ = _solve(
         options,
         ef.manifold_test,
         given.X,
@@ -225,14 +222,17 @@ def test(options: Namespace) -> int:
         radius=options.radius,
         center=options.center,
     )
-    with _showing(options, given, result):
-        _save_plot(options, lambda ax: ef.plot.interval(result, ax=ax), size=(7, 2.1))
-    return Exit.INTERRUPTED if stopped else {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
+    writers = {"plot": _plot_writer(lambda ax: ef.plot.interval(result, ax=ax), size=(7, 2.1))}
+    _deliver(options, given, _fields(result), str(result), writers)
+    if interrupted:
+        return Exit.INTERRUPTED
+    return {"near": Exit.DONE, "far": Exit.NO}.get(result.verdict, Exit.UNDECIDED)
 
 
 def bounds(options: Namespace) -> int:
     """Relate the number of rows to the excess loss that they guarantee, whatever the data."""
-    family, radius = _family(options), 1.0 if options.radius is None else options.radius
+    family = _family(options)
+    radius = 1.0 if options.radius is None else options.radius
     eps, n, delta = options.eps, options.n_samples, options.delta
     if n is None:
         n = ef.bounds.sample_size(family, eps, delta, radius=radius)
@@ -272,10 +272,9 @@ def _family(options: Namespace) -> Any:
     return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
 
 
-def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, bool]:
-    """The result, and whether Ctrl-C cut it short."""
+def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> _Solved:
     try:
-        return solver(
+        result = solver(
             *args,
             **keywords,
             time_limit=options.time_limit,
@@ -283,48 +282,70 @@ def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keyword
             rng=options.seed,
             progress=options.progress,
             work_limit=options.work_limit,
-        ), False
-    except KeyboardInterrupt as interrupt:
-        if not hasattr(interrupt, "result"):
-            raise
-        return interrupt.result, True
-
-
-@contextmanager
-def _showing(
-    options: Namespace, given: Input, result: Any, fields: list[str] | None = None, table: str = "", **more: Any
-) -> Iterator[None]:
-    """Print these fields of a fit, or all of a test, after saving the files, and even if that fails."""
-    values = {name: getattr(result, name) for name in fields or [field.name for field in dataclasses.fields(result)]}
-    text = f"{report.in_lines(values, result.tol)}\n\n{table}".rstrip() if fields else str(result)
-    try:
-        yield
-    finally:
-        report.show(options, {**values, **more, "standardization": given.scaling.record()}, text, given.data)
-
-
-def _save_model(options: Namespace, given: Input, shape: Any) -> Model:
-    model = Model(options.command, shape, given.data.names, given.data.nameless_width, given.scaling)
-    if options.save_model:
-        write_model(options.save_model, model)
-    return model
-
-
-def _save_rows(options: Namespace, given: Input, titles: list[str], values: np.ndarray) -> None:
-    if options.output:
-        output.write_table(options.output, titles, given.data.lined_up(values))
-
-
-def _save_places(options: Namespace, given: Input, model: Model) -> None:
-    if options.output:
-        _save_rows(
-            options, given, model.titles(options.project), model.place(given.data.X, options.project, options.jobs)
         )
+    except (KeyboardInterrupt, OSError) as error:
+        if not hasattr(error, "result"):
+            raise
+        if isinstance(error, OSError):
+            return _Solved(error.result, failure=error)
+        return _Solved(error.result, interrupted=True)
+    return _Solved(result)
 
 
-def _save_plot(options: Namespace, draw: Callable[[Any], object], **keywords: Any) -> None:
-    if options.plot:
-        output.write_figure(options.plot, draw, **keywords)
+def _fields(result: Any, names: list[str] | None = None) -> dict[str, Any]:
+    """By default, all of them."""
+    return {name: getattr(result, name) for name in names or [field.name for field in dataclasses.fields(result)]}
+
+
+def _deliver(
+    options: Namespace,
+    given: Input,
+    values: dict[str, Any],
+    text: str,
+    writers: Mapping[str, _Writer],
+    failure: OSError | None = None,
+) -> None:
+    """Write the files whose options were given, and print the result. One that fails does not hold back the rest."""
+    failures: list[Exception] = [failure] if failure else []
+    try:
+        for option, write in writers.items():
+            try:
+                if (path := getattr(options, option)) == STANDARD_STREAM:
+                    write(path)
+                elif path:
+                    write_or_rescue(path, write)
+            except (OSError, ValueError) as error:
+                failures.append(error)
+    finally:
+        report.show(options, {"standardization": given.scaling.record()} | values, text, given.data)
+    if failures:
+        raise OSError("\n".join(map(str, failures)))
+
+
+def _model(options: Namespace, given: Input, shape: Any) -> Model:
+    return Model(options.command, shape, given.data.names, given.data.nameless_width, given.scaling)
+
+
+def _model_writer(model: Model) -> _Writer:
+    return lambda path: write_model(path, model)
+
+
+def _rows_writer(given: Input, titles: list[str], values: np.ndarray) -> _Writer:
+    return lambda path: output.write_table(path, titles, given.data.lined_up(values))
+
+
+def _places_writer(options: Namespace, given: Input, model: Model) -> _Writer:
+    """The rows are placed only if the file is asked for."""
+
+    def write(path: Path) -> None:
+        places = model.place(given.data.X, options.project, options.jobs)
+        output.write_table(path, model.titles(options.project), given.data.lined_up(places))
+
+    return write
+
+
+def _plot_writer(draw: Callable[[Any], object], **keywords: Any) -> _Writer:
+    return lambda path: output.write_figure(path, draw, **keywords)
 
 
 def _exit(options: Namespace, result: Any, interrupted: bool) -> Exit:

@@ -3,7 +3,6 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,101 +12,106 @@ import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
 
 from . import lookalikes, spelling
-from .layout import find_layout
+from .layout import Layout, find_layout
 from .spelling import matches
-from .tables import Table
-from .text import Record, name_of, read_text, records, tidied, without_lines
+from .tables import Table, names_rows
+from .text import name_of, read_text, records, tidied, with_blanks_as_cells, without_lines
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
+def read_delimited(
+    path: Path,
+    *,
+    encoding: str = "utf-8-sig",
+    skip: int = 0,
+    ignore_lines: list[range] | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    keep_gaps: bool = False,
+) -> "TextTable":
+    """With `keep_gaps`, or in one column, a row of empty cells above the last row is a row whose values are missing."""
+    source = name_of(path)
+    whole = read_text(path, encoding)
+    ignored = [range(1, max(skip, 0) + 1), *(ignore_lines or [])]
+    text = without_lines(whole, ignored)
+    try:
+        layout = find_layout(text, delimiter, header)
+        if layout.width == 1:
+            text = without_lines(with_blanks_as_cells(whole), ignored)
+        text = tidied(text, layout.delimiter)
+        columns = _read_columns(text, layout)
+    except ValueError as error:
+        raise ValueError(f"{source}, {error}") from None
+
+    filled = np.logical_or.reduce([pc.not_equal(column, "").to_numpy() for column in columns])
+    inner = np.logical_or.accumulate(filled[::-1])[::-1]
+    kept = inner if keep_gaps or layout.width == 1 else filled
+    if not kept.all():
+        columns = [column.filter(kept) for column in columns]
+    table = TextTable(source, text, layout, columns, np.flatnonzero(kept), decimal)
+    if layout.titles:
+        table.notes.append(f"Lines taken as a title: {', '.join(map(str, layout.titles))}.")
+    if table.is_named:
+        table.notes.append(f"The data starts on line {layout.first_line}, below a header.")
+    if gaps := int((inner & ~kept).sum()):
+        table.notes.append(f"Rows of empty cells passed over: {gaps:,}.")
+    if '"' in text:
+        table.refuse_swallowed_rows()
+    return table
+
+
+def _read_columns(text: str, layout: Layout) -> list[Any]:
+    """Raises ValueError, starting with the line if there is one to name."""
+    body = text.split("\n", layout.first_line - 1)[-1]
+    names = [str(j) for j in range(layout.width)]
+
+    def on_ragged(row: Any) -> str:
+        return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
+
+    try:
+        table = pa_csv.read_csv(
+            io.BytesIO(body.encode()),
+            pa_csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
+            pa_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pa_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        for line, cells in records(text, layout.delimiter, layout.first_line):
+            if len(cells) != layout.width:
+                raise ValueError(
+                    f"line {line}: it has {len(cells)} fields where the other rows have {layout.width}; "
+                    f"if it is not data, give --ignore-lines {line}"
+                ) from None
+        raise
+    return [pc.utf8_trim_whitespace(column) for column in table.columns]
+
+
 class TextTable(Table):
-    """With `keep_gaps`, a row of empty cells between two others is a row whose values are missing."""
+    """`columns` hold the cells as text, and `rows` says which of the records that Arrow read they are."""
 
     def __init__(
-        self,
-        path: Path,
-        *,
-        encoding: str = "utf-8-sig",
-        skip: int = 0,
-        ignore_lines: list[range] | None = None,
-        delimiter: str | None = None,
-        header: bool | None = None,
-        decimal: str | None = None,
-        keep_gaps: bool = False,
+        self, source: str, text: str, layout: Layout, columns: list[Any], rows: np.ndarray, decimal: str | None
     ) -> None:
-        self.source, self._decimal = name_of(path), decimal
-        text = without_lines(read_text(path, encoding), [range(1, max(skip, 0) + 1), *(ignore_lines or [])])
-        try:
-            self._layout = layout = find_layout(text, delimiter, header)
-        except ValueError as error:
-            raise ValueError(f"{self.source}, {error}") from None
-        self._text = tidied(text, layout.delimiter)
-        self._columns = self._read_columns()
-        gaps = self._drop_empty_rows(keep_gaps)
         given = layout.header or [""] * layout.width
-        super().__init__(
-            self.source,
-            [name or str(j + 1) for j, name in enumerate(given)],
-            len(self._filled),
-            is_named=layout.header is not None,
-        )
-        self._row_names = self.is_named and layout.width > 1 and given[0] in ("", "Unnamed: 0")
-        if layout.titles:
-            self.notes.append(f"Lines taken as a title: {', '.join(map(str, layout.titles))}.")
-        if self.is_named:
-            self.notes.append(f"The data starts on line {layout.first_line}, below a header.")
-        if gaps:
-            self.notes.append(f"Rows of empty cells passed over: {gaps:,}.")
-        for j, column in enumerate(self._columns if '"' in self._text else []):
-            self._refuse_swallowed_rows(j, column)
+        names = [name or str(j + 1) for j, name in enumerate(given)]
+        super().__init__(source, names, len(rows), is_named=layout.header is not None)
+        self._text = text
+        self._layout = layout
+        self._columns = columns
+        self._rows = rows
+        self._decimal = decimal
 
-    def _records(self) -> Iterator[Record]:
-        return records(self._text, self._layout.delimiter, self._layout.first_line)
-
-    def _read_columns(self) -> list[Any]:
-        layout, body = self._layout, self._text.split("\n", self._layout.first_line - 1)[-1]
-        names = [str(j) for j in range(layout.width)]
-
-        def on_ragged(row: Any) -> str:
-            return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
-
-        try:
-            table = pa_csv.read_csv(
-                io.BytesIO(body.encode()),
-                pa_csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
-                pa_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
-                pa_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid as error:
-            ragged = next((record for record in self._records() if len(record.cells) != layout.width), None)
-            if ragged is None:
-                raise ValueError(f"{self.source}: {error}") from None
-            raise ValueError(
-                f"{self.source}, line {ragged.line}: it has {len(ragged.cells)} fields where the other "
-                f"rows have {layout.width}; if it is not data, give "
-                f"--ignore-lines {ragged.line}"
-            ) from None
-        return [pc.utf8_trim_whitespace(column) for column in table.columns]
-
-    def _drop_empty_rows(self, keep_gaps: bool) -> int:
-        """Returns how many of them were between other rows."""
-        filled = np.logical_or.reduce([pc.not_equal(column, "").to_numpy() for column in self._columns])
-        inner = np.logical_or.accumulate(filled[::-1])[::-1]
-        kept = inner if keep_gaps else filled
-        self._filled = filled[kept]
-        if not kept.all():
-            self._columns = [column.filter(kept) for column in self._columns]
-        return int((inner & ~kept).sum())
-
-    def _refuse_swallowed_rows(self, column: int, cells: Any) -> None:
+    def refuse_swallowed_rows(self) -> None:
         """A stray quote turns the following rows into one cell, without changing the number of fields."""
         mark = re.escape(self._layout.delimiter).replace("\\\t", "\t")
-        swallowed = matches(cells, rf"\n(?:[^\n{mark}]*{mark}){{{min(self._layout.width - 1, 50)}}}")
-        for row in np.flatnonzero(swallowed).tolist():
-            lost = re.split(rf"[\n{mark}]", cells[row].as_py().partition("\n")[2])
-            if any(spelling.looks_numeric(cell.strip()) for cell in lost):
-                self.refuse(row, column, "a quote is not closed, so the next rows would be lost in this cell")
+        a_whole_row = rf"\n(?:[^\n{mark}]*{mark}){{{min(self.width - 1, 50)}}}"
+        for column, cells in enumerate(self._columns):
+            for row in np.flatnonzero(matches(cells, a_whole_row)).tolist():
+                lost = re.split(rf"[\n{mark}]", cells[row].as_py().partition("\n")[2])
+                if any(spelling.looks_numeric(cell.strip()) for cell in lost):
+                    self.refuse(row, column, "a quote is not closed, so the next rows would be lost in this cell")
 
     def refuse_totals(self, X: np.ndarray, rows: np.ndarray) -> None:
         """By its arithmetic or, since a total may cover rows that are not in the file, by a last row's name."""
@@ -125,13 +129,17 @@ class TextTable(Table):
             )
 
     def _line(self, row: int) -> int:
-        return next(itertools.islice(self._records(), int(self._filled[:row].sum()), None)).line
+        found = records(self._text, self._layout.delimiter, self._layout.first_line, empty_width=self.width)
+        return next(itertools.islice(found, int(self._rows[row]), None)).line
 
     def place(self, row: int) -> str:
         return f"line {self._line(row)}"
 
     def is_coordinate(self, column: int) -> bool:
-        return not (column == 0 and self._row_names) and spelling.mostly_numeric(self._columns[column])
+        header = self._layout.header
+        if header and self.width > 1 and (header[column] or column == 0) and names_rows(header[column]):
+            return False
+        return spelling.mostly_numeric(self._columns[column])
 
     def matrix(self, columns: list[int]) -> np.ndarray:
         self._decimal = self._decimal or self._decimal_mark(columns)
@@ -149,11 +157,9 @@ class TextTable(Table):
             if doubt is None and (unclear := point & matches(cells, marks)).any():
                 doubt = int(np.argmax(unclear)), column
         if doubt is not None:
-            self.refuse(
-                *doubt,
-                f"the mark in {self._columns[doubt[1]][doubt[0]].as_py()!r} could be a decimal mark or "
-                "separate thousands; give --decimal . or --decimal ,",
-            )
+            row, column = doubt
+            cause = f"the mark in {self._columns[column][row].as_py()!r} could be a decimal mark or separate thousands"
+            self.refuse(row, column, f"{cause}; give --decimal . or --decimal ,")
         return None
 
     def numbers(self, column: int) -> np.ndarray:
@@ -167,12 +173,8 @@ class TextTable(Table):
         if not valid.all():
             if (bad := ~valid & ~matches(cells, spelling.MISSING)).any():
                 row = int(bad.argmax())
-                self.refuse(
-                    row,
-                    column,
-                    f"{cells[row].as_py()[:40]!r} is not a plain number with the decimal mark "
-                    f"{decimal!r}; {self._remedy(row)}",
-                )
+                cause = f"{cells[row].as_py()[:40]!r} is not a plain number with the decimal mark {decimal!r}"
+                self.refuse(row, column, f"{cause}; {self._remedy(row)}")
             cells = pc.if_else(valid, cells, None)
         plain = pc.replace_substring_regex(cells, spelling.GROUPING[decimal], "")
         plain = pc.replace_substring(pc.replace_substring(plain, decimal, "."), "\u2212", "-")
@@ -184,7 +186,8 @@ class TextTable(Table):
         has_numbers = any(spelling.is_number(cells[row].as_py()) for cells in self._columns)
         if row > 10 or (has_numbers and (row or self.is_named)):
             return remedy
-        return f"{remedy}; if this line names the columns, give {f'--skip {line - 1} ' * (line > 1)}--header"
+        skip = f"--skip {line - 1} " if line > 1 else ""
+        return f"{remedy}; if this line names the columns, give {skip}--header"
 
     def labels(self, column: int) -> np.ndarray:
         return spelling.as_labels(self._columns[column].to_pylist())

@@ -9,7 +9,8 @@ from .text import Record, records, tidied
 
 DELIMITERS = "\t;|, "  # by precedence: a comma or a space may be part of a number
 _ONE_COLUMN = ";"
-_HEAD_ROWS, _LEAST_LINES, _HEAD_CHARACTERS = 200, 20, 1 << 16
+_HEAD_ROWS = 200  # are enough to outvote any title, and are split in Python once for each delimiter
+_HEAD_CHARACTERS, _LEAST_LINES = 1 << 16, 20  # so a table with very long rows gets fewer
 
 
 def head_of(text: str, delimiter: str) -> list[Record]:

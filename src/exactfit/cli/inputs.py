@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from . import output
 from .labels import read_labels
 from .models import Model
 from .reading import read_table
-from .scaling import Scaling
+from .scaling import Scaling, constant_columns
 from .selection import Selection, select
 from .tables import Table, listed
 from .text import STANDARD_STREAM
 
-_OPTIONAL = ("output", "plot", "save_model", "proof", "model", "labels", "weights", "exclude", "standardize")
+_WRITTEN = ("output", "plot", "save_model", "proof", "save_data")
+_READ = ("file", "model", "labels", "proof_file")
+_OPTIONAL = (*_WRITTEN, *_READ, "weights", "exclude", "standardize")  # which some commands lack
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ class Input:
 def read_input(given: Namespace, model: Model | None = None) -> Input:
     """The outputs are checked first, so that no search is wasted on a result that cannot be saved."""
     options = Namespace(**dict.fromkeys(_OPTIONAL) | vars(given))
-    sources = [options.file, options.model, options.labels and Path(options.labels)]
+    values = vars(options)
     output.check_destinations(
-        options.output, options.plot, options.save_model, options.proof, [path for path in sources if path]
+        {f"--{name.replace('_', '-')}": values[name] for name in _WRITTEN if values[name]},
+        [Path(values[name]) for name in _READ if values[name]],
     )
     table = read_table(
         options.file,
@@ -72,10 +76,20 @@ def read_input(given: Namespace, model: Model | None = None) -> Input:
         )
     if options.save_model and (twice := [name for name, count in Counter(data.names).items() if count > 1]):
         raise ValueError(f"a model matches columns by name, but several are named {listed(twice)}; rename them")
-    scaling = Scaling.standardizing(data.X, data.weights) if options.standardize else Scaling()
     if options.standardize or (model is not None and model.scaling.mean is not None):
         data.notes.append("The columns were standardised: losses and lengths are in standard deviations.")
-    return Input(data, scaling, scaling.apply(data.X))
+    return _standardized(data) if options.standardize else Input(data, Scaling(), data.X)
+
+
+def _standardized(data: Selection) -> Input:
+    constant = constant_columns(data.X, data.weights, data.epsilons)
+    scaling = Scaling.standardizing(data.X, data.weights, constant)
+    X = scaling.apply(data.X)
+    if constant.any():
+        counted = np.ones(len(X), bool) if data.weights is None else data.weights > 0
+        X[np.ix_(counted, constant)] = 0
+        data.notes.append(f"Columns that are constant, to rounding: {listed(list(compress(data.names, constant)))}.")
+    return Input(data, scaling, X)
 
 
 def _labels(options: Namespace, table: Table) -> str | np.ndarray | None:

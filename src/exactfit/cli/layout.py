@@ -37,16 +37,18 @@ def find_layout(text: str, delimiter: str | None, header: bool | None) -> Layout
     if header is None:
         named, start = _find_header(head, width, chosen)
     else:
-        named, start = 0 if header else None, int(header)
+        named, start = (0, 1) if header else (None, 0)
     if start == len(head):
         raise ValueError("the file has a header but no rows")
     rows = head[start:]
-    names = None
+    first_line, names = rows[0].line, None
     if named is not None:
         quoted = text.split("\n", rows[0].line)[rows[0].line - 1].lstrip().startswith('"')
         names = _names(head[named], rows, width, chosen, quoted=quoted)
+        if width == 1:  # a blank line below the header is a missing value
+            first_line = head[named].line + 1 + names[0].count("\n")
     titles = captions + head[: start if named is None else named]
-    return Layout(chosen, width, rows[0].line, names, [row.line for row in titles])
+    return Layout(chosen, width, first_line, names, [row.line for row in titles])
 
 
 def _captions(head: list[Record]) -> list[Record]:
@@ -70,32 +72,23 @@ def _find_header(head: list[Record], width: int, delimiter: str) -> tuple[int | 
     def in_numeric(cells: list[str]) -> list[str]:
         return [cells[j] for j in numeric] if len(cells) == width else []
 
-    first = next(
-        (i for i, row in enumerate(head) if len(row.cells) == width and all(map(looks_numeric, in_numeric(row.cells)))),
-        len(head) - 1,
-    )
-    naming = [
-        i
-        for i, row in enumerate(head[:first])
-        if _is_naming(_aligned(row.cells, head[first].cells, delimiter), numeric)
-    ]
+    def is_data(cells: list[str]) -> bool:
+        return len(cells) == width and all(map(looks_numeric, in_numeric(cells)))
+
+    first = next((i for i, row in enumerate(head) if is_data(row.cells)), len(head) - 1)
+    naming = [i for i in range(first) if _is_naming(_aligned(head[i].cells, head[first].cells, delimiter), numeric)]
     plain = [i for i in naming if not head[i].cells[0].startswith("#")]  # a comment is the header only if it is last
     exact = [i for i in plain if len(head[i].cells) >= width]
-    if (named := next(iter(exact or plain[-1:] or naming[-1:]), None)) is not None:
+    if naming:
+        named = exact[0] if exact else (plain or naming)[-1]
         for row, below in itertools.pairwise(head[: named + 1]):
             if any(map(looks_numeric, in_numeric(row.cells))) and below.line == row.line + 1:
                 raise ValueError(
                     f"line {row.line}: it could be a title or a row; give --skip {head[named].line - 1} or --no-header"
                 )
         return named, named + 1
-    start = next(
-        (
-            i
-            for i, row in enumerate(head)
-            if len(row.cells) == width and (i == first or not row.cells[0].startswith("# "))
-        ),
-        0,
-    )
+    full_width = [i for i, row in enumerate(head) if len(row.cells) == width]
+    start = next((i for i in full_width if i == first or not head[i].cells[0].startswith("# ")), 0)
     for line, cells in head[:start]:
         if any(map(looks_numeric, cells)) and not cells[0].startswith("#"):
             raise ValueError(
@@ -128,12 +121,13 @@ def _names(header: Record, rows: list[Record], width: int, delimiter: str, *, qu
     names = _aligned(header.cells, full[0], delimiter)
     firsts = [cells[0] for cells in full]
     is_short = bool(names) and not names[0] and bool(header.cells[0])
-    if not names or (
+    could_be_coordinate = (
         is_short
         and not quoted
         and mostly_numeric(firsts)
         and not lookalikes.counts_up(np.array([rough_value(cell) for cell in firsts]))
-    ):
+    )
+    if not names or could_be_coordinate:
         raise ValueError(
             f"line {header.line}: it has {len(header.cells)} fields where the rows below have {width}; "
             f"name every column or, to go without names, give --skip {header.line}"
@@ -145,19 +139,18 @@ def _is_numbering(rows: list[Record], numeric: list[int]) -> bool:
     """Whether the first row numbers the columns as pandas does. Other numbers that could be names are refused."""
     line, first = rows[0]
     columns = [j for j in numeric if j or first[j]]
-    values = np.array([[rough_value(cells[j]) for j in columns] for _, cells in rows if len(cells) == len(first)])
+    written = [[cells[j] for j in columns] for _, cells in rows if len(cells) == len(first)]
+    values = np.array([[rough_value(cell) for cell in cells] for cells in written])
     if len(values) < 2 or not columns or not np.isfinite(values[0]).all():
         return False
-    if [first[j] for j in columns] == list(map(str, range(len(columns)))) and (
-        not first[0] or (len(columns) > 2 and (values[1:] > np.floor(values[1:])).any())
-    ):
+    counts_from_zero = written[0] == list(map(str, range(len(columns))))
+    above_fractions = len(columns) > 2 and (values[1:] > np.floor(values[1:])).any()
+    if counts_from_zero and (not first[0] or above_fractions):
         return True
-    pointed = np.array(
-        [[not cells[j].lstrip("-").isdecimal() for j in columns] for _, cells in rows if len(cells) == len(first)]
-    )
-    if lookalikes.could_be_names(values, pointed):
+    is_whole = np.array([[cell.lstrip("-").isdecimal() for cell in cells] for cells in written])
+    if lookalikes.could_be_names(values, is_whole):
         raise ValueError(
-            f"line {line}: {', '.join(first[j] for j in columns[:4])} could be data or the columns' "
+            f"line {line}: {', '.join(written[0][:4])} could be data or the columns' "
             "names; give --header or --no-header"
         )
     return False

@@ -1,20 +1,22 @@
-"""Tell numbers that are probably not data: identifiers, names of columns, and rows of sums or means.
+"""Tell numbers that are probably not data: identifiers, classes, names of columns, and rows of sums or means.
 
 Each is only a suspicion, so its caller refuses the file and names the option that settles it.
 """
 
 import math
 import re
-from typing import Any
 
 import numpy as np
 
 from .._core.types import Floats
 
 _KEY = re.compile(r"(?:^| )(?:id|uid|idx|index|key|code|no|nr|number|row|rowid|serial|zip|unnamed \d+)$|^id |^$")
+_CLASS = re.compile(r"(?:^| )(?:targets?|class|labels?|cluster|category)(?: \d+)?$")
 _LEAST_KEYS = 5  # fewer whole numbers are too often in order by chance
-_MOST_DECIMALS = 12
-_SEARCHED_FOR_SUBTOTALS = 10_000  # rows
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100  # the years that statistics and forecasts are tabulated for
+_RARE = 0.05  # a trait of the first row is suspect if a smaller share of the others has it
+_MOST_DECIMALS = 12  # a number that needs more was not rounded for print
+_SEARCHED_FOR_SUBTOTALS = 10_000  # rows; people do not lay out longer tables
 _SUM_CHANCE, _MEAN_CHANCE = 0.01, 5e-4  # of a coincidence, below which a match counts; ordinary rows lie near the mean
 
 
@@ -22,46 +24,54 @@ def counts_up(values: Floats) -> bool:
     return bool((np.diff(values) == 1).all())
 
 
-def why_identifier(name: str, values: Floats, *, is_first: bool) -> str | None:
-    """What makes this column look like an identifier, if anything does."""
-    if (values[:100] > np.floor(values[:100])).any():
+def what_whole_numbers_are(name: str, values: Floats, *, is_first: bool) -> str | None:
+    """What this column looks like, and why, if it holds whole numbers that are probably no quantity."""
+    if (values[:100] > np.floor(values[:100])).any():  # which settles most columns without a pass over them
         return None
     values = values[np.isfinite(values)]
     if not len(values) or (values != np.floor(values)).any():
         return None
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    if _KEY.search(" ".join(words).lower()):
-        return "it holds whole numbers under such a name"
-    if len(values) < _LEAST_KEYS or np.ptp(values) < len(values) - 1 or not np.diff(ordered := np.sort(values)).all():
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    for kind, names in ("an identifier", _KEY), ("a class", _CLASS):
+        if names.search(words):
+            return f"{kind}, since it holds whole numbers under such a name"
+    if len(values) < _LEAST_KEYS or np.ptp(values) < len(values) - 1:
         return None
+    ordered = np.sort(values)
     if counts_up(ordered):
-        return "it numbers the rows"
-    same_length = ordered[0] >= 1000 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}")
-    if is_first and (same_length or (values == ordered).all()):
-        return f"it comes first, and holds distinct whole numbers {'of one length' if same_length else 'in order'}"
+        return "an identifier, since it numbers the rows"
+    if not is_first or not np.diff(ordered).all():
+        return None
+    if ordered[0] >= 1000 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}"):
+        return "an identifier, since it comes first, and holds distinct whole numbers of one length"
+    if (values == ordered).all():
+        return "an identifier, since it comes first, and holds distinct whole numbers in order"
     return None
 
 
-def could_be_names(values: Floats, pointed: np.ndarray) -> bool:
-    """Whether the first row has distinct numbers, and a trait that the others lack.
+def could_be_names(values: Floats, is_whole: np.ndarray) -> bool:
+    """Whether the first row has years where most others do not, or distinct numbers and a trait that the others lack.
 
-    `pointed` marks the cells that are not written as bare digits.
+    `is_whole` marks the cells that are written as bare digits.
     """
-    if len(set(values[0])) < values.shape[1]:
+    n, m = values.shape
+    years = ((values >= _FIRST_YEAR) & (values <= _LAST_YEAR) & (values == np.floor(values))).all(axis=1)
+    if years[0] and years[1:].mean() <= 0.5:
+        return True
+    if len(set(values[0])) < m:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
-        steps, many = np.diff(values, axis=1), values.shape[1] > 1
-        traits: list[Any] = [
-            ~pointed.any(axis=1) & (many or len(values) > 10),  # whole numbers above fractions
-            ((values >= 1900) & (values <= 2100)).all(axis=1) & many,  # years
-            (values == np.arange(values.shape[1])).all(axis=1) & many,  # column numbers
-            (steps == steps[:, :1]).all(axis=1) & (values.shape[1] > 2),  # a scale, such as wavelengths
+        steps = np.diff(values, axis=1)
+        traits = [
+            is_whole.all(axis=1) & (m > 1 or n > 10),  # whole numbers above fractions
+            (values == np.arange(m)).all(axis=1) & (m > 1),  # column numbers
+            (steps == steps[:, :1]).all(axis=1) & (m > 2),  # a scale, such as wavelengths
         ]
-        if any(trait[0] and trait[1:].mean() < 0.05 for trait in traits):
+        if any(trait[0] and trait[1:].mean() < _RARE for trait in traits):
             return True
         low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
-        is_far = np.maximum(low - values[0], values[0] - high) > (1 if many else 3) * (high - low)
-        return len(values) > 4 and bool(is_far.all())
+        beyond = np.maximum(low - values[0], values[0] - high)
+        return n > 4 and bool((beyond > (1 if m > 1 else 3) * (high - low)).all())
 
 
 def summary_row(X: Floats) -> tuple[int, str] | None:
@@ -74,11 +84,13 @@ def summary_row(X: Floats) -> tuple[int, str] | None:
     if n < 3:
         return None
     with np.errstate(all="ignore"):
-        top, total = X[:_SEARCHED_FOR_SUBTOTALS], np.einsum("ij->j", X)
-        running = np.isclose(top[2:], np.cumsum(top, axis=0)[1:-1], rtol=0.01, atol=0).all(axis=1)
-        for row in dict.fromkeys([*(np.flatnonzero(running)[:10] + 2).tolist(), *range(max(n - 3, 2), n), 0]):
-            others = X[:row] if row else X[1:]
-            sums = total - X[0] if row == 0 else total - X[row:].sum(axis=0) if 2 * row > n else others.sum(axis=0)
+        total = np.einsum("ij->j", X)
+        top = X[:_SEARCHED_FOR_SUBTOTALS]
+        is_running_sum = np.isclose(top[2:], np.cumsum(top, axis=0)[1:-1], rtol=0.01, atol=0).all(axis=1)
+        subtotals = (np.flatnonzero(is_running_sum)[:10] + 2).tolist()
+        for row in dict.fromkeys([*subtotals, *range(max(n - 3, 2), n), 0]):
+            others, rest = (X[:row], X[row:]) if row else (X[1:], X[:1])
+            sums = total - rest.sum(axis=0) if len(rest) < len(others) else others.sum(axis=0)
             stands_out = row in (0, n - 1) or (np.abs(X[row]) > np.abs(X[row + 1])).all()
             if kind := _summary_kind(X[row], others, sums, may_sum=bool(stands_out)):
                 return row, kind
@@ -87,8 +99,9 @@ def summary_row(X: Floats) -> tuple[int, str] | None:
 
 def _summary_kind(row: Floats, others: Floats, sums: Floats, *, may_sum: bool) -> str | None:
     """Half of the columns must match to their printed digits, and more closely than chance explains."""
-    sample, n, own_unit = others[:1000], len(others), _last_place(row[None])
-    unit = _last_place(sample)
+    n = len(others)
+    sample = others[:1000]
+    own_unit, unit = _last_place(row[None]), _last_place(sample)
     drift = np.where(unit < 1, unit * math.sqrt(n), 0)  # the terms were rounded too
     sum_error = (np.minimum(own_unit, unit) + drift) / 2 + 1e-12 * np.abs(sums)
     is_sum = (np.abs(row - sums) <= sum_error) & may_sum
@@ -96,7 +109,9 @@ def _summary_kind(row: Floats, others: Floats, sums: Floats, *, may_sum: bool) -
     error = np.where(is_sum, sum_error, (own_unit + drift / n) / 2 + 1e-12 * np.abs(target))
     is_either = is_sum | ((np.abs(row - target) <= error) & (n > 2))
     telling = (sample != row).any(axis=0)
-    is_sum, is_either, m = is_sum & telling, is_either & telling, int(telling.sum())
+    is_sum &= telling
+    is_either &= telling
+    m = int(telling.sum())
     # Few ordinary rows are the largest of their column, or have the most decimals.
     is_extreme = np.where(is_sum, np.abs(row) > np.abs(sample).max(axis=0), own_unit < unit)
     for kind, matched, limit in [

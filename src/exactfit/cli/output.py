@@ -20,14 +20,12 @@ from .text import COMPRESSED, STANDARD_STREAM
 _WRITTEN_TOGETHER = 4096  # rows
 
 
-def check_destinations(
-    table: Path | None, figure: Path | None, model: Path | None, proof: Path | None, inputs: list[Path]
-) -> None:
-    given = {"--output": table, "--plot": figure, "--save-model": model, "--proof": proof}
-    for option in ("--save-model", "--proof"):
-        if given[option] == STANDARD_STREAM:
+def check_destinations(given: dict[str, Path], inputs: list[Path]) -> None:
+    """`given` has the files to write, by option."""
+    for option, path in given.items():
+        if path == STANDARD_STREAM and option != "--output":
             raise ValueError(f"{option} needs the name of a file")
-    paths = {option: path for option, path in given.items() if path and path != STANDARD_STREAM}
+    paths = {option: path for option, path in given.items() if path != STANDARD_STREAM}
     for first, second in itertools.combinations(paths, 2):
         if paths[first].resolve() == paths[second].resolve():
             raise ValueError(f"{first} and {second} are both {paths[first]}")
@@ -35,6 +33,9 @@ def check_destinations(
         if any(_is_part_of(path, source) for source in inputs):
             raise ValueError(f"{path} is an input, or inside one, and will not be written; choose another name")
         check_writable(path)
+    table, figure, data = map(paths.get, ("--output", "--plot", "--save-data"))
+    if data and data.suffix.lower() != ".npz":
+        raise ValueError(f"--save-data needs a name that ends in .npz, not {data.name}")
     if table and table.suffix.lower() in (*PARQUET, *FOREIGN, *COMPRESSED):
         raise ValueError(f"--output writes text or .npy, not {table.suffix}")
     if figure:
@@ -44,9 +45,12 @@ def check_destinations(
 
 
 def _is_part_of(path: Path, source: Path) -> bool:
-    """Standard input may be redirected from the file."""
+    """Standard input may be redirected from the file, and a folder may hold a link to it."""
     if source != STANDARD_STREAM and source.is_dir():
-        return path.resolve().is_relative_to(source.resolve())
+        is_inside = path.resolve().is_relative_to(source.resolve())
+        return is_inside or (
+            path.exists() and any(_is_part_of(path, file) for file in source.rglob("*") if file.is_file())
+        )
     try:
         return os.path.samestat(path.stat(), os.fstat(0) if source == STANDARD_STREAM else source.stat())
     except OSError:
@@ -75,6 +79,13 @@ def _write_text(file: TextIO, delimiter: str, titles: list[str], values: np.ndar
     for part in chunks(len(values), _WRITTEN_TOGETHER):
         rows = values[part].reshape(part.stop - part.start, -1).tolist()
         writer.writerows(["NaN"] * len(row) if row[0] is None else row for row in rows)
+
+
+def write_data(path: Path, X: np.ndarray, weights: np.ndarray | None) -> None:
+    """As the checker of proofs reads them."""
+    arrays: dict[str, Any] = {"X": X} if weights is None else {"X": X, "weights": weights}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def write_figure(path: Path, draw: Callable[[Any], object], size: tuple[float, float] = (6.4, 4.8)) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .binary import NumpyTable, ParquetTable
+from .binary import read_npy, read_parquet
 from .tables import Table
 from .text import COMPRESSED, STANDARD_STREAM
 
@@ -14,19 +14,19 @@ FOREIGN = (".xlsx", ".xls", ".ods", ".json", ".npz", ".zip", ".tar", ".tgz")
 def binary_table(path: Path) -> Table | None:
     """None for text."""
     if path != STANDARD_STREAM and path.is_dir():
-        return ParquetTable(path)
+        return read_parquet(path)
     suffix = path.suffix.lower()
     inner = Path(path.stem).suffix.lower() if suffix in COMPRESSED else ""
     if suffix in FOREIGN or inner in (*FOREIGN, *PARQUET, ".npy"):
         raise ValueError(f"{path}: {inner}{suffix} files are not read; save the table as CSV, TSV, Parquet or .npy")
     if suffix == ".npy":
-        return NumpyTable(path)
-    return ParquetTable(path) if suffix in PARQUET else None
+        return read_npy(path)
+    return read_parquet(path) if suffix in PARQUET else None
 
 
 def read_table(path: Path, **text_options: Any) -> Table:
     if table := binary_table(path):
         return table
-    from .delimited import TextTable
+    from .delimited import read_delimited
 
-    return TextTable(path, **text_options)
+    return read_delimited(path, **text_options)

@@ -54,12 +54,8 @@ def show(options: Namespace, values: dict[str, Any], text: str, data: Selection 
             "skipped_rows": np.flatnonzero(~data.kept) + 1,
         }
     settings = {name: value for name, value in vars(options).items() if name not in ("run", "command", "json")}
-    say(
-        options,
-        json.dumps(
-            plain({**values, "version": __version__, "command": options.command, "settings": settings}), allow_nan=False
-        ),
-    )
+    record = values | {"version": __version__, "command": options.command, "settings": settings}
+    say(options, json.dumps(plain(record), allow_nan=False))
 
 
 def _provenance(data: Selection) -> str:
@@ -73,9 +69,14 @@ def in_lines(values: dict[str, Any], tol: float | None = None) -> str:
     lines, width = [], max([12, *map(len, values)])
     for name, value in values.items():
         if value is not None:
-            text = f"{100 * value:.3g}%" if name == "gap" else f"{value:.9g}" if isinstance(value, float) else value
-            lines.append(f"{name.replace('_', ' '):<{width}} {text}")
+            lines.append(f"{name.replace('_', ' '):<{width}} {_printed(name, value)}")
     return "\n".join(lines)
+
+
+def _printed(name: str, value: Any) -> str:
+    if name == "gap":
+        return f"{100 * value:.3g}%"
+    return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
 def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:

@@ -19,6 +19,7 @@ class Selection:
     labels: np.ndarray | None
     kept: np.ndarray  # for each row of the table, whether it is in X
     nameless_width: int | None  # the table's columns, if they have no names
+    epsilons: Floats  # for each column, the relative spacing of the numbers that the file stores
 
     def lined_up(self, values: np.ndarray) -> np.ndarray:
         """Results for the rows of X as results for the table's, masked where a row was skipped."""
@@ -49,12 +50,13 @@ def select(
         raise ValueError(f"{table.source} has no numeric column to use; its columns are {listed(table.names)}")
     X = table.matrix(used)
     kept = _complete(table, X, used, skip_incomplete)
-    w = None if weight is None else table.matrix([weight])[:, 0]
-    if weight is not None and w is not None:
+    w = None
+    if weight is not None:
+        w = table.matrix([weight])[:, 0]
         kept &= _complete(table, w[:, None], [weight], skip_incomplete)
         if (w < 0).any():
             table.refuse(int(np.argmax(w < 0)), weight, "the weight is negative")
-    given = labels if isinstance(labels, np.ndarray) else None if label is None else table.labels(label)
+    given = table.labels(table.find(labels)) if isinstance(labels, str) else labels
     if given is not None:
         kept &= _labelled(table, given, label, skip_incomplete)
     if not kept.any():
@@ -72,6 +74,7 @@ def select(
         None if given is None else given[rows],
         kept,
         None if table.is_named else table.width,
+        np.array([table.epsilon(j) for j in used]),
     )
 
 
@@ -82,13 +85,10 @@ def _complete(table: Table, values: np.ndarray, columns: list[int], may_skip: bo
     bad = np.isinf(values) if may_skip else ~np.isfinite(values)
     if bad.any():
         row, j = map(int, np.unravel_index(bad.argmax(), bad.shape))
-        table.refuse(
-            row,
-            columns[j],
-            "the value is infinite"
-            if np.isinf(values[row, j])
-            else "the value is missing; give --skip-incomplete to leave out such rows, or --exclude for the column",
-        )
+        if np.isinf(values[row, j]):
+            table.refuse(row, columns[j], "the value is infinite")
+        remedy = "give --skip-incomplete to leave out such rows, or --exclude for the column"
+        table.refuse(row, columns[j], f"the value is missing; {remedy}")
     return ~np.isnan(values).any(axis=1)
 
 
@@ -105,11 +105,10 @@ def _labelled(table: Table, labels: np.ndarray, column: int | None, may_skip: bo
 def _refuse_identifiers(table: Table, X: np.ndarray, used: list[int]) -> None:
     for values, column in zip(X.T, used, strict=True):
         name = table.names[column]
-        if column < table.width and (why := lookalikes.why_identifier(name, values, is_first=column == 0)):
+        if column < table.width and (what := lookalikes.what_whole_numbers_are(name, values, is_first=column == 0)):
             raise ValueError(
-                f"{table.source}, from {table.place(0)}: column {printable(name)} looks like an "
-                f"identifier, since {why}; give --exclude {printable(shlex.quote(name))}, or name it in "
-                "--columns if it is a coordinate"
+                f"{table.source}, from {table.place(0)}: column {printable(name)} looks like {what}; "
+                f"give --exclude {printable(shlex.quote(name))}, or name it in --columns if it is a coordinate"
             )
 
 

@@ -9,6 +9,13 @@ import numpy as np
 
 _MOST_NAMES = 24  # in a message
 
+# What pandas, Dask and R call a column that only names the rows.
+_ROW_NAMES = re.compile(r"|Unnamed: 0(\.\d+)?|row[._]?names?|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
+
+
+def names_rows(name: str) -> bool:
+    return bool(_ROW_NAMES.fullmatch(name))
+
 
 def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
@@ -28,7 +35,10 @@ class Table(ABC):
     may_hold_identifiers = True
 
     def __init__(self, source: str, names: list[str], n_rows: int, *, is_named: bool) -> None:
-        self.source, self.names, self.n_rows, self.is_named = source, list(names), n_rows, is_named
+        self.source = source
+        self.names = list(names)
+        self.n_rows = n_rows
+        self.is_named = is_named
         self.width = len(names)
         self.parts: dict[int, list[int]] = {}
         self.notes: list[str] = []
@@ -44,6 +54,10 @@ class Table(ABC):
     def labels(self, column: int) -> np.ndarray:
         """Numbers, with NaN where one is missing, or strings, with "" there."""
         return self.numbers(column)
+
+    def epsilon(self, column: int) -> float:
+        """The relative spacing of the numbers that the column is stored in."""
+        return float(np.finfo(float).eps)
 
     def matrix(self, columns: list[int]) -> np.ndarray:
         return np.column_stack([self.numbers(column) for column in columns])
@@ -65,10 +79,14 @@ class Table(ABC):
         chosen: list[int] = []
         for item in [columns] if columns in self.names else [item.strip() for item in columns.split(",")]:
             ends = None if item in self.names else re.fullmatch(r"(\d+)-(\d+)", item)
-            if ends and int(ends[1]) > int(ends[2]):
+            if ends is None:
+                chosen.append(self.find(item))
+            elif int(ends[1]) <= int(ends[2]):
+                chosen += range(self._numbered(ends[1]), self._numbered(ends[2]) + 1)
+            else:
                 raise ValueError(f"the range of columns {item} runs backwards")
-            chosen += range(self._numbered(ends[1]), self._numbered(ends[2]) + 1) if ends else [self.find(item)]
-        if len(set(chosen := self.expanded(chosen))) < len(chosen):
+        chosen = self.expanded(chosen)
+        if len(set(chosen)) < len(chosen):
             raise ValueError(f"{columns} names a column twice")
         return chosen
 
@@ -78,9 +96,9 @@ class Table(ABC):
         return self._numbered(name) if column is None else column
 
     def named(self, name: str) -> int | None:
-        matches = [j for j, own in enumerate(self.names) if own == name] or [
-            j for j, own in enumerate(self.names) if own.casefold() == name.casefold()
-        ]
+        matches = [j for j, own in enumerate(self.names) if own == name]
+        if not matches:
+            matches = [j for j, own in enumerate(self.names) if own.casefold() == name.casefold()]
         if len(matches) > 1:
             raise ValueError(f"{self.source} has {len(matches)} columns named {name!r}; give the number of one")
         return matches[0] if matches else None

@@ -75,12 +75,18 @@ def tidied(text: str, delimiter: str) -> str:
     return "\n".join(" ".join(_WORD.findall(line)) for line in text.split("\n"))
 
 
-def records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
-    """The rows that are not empty."""
+def with_blanks_as_cells(text: str) -> str:
+    """For a table of one column, where a blank line is how an empty cell is saved."""
+    return re.sub(r"(?m)^[ \t]*\n", '""\n', text)
+
+
+def records(text: str, delimiter: str, first_line: int = 1, *, empty_width: int | None = None) -> Iterator[Record]:
+    """The rows that are not empty, and those that have `empty_width` empty cells."""
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(itertools.islice(io.StringIO(text), first_line - 1, None), delimiter=delimiter)
     line = first_line
     for cells in reader:
-        if any(stripped := [cell.strip() for cell in cells]):
+        stripped = [cell.strip() for cell in cells]
+        if any(stripped) or len(cells) == empty_width:
             yield Record(line, stripped)
         line = first_line + reader.line_num
