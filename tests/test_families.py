@@ -3,6 +3,8 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
+from scipy.special import betainc, gamma
 from scipy.spatial.distance import cdist
 
 import exactfit as ef
@@ -39,10 +41,11 @@ def test_real_manifolds_need_no_more_balls(r):
         assert len(farthest_first(X, r)) <= family.covering_number(r)
 
 
-def test_several_loops_each_need_their_own_arcs():
-    family = ef.Manifolds(1, 3 * 2.1 * math.pi, 1)
+@pytest.mark.parametrize("loop", [2 * math.pi, 2.1 * math.pi])
+def test_several_loops_each_need_their_own_arcs(loop):
+    family = ef.Manifolds(1, 3 * loop, 1)
     for r in np.geomspace(0.01, 10, 50):
-        assert 3 * math.ceil(2.1 * math.pi / (2 * r)) <= family.covering_number(r) <= family.volume / (2 * r) + 3
+        assert 3 * math.ceil(loop / (2 * r)) <= family.covering_number(r) <= family.volume / (2 * r) + 3
 
 
 @pytest.mark.parametrize(
@@ -68,6 +71,64 @@ def test_the_loss_bound_holds_point_by_point(r):
         assert ef.Manifolds(1, 4, 0.5).loss_bound(to_center, r) == pytest.approx(distance**2, rel=1e-9)
         assert ef.Curves(4).loss_bound(to_center, r) <= distance**2
         assert ef.Curves(4).loss_bound((distance + r) ** 2, r) == pytest.approx(distance**2)
+
+
+@pytest.mark.parametrize(("loops", "centres"), [(1, 40), (1, 300), (3, 40)])
+@pytest.mark.parametrize("distance", [0.002, 0.1, 5])
+def test_the_quantization_bound_is_tight_about_circles(loops, centres, distance):
+    """Rows lie evenly on a wider circle about the loop that has the fewest centres, which are evenly spaced on it."""
+    radius, k = 0.3, loops * (centres + 1) - 1
+    mean_cosine = np.sinc(1 / centres)
+    to_center = (radius + distance) ** 2 + radius**2 - 2 * radius * (radius + distance) * mean_cosine
+    bound = ef.Manifolds(1, loops * 2 * math.pi * radius, radius).quantization_bound(to_center, k)
+    assert 0.995 * distance**2 - 1e-7 <= bound <= distance**2
+
+
+def spheres(count, dim, radius):
+    volume = count * 2 * math.pi ** ((dim + 1) / 2) / gamma((dim + 1) / 2) * radius**dim
+    return ef.Manifolds(dim, volume, radius)
+
+
+def cap_share(dim, angle):
+    return betainc(dim / 2, dim / 2, math.sin(min(angle, math.pi) / 2) ** 2)
+
+
+@pytest.mark.parametrize(("count", "dim", "k"), [(1, 2, 2000), (1, 3, 10**5), (1, 5, 10**8), (4, 2, 10**4)])
+@pytest.mark.parametrize("distance", [0.05, 0.3, 5])
+def test_the_quantization_bound_is_tight_about_spheres(count, dim, k, distance):
+    """The exact mean loss of centres drawn uniformly from the spheres, for a row at this distance outside one."""
+    radius = 0.3
+
+    def none_nearer(angle):
+        return 2 * radius * (radius + distance) * math.sin(angle) * (1 - cap_share(dim, angle) / count) ** k
+
+    to_center = distance**2 + quad(none_nearer, 0, math.pi, points=[0.03, 0.1, 0.3], epsabs=1e-12)[0]
+    assert 0.995 * distance**2 <= spheres(count, dim, radius).quantization_bound(to_center, k) <= distance**2
+
+
+@pytest.mark.parametrize(
+    ("count", "dim", "k"), [(1, 2, 1), (1, 4, 3), (1.9, 2, 2), (1.9, 3, 30), (2, 2, 2), (6, 3, 9), (20, 2, 400)]
+)
+def test_few_centres_pay_for_every_component_and_for_its_diameter(count, dim, k):
+    """Q by quadrature, for the volume of `count` spheres: the bound must begin between it and 1% above it."""
+    radius, components = 0.3, int(count)
+    drawn = k - components if components > 1 else k
+    diameter = 2 * math.pi * (components + 1)
+
+    def none_nearer(angle):
+        return 2 * angle * (1 - cap_share(dim, angle) / count) ** drawn
+
+    Q = radius**2 * quad(none_nearer, 0, diameter, points=[0.5, 1, math.pi])[0]
+    family = spheres(count, dim, radius)
+    assert family.quantization_bound(Q, k) == 0 < family.quantization_bound(1.01 * Q, k)
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_nothing_follows_from_too_few_centres_or_no_volume(dim):
+    """Rows on five spheres that are far apart have no loss, and any k-means loss at all with four centres."""
+    assert spheres(5, dim, 0.3).quantization_bound(1e30, 4) == 0
+    assert ef.Manifolds(dim, reach=0.3).quantization_bound(1e30, 1000) == 0
+    assert ef.Curves(1).quantization_bound(1e30, 1000) == 0
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+
 from .. import _volumes
 from .._core import checks
 from .._core.results import public
 from .._core.rounding import EPS
+from .._core.types import Floats
 
-_RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches
+_RADII = (1e-150, 1e150)  # the range in which `covering_radius` searches; their squares are still floats
+_BISECTIONS = 44  # they narrow a factor of 16 to one part in 10^13
+_SUM_SLACK = 1e-9  # relative; far above the rounding of Q's terms and their sum
+# Q is summed over radii that are 0.5% apart, which is then about its excess over the integral.
+_BALLS, _LEAST_BALL = 1850, 1e-4
 
 
 class Family(ABC):
@@ -55,7 +62,7 @@ class Family(ABC):
             low, high = low / 16, low
             if low < _RADII[0]:
                 return high
-        for _ in range(44):
+        for _ in range(_BISECTIONS):
             middle = math.sqrt(low) * math.sqrt(high)
             low, high = (low, middle) if self._covering_number(middle) <= k else (middle, high)
         return high
@@ -196,8 +203,8 @@ class Manifolds(Family):
         plain = super().loss_bound(kmeans_bound, r)
         if plain == 0:
             return plain
-        excess, sag = max(kmeans_bound * (1 - 4 * EPS) - r * r, 0.0), r * (r / (2 * self.reach))
-        root = excess / (math.hypot(math.sqrt(excess), sag) + sag)  # sqrt(excess + sag^2) - sag, without cancellation
+        excess = max(kmeans_bound * (1 - 4 * EPS) - r * r, 0.0)
+        root = _root_of_loss(excess, sag=r * (r / (2 * self.reach)))
         return max(plain, root * root * (1 - 16 * EPS))
 
     def quantization_bound(self, kmeans_bound: float, k: int) -> float:
@@ -207,11 +214,11 @@ class Manifolds(Family):
         t / reach) (Federer). If the mean of |q - c|^2 is at most Q wherever q is, then K <= L + Q (1 + sqrt(L) /
         reach).
         """
-        spread = _mean_quantization(self, k)
-        if not (excess := kmeans_bound * (1 - 4 * EPS) - spread) > 0:
+        quantization = _mean_quantization(self, k)
+        excess = kmeans_bound * (1 - 4 * EPS) - quantization
+        if not excess > 0:
             return 0.0
-        sag = spread / (2 * self.reach)
-        return (excess / (math.hypot(math.sqrt(excess), sag) + sag)) ** 2 * (1 - 16 * EPS)
+        return _root_of_loss(excess, sag=quantization / (2 * self.reach)) ** 2 * (1 - 16 * EPS)
 
 
 @public()
@@ -303,8 +310,10 @@ def smallest_sphere(family: Manifolds | IntrinsicManifolds) -> float:
     """The radius of the smallest sphere that meets the family's conditions, volume aside; infinite if none does."""
     if isinstance(family, Manifolds):
         return family.reach
-    by_curvature = 0.0 if family.dim == 1 else family.curvature**-0.5 if family.curvature > 0 else math.inf
-    return max(family.injectivity_radius / math.pi, by_curvature)
+    by_injectivity = family.injectivity_radius / math.pi
+    if family.dim == 1:
+        return by_injectivity
+    return max(by_injectivity, family.curvature**-0.5) if family.curvature > 0 else math.inf
 
 
 def _arcs(length: float, r: float) -> int:
@@ -333,28 +342,46 @@ def _packing_number(family: Manifolds | IntrinsicManifolds, r: float) -> int:
     return max(balls, 1)
 
 
-@functools.lru_cache(1024)
 def _mean_quantization(family: Manifolds, k: int) -> float:
-    """Q. Closed curves get evenly spaced centres from a random start, and each further one may cost a centre.
+    """Q. Closed curves get evenly spaced centres from a random start, and each further curve may cost a centre.
 
-    Otherwise, if there may be several components each gets a centre, and the rest are drawn uniformly. Then all miss a
-    geodesic ball with a chance of at most (1 - its share of the volume)^k, up to a component's diameter.
+    Otherwise, if there may be several components each gets a centre, and the rest are drawn uniformly. All of those
+    miss a geodesic ball of radius r with a chance of at most (1 - its share of the volume)^drawn. Q is the integral of
+    that chance over r^2, up to a component's diameter. The chance only falls, so the sum below is above the integral.
     """
     if family.volume is None:
         return math.inf
-    log_volume, log_sphere = _volumes.padded(math.log(family.volume)), _volumes.log_sphere(family.dim, family.reach)
-    parts = max(_volumes.floor_exp(log_volume + _volumes.padded(-log_sphere)), 1)
-    if parts > k:
+    log_volume = _volumes.padded(math.log(family.volume))
+    log_least_component = -_volumes.padded(-_volumes.log_sphere(family.dim, family.reach))
+    components = max(_volumes.floor_exp(log_volume - log_least_component), 1)
+    if components > k:
         return math.inf
     if family.dim == 1:
-        return (family.volume / (k - parts + 1)) ** 2 / 12 * (1 + 1e-12)
-    drawn, widest = k - parts * (parts > 1), family.injectivity_radius
-    radii = [0.0, *(widest * 1.03**-j for j in range(300, -1, -1)), 2 * widest * (parts + 1)]
-    shares = [0.0, *(min(math.exp(_log_least_ball(family, r) - log_volume) * (1 - 1e-9), 1) for r in radii[1:-1])]
-    return sum(
-        (far * far - near * near) * (1 - share) ** drawn
-        for near, far, share in zip(radii, radii[1:], shares, strict=False)
-    ) * (1 + 1e-9)
+        spacing = family.volume / (k - components + 1)
+        return spacing**2 / 12 * (1 + _SUM_SLACK)
+
+    drawn = k if components == 1 else k - components
+    # Along a shortest path, balls of the injectivity radius are disjoint, and each holds a sphere's volume.
+    diameter = 2 * family.injectivity_radius * (components + 1)
+    if diameter * diameter == math.inf:
+        return math.inf
+    radii, shares = _ball_shares(family, log_volume)
+    miss_chances = np.exp(float(drawn) * np.log1p(-shares))
+    return math.fsum(np.diff(radii**2, append=diameter * diameter) * miss_chances) * (1 + _SUM_SLACK)
+
+
+@functools.lru_cache(64)
+def _ball_shares(family: Manifolds, log_volume: float) -> tuple[Floats, Floats]:
+    """Radii from zero to the injectivity radius, and the least share of a member that a geodesic ball of each holds."""
+    radii = family.injectivity_radius * np.geomspace(_LEAST_BALL, 1, _BALLS)
+    log_balls = np.array([_log_least_ball(family, radius) for radius in radii.tolist()])
+    shares = np.minimum(np.exp(log_balls - log_volume), 1) * (1 - _SUM_SLACK)
+    return np.r_[0, radii], np.r_[0, shares]
+
+
+def _root_of_loss(excess: float, sag: float) -> float:
+    """The positive root t of t^2 + 2 sag t = excess, in the form that cancels nothing."""
+    return excess / (math.hypot(math.sqrt(excess), sag) + sag)
 
 
 def _refuse_small_volume(family: Manifolds | IntrinsicManifolds, log_least: float, cause: str) -> None:
