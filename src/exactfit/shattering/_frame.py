@@ -19,9 +19,9 @@ from ._tree import count_subtree
 MAX_POINTS = 64  # a set of points is one machine word
 WORK_PER_SECOND = round(1 / rates.SHATTERING(1))
 _TIE = 1e-9  # relative to the largest of a point's length, its threshold and gamma
-_QUOTA = WORK_PER_SECOND // 50  # the work in one piece
-_PIECES = 64  # pieces in one round
-_UNLIMITED = 1 << 62
+_QUOTA = WORK_PER_SECOND // 50  # the work in one piece: enough to repay starting it with no proofs remembered
+_PIECES = 64  # the most in one round, and so the most threads that a count can use
+_UNLIMITED = 1 << 62  # fits the search's 64-bit counter
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,31 @@ def frame_of(X: Matrix, kernel: Kernel, run: Run, limit: int = MAX_POINTS) -> Fr
         raise ValueError(f"X has {X.shape[0]:,} rows, past the limit of {limit:,} points")
     X = checks.points(X) if kernel is None else checks.rows(X, kernel)
     run.hold_blas()
-    if kernel is not None:
-        gram = Gram(X, kernel)
-        found, lengths = factor(gram, run), np.sqrt(np.abs(gram.diagonal))
-        units = np.where(lengths > 0, lengths, lengths.max() or 1.0)
-        directions, error = found.coordinates / units[:, None], float((found.errors / units).max())
-        if len(found.pivots) == len(units):  # then the entries' error moves the points only to first order
-            error = min(error, len(units) * error**2 / np.linalg.svd(directions, compute_uv=False)[-1])
-        return Frame(directions, lengths, error)
-    columns = np.union1d(X.indices, [0]) if checks.is_sparse(X) else slice(None)
-    dense = X[:, columns].toarray() if checks.is_sparse(X) else X
+    return _frame_of_rows(X) if kernel is None else _frame_of_gram(Gram(X, kernel), run)
+
+
+def _frame_of_rows(X: Any) -> Frame:
+    columns: Indices | slice = slice(None)
+    dense = X
+    if checks.is_sparse(X):
+        columns = np.union1d(X.indices, [0])
+        dense = X[:, columns].toarray()
     basis, triangle = np.linalg.qr(dense.T)
-    lengths = np.hypot.reduce(np.abs(triangle), axis=0)
-    return Frame((triangle / np.where(lengths > 0, lengths, 1.0)).T, lengths, 0.0, basis.T, columns, X.shape[1])
+    lengths = np.hypot.reduce(np.abs(triangle), axis=0)  # which squares nothing, so any scale will do
+    directions = (triangle / np.where(lengths > 0, lengths, 1.0)).T
+    return Frame(directions, lengths, error=0.0, basis=basis.T, columns=columns, n_features=X.shape[1])
+
+
+def _frame_of_gram(gram: Gram, run: Run) -> Frame:
+    found = factor(gram, run)
+    lengths = np.sqrt(np.abs(gram.diagonal))
+    units = np.where(lengths > 0, lengths, lengths.max() or 1.0)
+    directions = found.coordinates / units[:, None]
+    error = float((found.errors / units).max())
+    if len(found.pivots) == len(units):  # then the entries' error moves the points only to first order
+        least_singular_value = np.linalg.svd(directions, compute_uv=False)[-1]
+        error = min(error, len(units) * error**2 / least_singular_value)
+    return Frame(directions, lengths, error)
 
 
 @dataclass(frozen=True)
@@ -89,10 +101,14 @@ class Margins:
 def margins_of(frame: Frame, k: int, gamma: float, thresholds: Floats) -> Margins:
     u, r = frame.directions.shape
     units = np.maximum(np.maximum(frame.lengths, np.abs(thresholds)), max(gamma, 1e-300))
-    points = np.zeros((u, r + -r % 4))
+    points = np.zeros((u, r + -r % 4))  # the search takes coordinates four at a time
     points[:, :r] = frame.directions * (frame.lengths / units)[:, None]
     return Margins(
-        points, (gamma + thresholds) / units, (gamma - thresholds) / units, min(k, u), max(_TIE, 8 * frame.error)
+        points,
+        high=(gamma + thresholds) / units,
+        low=(gamma - thresholds) / units,
+        k=min(k, u),
+        tolerance=max(_TIE, 8 * frame.error),
     )
 
 
@@ -118,19 +134,26 @@ def tally(margins: Margins, run: Run, budget: float) -> Tally:
 
     The deepest prefixes go first, which keeps their stack short. Nothing here depends on the number of threads.
     """
-    u, total = len(margins.points), Tally()
-    stack, quota = [(0, 0)], _QUOTA // 4
+    u = len(margins.points)
+    total = Tally(unseen=1 << u)
+    stack = [(0, 0)]  # each prefix's depth, and its high points as a mask
+    quota = _QUOTA // 4  # the first piece runs alone, so it soon hands out work for the other threads
     while stack and total.work < budget and not run.stopped:
-        pieces, stack = stack[-_PIECES:], stack[:-_PIECES]
-        share = (budget - total.work) / len(pieces)
+        # Each piece overshoots a little, so the last of a budget goes to few pieces, not to many small ones.
+        left = budget - total.work
+        count = int(max(min(left / quota, _PIECES), 1))
+        pieces, stack = stack[-count:], stack[:-count]
+        share = left / len(pieces)
         task = functools.partial(_count_piece, margins, int(min(quota, share)), share)
         results = [task(pieces[0], run)] if len(pieces) == 1 else run.spread(task, pieces)
         for clear, tied, work, waiting in results:
-            total.clear, total.tied, total.work = total.clear + clear, total.tied + tied, total.work + work
+            total.clear += clear
+            total.tied += tied
+            total.work += work
             stack += reversed(waiting)
-        total.unseen, quota = sum(1 << (u - depth) for depth, _ in stack), _QUOTA
+        total.unseen = sum(1 << (u - depth) for depth, _ in stack)
+        quota = _QUOTA
         run.report(done=(100 * ((1 << u) - total.unseen)) >> u, total=100, note=f"{total.clear:,} patterns")
-    total.unseen = sum(1 << (u - depth) for depth, _ in stack)
     return total
 
 

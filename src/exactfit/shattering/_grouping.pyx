@@ -12,7 +12,7 @@ from exactfit._core.stop cimport StopFlag
 from exactfit.shattering._separator cimport Mask, Pattern, Separator, bit, lowest, size, within
 
 
-cdef int64_t POLL_WORK = 100_000
+cdef int64_t POLL_WORK = 100_000     # some 20 microseconds, so that reading the clock costs nothing
 
 
 cdef inline void remember(Proofs *proofs, Pattern proof) noexcept nogil:
@@ -113,6 +113,8 @@ cdef class Grouping:
             self.conflicts[point] = 0
         rest = low
         while rest:
+            if self.should_halt():
+                return False
             point = lowest(rest)
             rest &= rest - 1
             partners = rest

@@ -207,6 +207,7 @@ cdef class Separator:
         cdef Pattern served = Pattern(0, 0)
         cdef double value
         cdef int i
+        self.work += self.n * (self.width + 8)
         for i in range(self.n):
             value = dot(&self.points[i, 0], vector, self.width)
             served.high |= <Mask>(self.high_target[i] - value <= self.slack) << i

@@ -16,7 +16,7 @@ from exactfit.shattering._separator cimport MAX_POINTS, Mask, Pattern, bit
 @cython.final
 cdef class Walk:
     cdef Grouping strict, lenient
-    cdef int64_t quota, clear, tied
+    cdef int64_t quota, work_limit, clear, tied
     cdef int waiting
     cdef int waiting_depth[MAX_POINTS + 2]
     cdef Mask waiting_high[MAX_POINTS + 2]
@@ -37,9 +37,11 @@ cdef class Walk:
             return
         if is_clear:
             inherit(&cover, parent)
+            self.strict.work_limit = self.work_limit - self.lenient.separator.work
             realised = is_clear = self.strict.realise(pattern, &cover)
         if not realised and self.strict.separator.doubtful and not self.strict.halted:
             inherit(&cover, parent)
+            self.lenient.work_limit = self.work_limit - self.strict.separator.work
             realised = self.lenient.realise(pattern, &cover)
         if self.strict.halted or self.lenient.halted:
             self.postpone(depth, high)
@@ -59,13 +61,17 @@ cdef inline void inherit(Cover *cover, const Cover *parent) noexcept nogil:
 def count_subtree(Grouping strict not None, Grouping lenient not None, int depth, Mask high, int64_t quota):
     """Walk the patterns whose first `depth` points are high on `high`, until the work done passes `quota`.
 
+    A pattern that is under way is finished, unless the two tests together pass the strict one's work limit.
+
     Returns the patterns realised with room to spare, those realised only within the tolerance, the work done, and the
     prefixes that were not reached, deepest first.
     """
     cdef Walk walk = Walk()
     cdef Cover empty
-    walk.strict, walk.lenient, walk.quota, empty.count = strict, lenient, quota, 0
+    empty.count = 0
+    walk.strict, walk.lenient = strict, lenient
+    walk.quota, walk.work_limit = quota, strict.work_limit
     with nogil:
         walk.visit(depth, high, &empty, True)
-    return walk.clear, walk.tied, walk.work(), [(walk.waiting_depth[i], walk.waiting_high[i])
-                                                for i in range(walk.waiting)]
+    waiting = [(walk.waiting_depth[i], walk.waiting_high[i]) for i in range(walk.waiting)]
+    return walk.clear, walk.tied, walk.work(), waiting

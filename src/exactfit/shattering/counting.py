@@ -121,16 +121,15 @@ def shatter_count(
         u = len(frame.lengths)
         margins = margins_of(frame, k, gamma, check_thresholds(thresholds, u))
         total = tally(margins, run, _budget(run))
-        return run.finish(
-            ShatterCount(
-                total.clear,
-                total.clear + total.tied + total.unseen,
-                u,
-                run.status(total.unseen, 0),
-                vars(frame),
-                vars(margins),
-            )
+        result = ShatterCount(
+            count=total.clear,
+            count_with_ties=total.clear + total.tied + total.unseen,
+            n_points=u,
+            status=run.status(total.unseen, 0),
+            _frame=vars(frame),
+            _margins=vars(margins),
         )
+        return run.finish(result)
 
 
 def realize_pattern(
@@ -165,9 +164,8 @@ def realize_pattern(
     k, gamma = checks.count(k, "k"), checks.number(gamma, "gamma", low=0)
     with Run(time_limit=time_limit) as run:
         frame = frame_of(X, kernel, run)
-        return _realize(
-            frame, margins_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths))), pattern, run
-        )
+        margins = margins_of(frame, k, gamma, check_thresholds(thresholds, len(frame.lengths)))
+        return _realize(frame, margins, pattern, run)
 
 
 def _budget(run: Run) -> float:

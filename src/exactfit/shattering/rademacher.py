@@ -18,7 +18,7 @@ from ..kernels import min_dot
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_STEPS = 60
+_STEPS = 60  # of the ascent, each a pass over the rows; fewer would lower the estimate
 _GRAM_ROWS = 2000  # wider-than-tall input up to this size is reduced to its span first
 
 
@@ -77,7 +77,9 @@ def rademacher_complexity(
     -------
     RademacherEstimate
     """
-    kernel, k, n_draws = checks.kernel(kernel), checks.count(k, "k"), checks.count(n_draws, "n_draws")
+    kernel = checks.kernel(kernel)
+    k = checks.count(k, "k")
+    n_draws = checks.count(n_draws, "n_draws")
     X = checks.points(X) if kernel is None else checks.rows(X, kernel)
     with Run("rademacher", time_limit=time_limit, n_jobs=n_jobs, executor=executor, progress=progress) as run:
         run.hold_blas()
@@ -87,21 +89,16 @@ def rademacher_complexity(
         elif n <= min(X.shape[1], _GRAM_ROWS):
             X = factor(Gram(X @ X.T, "precomputed"), run.part(0.5), terms=X.shape[1]).coordinates
         seeds = np.random.default_rng(rng).integers(1 << 63, size=n_draws).tolist()
-        values = (
-            np.array(
-                [value for value in run.spread(functools.partial(_best_fit, X, min(k, n)), seeds) if value is not None]
-            )
-            / n
+        sums = run.spread(functools.partial(_best_fit, X, min(k, n)), seeds)
+        values = np.array([total / n for total in sums if total is not None])
+        finished = len(values)
+        result = RademacherEstimate(
+            estimate=float(values.mean()) if finished else math.nan,
+            standard_error=float(values.std(ddof=1)) / math.sqrt(finished) if finished > 1 else math.nan,
+            upper_bound=k * float(np.linalg.norm(X.data if checks.is_sparse(X) else X)) / n,
+            n_draws=finished,
         )
-        upper = k * float(np.linalg.norm(X.data if checks.is_sparse(X) else X)) / n
-        return run.finish(
-            RademacherEstimate(
-                float(values.mean()) if len(values) else math.nan,
-                float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan,
-                upper,
-                len(values),
-            )
-        )
+        return run.finish(result)
 
 
 def _unit_rows(vectors: Floats) -> Floats:
@@ -115,7 +112,8 @@ def _best_fit(X: Any, k: int, seed: int, run: Run) -> float | None:
     if run.stopped:
         return None
     run.hold_blas()
-    rng, n = np.random.default_rng(seed), X.shape[0]
+    rng = np.random.default_rng(seed)
+    n = X.shape[0]
     signs = rng.choice([-1.0, 1.0], n)
     total = X.T @ signs
     best = float(np.linalg.norm(total))

@@ -13,10 +13,10 @@ from ._frame import WORK_PER_SECOND, Frame, check_thresholds, frame_of, margins_
 
 _EFFORT = 10  # nominal seconds on one thread, for a call without a time limit
 _CALL_WORK = WORK_PER_SECOND // 10_000  # what a count costs before it starts
-_LEVELS, _ZOOMS = 9, 5  # of the grid of common thresholds
-_MOVES_PER_POINT = 60
-_RESTARTS = 3
-_MAX_CANDIDATES = 1000
+_LEVELS, _ZOOMS = 9, 5  # each zoom makes the grid of common thresholds four times finer, down to 0.001 of their range
+# More of either finds more patterns now and then, but a small search that cannot succeed takes that much longer.
+_MOVES_PER_POINT, _RESTARTS = 60, 3
+_MAX_CANDIDATES = 1000  # factoring the rows takes their number cubed, and cannot be cut short
 
 
 @public("exactfit.shattering")
@@ -31,7 +31,8 @@ class ShatterCoefficient(Result):
     thresholds : ndarray of shape (u,)
         The best thresholds found.
     status : Status
-        ``"optimal"`` only if all 2^u patterns were found. Otherwise better thresholds may exist.
+        ``"optimal"`` only if all 2^u patterns were found. Otherwise better thresholds may exist, and it is
+        ``"stalled"``, or names the limit that cut the search short.
     """
 
     lower_bound: int
@@ -53,7 +54,8 @@ class ShatteredSubset(Result):
     thresholds : ndarray
         The thresholds at which they are, one for each index.
     status : Status
-        ``"optimal"`` only if every row is in the subset. Otherwise a larger one may exist.
+        ``"optimal"`` only if every row is in the subset. Otherwise a larger one may exist, and it is
+        ``"stalled"``, or names the limit that cut the search short.
     """
 
     lower_bound: int
@@ -76,6 +78,10 @@ class _Search:
     def exhausted(self) -> bool:
         return self.budget <= 0 or self.run.stopped
 
+    def status(self, missing: int) -> Status:
+        """For a search that ends now, with so many patterns or rows short of the most that there could be."""
+        return self.run.status(missing, 0, otherwise=Status.WORK_LIMIT if self.budget <= 0 else Status.STALLED)
+
     def count(self, frame: Frame, thresholds: Floats) -> int:
         total = tally(margins_of(frame, self.k, self.gamma, thresholds), self.run.part(quiet=True), self.budget)
         self.budget -= total.work + _CALL_WORK
@@ -86,13 +92,15 @@ class _Search:
 
         Point i can be both high and low only if |t_i| < |x_i| - gamma, so thresholds move in units of that room.
         """
-        u, room = len(start), np.maximum(frame.lengths - self.gamma, 0)
-        room = np.where(room > 0, room, frame.lengths + 2 * self.gamma)
+        u = len(start)
+        room = np.where(frame.lengths > self.gamma, frame.lengths - self.gamma, frame.lengths + 2 * self.gamma)
         best, thresholds = self.count(frame, start), start
 
         def attempt(candidate: Floats) -> int:
             nonlocal best, thresholds
-            count = -1 if best == 1 << u or self.exhausted else self.count(frame, candidate)
+            if best == 1 << u or self.exhausted:
+                return -1
+            count = self.count(frame, candidate)
             if count >= best:
                 best, thresholds = count, candidate
             return count
@@ -103,8 +111,9 @@ class _Search:
         for _ in range(_ZOOMS):
             levels = middle + width * np.linspace(-1, 1, _LEVELS)
             counts = np.array([attempt(level * room) for level in levels])
-            middle, width = float(levels[counts == counts.max()].mean()), width * 2 / (_LEVELS - 1)
-        for _ in range(moves):
+            middle = float(levels[counts == counts.max()].mean())
+            width *= 2 / (_LEVELS - 1)
+        for _ in range(moves):  # of one threshold, some or all, by a half down to a 64th of their room
             moved = self.rng.random(u) < self.rng.choice([0.0, 0.3, 1.0])
             moved[self.rng.integers(u)] = True
             step = room * moved * self.rng.standard_normal(u) * 2.0 ** -self.rng.integers(1, 7)
@@ -158,7 +167,8 @@ def shatter_coefficient(
     with Run(
         "shatter_coefficient", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, progress=progress
     ) as run:
-        search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run)
+        search = _search(k, gamma, rng, run)
+        frame = frame_of(X, kernel, run)
         u = len(frame.lengths)
         best, levels = 0, check_thresholds(thresholds, u)
         for done in range(_RESTARTS):
@@ -168,7 +178,7 @@ def shatter_coefficient(
                 best, levels = count, found
             if best == 1 << u or search.exhausted:
                 break
-        return run.finish(ShatterCoefficient(best, levels, run.status((1 << u) - best, 0)))
+        return run.finish(ShatterCoefficient(best, levels, search.status((1 << u) - best)))
 
 
 def largest_shattered_subset(
@@ -202,7 +212,8 @@ def largest_shattered_subset(
     with Run(
         "largest_shattered_subset", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, progress=progress
     ) as run:
-        search, frame = _search(k, gamma, rng, run), frame_of(X, kernel, run, _MAX_CANDIDATES)
+        search = _search(k, gamma, rng, run)
+        frame = frame_of(X, kernel, run, _MAX_CANDIDATES)
         n = len(frame.lengths)
         order = qr(frame.directions.T * frame.lengths, mode="r", pivoting=True)[1]  # the most independent rows first
         best: list[int] = []
@@ -215,9 +226,8 @@ def largest_shattered_subset(
                 break
             order = search.rng.permutation(n)
         ranks = np.argsort(best)
-        return run.finish(
-            ShatteredSubset(len(best), np.array(best, np.intp)[ranks], best_levels[ranks], run.status(n - len(best), 0))
-        )
+        indices = np.array(best, np.intp)[ranks]
+        return run.finish(ShatteredSubset(len(best), indices, best_levels[ranks], search.status(n - len(best))))
 
 
 def _grow(search: _Search, frame: Frame, candidates: list[int]) -> tuple[list[int], Floats]:
