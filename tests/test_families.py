@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 from scipy.integrate import quad
-from scipy.special import betainc, gamma
 from scipy.spatial.distance import cdist
+from scipy.special import betainc, gamma
 
 import exactfit as ef
 

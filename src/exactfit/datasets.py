@@ -48,7 +48,9 @@ def embed(X: Matrix, ambient_dim: int | None = None, *, noise: float = 0.0, rng:
     -------
     ndarray of shape (n, ambient_dim)
     """
-    X, noise, rng = checks.points(X, dense=True), checks.number(noise, "noise", low=0), np.random.default_rng(rng)
+    X = checks.points(X, dense=True)
+    noise = checks.number(noise, "noise", low=0)
+    rng = np.random.default_rng(rng)
     if ambient_dim is None:
         result = X.copy()
     else:
@@ -56,7 +58,7 @@ def embed(X: Matrix, ambient_dim: int | None = None, *, noise: float = 0.0, rng:
             run.hold_blas()
             result = X @ random_frame(checks.count(ambient_dim, "ambient_dim", low=X.shape[1]), X.shape[1], rng)
     if noise:
-        for block in np.array_split(result, 1 + result.size // 1_000_000):
+        for block in np.array_split(result, 1 + result.size // 1_000_000):  # so that the noise is never held whole
             block += rng.normal(0, noise, block.shape)
     return result
 
@@ -113,7 +115,8 @@ def torus(
     ring, tube = _radii(ring_radius, tube_radius)
     rng = np.random.default_rng(rng)
     across = _inverse_transform(n, lambda angle: ring + tube * np.cos(angle), 2 * math.pi, rng)[0]
-    around, width = rng.uniform(0, 2 * math.pi, len(across)), ring + tube * np.cos(across)
+    around = rng.uniform(0, 2 * math.pi, len(across))
+    width = ring + tube * np.cos(across)
     X = np.column_stack([width * np.cos(around), width * np.sin(around), tube * np.sin(across)])
     return embed(X, ambient_dim, noise=noise, rng=rng)
 
@@ -166,9 +169,11 @@ def klein_bottle(
     """
     ring, tube = _radii(ring_radius, tube_radius)
     rng = np.random.default_rng(rng)
-    across = _inverse_transform(
-        n, lambda angle: np.hypot(ring + tube * np.cos(angle), tube * np.sin(angle) / 2), 2 * math.pi, rng
-    )[0]
+
+    def area_element(angle: Floats) -> Floats:
+        return np.hypot(ring + tube * np.cos(angle), tube * np.sin(angle) / 2)
+
+    across, _ = _inverse_transform(n, area_element, 2 * math.pi, rng)
     around = rng.uniform(0, 2 * math.pi, len(across))
     width, height = ring + tube * np.cos(across), tube * np.sin(across)
     X = np.column_stack(
@@ -204,7 +209,9 @@ def spiral(
     position : ndarray of shape (n,)
         The length along the spiral from its inner end.
     """
-    sweep, radius, rng = 2 * math.pi * _size(turns, "turns"), _size(radius, "radius"), np.random.default_rng(rng)
+    sweep = 2 * math.pi * _size(turns, "turns")
+    radius = _size(radius, "radius")
+    rng = np.random.default_rng(rng)
     t, position = _inverse_transform(n, lambda t: np.hypot(0.8, sweep * (0.2 + 0.8 * t)), 1.0, rng)
     X = radius * (0.2 + 0.8 * t)[:, None] * np.column_stack([np.cos(sweep * t), np.sin(sweep * t)])
     return embed(X, ambient_dim, noise=noise, rng=rng), radius * position
@@ -232,7 +239,9 @@ def blobs(
     X : ndarray of shape (n, ambient_dim)
     labels : ndarray of shape (n,)
     """
-    k, radius, rng = checks.count(k, "k"), _size(radius, "radius"), np.random.default_rng(rng)
+    k = checks.count(k, "k")
+    radius = _size(radius, "radius")
+    rng = np.random.default_rng(rng)
     m = k if ambient_dim is None else checks.count(ambient_dim, "ambient_dim")
     if m >= k:
         centers = embed(np.eye(k), ambient_dim, rng=rng)
@@ -281,9 +290,11 @@ def minimax_spheres(
         The sphere of each point, in ``range(n_spheres)``.
     """
     reach = checks.number(_size(reach, "reach"), "reach", high=1 / math.sqrt(3))
-    n_chosen, rng = checks.count(n_chosen, "n_chosen"), np.random.default_rng(rng)
+    n_chosen = checks.count(n_chosen, "n_chosen")
+    rng = np.random.default_rng(rng)
     n_spheres = checks.count(n_spheres, "n_spheres", low=n_chosen)
-    labels = rng.choice(rng.choice(n_spheres, n_chosen, replace=False), checks.count(n, "n")).astype(np.intp)
+    chosen = rng.choice(n_spheres, n_chosen, replace=False)
+    labels = rng.choice(chosen, checks.count(n, "n")).astype(np.intp)
     X = np.hstack([np.zeros((len(labels), n_spheres)), sphere(n, dim, radius=reach, rng=rng)])
     X[np.arange(len(labels)), labels] = math.sqrt(1 - reach * reach)
     return embed(X, ambient_dim, noise=noise, rng=rng), labels

@@ -23,7 +23,7 @@ CASES = (
     ("digits", 24, 10),
 )
 _MISS = 1e-6  # KMeans has missed the optimum if its loss is higher by this share
-_RESTARTS = 10
+_RESTARTS = 10  # KMeans's default before scikit-learn 1.4
 _HEADER = (
     f"{'':45}{'KMeans missed the optimum':>41}\n"
     f"{'data set':<14}{'rows':>5}{'k':>4}{'solved':>8}{'proven':>8}{'solves/s':>10}"
@@ -84,7 +84,8 @@ def run(
     from sklearn import datasets
 
     samples, compared = checks.count(samples, "samples"), checks.count(compared, "compared")
-    generator, threads = np.random.default_rng(rng), Run(n_jobs=n_jobs).threads
+    generator = np.random.default_rng(rng)
+    threads = Run(n_jobs=n_jobs).threads
     show(
         f"Exact k-means on subsamples of real data: instruction set {instruction_set()}, "
         f"{threads} thread{'s' * (threads > 1)}\n"
@@ -97,20 +98,19 @@ def run(
         fit = kmeans_batch(batch, k, n_jobs=threads, progress=False)
         seconds = time.perf_counter() - start
         head = batch[:compared]
-        trials.append(
-            Trial(
-                name,
-                rows,
-                k,
-                samples,
-                int((fit.status == "optimal").sum()),
-                seconds,
-                len(head),
-                _misses(head, k, fit.inertia, "auto"),
-                _misses(head, k, fit.inertia, _RESTARTS),
-            )
+        trial = Trial(
+            name,
+            rows,
+            k,
+            solved=samples,
+            proven=int((fit.status == "optimal").sum()),
+            seconds=seconds,
+            compared=len(head),
+            missed=_misses(head, k, fit.inertia, "auto"),
+            missed_with_restarts=_misses(head, k, fit.inertia, _RESTARTS),
         )
-        show(str(trials[-1]))
+        show(str(trial))
+        trials.append(trial)
     show(_summary(trials))
     return trials
 
@@ -130,7 +130,12 @@ def _misses(batch: Floats, k: int, optima: Floats, n_init: int | str) -> int:
 
 
 def _summary(trials: list[Trial]) -> str:
-    solved, proven, seconds, compared, missed, missed_with_restarts = map(sum, list(zip(*trials, strict=True))[3:])
+    solved = sum(trial.solved for trial in trials)
+    proven = sum(trial.proven for trial in trials)
+    seconds = sum(trial.seconds for trial in trials)
+    compared = sum(trial.compared for trial in trials)
+    missed = sum(trial.missed for trial in trials)
+    missed_with_restarts = sum(trial.missed_with_restarts for trial in trials)
     return (
         f"\n{proven:,} of {solved:,} subsamples solved to proven optimality, at {solved / seconds:,.0f} solves "
         f"per second.\nscikit-learn's KMeans missed the optimum on {missed / compared:.0%} of the {compared:,} "

@@ -38,7 +38,8 @@ def _set(libraries: list[Any], limits: list[int]) -> list[int]:
 
 class _ProcessLimit:
     def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._holders = 0
         self._before: list[int] = []
         os.register_at_fork(after_in_child=self._replace_lock)
 
@@ -77,7 +78,7 @@ class Hold:
     """One call's hold. Any of its threads may `take` it. The caller's releases it, once the others have ended."""
 
     def __init__(self) -> None:
-        self._references: list[None] = []
+        self._references: list[None] = []  # a count that threads can raise without a lock
         self._before: dict[threading.Thread, list[int]] = {}
 
     def __bool__(self) -> bool:

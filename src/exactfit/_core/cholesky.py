@@ -24,11 +24,11 @@ from .run import Run
 from .types import Floats, Indices
 
 NOISE = 2  # v, in units of the type's precision
-_LEAST_PIVOT = 4  # times v
+_LEAST_PIVOT = 4  # times v: a smaller residual may be only noise
 _PIVOT_SHARE = 0.01  # of the largest residual, which keeps the multipliers small
-_FIRST_BLOCK, _LAST_BLOCK = 32, 512
+_FIRST_BLOCK, _LAST_BLOCK = 32, 512  # pivots; blocks double, so a low rank reads little and a high one runs in BLAS
 _COARSER = 1000  # a matrix that is noisier than its type is tried again with this much more noise
-_MOST_FAR_ROWS = 256
+_MOST_FAR_ROWS = 256  # they are compared in pairs
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Factor:
         """The squared shifts and the stretch of a `Distortion`."""
         from scipy.spatial.distance import cdist
 
-        Y, squares = self.coordinates, 2 * self.errors**2
+        Y = self.coordinates
+        squares = 2 * self.errors**2
         norms = np.sqrt(np.einsum("ij,ij->i", Y, Y) + np.maximum(self.residuals, 0))
         large = np.flatnonzero(norms > 4 * np.quantile(norms, 0.5, method="lower"))
         if not 0 < len(large) <= _MOST_FAR_ROWS or not np.isfinite(squares).all():
@@ -80,6 +81,7 @@ def factor(
     """
     run.hold_blas()
     rows = np.arange(gram.size) if rows is None else rows
+    spanning = np.ones(len(rows), bool) if spanning is None else spanning
     diagonal = gram.diagonal[rows]
     noise = least_noise = NOISE * gram.precision * math.sqrt(terms)
     slack = max(PSD_SLACK, noise)
@@ -91,13 +93,8 @@ def factor(
     while True:
         # Noise beyond the type's is not from rounding each entry, and may fall on the small rows as on the large.
         units = np.maximum(sizes, np.median(sizes)) if noise > least_noise else sizes
-        attempt = _Elimination(
-            gram,
-            rows,
-            np.where(units > 0, units, sizes.max() * EPS or 1.0),
-            noise,
-            np.ones(len(rows), bool) if spanning is None else spanning,
-        )
+        units = np.where(units > 0, units, sizes.max() * EPS or 1.0)
+        attempt = _Elimination(gram, rows, units, noise, spanning)
         if (violation := attempt.run(most, run)) <= attempt.allowance:
             return attempt.result(run)
         if noise >= slack:
@@ -112,20 +109,30 @@ class _Elimination:
     """Blocked and left-looking, on the matrix scaled to a unit diagonal. It reads only the pivots' columns."""
 
     def __init__(self, gram: Gram, rows: Indices, units: Floats, noise: float, spanning: np.ndarray) -> None:
-        self.gram, self.rows, self.units, self.noise, self.spanning = gram, rows, units, noise, spanning
-        self.allowance = max(200 * noise, 1e-12)
+        self.gram = gram
+        self.rows = rows
+        self.units = units
+        self.noise = noise
+        self.spanning = spanning
+        self.allowance = max(200 * noise, 1e-12)  # noise, once grown by elimination, is no proof of a bad matrix
         self.residuals = gram.diagonal[rows] / units / units
-        self.columns, self.pivots = np.empty((0, len(rows))), np.empty(0, np.intp)
+        self.columns = np.empty((0, len(rows)))
+        self.pivots = np.empty(0, np.intp)
         self.largest: float | None = None  # of the residual's entries, if all were seen
 
     def run(self, most: float, run: Run) -> float:
         """Returns how far the residual was seen to be from semidefinite."""
-        rng, size = np.random.default_rng(0), _LAST_BLOCK if len(self.rows) <= _LAST_BLOCK else _FIRST_BLOCK
+        rng = np.random.default_rng(0)
+        size = _LAST_BLOCK if len(self.rows) <= _LAST_BLOCK else _FIRST_BLOCK
         while len(self._open) and len(self.pivots) < most and not (len(self.pivots) and run.stopped):
             self._eliminate(int(min(size, most - len(self.pivots))), rng)
             if self.residuals.min() < -self.allowance:
                 return -float(self.residuals.min())
             size = min(2 * size, _LAST_BLOCK)
+        return self._inspect_residual(run)
+
+    def _inspect_residual(self, run: Run) -> float:
+        """In a semidefinite matrix, no entry passes the roots of its two diagonal ones. A large one is only sampled."""
         rest = np.setdiff1d(np.flatnonzero(self.spanning), self.pivots)
         whole = len(rest) <= WHOLE_ROWS and not (len(rest) > _LAST_BLOCK and run.stopped)
         seen = rest if whole else rest[: _LAST_BLOCK // 2]
@@ -156,41 +163,45 @@ class _Elimination:
         if len(candidates) > size:
             residuals = self.residuals[candidates]
             keys = rng.exponential(size=len(candidates)) / residuals
-            keys[residuals.argmax()], least = 0, max(least, _PIVOT_SHARE * residuals.max())
+            keys[residuals.argmax()] = 0
+            least = max(least, _PIVOT_SHARE * residuals.max())
             candidates = candidates[np.argsort(keys)[:size]]
         block = self._residual(candidates)
         if not block.diagonal().max() > least:  # the diagonal, read again, differs by more than its noise
             self.residuals[candidates] = np.minimum(block.diagonal(), self.residuals[candidates])
             return
         triangle, order, rank, _ = dpstrf(block, tol=least, lower=1)
-        chosen, triangle = candidates[order[:rank] - 1], np.tril(triangle[:rank, :rank])
+        chosen = candidates[order[:rank] - 1]  # LAPACK counts from one
+        triangle = np.tril(triangle[:rank, :rank])
         new = np.empty((rank, len(self.rows)))
         for part in chunks(len(self.rows), TILE * TILE // rank):
-            entries = (
-                self.gram.entries(self.rows[chosen], self.rows[part]) / self.units[chosen, None] / self.units[part]
-            )
+            entries = self.gram.entries(self.rows[chosen], self.rows[part])
+            entries = entries / self.units[chosen, None] / self.units[part]
             entries -= self.columns[:, chosen].T @ self.columns[:, part]
             new[:, part] = solve_triangular(triangle, entries, lower=True, overwrite_b=True, check_finite=False)
-        new[:, self.pivots], new[:, chosen] = 0, triangle.T
-        self.columns, self.pivots = np.vstack([self.columns, new]), np.append(self.pivots, chosen)
+        new[:, self.pivots] = 0
+        new[:, chosen] = triangle.T
+        self.columns = np.vstack([self.columns, new])
+        self.pivots = np.append(self.pivots, chosen)
         self.residuals -= np.einsum("ij,ij->j", new, new)
         self.residuals[chosen] = 0
 
     def result(self, run: Run) -> Factor:
         from scipy.linalg import solve_triangular
 
-        rank, errors = len(self.pivots), np.full(len(self.rows), math.inf)
+        rank = len(self.pivots)
+        errors = np.full(len(self.rows), math.inf)
         own = (rank + 1) * EPS / 2  # the elimination's rounding
         if self.largest is not None:
             errors[:] = math.sqrt(self.noise + own + self.largest)
         elif rank:
-            triangle, noise = self.columns[:, self.pivots], self.noise + own + max(-self.residuals.min(), 0)
+            triangle = self.columns[:, self.pivots]
+            noise = self.noise + own + max(-self.residuals.min(), 0)
             for part in chunks(len(self.rows), TILE):
                 if not run.stop.interrupted:
                     mix = solve_triangular(triangle, self.columns[:, part], check_finite=False)
                     errors[part] = math.sqrt(2 * noise) * (1 + np.abs(mix).sum(axis=0))
         coordinates = np.ascontiguousarray(self.columns.T) if rank else np.zeros((len(self.rows), 1))
         coordinates *= self.units[:, None]
-        return Factor(
-            coordinates, self.pivots, self.residuals * self.units**2, errors * self.units, not len(self._open)
-        )
+        residuals = self.residuals * self.units**2
+        return Factor(coordinates, self.pivots, residuals, errors * self.units, complete=not len(self._open))

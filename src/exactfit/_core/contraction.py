@@ -21,11 +21,14 @@ def close_gaps(points: Any, anchor: Floats, width: float) -> tuple[Any, float]:
     if isinstance(points, np.ndarray):
         closed = points - anchor
         far = np.flatnonzero(np.abs(closed) > width)
-        values, offsets, columns, terms = points.ravel(), closed.ravel(), far % len(anchor), len(anchor)
+        values, offsets = points.ravel(), closed.ravel()
+        columns = far % len(anchor)
+        terms = len(anchor)
     else:
         closed = points.copy()
         far = np.flatnonzero(np.abs(closed.data) > width)
-        values, offsets, columns = points.data, closed.data, points.indices[far]
+        values, offsets = points.data, closed.data
+        columns = points.indices[far]
         terms = int(np.diff(points.indptr).max())
     size = width
     if len(far):
@@ -36,14 +39,22 @@ def close_gaps(points: Any, anchor: Floats, width: float) -> tuple[Any, float]:
 def _drawn_in(values: Floats, offsets: Floats, columns: Indices, width: float) -> tuple[Floats, float]:
     """New offsets, and the largest sum formed. Each side of each column is a ray, cut into runs at its wide gaps."""
     signs = np.sign(offsets)
-    order = np.lexsort((signs * values, rays := 2 * columns.astype(np.intp) + (signs > 0)))
-    along, starts_ray = (signs * values)[order], np.diff(rays[order], prepend=-1) > 0
-    starts_run = starts_ray | (np.diff(along, prepend=0) > width)
-    heads, run_of = np.flatnonzero(starts_run), starts_run.cumsum() - 1
-    within, first = along - along[heads][run_of], starts_ray[heads]
-    steps = np.where(first, np.minimum(np.abs(offsets[order[heads]]), 2 * width), width + within[heads - 1])
+    rays = 2 * columns.astype(np.intp) + (signs > 0)
+    order = np.lexsort((signs * values, rays))
+    outward = (signs * values)[order]
+    starts_ray = np.diff(rays[order], prepend=-1) > 0
+    starts_run = starts_ray | (np.diff(outward, prepend=0) > width)
+
+    # A run keeps its shape, and starts `width` after the last one ends. A ray's first stays near the anchor.
+    heads = np.flatnonzero(starts_run)
+    run_of = starts_run.cumsum() - 1
+    within_run = outward - outward[heads][run_of]
+    is_first = starts_ray[heads]
+    steps = np.where(is_first, np.minimum(np.abs(offsets[order[heads]]), 2 * width), width + within_run[heads - 1])
     totals = steps.cumsum()
-    places = totals - (totals - steps)[first][first.cumsum() - 1]
+    earlier_rays = (totals - steps)[is_first][is_first.cumsum() - 1]
+    run_starts = totals - earlier_rays
+
     drawn = np.empty(len(order))
-    drawn[order] = places[run_of] + within
-    return signs * drawn, float(totals[-1] + within.max()) * math.sqrt(len(heads) / first.sum())
+    drawn[order] = run_starts[run_of] + within_run
+    return signs * drawn, float(totals[-1] + within_run.max()) * math.sqrt(len(heads) / is_first.sum())

@@ -34,13 +34,15 @@ class Features:
         strict: bool = False,
     ) -> None:
         pins = np.empty(0, np.intp) if pins is None else pins
-        self.gram, self._strict = Gram(X, kernel), strict
+        self.gram = Gram(X, kernel)
+        self._strict = strict
         self.shares = Rows(X, weights, merge=False).weights
         self._row_of, point_of = distinct_rows(X, slice(None))
         spanning = np.bincount(point_of, self.shares) > 0
         spanning[point_of[pins]] = True
         self._factor = factor(self.gram, run.part(_FACTORING_SHARE), rows=self._row_of, spanning=spanning, most=most)
-        self.coordinates, self.residuals = self._factor.coordinates[point_of], self._factor.residuals[point_of]
+        self.coordinates = self._factor.coordinates[point_of]
+        self.residuals = self._factor.residuals[point_of]
         self.complete = self._factor.complete
         self.cut_short = not self.complete and len(self._factor.pivots) < most
         self.errors = self._factor.errors[point_of]
@@ -56,8 +58,10 @@ class Features:
 
     def is_zero(self, loss: float, noise: float, detail: Floats) -> bool:
         """Whether a loss is only its `noise`, and that is nothing beside the spacing of the points `detail`."""
-        if loss == 0 or loss > noise or not self.complete or noise == math.inf:
-            return loss == 0
+        if loss == 0:
+            return True
+        if loss > noise or not self.complete or noise == math.inf:
+            return False
         if resolution(math.sqrt(noise), detail) >= math.sqrt(noise):
             return True
         if self._strict:

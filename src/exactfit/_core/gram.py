@@ -12,8 +12,8 @@ from .types import Floats, Indices, Kernel
 
 PSD_SLACK = 1e-6  # relative to the diagonal: covers a Gram matrix that was computed in float32 and stored in float64
 WHOLE_ROWS = 3000  # up to this many, the matrix is held and checked whole
-TILE = 1024
-_DIAGONAL_TILE = 128
+TILE = 1024  # rows and columns: 8 MB at a time
+_DIAGONAL_TILE = 128  # a kernel computes this whole square for its diagonal, so it trades waste against calls
 
 
 def gram_matrix(X: Any, kernel: Kernel) -> Floats:
@@ -26,16 +26,17 @@ class Gram:
     """The Gram matrix of X, which is the matrix itself if `kernel` is "precomputed". Entries come back in float64."""
 
     def __init__(self, X: Any, kernel: Kernel) -> None:
-        self._X, self._kernel, self.size = X, kernel, X.shape[0]
+        self._X = X
+        self._kernel = kernel
+        self.size = X.shape[0]
         self.name = "kernel(A, B)" if callable(kernel) else "the Gram matrix"
         self.dtype = np.dtype(np.float64)  # the coarsest that has been read
         self._whole: Floats | None = None
         if not callable(kernel) and X.shape[0] != X.shape[1]:
             raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
         if self.size <= WHOLE_ROWS:
-            self._whole = self._symmetric(
-                self._checked(kernel(X, X) if callable(kernel) else X, (self.size,) * 2), np.arange(self.size)
-            )
+            whole = self._checked(kernel(X, X) if callable(kernel) else X, (self.size, self.size))
+            self._whole = self._symmetric(whole, np.arange(self.size))
 
     @property
     def precision(self) -> float:
@@ -44,7 +45,7 @@ class Gram:
     @functools.cached_property
     def diagonal(self) -> Floats:
         if self._whole is not None or not callable(self._kernel):
-            self.entries(np.arange(1), np.arange(1))
+            self.entries(np.arange(1), np.arange(1))  # which notes the matrix's type
             return (self._X if self._whole is None else self._whole).diagonal().astype(np.float64)
         rows = np.arange(self.size)
         return np.concatenate([self.square(rows[part]).diagonal() for part in chunks(self.size, _DIAGONAL_TILE)])
@@ -55,9 +56,8 @@ class Gram:
         if not callable(self._kernel):
             return self._checked(self._X[np.ix_(rows, columns)], (len(rows), len(columns)))
         first = self._X[rows]
-        return self._checked(
-            self._kernel(first, first if rows is columns else self._X[columns]), (len(rows), len(columns))
-        )
+        second = first if rows is columns else self._X[columns]
+        return self._checked(self._kernel(first, second), (len(rows), len(columns)))
 
     def square(self, rows: Indices) -> Floats:
         """The symmetric block of these rows."""

@@ -17,8 +17,8 @@ from .rounding import EPS
 from .stop import StopFlag
 from .types import Floats, Indices
 
-_KEY_BITS = 60
-_CHUNK = 1 << 18
+_KEY_BITS = 60  # a corner's coordinates are packed into one signed 64-bit integer
+_CHUNK = 1 << 18  # points between looks at the stop flag and at the grid's size
 
 
 class Grid(NamedTuple):
@@ -38,10 +38,12 @@ def spread(points: Floats, weights: Floats, side: float, most: int, stop: StopFl
 
     The weights sum to one.
     """
-    middle, grid = np.median(points[:: len(points) // 1000 + 1], axis=0), None
+    middle = np.median(points[:: len(points) // 1000 + 1], axis=0)  # any origin is valid, so a sample will do
+    grid = None
     while grid is None and not (stop and stop.is_set()):
         side = 2.0 ** (math.ceil(4 * math.log2(side)) / 4)
-        grid, side = _spread(points, weights, middle, side, most, stop), 1.3 * side
+        grid = _spread(points, weights, middle, side, most, stop)
+        side *= 1.3  # with the rounding above, a step of sqrt(2)
     return grid
 
 
@@ -50,15 +52,23 @@ def _spread(
 ) -> Grid | None:
     dim = points.shape[1]
     bits = _KEY_BITS // max(dim, 3)
-    half, strides = 1 << (bits - 1), 1 << bits * np.arange(dim)
+    half = 1 << (bits - 1)
+    strides = 1 << bits * np.arange(dim)
     corners = np.array(list(itertools.product((0, 1), repeat=dim)))
     nodes: Indices = np.empty(0, np.intp)
-    masses, far, variance, squares = np.empty(0), np.empty(0, np.intp), 0.0, 0.0
+    masses = np.empty(0)
+    far = np.empty(0, np.intp)
+    variance = squares = 0.0
     for part in chunks(len(points), _CHUNK):
-        scaled, own = np.ascontiguousarray(((points[part] - middle) / side).T), weights[part]
+        scaled = np.ascontiguousarray(((points[part] - middle) / side).T)
+        own = weights[part]
         squares += float(own @ squared_norms(points[part]))
-        if not (near := (np.abs(scaled) < half - 2).all(axis=0)).all():
-            scaled, own, far = scaled[:, near], own[near], np.append(far, part.start + np.flatnonzero(~near))
+        near = (np.abs(scaled) < half - 2).all(axis=0)
+        if not near.all():
+            scaled, own = scaled[:, near], own[near]
+            far = np.append(far, part.start + np.flatnonzero(~near))
+
+        # Share each point among its cell's corners, multilinearly, and add the shares to the corners so far.
         floors = np.floor(scaled)
         keys, cell_of = np.unique(strides @ (floors.astype(np.intp) + half), return_inverse=True)
         above = scaled - floors
@@ -72,9 +82,9 @@ def _spread(
     places = (nodes[masses > 0, None] // strides % (2 * half) - half) * side + middle
     rounding = (len(points) + 4 * dim + 8) * EPS
     return Grid(
-        np.vstack([places, points[far]]),
-        np.append(masses[masses > 0], weights[far]) * (1 - rounding),
-        side,
-        side * side * variance * (1 + rounding),
-        8 * EPS * math.sqrt(squares + middle @ middle + dim * side * side),
+        points=np.vstack([places, points[far]]),
+        weights=np.append(masses[masses > 0], weights[far]) * (1 - rounding),
+        side=side,
+        variance=side * side * variance * (1 + rounding),
+        moved=8 * EPS * math.sqrt(squares + middle @ middle + dim * side * side),
     )

@@ -9,7 +9,9 @@ from .parallel import chunks
 from .rounding import EPS
 from .types import Floats, Indices
 
-_CHUNK_ENTRIES = 1 << 18
+_CHUNK_ENTRIES = 1 << 18  # 2 MB of residuals at a time
+_UNSEEN = 1e-14  # a share of the loss that its own rounding hides
+_BAND_BITS = 16  # weights within a factor of 2^16 are summed together, which leaves the lightest 37 bits
 
 
 def means(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats]:
@@ -43,28 +45,27 @@ def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> floa
     # Stored entries and implicit zeros are summed apart, so that a full column with an offset cancels nothing.
     cells, entry_weights = _cells(points, weights, labels)
     stored = (entry_weights * (points.data - centers.ravel()[cells]) ** 2).sum()
-    return float(
-        stored + np.einsum("ij,ij,ij->", _mass_of_zeros(points, weights, labels, len(centers)), centers, centers)
-    )
+    zeros = np.einsum("ij,ij,ij->", _mass_of_zeros(points, weights, labels, len(centers)), centers, centers)
+    return float(stored + zeros)
 
 
 def fit(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats, float]:
     """Each cluster's mass and mean, and the cost about the exact means, which the floats nearest to them may exceed."""
     mass, centers = means(points, weights, labels, k)
     loss = cost(points, weights, labels, centers)
-    if len(labels) * EPS * EPS * np.einsum("i,ij,ij->", mass, centers, centers) <= 1e-14 * loss:
+    rounding_of_means = len(labels) * EPS * EPS * np.einsum("i,ij,ij->", mass, centers, centers)
+    if rounding_of_means <= _UNSEEN * loss:
         return mass, centers, loss
+    # At a large offset, refine the means once, and take off what their remaining error adds.
     centers += _mean_residuals(points, weights, labels, centers)
     left = _mean_residuals(points, weights, labels, centers)
-    return (
-        mass,
-        centers,
-        max(cost(points, weights, labels, centers) - float(np.einsum("i,ij,ij->", mass, left, left)), 0.0),
-    )
+    added = float(np.einsum("i,ij,ij->", mass, left, left))
+    return mass, centers, max(cost(points, weights, labels, centers) - added, 0.0)
 
 
 def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floats) -> Floats:
-    k, total = len(centers), np.zeros_like(centers)
+    k = len(centers)
+    total = np.zeros_like(centers)
     if isinstance(points, np.ndarray):
         for part in chunks(len(labels), max(_CHUNK_ENTRIES // centers.shape[1], k)):
             mass, residuals = sums.means(points[part] - centers[labels[part]], weights[part], labels[part], k)
@@ -79,7 +80,7 @@ def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floa
 
 def _mass_of_zeros(points: Any, weights: Floats, labels: Indices, k: int) -> Floats:
     """For each cluster and column. Weights of like size are taken together, so that no light row is cancelled away."""
-    bands: Any = np.frexp(weights / weights.max())[1] // -16
+    bands: Any = np.frexp(weights / weights.max())[1] // -_BAND_BITS
     total = np.zeros((k, points.shape[1]))
     for band in range(bands.min(), bands.max() + 1):
         if (alike := np.where(bands == band, weights, 0.0)).any():

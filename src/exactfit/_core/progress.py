@@ -6,7 +6,8 @@ import threading
 import time
 from typing import Any
 
-_DELAY, _PERIOD = 1.0, 0.1
+_DELAY = 1.0  # seconds; a shorter call is over before a bar could be read
+_PERIOD = 0.1  # seconds between drawings, as in tqdm
 
 
 @functools.cache

@@ -75,4 +75,5 @@ class Distortion:
         """`squares` has each point's squared shift, and then each pin's."""
         if not np.isfinite(squares).all():
             return cls(slack=math.inf)
-        return cls(0.0, float(weights @ squares[: len(weights)]), stretch, 0.0, float(squares[len(weights) :].sum()))
+        of_points, of_pins = squares[: len(weights)], squares[len(weights) :]
+        return cls(slack=float(weights @ of_points), stretch=stretch, pin_slack=float(of_pins.sum()))

@@ -14,7 +14,7 @@ from .parallel import chunks
 from .rounding import EPS
 from .types import Floats, Indices
 
-_CHUNK_ENTRIES = 1 << 18
+_CHUNK_ENTRIES = 1 << 18  # 2 MB of temporary copies at a time
 
 
 class Rows:
@@ -27,7 +27,8 @@ class Rows:
         given = np.ones(X.shape[0]) if weights is None else weights
         if negligible and weights is not None:
             given = np.where(weights > negligible * weights.max(), weights, 0.0)
-        self.X, self.total = X, float(given.sum())
+        self.X = X
+        self.total = float(given.sum())
         self.weights = given / self.total
         self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
         self.point_of: Any  # for each counted row, its point
@@ -45,7 +46,8 @@ class Rows:
 
     def points(self) -> Any:
         """A float64 copy, made without a second copy."""
-        X, rows = self.X, self.row_of
+        X = self.X
+        rows = self.row_of
         if checks.is_sparse(X):
             return X[rows]
         if isinstance(rows, slice):
@@ -66,27 +68,34 @@ def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, 
     """All the points, or about `size` of them and their new weights: a systematic draw from a shuffled order."""
     if len(weights) <= 1.5 * size:
         return slice(None), weights
+    # Half of the draws go by weight and half evenly, so that no new weight is large.
     chances = np.minimum(size / 2 * (weights + 1 / len(weights)), 1)
-    rows = np.flatnonzero(np.diff((chances.cumsum() + rng.random()).astype(np.intp), prepend=0))
+    drawn_so_far = (chances.cumsum() + rng.random()).astype(np.intp)
+    rows = np.flatnonzero(np.diff(drawn_so_far, prepend=0))
     drawn = weights[rows] / chances[rows]
     return rows, drawn / drawn.sum()
 
 
 def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
     """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
-    if checks.is_sparse(X):
-        hashes = sparse_hashes(
-            np.ascontiguousarray(X.data, np.float64), X.indices.astype(np.intp), X.indptr.astype(np.intp)
-        )
-    else:
-        hashes = dense_hashes(X.astype(np.float32) if X.dtype == np.float16 else X)
-    hashes = hashes[counted]
+    hashes = _hashes(X)[counted]
     order = hashes.argsort()
-    rows, hashes = order if isinstance(counted, slice) else counted[order], hashes[order]
+    hashes = hashes[order]
+    rows = order if isinstance(counted, slice) else counted[order]
+
+    # Equal rows are now neighbours. Those that share a hash are compared, in case it is a collision.
     is_new = np.ones(len(order), bool)
     suspects = np.flatnonzero(hashes[1:] == hashes[:-1]) + 1
     for part in chunks(len(suspects), max(_CHUNK_ENTRIES * X.shape[0] // max(X.size, 1), 1)):
-        is_new[suspects[part]] = (X[rows[suspects[part]]] != X[rows[suspects[part] - 1]]).sum(axis=1) > 0
+        places = suspects[part]
+        is_new[places] = (X[rows[places]] != X[rows[places - 1]]).sum(axis=1) > 0
     point_of = np.empty_like(order)
     point_of[order] = is_new.cumsum() - 1
     return rows[is_new], point_of
+
+
+def _hashes(X: Any) -> np.ndarray:
+    if checks.is_sparse(X):
+        values = np.ascontiguousarray(X.data, np.float64)
+        return sparse_hashes(values, X.indices.astype(np.intp), X.indptr.astype(np.intp))
+    return dense_hashes(X.astype(np.float32) if X.dtype == np.float16 else X)

@@ -23,8 +23,11 @@ from .types import Floats, Indices
 _DENSE_ENTRIES = 1 << 22  # sparse input with at most this many entries in its used columns is factored as dense
 _DENSE_SEARCH_ENTRIES = 1 << 18  # and with at most this many, searched as dense
 # Wide input is reduced where that costs less than searching it at full width, and takes about a second at most.
-_FACTORED_ROWS, _QR_OPERATIONS, _LIFTABLE_QR_OPERATIONS = 600, 2e8, 4e9
-_GRAM_ROWS, _GRAM_OPERATIONS, _GRAM_COLUMNS = 1500, 3e10, 1024
+_FACTORED_ROWS, _QR_OPERATIONS = 600, 2e8
+_LIFTABLE_QR_OPERATIONS = 4e9  # a span that must be lifted cannot take the quicker way through a Gram matrix
+_GRAM_ROWS, _GRAM_OPERATIONS = 1500, 3e10
+_GRAM_COLUMNS = 1024  # multiplied between looks at the stop flag
+_ORIGIN_ROWS = 4096  # any origin is valid, and the mean of so many is near enough to the true one
 
 
 @dataclass(frozen=True)
@@ -76,16 +79,19 @@ def span_of(X: Any, weights: Floats, run: Run) -> Span:
     checks.gram_rows(X.shape[0])
     centred = _centred_sparse(narrow, weights)
     rows = centred.coordinates
-    return replace(_through_gram(centred, (rows @ rows.T).toarray(), int(np.diff(rows.indptr).max()), weights), rows=X)
+    longest_row = int(np.diff(rows.indptr).max())
+    return replace(_through_gram(centred, (rows @ rows.T).toarray(), longest_row, weights), rows=X)
 
 
 def working_span(rows: Any, weights: Floats, run: Run, *, liftable: bool) -> Span:
     """The span in which to search rows of any number and width. Dense `rows` are overwritten; large CSR stay sparse."""
-    columns, width = None, rows.shape[1]
+    width = rows.shape[1]
+    columns = None
     if checks.is_sparse(rows):
         rows, columns = without_empty_columns(rows)
         rows = rows.toarray() if _is_nearly_dense(rows, _DENSE_SEARCH_ENTRIES) else rows
-    (n, m), sparse = rows.shape, checks.is_sparse(rows)
+    n, m = rows.shape
+    sparse = checks.is_sparse(rows)
     affordable = n * n * m <= (max(_LIFTABLE_QR_OPERATIONS, 1e4 * m) if liftable else _QR_OPERATIONS)
     if n < m and n <= _FACTORED_ROWS and (sparse or affordable):
         span = span_of(rows, weights, run)
@@ -104,7 +110,8 @@ def power_of_two(value: float) -> float:
 
 def _centred(X: Floats, weights: Floats, *, overwrite: bool = False) -> Span:
     """A subtraction is correctly rounded, so each entry is off by half an ulp of the centred value, at any offset."""
-    some, heaviest = slice(None, len(weights), max(len(weights) // 4096, 1)), int(weights.argmax())
+    some = slice(None, len(weights), max(len(weights) // _ORIGIN_ROWS, 1))
+    heaviest = int(weights.argmax())  # always counted, since it may hold nearly all the weight
     mass = weights[some].sum() + (weights[heaviest] if heaviest % some.step else 0.0)
     origin = X[heaviest] + np.einsum("i,ij->j", weights[some] / mass, X[some] - X[heaviest])
     coordinates = np.subtract(X, origin, out=X if overwrite else None)
@@ -137,9 +144,8 @@ def _of_wide(X: Floats, weights: Floats) -> Span:
     unit = power_of_two(float(np.abs(triangle).max()))
     growth = (8 + 4 * math.sqrt(X.size)) / unit
     distortion = Distortion(centred.distortion.error * growth, pin_error=centred.distortion.pin_error * growth)
-    return Span(
-        np.ascontiguousarray(triangle.T) / unit, centred.scale * unit, distortion, None, centred.origin, basis.T
-    )
+    coordinates = np.ascontiguousarray(triangle.T) / unit
+    return Span(coordinates, centred.scale * unit, distortion, origin=centred.origin, basis=basis.T)
 
 
 def _narrowed(span: Span, weights: Floats, run: Run) -> Span:
@@ -148,7 +154,8 @@ def _narrowed(span: Span, weights: Floats, run: Run) -> Span:
     This is several times quicker than QR.
     """
     run.hold_blas()
-    rows, gram = span.coordinates, 0.0
+    rows = span.coordinates
+    gram = 0.0
     for part in chunks(rows.shape[1], _GRAM_COLUMNS):
         if run.stopped:
             return span
@@ -164,7 +171,8 @@ def _through_gram(centred: Span, gram: Floats, terms: int, weights: Floats) -> S
     """Coordinates from the Gram matrix of a span's, whose entries are sums of so many terms."""
     with Run() as unhurried:  # the matrix is small, and a partial factor would lose part of the rows
         found = factor(Gram(gram, "precomputed"), unhurried, terms=terms)
-    unit, (squares, stretch) = power_of_two(float(np.abs(found.coordinates).max())), found.shifts()
+    unit = power_of_two(float(np.abs(found.coordinates).max()))
+    squares, stretch = found.shifts()
     distortion = replace(
         Distortion.of_shifts(squares / unit / unit, weights, stretch),
         error=2 * centred.distortion.error / unit,

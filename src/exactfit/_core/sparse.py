@@ -21,7 +21,8 @@ def centred_columns(X: Any) -> tuple[Any, Floats]:
     """
     from scipy import sparse
 
-    n, origin = X.shape[0], np.zeros(X.shape[1])
+    n = X.shape[0]
+    origin = np.zeros(X.shape[1])
     full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > n
     if not full.any():
         return X, origin

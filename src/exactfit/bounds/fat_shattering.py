@@ -142,8 +142,9 @@ def _by_perceptron(k: int, gamma: float) -> int:
 
     def possible(u: int) -> bool:
         # The terms are log-concave, and those outside this window about their peak are below rounding.
-        peak, reach = 2 * u * steps / (u + steps + math.hypot(u, steps)), 8 * math.sqrt(min(u, steps)) + 16
-        j = np.arange(max(int(peak - reach), 0), min(int(peak + reach), u, steps) + 1)
+        peak = 2 * u * steps / (u + steps + math.hypot(u, steps))
+        half_width = 8 * math.sqrt(min(u, steps)) + 16
+        j = np.arange(max(int(peak - half_width), 0), min(int(peak + half_width), u, steps) + 1)
         log_vectors = float(logsumexp(j * math.log(2) + log_choose(u, j) + log_choose(steps, j)))
         return u * math.log(2) <= k * log_vectors * (1 + 1e-12)
 

@@ -22,7 +22,8 @@ from .. import _volumes
 from .._core import checks
 from ..families import Family, Points, check_family
 
-_GRID, _ZOOMS, _POLISH = 33, 5, 64
+_GRID, _ZOOMS = 33, 5  # each zoom is 16 times finer, so the last finds the radius to about one part in 10^4
+_POLISH = 64  # covering numbers tried on either side of the grid's best, while they still gain
 _LOG_RANGE = 80.0  # the covering radii tried reach down to exp(-80) times the largest useful one
 
 
@@ -55,8 +56,11 @@ def sample_size(family: Family, eps: float, delta: float, *, radius: float = 1.0
     >>> sample_size(Points(3), eps=0.1, delta=0.05)
     61460
     """
-    family, radius, confidence = check_family(family), _radius(radius), _confidence(32, 1, delta)
-    eps, slack = checks.number(eps, "eps", low=0, strict=True), checks.number(slack, "slack", low=0)
+    family = check_family(family)
+    radius = _radius(radius)
+    confidence = _confidence(32, 1, delta)
+    eps = checks.number(eps, "eps", low=0, strict=True)
+    slack = checks.number(slack, "slack", low=0)
     if slack >= eps:
         raise ValueError(f"slack must be below eps, which includes it, but slack is {slack:g} and eps is {eps:g}")
     room = (eps - slack) / radius  # in units of length, like r
@@ -130,7 +134,9 @@ def _rows(log_root: float) -> int:
 
 
 def _error(family: Family, n_samples: int, confidence: float, radius: float) -> float:
-    family, radius, log_root = check_family(family), _radius(radius), math.log(checks.count(n_samples, "n_samples")) / 2
+    family = check_family(family)
+    radius = _radius(radius)
+    log_root = math.log(checks.count(n_samples, "n_samples")) / 2
 
     def error(k: int, r: float) -> float:
         return 4 * r / radius + math.exp(min(_log_complexity(k, confidence) - log_root, 700))
@@ -145,7 +151,8 @@ def _best_cover(family: Family, largest: float, cost: Callable[[int, float], flo
     """
     if isinstance(family, Points):
         return cost(family.k, 0.0)
-    best, best_k, low, high = math.inf, 0, -_LOG_RANGE, 0.0
+    best, best_k = math.inf, 0
+    low, high = -_LOG_RANGE, 0.0
     for _ in range(_ZOOMS):
         grid = np.linspace(low, high, _GRID)
         radii = np.maximum(largest * np.exp(grid), 1e-300).tolist()

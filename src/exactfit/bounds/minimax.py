@@ -37,13 +37,15 @@ def minimax_loss(family: Manifolds | IntrinsicManifolds, n_samples: int, *, n_sp
     -------
     float
     """
-    s, (n, half_gap) = checks.count(n_samples, "n_samples", low=0), _construction(family)
+    s = checks.count(n_samples, "n_samples", low=0)
+    n, half_gap = _construction(family)
+    # (1 - 1/n)^s, through logarithms, since either may be past the largest float.
     unseen = math.exp(-math.exp(min(math.log(s) + _log_rate(n), 700))) if s else 1.0
     if n_spheres is None:
         return unseen * half_gap**2
     candidates = checks.count(n_spheres, "n_spheres", low=n) - s
     best = 0.0
-    for r in (half_gap * np.geomspace(1e-6, 1, 400)).tolist():
+    for r in (half_gap * np.geomspace(1e-6, 1, 400)).tolist():  # any r is valid; these are 3.5% apart
         if (balls := family.covering_number(r)) < candidates:
             best = max(best, (1 - balls / candidates) * (half_gap - r) ** 2)
     return unseen * best
@@ -55,7 +57,8 @@ def minimax_sample_size(family: Manifolds | IntrinsicManifolds, eps: float) -> i
     It is about n ln((1 - tau^2) / (2 eps)), where n, the number of spheres that fit in the family's volume, is linear
     in the volume, polynomial in 1/tau and exponential in the dimension.
     """
-    eps, (n, half_gap) = checks.number(eps, "eps", low=0, strict=True), _construction(family)
+    eps = checks.number(eps, "eps", low=0, strict=True)
+    n, half_gap = _construction(family)
     if eps >= half_gap**2:
         return 0
     return 1 if n == 1 else _volumes.floor_exp(math.log(2 * math.log(half_gap) - math.log(eps)) - _log_rate(n)) + 1
@@ -82,13 +85,13 @@ def paper_minimax_sample_size(
     int
         k = floor(V / (d w_d (K^(5/4) tau)^d)).
     """
-    tau, d, K = _sphere_radius(family), family.dim, checks.number(K, "K", low=1)
+    tau = _sphere_radius(family)
+    d = family.dim
+    K = checks.number(K, "K", low=1)
     if tau >= 8**-0.5:
         raise ValueError(f"Theorem 6 needs spheres of a radius below 1/(2 sqrt 2) = 0.354, but the family's is {tau:g}")
-    total, limit = (
-        checks.number(eps, "eps", low=0, strict=True) + 4 * checks.probability(delta),
-        (8**-0.5 - tau) ** 2 / 3,
-    )
+    total = checks.number(eps, "eps", low=0, strict=True) + 4 * checks.probability(delta)
+    limit = (8**-0.5 - tau) ** 2 / 3
     if total >= limit:
         raise ValueError(f"Theorem 6 needs eps + 4 delta below {limit:.4g} for this family, but it is {total:.4g}")
     return _volumes.floor_exp(
@@ -117,4 +120,6 @@ def _construction(family: Manifolds | IntrinsicManifolds) -> tuple[int, float]:
 
 def _log_rate(n: int) -> float:
     """ln(-ln(1 - 1/n)), for an integer n of any size."""
-    return math.inf if n == 1 else math.log(-math.log1p(-1 / n)) if n < 10**16 else -math.log(n)
+    if n == 1:
+        return math.inf
+    return math.log(-math.log1p(-1 / n)) if n < 10**16 else -math.log(n)

@@ -41,12 +41,10 @@ def bishop_gunther_volume(dim: int, radius: float, curvature: float, *, log: boo
     -------
     float
     """
-    return _volumes.exp_unless(
-        log,
-        _volumes.log_geodesic_ball(
-            checks.count(dim, "dim"), _positive(radius, "radius"), checks.number(curvature, "curvature")
-        ),
-    )
+    dim = checks.count(dim, "dim")
+    radius = _positive(radius, "radius")
+    curvature = checks.number(curvature, "curvature")
+    return _volumes.exp_unless(log, _volumes.log_geodesic_ball(dim, radius, curvature))
 
 
 def reach_ball_volume(dim: int, radius: float, reach: float, *, log: bool = False) -> float:

@@ -14,8 +14,10 @@ from .._core.types import Matrix
 from ._nearest import KIND_SEGMENT, DenseTargets, SparseSearch, cycles, outputs, sparse_cycles
 from ._sparse_curve import LEAST_WIDTH, SparseCurve
 
-MAX_SIDE = 2**31 - 1
-_CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted
+MAX_SIDE = 2**31 - 1  # the tiles number their targets in 32 bits
+_CHUNK_ENTRIES = 1 << 17  # of a chunk that has to be converted, so that its copy stays in the cache
+_CHUNKS = 128  # enough to balance the threads
+_LEAST_CYCLES, _MOST_CYCLES = 6e5, 2e7  # in a chunk: long enough to hide its turn with the GIL, and short for Ctrl-C
 _PANEL = 48  # rows; a multiple of every instruction set's panel
 
 Outputs = tuple[Any, Any]
@@ -45,10 +47,7 @@ def search(
     where, value = outputs(kind, n)
     if n == 0:
         checks.finite(targets, name)
-    plan: Callable[..., Plan] = _plan_sparse if checks.is_sparse(X) and kind != KIND_SEGMENT else _plan_dense
-    if checks.is_sparse(X) and kind == KIND_SEGMENT and X.shape[1] >= LEAST_WIDTH:
-        plan = _plan_sparse_curve
-    search_rows, pieces = plan(kind, X, targets, where, value)
+    search_rows, pieces = _planner(kind, X)(kind, X, targets, where, value)
 
     def task(rows: slice) -> None:
         if not search_rows(rows):
@@ -64,6 +63,14 @@ def search(
     return where, value
 
 
+def _planner(kind: int, X: Any) -> Callable[..., Plan]:
+    if not checks.is_sparse(X):
+        return _plan_dense
+    if kind != KIND_SEGMENT:
+        return _plan_sparse
+    return _plan_sparse_curve if X.shape[1] >= LEAST_WIDTH else _plan_dense
+
+
 def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
     if X.shape[1] != targets.shape[1]:
         raise ValueError(f"X has {X.shape[1]} columns but {name} has {targets.shape[1]}")
@@ -74,17 +81,21 @@ def _float_type(dtype: np.dtype) -> type:
 
 
 def _chunk_rows(n: int, cost: float) -> int:
-    """Enough chunks to balance the threads, each long enough to hide its turn with the GIL and short for Ctrl-C."""
-    return int(n * min(max(cost / 128, 6e5), 2e7) / (cost + 1))
+    """The rows in a chunk, if all n take `cost` cycles."""
+    chunk_cost = min(max(cost / _CHUNKS, _LEAST_CYCLES), _MOST_CYCLES)
+    return int(n * chunk_cost / (cost + 1))
 
 
 def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Plan:
-    (n, m), dtype, sparse = X.shape, _float_type(X.dtype), checks.is_sparse(X)
+    n, m = X.shape
+    dtype = _float_type(X.dtype)
+    sparse = checks.is_sparse(X)
     packed = DenseTargets(kind, targets, n, dtype is np.float32)
     size = _PANEL * (1 + _chunk_rows(n, cycles(n, m, len(targets))) // _PANEL)
     convert = sparse or X.dtype != dtype or not X.flags.aligned
     if convert:
-        size = min(size, max(_CHUNK_ENTRIES // m, min(_PANEL, 16 * _CHUNK_ENTRIES // m), 1))
+        panel = min(_PANEL, 16 * _CHUNK_ENTRIES // m)  # wide rows get a larger copy, so as to fill a panel
+        size = min(size, max(_CHUNK_ENTRIES // m, panel, 1))
 
     def search_rows(rows: slice) -> bool:
         chunk = X[rows].toarray() if sparse else X[rows]
@@ -108,7 +119,7 @@ def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, valu
 
 
 def _plan_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray) -> Plan:
-    curve = SparseCurve(X, targets)
+    curve = SparseCurve.of(X, targets)
 
     def search_rows(rows: slice) -> bool:
         if not len(again := curve.search(rows, position, value)):
@@ -137,6 +148,7 @@ def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: in
 
 def _search_block(block: Any, kind: int, targets: np.ndarray, name: str, n_jobs: int, block_info: Any = None) -> Any:
     """Where Dask does not know the sizes of the earlier chunks, an error names the chunk and the row within it."""
-    first_row, chunk = block_info[0]["array-location"][0][0], block_info[0]["chunk-location"][0]
+    first_row = block_info[0]["array-location"][0][0]
+    chunk = block_info[0]["chunk-location"][0]
     place = (0, f"chunk {chunk} of X") if np.isnan(first_row) else (int(first_row), "X")
     return np.column_stack(search(kind, block, targets, name, n_jobs, *place))
