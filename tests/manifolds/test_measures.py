@@ -49,7 +49,10 @@ SPLINES = {  # each with its reach
     "the ends of an arc": (spline_of("sheet", (60,), lambda u: polar(1, (TURN - 0.6) * u)), math.sin(0.3)),
     "the inner edge of a flat sector": (spline_of("sheet", (30, 1), lambda u, v: polar(0.5 + v, 2 * u)), 0.5),
     "the same edge, along the other axis": (spline_of("sheet", (1, 30), lambda u, v: polar(1.5 - u, 2 * v)), 0.5),
-    "a cylinder": (spline_of("cylinder", (48, 12), lambda u, v: (*polar(0.7, TURN * u), v)), 0.7),
+    "an elliptic cylinder": (
+        spline_of("cylinder", (160, 8), lambda u, v: (2 * np.cos(TURN * u), np.sin(TURN * u), v / 2)),
+        0.5,
+    ),
     "a slanted parabolic trough": (spline_of("sheet", (2, 2), lambda u, v: (u - v, u + v, (u - v) ** 2 / 2)), 1.0),
 }
 
@@ -129,7 +132,12 @@ def test_a_cover_holds_the_whole_map_and_never_overstates_a_distance(rng):
     egg = np.zeros((20, 3))
     egg[1:4], egg[10:] = np.eye(3), rng.normal(0, 0.1, (10, 3))
     bowl = Polynomial(2, 2, 2, np.array([1.0, 2]), rng.normal(size=(6, 3)))
-    for shape in SPLINES["a cylinder"][0], SPLINES["the turns of a helix"][0], Polynomial(2, 3, 3, None, egg), bowl:
+    for shape in (
+        SPLINES["an elliptic cylinder"][0],
+        SPLINES["the turns of a helix"][0],
+        Polynomial(2, 3, 3, None, egg),
+        bowl,
+    ):
         cover = shape.cover()
         places, steps = rng.uniform(0.01, 0.99, (4000, shape.dim)), rng.uniform(-0.01, 0.01, (4000, shape.dim))
         points, probes = cover.at(places), rng.normal(size=(50, 3))
