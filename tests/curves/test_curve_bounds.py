@@ -10,13 +10,12 @@ from exactfit._core.run import Run
 from exactfit.curves._problem import CurveProblem
 from exactfit.curves.bounds import blocks, covering, pins, spectral
 from exactfit.curves.bounds._spanning import spanning_bound
-from exactfit.curves.heuristics.summary import Summary
 
 BOUNDS = {
     "spectral": spectral.tighten,
     "pins": pins.tighten,
     "blocks": lambda search, run: blocks.CurveBlocks(search).step(run, 0.05),
-    "covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01),
+    "covering": lambda search, run: covering.Covering(search).step(run, 0.05),
 }
 
 

@@ -141,7 +141,7 @@ def test_no_time_still_gives_an_honest_curve(rng, n):
 
 
 def test_ctrl_c_hands_over_the_best_curve(rng, monkeypatch):
-    monkeypatch.setattr(_engines.spectral, "tighten", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(_engines.spectral, "by_variance", lambda *_: signal.raise_signal(signal.SIGINT))
     X, previous = rng.standard_normal((200, 8)), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt) as caught:

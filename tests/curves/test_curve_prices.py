@@ -7,19 +7,21 @@ from scipy.integrate import trapezoid
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.curves._engines import Engines
+from exactfit.curves._engines import Job, solve
+from exactfit.curves._meter import Meter
 from exactfit.curves._problem import CurveProblem
 from exactfit.curves._search import Shape
 from exactfit.curves.bounds.prices import CurvePrices
-from exactfit.curves.bounds.prices._peaks import Peaks, Profiles
+from exactfit.curves.bounds.prices._peaks import Profiles, find_peaks
 from exactfit.curves.bounds.prices._views import View, on_grid
+from exactfit.curves.heuristics.summary import Summary
 
 
 def price_bound(X, length, effort, sample_weight=None, steps=1, **options):
     with Run(n_jobs=1) as run:
         problem = CurveProblem(X, sample_weight, run, **options)
         search = problem.search(length, 0.0, np.random.default_rng(0))
-        Engines(run).solve(search, run, 0.05, prove=False)
+        solve(search, Summary(search, run), Job(run, Meter(), False, 0.05))
         fresh = problem.search(length, 0.0, np.random.default_rng(0))
         fresh.adopt(search)
         engine = CurvePrices(fresh)
@@ -59,7 +61,7 @@ def test_the_maxima_are_bounded_and_closely(dim, moving, rng):
         sampled = sums(places, directions / np.linalg.norm(directions, axis=1, keepdims=True))
         floor = 0.5 * sampled.max()
         for _ in range(12):  # each search halves the distance to the maximum at least
-            peaks = Peaks(profiles, moving, box, floor, 8e-3, np.inf, Run().stop)
+            peaks = find_peaks(profiles, moving, box, floor, 8e-3, np.inf, Run().stop)
             assert peaks.bound >= sampled.max() * (1 - 1e-4)
             if not peaks.found:
                 break
@@ -67,7 +69,7 @@ def test_the_maxima_are_bounded_and_closely(dim, moving, rng):
             np.testing.assert_allclose(sums(found[:, 1:4], found[:, 4:]), found[:, 0], rtol=1e-3)
             floor = found[:, 0].max()
         assert floor <= peaks.bound < 1.02 * floor
-        assert Peaks(profiles, moving, box, 0.1 * floor, 1e-3, 500, Run().stop).bound >= floor  # cut short
+        assert find_peaks(profiles, moving, box, 0.1 * floor, 1e-3, 500, Run().stop).bound >= floor  # cut short
 
 
 @pytest.mark.parametrize("m", [2, 3, 5])
@@ -122,28 +124,3 @@ def test_a_grid_raises_no_loss_by_more_than_its_spread(dim, rng):
             grid.weights @ ef.project_to_curve(grid.points, curve)[1] - weights @ ef.project_to_curve(points, curve)[1]
         )
     assert grid.spread / 1.01 < max(rises) <= grid.spread
-
-
-@pytest.mark.parametrize("distance", [0.3, 3, 1e4])
-def test_the_default_length_ignores_strays(distance, rng):
-    X = ef.datasets.spiral(1500, noise=0.01)[0]
-    assert ef.fit_curve(
-        np.r_[X, X[:15] + distance * rng.standard_normal((15, 2))], prove=False
-    ).max_length == pytest.approx(7.6, rel=0.06)
-
-
-def test_a_pin_adds_only_the_way_to_it():
-    X = ef.datasets.spiral(1500, noise=0.03)[0]
-    assert ef.fit_curve(X, start=[31, 0], prove=False).max_length == pytest.approx(37.6, abs=0.5)
-
-
-def test_branching_data_gets_a_note(rng):
-    arm, along = rng.integers(3, size=600) * 2 * np.pi / 3, rng.random(600)
-    fit = ef.fit_curve(ef.datasets.embed(along[:, None] * np.c_[np.cos(arm), np.sin(arm)], 20, noise=0.03), prove=False)
-    assert "branches" in repr(fit)
-    for X in (
-        ef.datasets.spiral(600, noise=0.03)[0],
-        np.c_[np.sin(6.3 * along), np.sin(12.6 * along)],
-        rng.random((600, 2)),
-    ):
-        assert ef.fit_curve(X, prove=False).note is None

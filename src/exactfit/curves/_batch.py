@@ -85,21 +85,17 @@ def fit_curve_batch(
             "end": end,
             "prove": prove,
             "rng": checks.seed(rng),
+            "work_limit": run.work_limit,  # an executor's runs do not have it
         }
         groups = groups_of(samples, sample_weight, kernel, checks.MAX_GRAM_ROWS)
-        ones = sorted(
-            (group[i : i + 1] for group in groups for i in range(len(group))), key=lambda one: one.positions[0]
-        )
+        ones = [group[i : i + 1] for group in groups for i in range(len(group))]
+        ones.sort(key=lambda one: one.positions[0])
         lengths = _checked_lengths(length, len(ones))
-        fits = solve_each(functools.partial(_solve_one, options | {"effort": run.work_limit}, lengths), ones, run)
-        return run.finish(
-            CurveBatchResult.of(
-                [
-                    naming_sample(i, _unsearched, options, lengths, one, run.part(0.0)) if fit is None else fit
-                    for i, (one, fit) in enumerate(zip(ones, fits, strict=True))
-                ]
-            )
-        )
+        fits = solve_each(functools.partial(_solve_one, options, lengths), ones, run)
+        for i, one in enumerate(ones):
+            if fits[i] is None:
+                fits[i] = naming_sample(i, _unsearched, options, lengths, one, run.part(0.0))
+        return run.finish(CurveBatchResult.of(fits))
 
 
 def _checked_lengths(length: Any, count: int) -> Floats:
@@ -111,20 +107,22 @@ def _checked_lengths(length: Any, count: int) -> Floats:
 
 
 def _solve_one(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:
-    return solve_curve(
-        *one.sample(0, options["kernel"]), float(lengths[one.positions[0]]), run=run, strict=True, **options
-    )
+    X, weights = one.sample(0, options["kernel"])
+    return solve_curve(X, weights, float(lengths[one.positions[0]]), run=run, strict=True, **options)
 
 
 def _unsearched(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:
     """The shortest curve allowed, for a sample that the time did not reach. A callable kernel is not called."""
-    kernel, length = options["kernel"], float(lengths[one.positions[0]])
+    kernel = options["kernel"]
+    length = float(lengths[one.positions[0]])
     X, weights = one.sample(0, kernel)
     ends = checked_ends(X, kernel, options["closed"], options["start"], options["end"])
     if (kernel is not None and ends.pins) or ends.chord > length:
         return _solve_one(options, lengths, one, run)
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
-    ledger, vertices, position = Ledger("curve", options["tol"]), None, np.zeros(len(shares))
+    ledger = Ledger("curve", options["tol"])
+    vertices = None
+    position = np.zeros(len(shares))
     if kernel is None:
         vertices = np.array(ends.pins or [shares @ X])
         position, squares = project_to_curve(X, vertices, n_jobs=1)

@@ -1,85 +1,74 @@
-"""The one place that chooses among the curve engines."""
+"""The stages of a curve search, and the registry of the engines that prove it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.results import Status
 from .._core.run import Run
 from .._core.types import Floats
-from .._solve.turns import Engine, take_turns
+from .._solve.engine import Registry
+from .._solve.scheduler import schedule
+from ._meter import Meter
 from ._search import Search
 from .bounds import pins, spectral
-from .bounds.blocks import CurveBlocks
+from .bounds.blocks import CurveBlocks, SpanningTrees
 from .bounds.covering import Covering
 from .bounds.prices import CurvePrices
 from .exact import line, tree
-from .heuristics import branching, schedule
-from .heuristics.default_length import default_length
+from .heuristics import first_curve
 from .heuristics.summary import Summary
 
-DEFAULT_EFFORT = 4.0
-_QUICK_KICKING = 0.004
-_QUICK_POINTS = 20  # the exact search alone often settles so few
-_PROVABLE_POINTS = 26
+ENGINES = Registry(spectral.Spectral, tree.RisingCutoffs, SpanningTrees, CurvePrices, CurveBlocks, Covering)
+
+DEFAULT_WORK = 5.0  # enough for the prices to come within some per cent on a few thousand rows
+_QUICK_POINTS, _QUICK_PROOF = 20, 0.02  # the exact search alone often settles so few points with so little work
+_QUICK_KICKING = 0.004  # without a proof or a time limit, the user wants a curve at once
+_CURVE_SHARE = 0.7  # the most that finding the curve may take from its proof
 
 
-class Engines:
-    """Searches of one set of points, for one length or several, which share a summary."""
+class Job(NamedTuple):
+    """What one search may spend, and on what."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._summary: Summary | None = None
+    run: Run
+    meter: Meter  # limits all of the work
+    prove: bool
+    effort: float = math.inf  # limits the work beyond a first good curve
 
-    def summary(self, search: Search) -> Summary:
-        self._summary = self._summary or Summary(search, self.run)
-        return self._summary
 
-    def default_length(self, search: Search) -> float:
-        if (axis := line.axis_of(search)) is not None:
-            return line.spanning_length(search, axis) * (1 + 1e-12)
-        return default_length(search, self.run, self.summary(search))
+def solve(search: Search, summary: Summary, job: Job, warm: Floats | None = None) -> None:
+    """Leaves a curve in `search`, even if the run has stopped or there is no work to spend."""
+    if _solve_directly(search, job.run):
+        return
+    is_finished = _find_curve(search, summary, job, warm)
+    if job.prove and not search.done:
+        _bound_directly(search, job.run)
+        engines = ENGINES.engines_for(search)
+        job.meter.charge(schedule(search, engines, min(job.effort, job.meter.left), job.run))
+    if job.run.timed and job.run.stopped:
+        search.limit = Status.TIME_LIMIT
+    elif not is_finished:
+        search.limit = Status.WORK_LIMIT
 
-    def note(self, search: Search) -> str | None:
-        """What a user should know if one curve is plainly the wrong model."""
-        if search.size < branching.LEAST_POINTS or search.points.shape[1] < 2 or self.run.stopped:
-            return None
-        return branching.branching_note(search, self.summary(search))
 
-    def solve(self, search: Search, run: Run, effort: float, *, prove: bool, warm: Floats | None = None) -> None:
-        """Leaves a curve in `search`, even if the run has stopped. An infinite effort means all of the run's time."""
-        if _solve_directly(search, run):
-            return
-        small = search.dense and search.size <= tree.MAX_POINTS
-        if small and search.size <= _QUICK_POINTS:
-            tree.solve(search, run, min(effort, 0.02))
+def _find_curve(search: Search, summary: Summary, job: Job, warm: Floats | None) -> bool:
+    """Returns whether the meter let it finish."""
+    run, meter = job.run, job.meter
+    effort = min(job.effort, meter.left)
+    if tree.RisingCutoffs.suits(search):
+        if search.size <= _QUICK_POINTS:
+            meter.charge(tree.solve(search, run, min(effort, _QUICK_PROOF)))
         if search.done and search.loss > search.floor:
-            return
-        if small:
-            schedule.visit_all(search, run)
-        if not (search.done or (run.stopped and search.loss < math.inf)):
-            kicking = min(effort / 8, run.remaining / (8 if prove else 2) if prove or run.timed else _QUICK_KICKING)
-            schedule.improve(search, run.part(0.7) if prove else run, kicking, self.summary(search), warm)
-        if prove and not search.done:
-            self._prove(search, run, effort, small)
-
-    def _prove(self, search: Search, run: Run, effort: float, small: bool) -> None:
-        pins.tighten(search, run)
-        spectral.tighten(search, run)
-        if search.done:
-            return
-        provers: list[Engine] = [CurveBlocks(search), Covering(search, self.summary(search))]
-        if search.size > _PROVABLE_POINTS:
-            provers.insert(0 if search.points.shape[1] <= 3 else 2, CurvePrices(search))
-        turn = min(effort, DEFAULT_EFFORT, run.remaining) * (0.08 if small else 0.5)
-        if small:  # only the exact search can close the gap
-            budget = effort * (0.8 if search.size <= _PROVABLE_POINTS else 0.2)
-            for engine in provers:
-                engine.share = 0.05
-            provers.insert(0, tree.RisingCutoffs(search, run, budget))
-        take_turns(search, run, effort, turn, provers)
-        if run.timed and run.stopped:
-            search.limit = Status.TIME_LIMIT
+            return True
+        first_curve.visit_all(search, run, meter)
+    if search.done or (run.stopped and search.loss < math.inf):
+        return True
+    if job.prove:
+        kicking = min(effort, run.remaining) / 8
+        return first_curve.find_curve(search, summary, run.part(_CURVE_SHARE), meter.part(_CURVE_SHARE), kicking, warm)
+    kicking = min(effort / 8, run.remaining / 2 if run.timed else _QUICK_KICKING)
+    return first_curve.find_curve(search, summary, run, meter, kicking, warm)
 
 
 def _solve_directly(search: Search, run: Run) -> bool:
@@ -88,9 +77,14 @@ def _solve_directly(search: Search, run: Run) -> bool:
         line.solve(search, run, axis)
         if search.done:
             return True
-    spare = search.shape.length - search.shape.chord
+    spare = search.shape.length - search.shape.chord  # the points' entries are about 1 at most
     if spare < 1e-7:
         search.offer(np.array(search.shape.pins or [search.mean]), run.threads)
-        pins.tighten(search, run)
-        spectral.tighten(search, run)
+        _bound_directly(search, run)
     return search.done or spare < 1e-13
+
+
+def _bound_directly(search: Search, run: Run) -> None:
+    """The bounds that take one pass over the points, and so need no budget."""
+    pins.tighten(search, run)
+    spectral.by_variance(search)

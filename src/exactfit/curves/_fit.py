@@ -6,19 +6,28 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .._core import checks
-from .._core.names import aligned, named, names_of
+from .._core.inputs import checked_input
+from .._core.names import aligned, named
+from .._core.results import Status
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
 from . import _rates
-from ._engines import DEFAULT_EFFORT, Engines
+from ._engines import DEFAULT_WORK, Job, solve
+from ._meter import Meter
 from ._problem import CurveProblem
 from ._results import CurveResult
+from ._search import Search
 from .exact import reference
+from .heuristics.branching import branching_note
+from .heuristics.default_length import default_length
+from .heuristics.summary import Summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Method = Literal["auto", "cvxpy"]
+
+_GLANCE = 0.25  # the proof for a length that the user did not choose matters less than a quick answer
 
 
 def fit_curve(
@@ -70,7 +79,7 @@ def fit_curve(
         Seconds for the whole call. Without it the search gets a work budget of a few seconds, or less if `length` is
         not given, and returns the same bits on any number of threads.
     work_limit : float, optional
-        That budget, in nominal seconds.
+        That budget, in nominal seconds. It covers finding the curve too, but not reading and measuring the rows.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -108,13 +117,10 @@ def fit_curve(
     with Run(
         "fit_curve", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
-        checks.same_index(X, sample_weight=sample_weight)
         length = None if length is None else checks.number(length, "length", low=0)
-        tol, kernel, method = checks.tolerance(tol), checks.kernel(kernel), checked_method(method)
-        names = None if kernel == "precomputed" else names_of(X)
-        start, end = aligned(start, names, "start"), aligned(end, names, "end")
-        X = checks.rows(X, kernel)
-        weights = checks.weights(sample_weight, X.shape[0])
+        tol = checks.tolerance(tol)
+        method = checked_method(method)
+        X, weights, kernel, names = checked_input(X, sample_weight, kernel)
         fit = solve_curve(
             X,
             weights,
@@ -125,8 +131,8 @@ def fit_curve(
             run=run,
             kernel=kernel,
             closed=closed,
-            start=start,
-            end=end,
+            start=aligned(start, names, "start"),
+            end=aligned(end, names, "end"),
             method=method,
             strict=True,
         )
@@ -155,29 +161,45 @@ def solve_curve(
     end: Any = None,
     method: Method = "auto",
     strict: bool = False,
+    work_limit: float | None = None,
 ) -> CurveResult:
     """`fit_curve` for checked input, inside another call's run.
 
-    `effort` caps the work beyond a first good curve, in nominal seconds on one thread. None or infinity means all the
-    time of a timed run, and otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is
-    refused, and the result has a note if one is due.
+    `work_limit` caps all the work, in nominal seconds on one thread, and is by default the run's own budget. A finite
+    `effort` takes its place, and caps only the work beyond a first good curve. If `strict`, a Gram matrix whose
+    rounding hides the loss is refused, and the result has a note if one is due.
     """
     problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
-    if run.timed and (finishing := _rates.FINISH_CURVE(problem.rows.X.size)) > 1e-3:
+    finishing = _rates.FINISH_CURVE(problem.rows.X.size)
+    if run.timed and finishing > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
-    generator, engines = np.random.default_rng(rng), Engines(run)
-    if effort is None or effort == math.inf:
-        effort = run.effort(DEFAULT_EFFORT / (16 if length is None else 1))
+    if work_limit is None:
+        work_limit = run.work_limit
+    if effort is not None and effort < math.inf:
+        job = Job(run, Meter(DEFAULT_WORK + effort), prove, effort)
+    elif work_limit is not None or run.timed:
+        job = Job(run, Meter(math.inf if work_limit is None else work_limit), prove)
+    else:
+        job = Job(run, Meter(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
+
+    generator = np.random.default_rng(rng)
+    search = problem.search(math.inf if length is None else length, tol, generator)
+    summary = Summary(search, run, job.meter)
+    is_rough = False
     if length is None:
-        length = chosen_length(problem, engines, generator)
-    search = problem.search(length, tol, generator)
+        length, is_rough = chosen_length(problem, search, summary)
+        search = problem.search(length, tol, generator)
     if method == "cvxpy":
         reference.solve(search, run)
     else:
-        engines.solve(search, run, effort, prove=prove)
-    return problem.result(search, length, tol, prove, run, engines.note(search) if strict else None)
+        solve(search, summary, job)
+    if is_rough and search.limit != Status.TIME_LIMIT:
+        search.limit = Status.WORK_LIMIT
+    return problem.result(search, length, tol, prove, run, branching_note(search, summary) if strict else None)
 
 
-def chosen_length(problem: CurveProblem, engines: Engines, rng: np.random.Generator) -> float:
-    search = problem.search(math.inf, 0.0, rng)
-    return max(engines.default_length(search), search.shape.chord * (1 + 1e-12)) * problem.span.scale
+def chosen_length(problem: CurveProblem, search: Search, summary: Summary) -> tuple[float, bool]:
+    """The default length, from a search with no limit on it; and whether the work ran out before all were tried."""
+    meter = summary.meter.part(0.5)
+    length = max(default_length(search, summary, meter), search.shape.chord * (1 + 1e-12))
+    return length * problem.span.scale, meter.exhausted

@@ -1,18 +1,23 @@
 """`curve_path`: loss against length, to help choose the length."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.names import aligned, named, names_of
+from .._core.inputs import checked_input
+from .._core.names import aligned, named
 from .._core.run import Run
 from .._core.types import Kernel, Matrix, Seed
-from ._engines import DEFAULT_EFFORT, Engines
+from ._engines import DEFAULT_WORK, Job, solve
 from ._fit import chosen_length
+from ._meter import Meter
 from ._problem import CurveProblem
 from ._results import CurvePath
+from ._search import Search
+from .heuristics.summary import Summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -51,6 +56,8 @@ def curve_path(
         As in `fit_curve`.
     time_limit : float, optional
         Seconds for the whole path. Without it, the fits share the work budget of one `fit_curve`.
+    work_limit : float, optional
+        That budget, in nominal seconds.
 
     Returns
     -------
@@ -65,45 +72,45 @@ def curve_path(
     with Run(
         "curve_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
-        checks.same_index(X, sample_weight=sample_weight)
-        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
-        names = None if kernel == "precomputed" else names_of(X)
+        tol = checks.tolerance(tol)
+        if lengths is not None:
+            lengths = _checked_lengths(lengths)
+        X, weights, kernel, names = checked_input(X, sample_weight, kernel)
         start, end = aligned(start, names, "start"), aligned(end, names, "end")
-        X = checks.rows(X, kernel)
-        problem = CurveProblem(
-            X,
-            checks.weights(sample_weight, X.shape[0]),
-            run,
-            kernel=kernel,
-            closed=closed,
-            start=start,
-            end=end,
-            strict=True,
-        )
-        generator, engines = np.random.default_rng(rng), Engines(run)
+        problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=True)
+        generator = np.random.default_rng(rng)
+        unlimited = problem.search(math.inf, tol, generator)
+        summary = Summary(unlimited, run, Meter(run.effort(DEFAULT_WORK)))
         if lengths is None:
-            least = problem.search(math.inf, tol, generator).shape.chord * problem.span.scale
-            lengths = least + (chosen_length(problem, engines, generator) - least) * _DEFAULT_SHARES
-        if np.ndim(lengths) != 1 or not len(lengths):
-            raise ValueError(f"lengths must be a list of at least one number, but has shape {np.shape(lengths)}")
-        lengths = [checks.number(length, "length", low=0) for length in lengths]
+            least = unlimited.shape.chord * problem.span.scale
+            default = chosen_length(problem, unlimited, summary)[0]
+            lengths = (least + (default - least) * _DEFAULT_SHARES).tolist()
         searches = [problem.search(length, tol, generator) for length in lengths]
-        rising = [searches[i] for i in np.argsort(lengths, kind="stable")]
+        _solve_rising([searches[i] for i in np.argsort(lengths, kind="stable")], summary, run, prove)
+        fits = [
+            named(problem.result(search, length, tol, prove, run), names)
+            for search, length in zip(searches, lengths, strict=True)
+        ]
+        return run.finish(CurvePath.of(fits))
 
-        effort = run.effort(DEFAULT_EFFORT) / len(lengths)
-        for done, search in enumerate(rising):
-            run.report(done=done, total=len(rising))
-            warm = rising[done - 1].vertices if done else None
-            if warm is not None:
-                search.adopt(rising[done - 1])
-            engines.solve(search, run.part(1 / (len(rising) - done + 0.3), quiet=True), effort, prove=prove, warm=warm)
-        for longer, shorter in zip(rising[:0:-1], rising[-2::-1], strict=True):
-            shorter.prove(longer.bounds[0])
-        return run.finish(
-            CurvePath.of(
-                [
-                    named(problem.result(search, length, tol, prove, run), names)
-                    for search, length in zip(searches, lengths, strict=True)
-                ]
-            )
-        )
+
+def _checked_lengths(lengths: Any) -> list[float]:
+    if np.ndim(lengths) != 1 or not len(lengths):
+        raise ValueError(f"lengths must be a list of at least one number, but has shape {np.shape(lengths)}")
+    return [checks.number(length, "length", low=0) for length in lengths]
+
+
+def _solve_rising(searches: list[Search], summary: Summary, run: Run, prove: bool) -> None:
+    """Each gets an equal share of what is left. A curve serves any greater length, and a bound any smaller one."""
+    for done, search in enumerate(searches):
+        run.report(done=done, total=len(searches))
+        warm = None
+        if done:
+            search.adopt(searches[done - 1])
+            warm = search.vertices
+        left = len(searches) - done
+        # Some time is kept back for measuring the results.
+        job = Job(run.part(1 / (left + 0.3), quiet=True), summary.meter.part(1 / left), prove)
+        solve(search, summary, job, warm)
+    for longer, shorter in itertools.pairwise(reversed(searches)):
+        shorter.prove(longer.bounds[0])

@@ -8,8 +8,9 @@ all of it.
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,9 @@ from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.span import span_of
 from exactfit._core.types import Floats, Indices
-from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.blocks import Blocks, solve_each, total
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .. import _rates
 from .._search import Search, Shape
@@ -28,137 +29,207 @@ from ..exact.tree import Tree
 from ._spanning import spanning_bound
 
 _PROBES = 4  # blocks bounded to judge a size
-_TASK_EFFORT = 0.02
-_LARGEST_EXACT, _LARGEST_SPANNING = 40, 1500
+_TASK_WORK = 0.02  # small blocks go to a thread or an executor in lots of about this much
+_WAVES = 4  # a partition's work is added up this often, in case the probes misjudged it
+_MOST_TREES = 24  # for one block's multipliers
 
 Method = Callable[[Floats, Floats, Shape, Run, float], tuple[float, float]]  # gives a block's bound, and the work spent
 
 
-class Task(NamedTuple):
+class _Task(NamedTuple):
     method: Method
     blocks: list[tuple[Any, Floats]]
     shape: Shape
-    effort: float  # for each block
+    allowance: float  # for each block
 
 
-class Plan(NamedTuple):
-    promise: float  # the bound expected
-    method: Method
-    blocks: int  # in the partition
-    affordable: int
+class _Probe(NamedTuple):
+    """What a few blocks say of a partition."""
+
+    blocks: int
+    bound: float  # expected of them all
     cost: float  # of one block
 
+    def affordable(self, work: float) -> int:
+        return min(self.blocks, max(int(work / self.cost), 1))
 
-class CurveBlocks(Engine):
-    """Probes both methods on ever larger blocks, and bounds the partition that promises most for the effort."""
+    def promise(self, work: float) -> float:
+        return self.bound * self.affordable(work) / self.blocks
 
-    share = 0.3
+
+def _exactly(points: Floats, weights: Floats, shape: Shape, run: Run, work: float) -> tuple[float, float]:
+    tree = Tree(points, weights, shape, run)
+    return tree.solve(1e-2, 0.0, work)[1], tree.work
+
+
+def _by_trees(points: Floats, weights: Floats, shape: Shape, run: Run, work: float) -> tuple[float, float]:
+    from scipy.spatial.distance import pdist, squareform
+
+    size, width = points.shape
+    pairs = size**2 / 2
+    measuring = _rates.DISTANCES(pairs, pairs * width)
+    one_tree = _rates.SPANNING_TREE(pairs, size)
+    rounds = int(min(max((work - measuring) / one_tree, 1), _MOST_TREES))
+    distance = squareform(pdist(points) * (1 - (width + 4) * EPS), checks=False)
+    return spanning_bound(distance, weights, shape.length, rounds), measuring + rounds * one_tree
+
+
+class _BlockEngine(Engine):
+    """Probes ever larger blocks, and bounds the partition that promises most for the work."""
+
+    search: Search
+    method: ClassVar[Method]
+    smallest: ClassVar[int]  # block
+    leeway: ClassVar[float]  # how many times its share of a step's work one block may take
 
     def __init__(self, search: Search) -> None:
-        self.search, self._effort = search, 0.0
-        self._pace = 0.0  # under a time limit, the seconds that the last partition took for each nominal one
+        super().__init__(search)
+        self._needs = 0.0
 
-    def step(self, run: Run, effort: float) -> bool:
-        """Time that is too short for larger blocks goes to other partitions into the same size."""
-        search, left = self.search, run.remaining
-        affordable = 0.7 * left / max(self._pace, 0.5 / run.threads)
-        is_last = affordable < 1.5 * effort
-        leads = self._pace and search.bound.method in _NAMES.values()
-        effort = max(affordable, self._effort) if is_last and leads else min(effort, affordable)
-        if effort < 1.3 * self._effort and not is_last:
-            return True
-        order, self._effort = search.position.argsort(kind="stable"), effort
-        plans = [
-            *_plans(search, run, effort, order, _by_trees, 8, _LARGEST_SPANNING),
-            *_plans(search, run, effort, order, _exactly, 4, min(_LARGEST_EXACT, search.size - 1)),
-        ]
-        plan = max(plans, key=lambda plan: plan.promise, default=None)
-        if plan is None or plan.promise <= 0.9 * search.lower_bound:
-            return plan is not None and not is_last
-        self.needs = 2 * effort if plan.method is _exactly or plan.affordable < plan.blocks else 0.0
-        if plan.blocks > _PROBES:
-            blocks, count = Blocks(order, plan.blocks, search.rng), plan.blocks if run.timed else plan.affordable
-            parts = chunks(count, max(min(int(_TASK_EFFORT / plan.cost), plan.blocks // 8), 1))
-            allowance = _allowance(plan.method, effort, plan.blocks)
-            tasks = (_task(search, plan.method, [blocks[i] for i in range(count)[part]], allowance) for part in parts)
-            search.prove(
-                Bound(
-                    total(bound_each(_bound_alone, tasks, len(parts), run, remote=True, gap=search.gap)),
-                    _NAMES[plan.method],
-                )
-            )
-            self._pace = max(left - run.remaining, 1e-9) / effort if run.timed else 0.0
-        return True
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.size > cls.smallest
+
+    def forecast(self) -> float:
+        return self._needs
+
+    def step(self, run: Run, work: float) -> float:
+        search = self.search
+        order = search.position.argsort(kind="stable")
+        probes, spent = self._probe_sizes(order, run, work)
+        if run.stopped:
+            return spent
+        left = max(work - spent, work / 2)
+        best = max(probes, key=lambda probe: probe.promise(left))
+        if best.blocks > _PROBES and best.promise(left) > 0.9 * search.lower_bound:
+            spent += self._bound_partition(order, best, run, left)
+        # Only more work can give larger blocks, or reach more of them.
+        self._needs = math.inf if self._is_exhausted(probes, left) else 1.3 * spent
+        return spent + _rates.SORT(search.size)
+
+    @abstractmethod
+    def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
+        """The size to probe after this one, or None if no larger one is worth it."""
+
+    @abstractmethod
+    def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
+        """Whether a step with more work than this would do no better."""
+
+    def _expected(self, bound: float, cost: float, allowance: float, smaller: list[_Probe]) -> float:
+        """A partition's likely bound, given the one that its probes suggest."""
+        return bound
+
+    def _probe_sizes(self, order: Indices, run: Run, work: float) -> tuple[list[_Probe], float]:
+        """Until blocks cost too much or their promise has passed its peak. Also returns the work spent."""
+        search = self.search
+        probes: list[_Probe] = []
+        spent = 0.0
+        size: int | None = self.smallest
+        while size is not None and not run.stopped:
+            count = math.ceil(search.size / size)
+            blocks = list(itertools.islice(Blocks(order, count, search.rng), _PROBES))
+            allowance = self._allowance(work, count)
+            bound, cost = _bound(self._task(blocks, allowance), run.part(serial=True))
+            search.prove(Bound(bound, self.name))
+            spent += cost
+            each = cost / len(blocks)
+            probe = _Probe(count, self._expected(bound / len(blocks) * count, each, allowance, probes), each)
+            probes.append(probe)
+            is_past_the_peak = probe.promise(work) < 0.7 * max(other.promise(work) for other in probes)
+            if count == 1 or is_past_the_peak or cost > work / 8 or spent > work / 3:
+                break
+            size = self._next_size(size, probes)
+            if size is not None:
+                size = max(size, math.ceil(search.size / (count - 1)))
+        return probes, spent
+
+    def _bound_partition(self, order: Indices, probe: _Probe, run: Run, work: float) -> float:
+        search = self.search
+        blocks = Blocks(order, probe.blocks, search.rng)
+        allowance = self._allowance(work, probe.blocks)
+        per_task = max(min(int(_TASK_WORK / probe.cost), probe.blocks // 8), 1)
+        lots = [range(probe.blocks)[part] for part in chunks(probe.affordable(1.2 * work), per_task)]
+        bounds, spent = [], 0.0
+        for wave in chunks(len(lots), math.ceil(len(lots) / _WAVES)):
+            if run.stopped or spent > work:
+                break
+            tasks = (self._task([blocks[i] for i in lot], allowance) for lot in lots[wave])
+            for bound, cost in solve_each(_bound, tasks, len(lots[wave]), run, remote=True, gap=search.gap):
+                bounds.append(bound)
+                spent += cost
+        search.prove(Bound(total(bounds), self.name))
+        return spent
+
+    def _allowance(self, work: float, count: int) -> float:
+        """For one block."""
+        return min(self.leeway * work / count + 1e-4, work / (4 * _PROBES))
+
+    def _task(self, blocks: list[Indices], allowance: float) -> _Task:
+        search = self.search
+        rows = [(search.points[block], search.weights[block]) for block in blocks]
+        return _Task(type(self).method, rows, search.shape, allowance)
 
 
-def _plans(
-    search: Search, run: Run, effort: float, order: Indices, method: Method, size: int, largest: int
-) -> Iterator[Plan]:
-    """One for each size, until blocks cost too much or their bounds have passed their peak."""
-    best = whole = 0.0
-    while size <= largest and not run.stopped:
-        count = math.ceil(search.size / size)
-        blocks = list(itertools.islice(Blocks(order, count, search.rng), _PROBES))
-        allowance = _allowance(method, effort, count)
-        bound, work = _bound(_task(search, method, blocks, allowance), run.part(serial=True))
-        search.prove(Bound(bound, _NAMES[method]))
-        cost = work / len(blocks)
-        affordable = min(count, max(int(effort / cost), 1))
-        rising = method is _exactly and cost < allowance / 2  # a larger exact block can only look worse by chance
-        whole = max(bound / len(blocks) * count, 1.001 * whole * rising)
-        yield (plan := Plan(whole * affordable / count, method, count, affordable, cost))
-        best = max(best, plan.promise)
-        if count == 1 or plan.promise < 0.7 * best or work > effort / 8 or (rising and bound and affordable < count):
-            return
-        size = max(size + (1 if bound > 0 and method is _exactly else size // 2), math.ceil(search.size / (count - 1)))
+class CurveBlocks(_BlockEngine):
+    name = "exact search on blocks"
+    method = _exactly
+    smallest = 4
+    leeway = 8  # exact searches vary widely in cost, and one that is cut short is wasted
+    largest = 40  # no larger block is solved in seconds
+
+    def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
+        size += 1 if probes[-1].bound > 0 else size // 2
+        return size if size <= min(self.largest, self.search.size - 1) else None
+
+    def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
+        last = probes[-1]
+        is_largest = last.blocks <= 2 or self.search.size / last.blocks > self.largest / 1.5
+        return is_largest and last.cost < self._allowance(work, last.blocks) / 8
+
+    def _expected(self, bound: float, cost: float, allowance: float, smaller: list[_Probe]) -> float:
+        """Larger blocks that are solved to the end can only look worse by chance."""
+        return max(bound, 1.001 * smaller[-1].bound) if smaller and cost < allowance / 2 else bound
 
 
-def _allowance(method: Method, effort: float, count: int) -> float:
-    """The effort for one block. Exact searches vary widely in cost, and one that is cut short is wasted."""
-    return min(effort / count * (8 if method is _exactly else 1) + 1e-4, effort / 16)
+class SpanningTrees(_BlockEngine):
+    name = "spanning trees"
+    method = _by_trees
+    smallest = 8
+    leeway = 1
+    largest = 1500  # the distance matrix is dense
+
+    def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
+        size += size // 2
+        return size if size <= self.largest else None
+
+    def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
+        """The bound peaks at some size, so this engine can finish."""
+        best, last = max(probes, key=lambda probe: probe.bound), probes[-1]
+        has_seen_all = last.blocks == 1 or self.search.size / last.blocks > self.largest / 1.5
+        has_peaked = has_seen_all or last.bound < 0.7 * best.bound
+        is_beaten = best.bound <= 0.9 * self.search.lower_bound
+        return has_peaked and (is_beaten or best.cost < self._allowance(work, best.blocks) / 2)
 
 
-def _task(search: Search, method: Method, blocks: list[Indices], effort: float) -> Task:
-    return Task(method, [(search.points[rows], search.weights[rows]) for rows in blocks], search.shape, effort)
-
-
-def _bound_alone(task: Task, run: Run) -> float:
-    return _bound(task, run)[0]
-
-
-def _bound(task: Task, run: Run) -> tuple[float, float]:
+def _bound(task: _Task, run: Run) -> tuple[float, float]:
     """The sum of the blocks' bounds, and the work spent."""
     bounds, work = [], 1e-9
     for points, weights in task.blocks:
         if run.stopped:
             break
-        shape, mass, span = task.shape, weights.sum(), None
-        dense = isinstance(points, np.ndarray)
-        if not dense or (task.method is _exactly and points.shape[1] > 2 * len(weights) + 8):
-            span = span_of(shape.with_pins_below(points), weights / mass, run)
-            work += (
-                _rates.BLOCK_SPAN(points.size) if dense else _rates.SPARSE_BLOCK_SPAN(points.size, len(weights) ** 3)
-            )
-            points, shape = span.coordinates[: len(weights)], shape.in_span(span)
-        bound, spent = task.method(points, weights / mass, shape, run, task.effort)
-        bounds.append(mass * (bound if span is None else span.lower_bound(bound)))
+        bound, spent = _bound_block(task, points, weights / weights.sum(), run)
+        bounds.append(weights.sum() * bound * (1 - (len(weights) + 4) * EPS))
         work += spent
-    return total(bounds) * (1 - _LARGEST_SPANNING * EPS), work
+    return total(bounds), work
 
 
-def _exactly(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
-    tree = Tree(points, weights, shape, run)
-    return tree.solve(1e-2, 0.0, effort)[1], tree.chain.effort + _rates.ORDER_SEARCH()
-
-
-def _by_trees(points: Floats, weights: Floats, shape: Shape, run: Run, effort: float) -> tuple[float, float]:
-    from scipy.spatial.distance import pdist, squareform
-
-    pairs, width = len(points) ** 2 / 2, points.shape[1]
-    measuring, tree = _rates.DISTANCES(pairs, pairs * width), _rates.SPANNING_TREE(pairs, len(points))
-    rounds = int(min(max((effort - measuring) / tree, 1), 24))
-    distance = squareform(pdist(points) * (1 - (width + 4) * EPS), checks=False)
-    return spanning_bound(distance, weights, shape.length, rounds), measuring + rounds * tree
-
-
-_NAMES: dict[Method, str] = {_exactly: "exact search on blocks", _by_trees: "spanning trees"}
+def _bound_block(task: _Task, points: Any, weights: Floats, run: Run) -> tuple[float, float]:
+    """Sparse points, and wide ones for the exact search, are first brought into their span."""
+    size, width = points.shape
+    dense = isinstance(points, np.ndarray)
+    if dense and (task.method is not _exactly or width <= 2 * size + 8):
+        return task.method(points, weights, task.shape, run, task.allowance)
+    span = span_of(task.shape.with_pins_below(points), weights, run)
+    spanning = _rates.BLOCK_SPAN(points.size) if dense else _rates.SPARSE_BLOCK_SPAN(points.size, size**3)
+    bound, spent = task.method(span.coordinates[:size], weights, task.shape.in_span(span), run, task.allowance)
+    return span.lower_bound(bound), spanning + spent

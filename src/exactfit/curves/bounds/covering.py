@@ -3,10 +3,12 @@
 So with K a lower bound on the k-means loss, the curve's loss is at least (sqrt(K) - L / 2k)^2.
 """
 
+import math
+
 from exactfit._core.results import Status
 from exactfit._core.run import Run
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 from exactfit.clustering import solve_kmeans
 from exactfit.families import Curves
 
@@ -14,42 +16,74 @@ from .. import _rates
 from .._search import Search
 from ..heuristics.summary import Summary
 
-_MOST_CENTERS = 128
+_MOST_CENTERS = 128  # the bounds on k-means are weak beyond this
+_USUAL_GAP = 0.1  # of those bounds, so a k must promise this much more than the ledger has
 
 
 class Covering(Engine):
-    """Bounds k-means for the k that looks best on the summary, if even that could beat the present bound."""
+    """Bounds k-means for the k that looks best on a summary, if even that could beat the present bound."""
 
-    share = 0.2
+    name = "covering"
+    search: Search
 
-    def __init__(self, search: Search, summary: Summary) -> None:
-        self.search, self._summary, self._effort = search, summary, 0.0
+    def __init__(self, search: Search, summary: Summary | None = None) -> None:
+        super().__init__(search)
+        self._summary = summary
+        self._promises: dict[int, float] = {}  # for each k, the bound if k-means were proven exactly
+        self._needs = 0.0
 
-    def step(self, run: Run, effort: float) -> bool:
-        search, summary = self.search, self._summary
-        if search.size < 3 or effort < 1.3 * self._effort:
-            return search.size >= 3
-        family, self._effort = Curves(search.shape.length), effort
-        unseen = max(search.variance - summary.variance, 0.0) if summary.origin is not None else 0.0
-        promise, best, every_k = 1.1 * search.lower_bound, None, True
-        for k in summary.counts(min(search.size - 1, _MOST_CENTERS)):
-            if run.stopped or _rates.COVERING(k * search.points.size) > max(4 * effort, 0.1):
-                every_k = False
-                break
-            summary.skeleton(k)
-            if (hope := family.loss_bound(summary.kmeans_loss[k] + unseen, family.covering_radius(k))) > promise:
-                promise, best = hope, k
-        if best is None or run.stopped:
-            return not every_k
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.size >= 3
+
+    def forecast(self) -> float:
+        search = self.search
+        if not self._promises:
+            return self._bounding_cost(2)
+        k = self._best_count()
+        if self._promises[k] <= (1 + _USUAL_GAP) * search.lower_bound:
+            return math.inf
+        return max(self._needs, self._bounding_cost(k))
+
+    def step(self, run: Run, work: float) -> float:
+        search = self.search
+        spent = 0.0 if self._promises else self._estimate_promises(run)
+        if run.stopped or self.forecast() > work:
+            return spent
+        k = self._best_count()
         clusters = solve_kmeans(
             search.points,
             search.weights,
-            best,
+            k,
             tol=1e-2,
             prove=True,
             rng=search.rng,
             run=run.part(quiet=True),
-            effort=effort,
+            effort=work,
         )
-        search.prove(Bound(family.loss_bound(clusters.lower_bound, family.covering_radius(best)), "covering"))
-        return not every_k or clusters.status == Status.WORK_LIMIT
+        search.prove(Bound(self._bound(clusters.lower_bound, k), self.name))
+        # A search that is begun again gains nothing unless it has more work.
+        self._needs = math.inf if clusters.status == Status.OPTIMAL else 1.5 * work
+        return spent + work  # k-means does not say how much of it was used
+
+    def _estimate_promises(self, run: Run) -> float:
+        """For rising k, until the promise has passed its peak. Returns the work spent."""
+        search = self.search
+        summary = self._summary or Summary(search, run)
+        unseen = 0.0 if summary.sketch.axes is None else max(search.variance - summary.sketch.variance, 0.0)
+        for k in summary.counts(min(max(search.size - 1, 1), _MOST_CENTERS)):
+            loss = summary.clusters(k).loss + unseen
+            self._promises[k] = self._bound(loss, k)
+            if run.stopped or loss <= max(search.lower_bound, *self._promises.values()):
+                break
+        return summary.meter.spent
+
+    def _best_count(self) -> int:
+        return max(self._promises, key=self._promises.__getitem__)
+
+    def _bound(self, kmeans_loss: float, k: int) -> float:
+        family = Curves(self.search.shape.length)
+        return family.loss_bound(kmeans_loss, family.covering_radius(k))
+
+    def _bounding_cost(self, k: int) -> float:
+        return _rates.COVERING(self.search.size, self.search.points.size, k * self.search.points.size)

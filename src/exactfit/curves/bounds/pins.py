@@ -21,8 +21,9 @@ def tighten(search: Search, run: Run) -> None:
     if not shape.pins:
         return
     rounding = (search.points.shape[1] + 8) * EPS
-    reach, chord = shape.length, shape.chord * (1 - rounding)
+    reach = shape.length
     if len(shape.pins) == 2:
+        chord = shape.chord * (1 - rounding)
         reach = math.sqrt(max(reach - chord, 0.0) * (reach + chord)) / 2
     distances = np.sqrt(project_to_curve(search.points, np.array(shape.pins), n_jobs=run.threads)[1])
     left = np.maximum(distances * (1 - rounding) - reach - rounding * shape.length, 0)

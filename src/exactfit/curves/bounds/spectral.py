@@ -20,31 +20,68 @@ from exactfit._core.parallel import chunks
 from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 from exactfit.families import Curves
 
+from .. import _rates
 from .._search import Search
 
-_MAX_OPERATIONS = 2e10
+_WIDEST = 1400  # one call finds the eigenvalues and cannot be stopped, so it is kept to a fraction of a second
+
+
+class Spectral(Engine):
+    """It has one step."""
+
+    name = "spectral"
+    search: Search
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        size, width = search.points.shape
+        self._cost = _rates.COVARIANCE(size * width, size * width**2, width**3)
+
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.dense and search.points.shape[1] <= _WIDEST
+
+    def forecast(self) -> float:
+        return self._cost
+
+    def step(self, run: Run, work: float) -> float:
+        tighten(self.search, run)
+        spent = self._cost
+        self._cost = math.inf
+        return spent
+
+
+def by_variance(search: Search) -> None:
+    """Covering with one ball, which needs no eigenvalues."""
+    family = Curves(search.shape.length)
+    variance = search.variance * (1 - 4 * _rounding(search))
+    search.prove(Bound(family.loss_bound(variance, family.covering_radius(1)), "variance"))
 
 
 def tighten(search: Search, run: Run) -> None:
-    family, size, width = Curves(search.shape.length), search.size, search.points.shape[1]
-    rounding = (size + width + 8) * EPS
-    search.prove(Bound(family.loss_bound(search.variance * (1 - 4 * rounding), family.covering_radius(1)), "variance"))
-    if search.done or run.stopped or not search.dense or (size + 8 * width) * width**2 > _MAX_OPERATIONS:
-        return
+    """Both bounds, for dense points."""
+    family, rounding = Curves(search.shape.length), _rounding(search)
     run.hold_blas()
     values = np.linalg.eigvalsh(_covariance(search, run))
     values = np.maximum(values - 4 * rounding * values.sum(), 0)[::-1]
+    counts = np.arange(1, len(values) + 1)
+
     tails = values[::-1].cumsum()[::-1]
-    k = 1 + int((np.sqrt(tails) - family.length / (2 * np.arange(1, width + 1))).argmax())
-    search.prove(Bound(family.loss_bound(tails[k - 1] * (1 - rounding), family.covering_radius(k)), "spectral"))
+    k = 1 + int((np.sqrt(tails) - family.length / (2 * counts)).argmax())
+    search.prove(Bound(family.loss_bound(tails[k - 1] * (1 - rounding), family.covering_radius(k)), Spectral.name))
 
     deviations = np.sqrt(values)
     half = family.length / (math.sqrt(8) if search.shape.loops else 2) * (1 + rounding)
-    level = float(((deviations.cumsum() * (1 - rounding) - half) / np.arange(1, width + 1)).max())
-    search.prove(Bound(float((np.minimum(deviations, max(level, 0.0)) ** 2).sum()) * (1 - rounding), "spectral"))
+    level = max(float(((deviations.cumsum() * (1 - rounding) - half) / counts).max()), 0.0)
+    search.prove(Bound(float((np.minimum(deviations, level) ** 2).sum()) * (1 - rounding), Spectral.name))
+
+
+def _rounding(search: Search) -> float:
+    return (search.size + search.points.shape[1] + 8) * EPS
 
 
 def _covariance(search: Search, run: Run) -> Floats:

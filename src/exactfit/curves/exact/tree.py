@@ -2,25 +2,27 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from exactfit._core.results import Status
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 from exactfit.kernels import project_to_curve
 
+from .. import _rates
 from .._search import Search, Shape
 from ._cuts import CutSearch
 from ._orders import OrderSearch
 
-METHOD = "exact search"
-MAX_POINTS = 96
+MAX_POINTS = 96  # beyond this, even a low cutoff takes longer than the other bounds
 _MAX_CUT_POINTS = 22  # about 90 MB of tables
 _SHORT = 0.36  # cuts beat orders for a curve that leaves more than this share of the shortest curve's loss
-_FIRST_TRY = 3e-4
+_FIRST_TRY = 3e-4  # enough to dive to a curve, whose loss then chooses the search
+_LONGEST_STRIDE = 1.3  # in powers of e, from one try's work to the next: a longer forecast is too often wrong
+_TELLING = 5e-3  # a try with less work says little of how the work grows
 
 
 class Tree:
@@ -28,12 +30,18 @@ class Tree:
 
     def __init__(self, points: Floats, weights: Floats, shape: Shape, run: Run) -> None:
         if shape.closed:  # the loop's fixed point should be one that matters
-            order = np.roll(np.arange(len(points)), -(weights * np.einsum("ij,ij->i", points, points)).argmax())
-            points, weights = points[order], weights[order]
-        self._points, self._weights, self._shape, self._run = points, weights, shape, run
-        self.chain, *rest = shape.chain(points, weights)
-        self._arguments = (self.chain, rest[0], rest[1], shape.loops or not shape.pins, run.stop)
+            farthest = (weights * np.einsum("ij,ij->i", points, points)).argmax()
+            points, weights = np.roll(points, -farthest, axis=0), np.roll(weights, -farthest)
+        self._points, self._weights, self._shape = points, weights, shape
+        self._stop = run.stop
+        self.chain, inner_points, inner_weights = shape.chain(points, weights)
+        reversible = shape.loops or not shape.pins
+        self._arguments = (self.chain, inner_points, inner_weights, reversible, run.stop)
         self._orders = OrderSearch(*self._arguments)
+
+    @property
+    def work(self) -> float:
+        return self.chain.effort + _rates.ORDER_SEARCH()
 
     @functools.cached_property
     def _cuts(self) -> CutSearch:
@@ -44,74 +52,132 @@ class Tree:
         core = np.array(self._shape.pins or [(self._weights[:, None] * self._points).sum(axis=0)])
         return float((self._weights * project_to_curve(self._points, core, n_jobs=1)[1]).sum())
 
-    def engines(self, loss: float) -> list[OrderSearch | CutSearch]:
+    def searches(self, loss: float) -> list[OrderSearch | CutSearch]:
         """The searches that apply, the likelier first, given roughly the optimal loss."""
         if not 2 < len(self._points) <= _MAX_CUT_POINTS:
             return [self._orders]
         return [self._cuts, self._orders] if loss > _SHORT * self._loss_without_length else [self._orders, self._cuts]
 
-    def solve(self, tol: float, floor: float, effort: float) -> tuple[Floats | None, float]:
+    def solve(self, tol: float, floor: float, work: float) -> tuple[Floats | None, float]:
         """The best curve found with no incumbent to start from, and a lower bound."""
-        best, bound, completed = self._orders.run(math.inf, tol, floor, min(effort, _FIRST_TRY))
+        best, bound, completed = self._orders.run(math.inf, tol, floor, min(work, _FIRST_TRY))
         upper = self._orders.upper
-        for engine, share in zip(
-            () if completed or self._run.stopped else self.engines(upper), (0.8, 0.2), strict=False
-        ):
-            better, higher, completed = engine.run(upper, tol, floor, share * effort)
-            best, bound, upper = best if better is None else better, max(bound, higher), engine.upper
+        if completed or self._stop.is_set():
+            return best, bound
+        for branching, share in zip(self.searches(upper), (0.8, 0.2), strict=False):
+            better, higher, completed = branching.run(upper, tol, floor, share * work)
+            if better is not None:
+                best = better
+            bound = max(bound, higher)
+            upper = branching.upper
             if completed:
                 break
         return best, bound
 
 
-def solve(search: Search, run: Run, effort: float) -> None:
-    vertices, bound = Tree(search.points, search.weights, search.shape, run).solve(search.tol, search.floor, effort)
+def solve(search: Search, run: Run, work: float) -> float:
+    """One try at the whole proof. Returns the work spent."""
+    tree = Tree(search.points, search.weights, search.shape, run)
+    vertices, bound = tree.solve(search.tol, search.floor, work)
     if vertices is not None:
         search.offer(vertices)
-    search.prove(Bound(bound, METHOD))
+    search.prove(Bound(bound, RisingCutoffs.name))
+    return tree.work
+
+
+class _Trend(NamedTuple):
+    """The work of proving a cutoff grows about exponentially with it."""
+
+    cutoff: float  # the last one proven
+    work: float  # that it took
+    growth: float  # of the work's logarithm, for each unit of the cutoff
+
+    def cutoff_for(self, work: float) -> float:
+        return self.cutoff + math.log(work / self.work) / self.growth
+
+    def work_for(self, cutoff: float) -> float:
+        return self.work * math.exp(min(self.growth * (cutoff - self.cutoff), 100))
+
+    def after(self, cutoff: float, work: float) -> "_Trend":
+        """Each try counts as having at least doubled the work, so that a lucky one cannot cause a leap."""
+        if cutoff <= self.cutoff:  # a better curve has been found
+            return self
+        return _Trend(cutoff, work, math.log(max(work / self.work, 2)) / (cutoff - self.cutoff))
 
 
 class RisingCutoffs(Engine):
     """Proves ever higher cutoffs, up to the incumbent's loss, since a search that is cut short proves almost nothing.
 
-    The work grows about exponentially with the cutoff. Each try aims at a few times the last one's work, or goes all
-    the way if that looks affordable. The other search gets a short try at the whole proof after each.
+    Each try aims at a few times the last one's work, or goes all the way if that looks affordable. The other search
+    gets a short try at the whole proof after each.
     """
 
-    def __init__(self, search: Search, run: Run, budget: float) -> None:
-        self.search, self._tree = search, Tree(search.points, search.weights, search.shape, run)
-        self._favourite, *self._others = self._tree.engines(search.loss)
-        self._budget = self.patience = budget
-        self._rise, self._last_work = (search.loss - search.lower_bound) / 4, math.inf
-        self._allowed = 0.0  # by the turns so far; a try may run ahead of them, since it cannot be resumed
+    name = "exact search"
+    search: Search
 
-    def step(self, run: Run, effort: float) -> bool:
-        search, chain = self.search, self._tree.chain
-        self._allowed += effort
-        while not (search.done or run.stopped) and (before := chain.effort) < self._allowed:
-            going = self._attempt(
-                self._favourite, min(search.lower_bound + self._rise, search.loss), self._budget - before
-            )
-            work = chain.effort - before + 1e-4
-            if self._others and work > 0.01 and not search.done:
-                self._attempt(self._others[0], search.loss, work / 4)
-            run.report(search.gap)
-            left = min(self._budget - chain.effort, run.remaining)
-            room = math.log(max(left / work, 1e-9))  # in powers of e
-            if room < 0.5 and not run.timed:
-                search.limit = Status.WORK_LIMIT
-            if not going or search.limit == Status.WORK_LIMIT:
-                return False
-            growth = max(math.log(work / self._last_work) if self._last_work < work else 0.0, 0.7) / self._rise
-            to_go, self._last_work = search.loss - search.lower_bound, work
-            self._rise = to_go if work > 5e-3 and growth * to_go < room else min(max(room - 0.2, 0.3), 1.3) / growth
-        return True
+    def __init__(self, search: Search, *_: object) -> None:
+        super().__init__(search)
+        self._tree: Tree | None = None
+        self._trend: _Trend | None = None
+        self._needs = _FIRST_TRY
 
-    def _attempt(self, engine: OrderSearch | CutSearch, cutoff: float, work: float) -> bool:
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.dense and search.size <= MAX_POINTS
+
+    def forecast(self) -> float:
+        if self._trend is None:
+            return self._needs
+        return max(self._needs, 1.5 * self._trend.work_for(self.search.lower_bound))
+
+    def step(self, run: Run, work: float) -> float:
         search = self.search
-        vertices, bound, completed = engine.run(cutoff, search.tol, search.floor, work)
+        tree = self._tree = self._tree or Tree(search.points, search.weights, search.shape, run)
+        favourite, *others = tree.searches(search.loss)
+        limit = tree.work + work
+        while not (search.done or run.stopped):
+            before = tree.work
+            self._try_cutoff(tree, favourite, limit - before)
+            if others and (spent := tree.work - before) > 2 * _TELLING and not search.done:
+                self._attempt(others[0], search.loss, spent / 4)
+            run.report(search.gap)
+            if tree.work + self.forecast() > limit:
+                break
+        return work + tree.work - limit
+
+    def _try_cutoff(self, tree: Tree, branching: OrderSearch | CutSearch, work: float) -> None:
+        search, trend = self.search, self._trend
+        cutoff = self._next_cutoff(work / 2)  # which leaves room for a wrong forecast
+        bound_before, work_before = search.lower_bound, tree.work
+        completed = self._attempt(branching, cutoff, work)
+        spent = tree.work - work_before + _rates.ORDER_SEARCH()
+        if not completed:
+            # It ran out of work, or else out of memory, which more work cannot mend.
+            self._needs = 1.5 * spent if spent >= work else math.inf
+            if trend is not None:
+                self._trend = trend._replace(growth=max(trend.growth, trend.after(cutoff, 2 * spent).growth))
+        elif search.lower_bound <= bound_before:  # only rounding is left
+            self._needs = math.inf
+        else:
+            self._needs = _FIRST_TRY
+            self._trend = (trend or _Trend(bound_before, spent, 1.0)).after(cutoff, spent)
+
+    def _next_cutoff(self, work: float) -> float:
+        search, trend = self.search, self._trend
+        gap = search.loss - search.lower_bound
+        if trend is None:
+            return search.lower_bound + gap / 4
+        if trend.work > _TELLING and trend.work_for(search.loss) < work:
+            return search.loss
+        aim = min(work, trend.work_for(search.lower_bound) * math.exp(_LONGEST_STRIDE))
+        cutoff = max(trend.cutoff_for(aim), search.lower_bound + gap / 50)
+        return min(cutoff, search.loss)
+
+    def _attempt(self, branching: OrderSearch | CutSearch, cutoff: float, work: float) -> bool:
+        """Returns whether the search was completed."""
+        search = self.search
+        vertices, bound, completed = branching.run(cutoff, search.tol, search.floor, work)
         if vertices is not None:
             search.offer(vertices)
-        gained = bound > search.lower_bound
-        search.prove(Bound(bound, METHOD))
-        return completed and gained and not search.done
+        search.prove(Bound(bound, self.name))
+        return completed

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from exactfit._core.types import Floats
 from exactfit.kernels import nearest_center
 
 from .._search import Search, Shape, edge_lengths
 from .ordering import short_order
 from .summary import Summary
 
-LEAST_POINTS = 100
-_CENTERS = 36
+_LEAST_POINTS = 100  # about three for each centre
+_CENTERS = 36  # enough for several along each of a few branches
 _DETOUR = 1.14  # the least length of a route through branches, over that of their spanning tree
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.05  # of the rows, off the trunk
 
 
 def branching_note(search: Search, summary: Summary) -> str | None:
@@ -21,16 +22,9 @@ def branching_note(search: Search, summary: Summary) -> str | None:
     from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
     from scipy.spatial.distance import cdist
 
-    centers = summary.shape.inner(summary.skeleton(_CENTERS))
-    labels = nearest_center(summary.points, centers, n_jobs=1)[0]
-    residuals = (summary.points - centers[labels]) * np.sqrt(summary.weights)[:, None]
-    masses = np.bincount(labels, summary.weights, len(centers))
-    crowded = masses > 0.2 / len(centers)
-    centers, masses, spread = (
-        centers[crowded],
-        masses[crowded],
-        float(np.linalg.eigvalsh(residuals.T @ residuals)[-2:].sum()),
-    )
+    if search.size < _LEAST_POINTS or search.points.shape[1] < 2 or summary.run.stopped:
+        return None
+    centers, masses, spread = _crowded_clusters(summary)
     if len(centers) < 8 or search.loss < 0.1 * spread:
         return None
     distances = cdist(centers, centers)
@@ -48,3 +42,15 @@ def branching_note(search: Search, summary: Summary) -> str | None:
         f"One curve is a poor model: about {share:.0%} of the rows lie on branches off the main path, so the curve "
         "must skip them or double back. Fit each branch alone."
     )
+
+
+def _crowded_clusters(summary: Summary) -> tuple[Floats, Floats, float]:
+    """The centres that serve more than a few outliers, their masses, and the variance about them in its main plane."""
+    sketch = summary.sketch
+    centers = sketch.shape.inner(summary.skeleton(_CENTERS))
+    labels = nearest_center(sketch.points, centers, n_jobs=1)[0]
+    residuals = (sketch.points - centers[labels]) * np.sqrt(sketch.weights)[:, None]
+    spread = float(np.linalg.eigvalsh(residuals.T @ residuals)[-2:].sum())
+    masses = np.bincount(labels, sketch.weights, len(centers)).astype(np.float64)
+    crowded = masses > 0.2 / len(centers)
+    return centers[crowded], masses[crowded], spread

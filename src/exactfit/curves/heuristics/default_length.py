@@ -12,14 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit.kernels import nearest_center, project_to_curve
 
+from .. import _rates
+from .._meter import Meter
 from .._search import Search, Shape, edge_lengths, points_at
+from ..exact import line
 from .descent import Descent, Fit
 from .ordering import short_order
-from .summary import Summary
+from .summary import Sketch, Summary
 
 _PRICE = 1.3
 _MOST_CENTERS = 400
@@ -33,30 +35,29 @@ class _Trial(NamedTuple):
     dimension: float  # of the noise: the loss over the variance along the main normal
 
 
-def default_length(search: Search, run: Run, summary: Summary) -> float:
+def default_length(search: Search, summary: Summary, meter: Meter) -> float:
     """That of a free curve through the points that are not strays, and then the way to it from each pin."""
-    run.hold_blas()
-    shape, kept = summary.shape, _not_strays(summary.points)
+    if (axis := line.axis_of(search)) is not None:
+        return line.spanning_length(search, axis) * (1 + 1e-12)
+    summary.run.hold_blas()
+    sketch = summary.sketch
+    shape = sketch.shape
+    kept = _not_strays(sketch.points)
+    meter.charge(_rates.NEIGHBOURS(len(kept)))
     if shape.pins or not kept.all():
-        summary = Summary(
-            Search(
-                summary.points[kept],
-                summary.weights[kept] / summary.weights[kept].sum(),
-                Shape(math.inf, shape.loops),
-                0.0,
-                search.rng,
-            ),
-            run,
-        )
-    vertices = _cheapest(summary, search.floor, run)
-    length = float(edge_lengths(vertices).sum())
-    if shape.loops and shape.pins:
-        return length + 2 * math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0])
-    return (
-        min(float(edge_lengths(shape.through(way)).sum()) for way in (vertices, vertices[::-1]))
-        if shape.pins
-        else length
-    )
+        weights = sketch.weights[kept] / sketch.weights[kept].sum()
+        unpinned = Search(sketch.points[kept], weights, Shape(math.inf, shape.loops), 0.0, search.rng)
+        summary = Summary(unpinned, summary.run, meter)
+    vertices = _cheapest(summary, search.floor, meter)
+    if not shape.pins:
+        return _length(vertices)
+    if shape.loops:
+        return _length(vertices) + 2 * math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0])
+    return min(_length(shape.through(vertices)), _length(shape.through(vertices[::-1])))
+
+
+def _length(vertices: Floats) -> float:
+    return float(edge_lengths(vertices).sum())
 
 
 def _not_strays(points: Floats) -> np.ndarray:
@@ -72,51 +73,65 @@ def _not_strays(points: Floats) -> np.ndarray:
     return apart <= _LONELY * np.quantile(apart, 0.9)
 
 
-def _cheapest(summary: Summary, floor: float, run: Run) -> Floats:
-    size = len(summary.weights)
-    fit_cost, best, last = 0.0, (math.inf, summary.points[:1]), None
-    for k in summary.counts(min(max(size // 2, 3 if summary.shape.loops else 2), _MOST_CENTERS)):
-        fit = _relaxed(summary, summary.skeleton(k))
-        length, noise = float(edge_lengths(fit.vertices).sum()), _noise(summary, fit)
+def _cheapest(summary: Summary, floor: float, meter: Meter) -> Floats:
+    sketch = summary.sketch
+    size = len(sketch.weights)
+    most = max(size // 2, 3 if sketch.shape.loops else 2)
+    best, least_cost = sketch.points[:1], math.inf
+    misfit = 0.0  # the log of the mean distance, each fall of it weighted by the dimension of the noise there
+    last: _Trial | None = None
+    for k in summary.counts(min(most, _MOST_CENTERS)):
+        descent = Descent(sketch.points, sketch.weights, sketch.shape, summary.rng, summary.run, meter)
+        fit = _relaxed(descent, summary.skeleton(k))
+        noise = _noise(sketch, fit)
+        meter.charge(_rates.RESIDUALS(size, sketch.points.size))
         if noise <= floor or k >= size:
             return fit.vertices
-        distance = float(summary.weights @ np.sqrt(fit.squares)) / (1 - k / size)
-        trial = _Trial(length + 2 * math.sqrt(noise), distance, fit.loss / noise)
+        distance = float(sketch.weights @ np.sqrt(fit.squares)) / (1 - k / size)
+        trial = _Trial(_length(fit.vertices) + 2 * math.sqrt(noise), distance, fit.loss / noise)
         if last is not None:
-            fit_cost += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
-        cost = fit_cost + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)
-        best, last = min(best, (cost, fit.vertices), key=lambda pair: pair[0]), trial
-        if run.stopped:
+            misfit += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
+        last = trial
+        cost = misfit + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)
+        if cost < least_cost:
+            best, least_cost = fit.vertices, cost
+        if descent.stopped:
             break
-    return best[1]
+    return best
 
 
-def _relaxed(summary: Summary, skeleton: Floats) -> Fit:
+def _relaxed(descent: Descent, skeleton: Floats) -> Fit:
     """The skeleton less its strays, with its free ends drawn out over the points, after a few steps at that length."""
-    shape = summary.shape
-    descent = Descent(summary.points, summary.weights, shape, summary.rng, summary.run)
+    shape = descent.shape
     centers = shape.inner(skeleton)
-    mass = np.bincount(nearest_center(summary.points, centers, n_jobs=1)[0], summary.weights, len(centers))
-    if 2 < (kept := mass * len(centers) > _STRAY).sum() < len(centers):
-        skeleton = shape.through(centers[kept][short_order(centers[kept], shape, summary.rng, kicks=3, keep=True)])
-    vertices = skeleton.copy()
-    fit = descent.measure(skeleton)
-    spans = edge_lengths(skeleton)
-    for tip, inside, beyond in (0, 1, fit.position <= 0), (-1, -2, fit.position >= spans.sum() * (1 - 1e-9)):
-        if not shape.closed and beyond.any() and spans[tip] > 0:
-            direction = (skeleton[tip] - skeleton[inside]) / spans[tip]
-            overhang = (summary.points[beyond] - skeleton[tip]) @ direction
-            vertices[tip] += min(2 * np.average(overhang, weights=summary.weights[beyond]), overhang.max()) * direction
-    descent.shape = replace(shape, length=float(edge_lengths(vertices).sum()))
+    mass = np.bincount(nearest_center(descent.points, centers, n_jobs=1)[0], descent.weights, len(centers))
+    kept = centers[mass * len(centers) > _STRAY]
+    if 2 < len(kept) < len(centers):
+        skeleton = shape.through(kept[short_order(kept, shape, descent.rng, kicks=3, keep=True)])
+    vertices = skeleton if shape.closed else _drawn_out(descent, skeleton)
+    descent = replace(descent, shape=replace(shape, length=_length(vertices)))
     return descent.relax(descent.measure(vertices), len(vertices), 10)
 
 
-def _noise(summary: Summary, fit: Fit) -> float:
+def _drawn_out(descent: Descent, skeleton: Floats) -> Floats:
+    """A centre lies in the middle of its points, so each end goes on by twice the mean overhang of those beyond it."""
+    position = descent.measure(skeleton).position
+    spans = edge_lengths(skeleton)
+    vertices = skeleton.copy()
+    for tip, inside, beyond in (0, 1, position <= 0), (-1, -2, position >= spans.sum() * (1 - 1e-9)):
+        if beyond.any() and spans[tip] > 0:
+            direction = (skeleton[tip] - skeleton[inside]) / spans[tip]
+            overhang = (descent.points[beyond] - skeleton[tip]) @ direction
+            vertices[tip] += min(2 * np.average(overhang, weights=descent.weights[beyond]), overhang.max()) * direction
+    return vertices
+
+
+def _noise(sketch: Sketch, fit: Fit) -> float:
     """The residuals' variance along the main normal.
 
     A bending curve's normal turns in a plane, so take the two main directions, and count isotropic noise only once.
     """
     feet = points_at(fit.vertices, fit.position)
-    residuals = (summary.points - feet) * np.sqrt(summary.weights)[:, None]
+    residuals = (sketch.points - feet) * np.sqrt(sketch.weights)[:, None]
     values = np.linalg.eigvalsh(residuals.T @ residuals)
     return float(values[-2:].sum() - (values[0] if len(values) > 2 else 0.0))

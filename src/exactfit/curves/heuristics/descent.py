@@ -1,6 +1,6 @@
 """Local descent for a curve on one set of points: remesh, project, relax, and reroute."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ from exactfit._core.types import Floats, Indices
 from exactfit.kernels import project_to_curve
 
 from .. import _rates
+from .._meter import Meter
 from .._search import Shape, arc_positions, edge_lengths
 from ._polyline import Polyline
-from .ordering import MAX_POINTS, short_order
+from .ordering import MAX_POINTS, routing_cost, short_order
 
 _SHRINK = 1.3  # a curve that is too long loses at most this factor at a time, so that its points can follow it
 
@@ -24,16 +25,26 @@ class Fit(NamedTuple):
     squares: Floats
 
 
+@dataclass
 class Descent:
-    """Points are dense or CSR. `work` counts nominal seconds."""
+    points: Any  # dense or CSR
+    weights: Floats
+    shape: Shape
+    rng: np.random.Generator
+    run: Run
+    meter: Meter = field(default_factory=Meter)
 
-    def __init__(self, points: Any, weights: Floats, shape: Shape, rng: np.random.Generator, run: Run) -> None:
-        self.points, self.weights, self.shape, self.rng, self.run = points, weights, shape, rng, run
-        self.work = 0.0
+    @property
+    def work(self) -> float:
+        return self.meter.spent
+
+    @property
+    def stopped(self) -> bool:
+        return self.run.stopped or self.meter.exhausted
 
     def measure(self, vertices: Floats) -> Fit:
         position, squares = project_to_curve(self.points, vertices, n_jobs=self.run.threads)
-        self.work += _rates.PROJECT(len(vertices) * len(squares), len(vertices) * self.points.size)
+        self.meter.charge(_rates.projecting(self.points, len(vertices)))
         return Fit(float((squares * self.weights).sum()), vertices, position, squares)
 
     def enter(self, vertices: Floats, count: int) -> Fit:
@@ -42,20 +53,21 @@ class Descent:
         length = edge_lengths(vertices).sum()
         for _ in range(4):
             length /= _SHRINK
-            if length > self.shape.length and not self.run.stopped:
+            if length > self.shape.length and not self.stopped:
                 fit = self.relax(fit, count, 4, replace(self.shape, length=length))
         return self.relax(fit, count, 10)
 
     def improve(self, fit: Fit, count: int, steps: int, rounds: int = 1, tolerance: float = 1e-3) -> Fit:
         """Reroute and relax until a round gains less than `tolerance` of the loss."""
         for _ in range(rounds):
-            if self.run.stopped:
+            if self.stopped:
                 break
             rerouted = self.reroute(fit.vertices)
             trial = fit if rerouted is None else self.relax(self.measure(rerouted), count, steps)
             if not trial.loss < fit.loss:
                 trial = self.relax(fit, count, steps)
-            fit, before = min(fit, trial, key=loss_of), fit.loss
+            before = fit.loss
+            fit = min(fit, trial, key=loss_of)
             if fit.loss > (1 - tolerance) * before:
                 break
         return fit
@@ -65,7 +77,7 @@ class Descent:
         inner = self.shape.inner(vertices)
         if not 2 < len(inner) <= MAX_POINTS:
             return None
-        self.work += _rates.REROUTE(len(inner) ** 2, len(inner) * inner.size, kicks * len(inner))
+        self.meter.charge(routing_cost(inner, kicks))
         route = self.shape.through(inner[short_order(inner, self.shape, self.rng, kicks=kicks, keep=True)])
         return route if edge_lengths(route).sum() < (1 - 1e-4) * edge_lengths(vertices).sum() else None
 
@@ -78,7 +90,7 @@ class Descent:
             vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
         else:
             vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
-        self.work += _rates.RELAX() + chain.effort
+        self.meter.charge(_rates.RELAX(len(self.weights)) + chain.effort)
         return self.measure(shape.shortened(vertices)) if np.isfinite(vertices).all() else fit
 
     def _remesh(self, fit: Fit, count: int) -> tuple[Floats, Indices]:
@@ -91,7 +103,8 @@ class Descent:
             return fit.vertices[[0, 0, 0]], np.zeros(len(self.weights), np.intp)
         kept = np.flatnonzero(np.diff(arcs, append=np.inf) > 0.02 * arcs[-1] / max(count, len(arcs)))
         kept[0] = 0
-        arcs, corners = arcs[kept], fit.vertices[kept]
+        arcs = arcs[kept]
+        corners = fit.vertices[kept]
         segments = arcs[1:-1].searchsorted(fit.position)
         spans = np.diff(arcs)
         need = np.sqrt(spans * np.sqrt(np.bincount(segments, self.weights, len(spans))))
@@ -110,25 +123,25 @@ class Descent:
         from scipy import sparse
 
         along = np.clip(np.interp(position, arc_positions(vertices), np.arange(len(vertices))) - segments, 0, 1)
-        shares = sparse.csr_array(
-            (np.c_[1 - along, along].ravel(), np.c_[segments, segments + 1].ravel(), 2 * np.arange(len(along) + 1)),
-            shape=(len(along), len(vertices)),
-        )
+        values = np.c_[1 - along, along].ravel()
+        columns = np.c_[segments, segments + 1].ravel()
+        shares = sparse.csr_array((values, columns, 2 * np.arange(len(along) + 1)), shape=(len(along), len(vertices)))
         weighted = shares.T.multiply(self.weights).tocsr()
-        self.work += _rates.SPARSE_SUMS(self.points.size + vertices.size)
+        self.meter.charge(_rates.SPARSE_SUMS(self.points.size + vertices.size))
         return (weighted @ self.points).toarray() - (weighted @ shares) @ vertices, weighted.sum(axis=1)
 
     def kick(self, fit: Fit, count: int) -> Fit:
         """Visit a few badly served points, drop a stretch of the curve, or both; then find a new route and descend."""
         inner = self.shape.inner(fit.vertices)
-        move = self.rng.integers(3)
-        if move and len(inner) > 4:
+        move = ("visit", "both", "drop")[self.rng.integers(3)]
+        if move != "visit" and len(inner) > 4:
             size = 1 + int(len(inner) / 3 * self.rng.random() ** 2)
             begin = int(np.clip(self.rng.integers(-size, len(inner)), 0, len(inner) - size))
             inner = np.delete(inner, slice(begin, begin + size), axis=0)
-        if move < 2:
+        if move != "drop":
             errors = (self.weights * fit.squares**2).cumsum()
-            drawn = errors[:-1].searchsorted(errors[-1] * self.rng.random(self.rng.integers(1, 3 + len(inner) // 8)))
+            visits = self.rng.integers(1, 3 + len(inner) // 8)
+            drawn = errors[:-1].searchsorted(errors[-1] * self.rng.random(visits))
             inner = np.vstack([inner, self.points[np.unique(drawn)]])
         vertices = self.shape.through(inner)
         rerouted = self.reroute(vertices, kicks=1)

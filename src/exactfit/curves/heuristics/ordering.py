@@ -6,12 +6,24 @@ from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 
+from .. import _rates
 from .._search import Shape
 from ._tour import Tour, nearest_neighbour_order
 
 MAX_POINTS = 2048  # the distance matrix is dense
-_MAX_KICKS = 3000
-_STRETCH = 256
+_MAX_KICKS = 3000  # keeps one call, which cannot be stopped, to milliseconds beyond its distances
+_STRETCH = 256  # the points of a long order that are rerouted together, each at a cost in proportion to this
+
+
+def routing_cost(points: Floats, kicks: float) -> float:
+    """The work of `short_order`."""
+    count = len(points)
+    return _rates.REROUTE(count**2, count * points.size, min(kicks * count, _MAX_KICKS))
+
+
+def long_routing_cost(points: Floats) -> float:
+    """The work of `long_order`."""
+    return len(points) / _STRETCH * routing_cost(points[:_STRETCH], 0)
 
 
 def short_order(points: Floats, shape: Shape, rng: np.random.Generator, *, kicks: float, keep: bool = False) -> Indices:
@@ -22,7 +34,8 @@ def short_order(points: Floats, shape: Shape, rng: np.random.Generator, *, kicks
     """
     from scipy.spatial.distance import cdist
 
-    count, ends = len(points), 0 if shape.closed else 2
+    count = len(points)
+    ends = 0 if shape.closed else 2
     distance = np.zeros((ends + count, ends + count))
     distance[ends:, ends:] = cdist(points, points)
     if ends:
@@ -33,8 +46,10 @@ def short_order(points: Floats, shape: Shape, rng: np.random.Generator, *, kicks
     size = len(distance)
     if size < 4:
         return np.arange(count)
-    cuts = np.sort(rng.integers(size - 3, size=(min(int(kicks * count), _MAX_KICKS), 3), dtype=np.intp)) + np.arange(3)
-    order = Tour(distance, np.arange(size) if keep else nearest_neighbour_order(distance)).shorten(cuts)
+    draws = rng.integers(size - 3, size=(min(int(kicks * count), _MAX_KICKS), 3), dtype=np.intp)
+    cuts = np.sort(draws) + np.arange(3)  # three distinct places for each kick
+    first_order = np.arange(size) if keep else nearest_neighbour_order(distance)
+    order = Tour(distance, first_order).shorten(cuts)
     if not ends:
         return order
     order = np.roll(order, -order.argmin())
@@ -48,7 +63,9 @@ def long_order(points: Floats, shape: Shape, rng: np.random.Generator, run: Run)
     for part in chunks(len(points), _STRETCH):
         if run.stopped:
             break
-        end = points[part.stop] if part.stop < len(points) else points[order[0]] if shape.closed else shape.end
+        end = points[order[0]] if shape.closed else shape.end
+        if part.stop < len(points):
+            end = points[part.stop]
         order[part] = part.start + short_order(points[part], Shape(shape.length, False, start, end), rng, kicks=0)
         start = points[order[part.stop - 1]]
     return order

@@ -4,8 +4,9 @@ A *skeleton* is a short route through k cluster centres. Skeletons do not depend
 the choice of a default length and every fit of a path.
 """
 
+import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,44 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit.clustering.heuristics.local import LocalSearch
 
-from .._search import Search, edge_lengths
-from .ordering import MAX_POINTS, short_order
+from .. import _rates
+from .._meter import Meter
+from .._search import Search, Shape, edge_lengths
+from .ordering import MAX_POINTS, routing_cost, short_order
 
-_ROWS = 4096
-_WIDEST = 64  # wider points are projected onto their main axes
-_AXES = 32
+_ROWS = 4096  # ten for each of the 400 centres of a fine skeleton
+_WIDEST, _AXES = 64, 32  # wider points are projected onto so many main axes, which then at least halves the work
+
+
+class Clusters(NamedTuple):
+    centers: Floats
+    loss: float
+
+
+class Sketch(NamedTuple):
+    """A sample of the points, in coordinates of their own if they are sparse or wide."""
+
+    points: Floats
+    weights: Floats
+    shape: Shape
+    origin: Floats | None = None
+    axes: Floats | None = None
+
+    @property
+    def variance(self) -> float:
+        centred = self.points - np.average(self.points, 0, self.weights)
+        return float(np.average(centred**2, 0, self.weights).sum())
+
+    def lower(self, points: Any) -> Floats:
+        """Points of the search, in the sketch's coordinates."""
+        if self.origin is None or self.axes is None:
+            return points
+        return np.ascontiguousarray(on_axes(points, self.origin, self.axes))
+
+    def lift(self, vertices: Floats) -> Floats:
+        if self.origin is None or self.axes is None:
+            return vertices
+        return self.origin + vertices @ self.axes
 
 
 def sample(search: Search, size: int) -> tuple[Any, Floats]:
@@ -30,51 +63,54 @@ def sample(search: Search, size: int) -> tuple[Any, Floats]:
 
 
 class Summary:
-    def __init__(self, search: Search, run: Run) -> None:
-        self.rng, self.run, self.shape = search.rng, run.part(serial=True), search.shape
-        self.points, self.weights = sample(search, _ROWS)
-        self.origin: Floats | None = None
-        if not search.dense or self.points.shape[1] > _WIDEST:
-            self._project_on_main_axes()
-        self.variance = float(
-            np.average((self.points - np.average(self.points, 0, self.weights)) ** 2, 0, self.weights).sum()
-        )
-        self.complete = self.points is search.points
+    """It makes its sketch and skeletons when they are first asked for, and charges them to `meter`."""
+
+    def __init__(self, search: Search, run: Run, meter: Meter | None = None) -> None:
+        self.rng = search.rng
+        self.run = run.part(serial=True)
+        self.meter = meter or Meter()
+        self._search = search
         self._skeletons: dict[int, Floats] = {}
-        self.kmeans_loss: dict[int, float] = {}  # for each skeleton made
 
-    def _project_on_main_axes(self) -> None:
-        """The axes span the pins too."""
+    @functools.cached_property
+    def sketch(self) -> Sketch:
+        shape = self._search.shape
+        points, weights = sample(self._search, _ROWS)
+        if self._search.dense and points.shape[1] <= _WIDEST:
+            return Sketch(points, weights, shape)
         self.run.hold_blas()
-        self.origin, axes = principal_axes(self.points, self.weights, _AXES, self.rng)
-        self.axes = np.linalg.qr(np.vstack([axes, *(pin - self.origin for pin in self.shape.pins)]).T)[0].T
-        self.points = self.lower(self.points)
-        if self.shape.pins:
-            self.shape = self.shape.with_pins(self.lower(np.array(self.shape.pins)))
-
-    def lower(self, points: Any) -> Floats:
-        """Points of the search, in the summary's coordinates."""
-        return points if self.origin is None else np.ascontiguousarray(on_axes(points, self.origin, self.axes))
-
-    def lift(self, vertices: Floats) -> Floats:
-        return vertices if self.origin is None else self.origin + vertices @ self.axes
+        self.meter.charge(_rates.AXES(points.size, points.shape[1]))
+        origin, axes = principal_axes(points, weights, _AXES, self.rng)
+        with_pins = np.vstack([axes, *(pin - origin for pin in shape.pins)])
+        axes = np.linalg.qr(with_pins.T)[0].T
+        if shape.pins:
+            shape = shape.with_pins(on_axes(np.array(shape.pins), origin, axes))
+        return Sketch(np.ascontiguousarray(on_axes(points, origin, axes)), weights, shape, origin, axes)
 
     def counts(self, most: int = MAX_POINTS) -> list[int]:
         """Numbers of centres that grow by about half each time, up to one for each point."""
-        most = min(most, len(self.weights))
+        most = min(most, len(self.sketch.weights))
         return sorted({min(math.ceil(1.99 * 1.5**power), most) for power in range(20)})
 
     def nearest_count(self, length: float) -> int:
         """Of the skeletons made so far, the number of centres of the one nearest to this length."""
         return min(self._skeletons, key=lambda k: abs(edge_lengths(self._skeletons[k]).sum() - length))
 
+    def clusters(self, k: int) -> Clusters:
+        """From a new random start."""
+        sketch = self.sketch
+        if k >= len(sketch.weights):
+            return Clusters(sketch.points, 0.0)
+        local = LocalSearch(sketch.points, sketch.weights, k, self.rng, self.run, 1e-2)
+        found = local.seed()
+        self.meter.charge(local.work + _rates.SEEDING())
+        return Clusters(found.centers, found.loss)
+
     def skeleton(self, k: int, *, fresh: bool = False) -> Floats:
         """A curve through k centres. A `fresh` one comes from a new random start."""
         if fresh or k not in self._skeletons:
-            centers = self.points
-            if k < len(self.weights):
-                clusters = LocalSearch(self.points, self.weights, k, self.rng, self.run, 1e-2).seed()
-                centers, self.kmeans_loss[k] = clusters.centers, clusters.loss
-            order = short_order(centers, self.shape, self.rng, kicks=0 if self.run.stopped else 3)
-            self._skeletons[k] = self.shape.through(centers[order])
+            shape, centers = self.sketch.shape, self.clusters(k).centers
+            kicks = 0 if self.run.stopped else 3
+            self.meter.charge(routing_cost(centers, kicks))
+            self._skeletons[k] = shape.through(centers[short_order(centers, shape, self.rng, kicks=kicks)])
         return self._skeletons[k]

@@ -10,8 +10,8 @@ over places y and unit directions u. That is concave in the profiles, and nearly
 once. A pinned end contributes half the first sum at its pin. A closed curve has no ends, unless it may lie wholly where
 F > 0.
 
-`_ascent` chooses the profiles, `_peaks` bounds both maxima from above, and `_views` brings any points down to the few
-dimensions and the modest number that those can handle.
+`_ascent` chooses the profiles, on the knots of `_knots` and by the steps of `_programme`. `_peaks` bounds both maxima
+from above, and `_views` brings any points down to the few dimensions and the modest number that those can handle.
 """
 
 from ._engine import CurvePrices

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats
@@ -9,17 +9,11 @@ class Profiles:
     ) -> None: ...
     def rows(self, places: Floats, directions: Floats | None) -> tuple[Any, Any, Any]: ...
 
-class Peaks:
+class Peaks(NamedTuple):
     bound: float
     work: float
     found: list[list[float]]
-    def __init__(
-        self,
-        profiles: Profiles,
-        moving: bool,
-        box: Floats,
-        floor: float,
-        slack: float,
-        most_work: float,
-        stop: StopFlag,
-    ) -> None: ...
+
+def find_peaks(
+    profiles: Profiles, moving: bool, box: Floats, floor: float, slack: float, most_work: float, stop: StopFlag
+) -> Peaks: ...

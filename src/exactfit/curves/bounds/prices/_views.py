@@ -8,6 +8,7 @@ Minkowski's inequality its lengths there have sum L_j^2 <= L^2.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,11 @@ from exactfit.kernels import project_to_curve
 from ..._search import Search, Shape, edge_lengths, points_at
 from ...heuristics.summary import sample
 
-MOST_VIEWS, _AXIS_ROWS = 64, 4096
+MOST_VIEWS = 64  # each takes seconds
+MOST_POINTS = 40_000  # in a view, so that a round stays well under a second
+_AXIS_ROWS = 4096  # enough to estimate the axes, and any axes are sound
 _NEGLIGIBLE = 0.01  # axes that hold this share of the loss between them get no view
-MOST_POINTS = 40_000
+_CHUNK_ROWS = 1 << 14  # centred at a time, so that wide points are never copied whole
 
 
 class View(NamedTuple):
@@ -36,58 +39,74 @@ class View(NamedTuple):
     shape: Shape  # whose length is this view's likely part of the whole
     spread: float = 0.0  # by how much more a curve's loss can be here than on the search's points
 
-
-class Views:
-    """`error` is how far rounding can have moved the points and the pins, in mean square over all views together."""
-
-    def __init__(self, search: Search) -> None:
-        self.search, width = search, search.points.shape[1]
-        self._origin, self._frames, self.error = np.zeros(width), [np.eye(width) if width <= 3 else np.empty(0)], 0.0
-        if width > 3:
-            self._origin, self._frames = _frames(search)
-            far = math.sqrt(float(search.weights @ squared_norms(search.points))) + float(np.linalg.norm(self._origin))
-            self.error = 4 * (width + 4) * EPS * math.sqrt(3 * len(self._frames)) * (far + search.shape.length)
-        lengths = np.array([edge_lengths(self._seen(search.vertices, j)).sum() for j in range(len(self))]) + 1e-300
-        self._lengths = search.shape.length * (lengths / lengths.max()) / np.linalg.norm(lengths / lengths.max())
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def __getitem__(self, j: int) -> View:
-        search, shape = self.search, self.search.shape
-        pins = self._seen(np.array(shape.pins), j) if shape.pins else np.empty(0)
-        seen = Shape(float(self._lengths[j]), shape.closed, shape.start, shape.end).with_pins(pins)
-        points = np.concatenate([self._seen(search.points[part], j) for part in chunks(search.size, 1 << 14)])
-        return View(points, search.weights, len(self._frames[j]), self._seen(search.vertices, j), seen)
-
-    def _seen(self, points: Floats, j: int) -> Floats:
-        return np.pad(on_axes(points, self._origin, self._frames[j]), [(0, 0), (0, 3 - len(self._frames[j]))])
+    def incumbent_loss(self) -> float:
+        return float(self.weights @ project_to_curve(self.points, self.vertices, n_jobs=1)[1])
 
 
-def _frames(search: Search) -> tuple[Floats, list[Floats]]:
+class Frames(NamedTuple):
+    """The linear maps that make the views. Stacked, they stretch no distance."""
+
+    origin: Floats
+    maps: list[Floats]  # each with at most three rows
+    error: float = 0.0  # how far rounding can have moved the points and the pins, in root mean square over all views
+
+    def apply(self, points: Floats, j: int) -> Floats:
+        """Points of the search in view j, with three columns."""
+        seen = on_axes(points, self.origin, self.maps[j])
+        return np.pad(seen, [(0, 0), (0, 3 - seen.shape[1])])
+
+    def view(self, search: Search, j: int) -> View:
+        shape = replace(search.shape, length=self._likely_length(search, j))
+        if shape.pins:
+            shape = shape.with_pins(self.apply(np.array(shape.pins), j))
+        points = np.concatenate([self.apply(search.points[part], j) for part in chunks(search.size, _CHUNK_ROWS)])
+        return View(points, search.weights, len(self.maps[j]), self.apply(search.vertices, j), shape)
+
+    def _likely_length(self, search: Search, j: int) -> float:
+        """The length allowed, shared as the incumbent shares its own. It only guides the choice of profiles."""
+        lengths = np.array([edge_lengths(self.apply(search.vertices, i)).sum() for i in range(len(self.maps))])
+        lengths = (lengths + 1e-300) / (lengths.max() + 1e-300)
+        return float(search.shape.length * lengths[j] / np.linalg.norm(lengths))
+
+
+def frames_of(search: Search) -> Frames:
+    width = search.points.shape[1]
+    if width <= 3:
+        return Frames(np.zeros(width), [np.eye(width)])
+    origin, maps = _split_about_a_plane(search)
+    size = math.sqrt(float(search.weights @ squared_norms(search.points))) + float(np.linalg.norm(origin))
+    error = 4 * (width + 4) * EPS * math.sqrt(3 * len(maps)) * (size + search.shape.length)
+    return Frames(origin, maps, error)
+
+
+def _split_about_a_plane(search: Search) -> tuple[Floats, list[Floats]]:
     """The plane is the incumbent's, and each view gets as much of it as its axis has of the loss."""
     points, weights = sample(search, _AXIS_ROWS)
+    roots = np.sqrt(weights)[:, None]
     origin, axes = principal_axes(points, weights, MOST_VIEWS + 2, search.rng)
-    local, vertices = on_axes(points, origin, axes), on_axes(search.vertices, origin, axes)
+    local = on_axes(points, origin, axes)
+    vertices = on_axes(search.vertices, origin, axes)
     feet = points_at(vertices, project_to_curve(local, vertices, n_jobs=1)[0])
-    turn = np.linalg.svd((feet - weights @ feet) * np.sqrt(weights)[:, None], full_matrices=len(feet) < len(axes))[2]
-    residuals = (local - feet) @ turn[2:].T * np.sqrt(weights)[:, None]
+    turn = np.linalg.svd((feet - weights @ feet) * roots, full_matrices=len(feet) < len(axes))[2]
+    residuals = (local - feet) @ turn[2:].T * roots
     losses, vectors = np.linalg.eigh(residuals.T @ residuals)
+
     axes = np.vstack([turn[:2], vectors.T[::-1] @ turn[2:]]) @ axes
     axes /= np.linalg.norm(axes, 2) * (1 + 1e-11)
-    losses = losses[losses.cumsum() > _NEGLIGIBLE * search.loss][::-1]
-    return origin, [
-        np.vstack([math.sqrt(loss / losses.sum()) * axes[:2], axes[2 + j]]) for j, loss in enumerate(losses) if loss > 0
-    ] or [axes[:2]]
+    plane, others = axes[:2], axes[2:]
+    losses = losses[(losses.cumsum() > _NEGLIGIBLE * search.loss) & (losses > 0)][::-1]
+    if not len(losses):
+        return origin, [plane]
+    shares = np.sqrt(losses / losses.sum())
+    return origin, [np.vstack([share * plane, axis]) for share, axis in zip(shares, others, strict=False)]
 
 
 def on_grid(view: View, side: float) -> View:
-    """The view on a grid of this side, or a coarser one if need be; or as it is, if that is as small."""
+    """The view on a grid of this side, or a coarser one if need be; or as it is, if that is about as small."""
     n = len(view.points)
-    grid = spread(view.points[:, : view.dim], view.weights, side, MOST_POINTS if n > MOST_POINTS else n << view.dim)
+    most = MOST_POINTS if n > MOST_POINTS else n << view.dim
+    grid = spread(view.points[:, : view.dim], view.weights, side, most)
     if grid is None or 1.3 * len(grid.points) > n:
         return view
-    loss = float(view.weights @ project_to_curve(view.points, view.vertices, n_jobs=1)[1])
-    return view._replace(
-        points=np.pad(grid.points, [(0, 0), (0, 3 - view.dim)]), weights=grid.weights, spread=grid.excess(loss)
-    )
+    points = np.pad(grid.points, [(0, 0), (0, 3 - view.dim)])
+    return view._replace(points=points, weights=grid.weights, spread=grid.excess(view.incumbent_loss()))
