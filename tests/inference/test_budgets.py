@@ -33,6 +33,13 @@ def test_a_small_budget_is_kept_and_reported(name, monkeypatch):
         assert "more time" in result.needs
 
 
+@pytest.mark.parametrize("name", CALLS)
+def test_a_time_limit_alone_sets_no_limit_on_work(name):
+    result = CALLS[name](time_limit=0.3)
+    assert 0 <= result.lower <= result.upper
+    assert name != "subsample" or result.status == "time_limit"
+
+
 def test_a_part_keeps_its_size_and_charges_the_whole():
     whole = Budget(8.0)
     first, second = whole.part(0.25), whole.part(0.75, most=5)

@@ -1,6 +1,7 @@
 """One budget of work for a whole call, in nominal seconds, and the parts of it that its phases get."""
 
 import bisect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -29,9 +30,10 @@ class Budget:
 
     @property
     def left(self) -> float:
-        return max(self.total - self.spent, 0.0)
+        """Infinite if only time is limited, even after a phase has been charged all of its part."""
+        return math.inf if self.total == math.inf else max(self.total - self.spent, 0.0)
 
-    def part(self, share: float, *, most: float = float("inf")) -> "Budget":
+    def part(self, share: float, *, most: float = math.inf) -> "Budget":
         """This share of what is left. What it spends is charged here too."""
         return Budget(min(share * self.left, most), self)
 

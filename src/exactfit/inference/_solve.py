@@ -1,5 +1,6 @@
 """The one call into the k-means and curve solvers, and what it costs."""
 
+import math
 from typing import Any, NamedTuple
 
 from .._core.results import Status
@@ -45,5 +46,5 @@ def solve(
         )
     rows, columns = data.shape
     used = 1.0 if fit.status == Status.WORK_LIMIT else _USED_IF_CLOSED
-    searched = used * effort if effort < float("inf") else 0.0
+    searched = used * effort if effort < math.inf else 0.0
     return Solved(fit, max(first_fit_work(family, rows, columns, data.size // rows), searched))
