@@ -12,6 +12,7 @@ def test_a_swiss_roll_has_two_dimensions_whatever_a_few_outliers_say(rng):
     X[:9] = rng.standard_normal((9, 3)) * rng.choice([30, 1e9], (9, 1))
     result = ef.dimension_test(X)
     assert (result.lower, result.upper, result.witness.topology) == (2, 2, "sheet")
+    assert not result.cut_short
     assert result.witness.reach >= result.reach
     assert result.intervals[1, 0] > result.max_loss >= result.intervals[2, 1]
     assert repr(result).startswith("The dimension is 2, with probability 0.95.")

@@ -90,9 +90,9 @@ def choose(
     own_reaches = [each.shape.reach for each in shapes.with_reach(0.0) if 0 < each.shape.reach < largest]
     scales = [reach] if reach else sorted({*(deviation * _SCALES), *own_reaches}, reverse=True)
 
-    forecasts = _forecasts(scales, shapes, cells, rows.shape[1], budget)
+    forecasts = _forecasts(scales, shapes, cells, training, for_shapes)
     best = min(forecasts, key=lambda each: (each.upper, -each.lower, -each.margin))
-    for_shapes.spend(for_shapes.left)
+    for_shapes.spend(for_shapes.left)  # the proposer does not tell what it spent
     witnesses = shapes.witnesses(best, training, for_graphs)
     return ChoiceWithBand(
         reach=float(best.reach),
@@ -143,19 +143,25 @@ class _Shapes:
         nearby = dict.fromkeys(min(upper + step, self.proposer.most) for step in _NEARBY)
         dims = [dim for dim in nearby if dim >= max(forecast.lower, 1)]
         witnesses = [shape for dim, shape in best.items() if dim < min(dims, default=math.inf)]
-        for dim in dims:
-            work = 2 * len(training) * search_work(dim, training.width)  # a flat graph is searched, and a bent one
-            if work > budget.left:
-                budget.spend(fell_short=True)
-                continue
-            budget.spend(work)
-            witnesses.append(self.proposer.graph(dim, reach))
-        return witnesses
+        return witnesses + [self.proposer.graph(dim, reach) for dim in dims if _pay_for_graph(dim, training, budget)]
 
 
-def _forecasts(scales: list[float], shapes: _Shapes, cells: Flatness, columns: int, budget: Budget) -> list[_Forecast]:
+def _pay_for_graph(dim: int, training: Shuffled, budget: Budget) -> bool:
+    """Charge the budget, unless it falls short. Most of the work is two searches for the rows' nearest points."""
+    work = 2 * len(training) * search_work(dim, training.width)
+    if work > budget.left:
+        budget.spend(fell_short=True)
+        return False
+    budget.spend(work)
+    return True
+
+
+def _forecasts(
+    scales: list[float], shapes: _Shapes, cells: Flatness, training: Shuffled, budget: Budget
+) -> list[_Forecast]:
     """Graphs are fitted only at the scales where they could give the least upper end."""
     proposer = shapes.proposer
+    columns = training.table.shape[1]
     uppers = []
     for reach in scales:
         flat = proposer.flat_dimension(reach)
@@ -164,9 +170,11 @@ def _forecasts(scales: list[float], shapes: _Shapes, cells: Flatness, columns: i
     for i, reach in enumerate(scales):
         lower, lower_margin = shapes.criterion.lower_end(mean_losses(cells, reach, budget), reach)
         to_beat = min(*uppers, proposer.most + 1)
-        # Bending seldom saves more than two dimensions in three.
-        if uppers[i] <= 3 * to_beat + 1 and (dim := proposer.graph_dimension(reach, lower, to_beat)) < to_beat:
-            uppers[i] = dim
+        could_win = uppers[i] <= 3 * to_beat + 1  # bending seldom saves more than two dimensions in three
+        if could_win and to_beat > max(lower, 1) and _pay_for_graph(to_beat - 1, training, budget):
+            dim = proposer.graph_dimension(reach, lower, to_beat)
+            if dim < to_beat:
+                uppers[i] = dim
         margin = min(lower_margin, shapes.margin(reach, uppers[i]))
         forecasts.append(_Forecast(reach, min(lower, uppers[i]), uppers[i], margin))
     return forecasts
