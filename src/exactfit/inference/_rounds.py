@@ -18,7 +18,7 @@ from ._lower import prove
 from ._planning import Planner
 from ._sampling import Outcome, Sampling
 from ._shuffled import Shuffled
-from ._solve import FIT_WORK, first_fit_work, freedom
+from ._solve import first_fit_work, freedom, witness_work
 from ._sources import stacked
 from ._upper import Upper, score, scorer_of_fit
 
@@ -85,7 +85,7 @@ def _round(
     ball = sampling.ball_around(training)
     seen, held_out = Shuffled.already(training), Shuffled.already(fresh)
     sample = training[: _rows_to_fit(sampling, seen)]
-    fit = sampling.fit(sample, ball, run.part(0.3), min(FIT_WORK, budget.left / 4))
+    fit = sampling.fit(sample, ball, run.part(0.3), min(witness_work(sampling.family), budget.left / 4))
     scorer = scorer_of_fit(fit, sample, ball)
     row_work = scorer.row_work(seen.width)
     upper = score(scorer, held_out, shares, row_work, budget, run.part(0.5))

@@ -11,7 +11,6 @@ from ..clustering import solve_kmeans
 from ..families import Curves, Points
 
 TOL = 2e-3  # a block's gap costs that share of the bound, and the confidence margin is wider
-FIT_WORK = 0.5  # for a fit that is only scored: more seldom moves its loss by as much as the confidence margin
 _FIRST_FIT = Rate("passes", 1e6, row=10_000, product=20, span_entry=0.1)
 _USED_IF_CLOSED = 0.25  # a guess at the share of its effort that a search has used if it ends early
 
@@ -26,6 +25,11 @@ def freedom(family: Points | Curves) -> int:
     return family.k if isinstance(family, Points) else 2
 
 
+def witness_work(family: Points | Curves) -> float:
+    """The most to give a fit that is only scored. A long curve takes more than k points to settle."""
+    return 0.5 if isinstance(family, Points) else 2.0
+
+
 def first_fit_work(family: Points | Curves, rows: int, columns: int, width: int) -> float:
     """Roughly what rows of `width` stored entries cost before any proof: reducing them to their span, and one fit."""
     entries = rows * min(rows, columns)
@@ -35,16 +39,19 @@ def first_fit_work(family: Points | Curves, rows: int, columns: int, width: int)
 def solve(
     data: Any, family: Points | Curves, kernel: Kernel, *, tol: float, prove: bool, rng: Seed, run: Run, effort: float
 ) -> Solved:
+    """Neither solver tells what it spent, so the work is inferred from how its search ended."""
+    rows, columns = data.shape
+    least = first_fit_work(family, rows, columns, data.size // rows)
     fit: Any
     if isinstance(family, Points):
         fit = solve_kmeans(data, None, family.k, tol=tol, prove=prove, rng=rng, run=run, effort=effort, kernel=kernel)
     else:
         from ..curves import solve_curve
 
+        limit = max(effort, least)
         fit = solve_curve(
-            data, None, family.length, tol=tol, prove=prove, rng=rng, run=run, effort=effort, kernel=kernel
+            data, None, family.length, tol=tol, prove=prove, rng=rng, run=run, work_limit=limit, kernel=kernel
         )
-    rows, columns = data.shape
     used = 1.0 if fit.status == Status.WORK_LIMIT else _USED_IF_CLOSED
     searched = used * effort if effort < math.inf else 0.0
-    return Solved(fit, max(first_fit_work(family, rows, columns, data.size // rows), searched))
+    return Solved(fit, max(least, searched))

@@ -24,7 +24,7 @@ from ._flat import flat_bound
 from ._lower import Lower, prove
 from ._planning import Planner
 from ._shuffled import Shuffled
-from ._solve import FIT_WORK, TOL, solve
+from ._solve import TOL, solve, witness_work
 from ._upper import Scorer, score, scorer_of_fit
 from .witnesses import PointSet, Shape, Witness
 from .witnesses.choice import best_witness
@@ -338,7 +338,7 @@ def _fit_witness(
         return shape
     if isinstance(family, Points | Curves):
         needed = Points(min(family.k, len(training))) if isinstance(family, Points) else family
-        effort = min(FIT_WORK, budget.left)
+        effort = min(witness_work(family), budget.left)
         fit, work = solve(
             training[:], needed, None, tol=TOL, prove=False, rng=rng, run=run.part(quiet=True), effort=effort
         )
@@ -347,6 +347,6 @@ def _fit_witness(
     if isinstance(family, Manifolds | IntrinsicManifolds):
         search = run.part(quiet=True)
         search.work_limit = budget.left
-        budget.spend(budget.left)
+        budget.spend(budget.left)  # the search does not tell what it spent
         return best_witness(training[:], family, enough, rng, search)
     return None
