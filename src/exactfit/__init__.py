@@ -32,7 +32,16 @@ _HOMES = {
     "manifolds": ("ManifoldResult", "fit_manifold"),
     "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
     "shattering": ("ShatterCount", "shatter_count"),
-    "inference": ("DimensionTest", "ManifoldTest", "SubsampleFit", "dimension_test", "manifold_test", "subsample_fit"),
+    "inference": (
+        "DimensionEstimate",
+        "DimensionTest",
+        "ManifoldTest",
+        "SubsampleFit",
+        "dimension_test",
+        "estimate_dimension",
+        "manifold_test",
+        "subsample_fit",
+    ),
     "estimators": ("ExactKMeans", "PrincipalCurve", "PrincipalManifold"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

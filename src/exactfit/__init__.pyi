@@ -31,10 +31,12 @@ from .families import Curves as Curves
 from .families import IntrinsicManifolds as IntrinsicManifolds
 from .families import Manifolds as Manifolds
 from .families import Points as Points
+from .inference import DimensionEstimate as DimensionEstimate
 from .inference import DimensionTest as DimensionTest
 from .inference import ManifoldTest as ManifoldTest
 from .inference import SubsampleFit as SubsampleFit
 from .inference import dimension_test as dimension_test
+from .inference import estimate_dimension as estimate_dimension
 from .inference import manifold_test as manifold_test
 from .inference import subsample_fit as subsample_fit
 from .kernels import min_dot as min_dot
