@@ -90,3 +90,46 @@ def awkward_instance(rng, most):
     if "end" in options and "start" in options:
         length += 1.001 * np.linalg.norm(options["end"] - options["start"])
     return X, weights, length, options
+
+
+class PriceSums:
+    """The two sums of the price bound, for profiles that are linear between `knots` (n, k) and end at zero."""
+
+    def __init__(self, points, knots, heights):
+        self.points, self.knots, self.heights = points, knots, heights
+
+    def integrals(self, squares):
+        """Each point's F, for squared distances of shape (..., n), as a sum of trapezia."""
+        total = self.heights[:, 0] * np.maximum(self.knots[:, 0] - squares, 0)
+        for j in range(self.knots.shape[1] - 1):
+            (a, b), (first, second) = self.knots[:, j : j + 2].T, self.heights[:, j : j + 2].T
+            left = np.clip(squares, a, b)
+            total = total + (b - left) * (first + (second - first) * (left - a) / (b - a) + second) / 2
+        return total
+
+    def at_ends(self, weights, places):
+        return self.integrals(((self.points - places[:, None]) ** 2).sum(axis=2)) @ weights
+
+    def pulls(self, weights, places):
+        """Each point's weighted profile times its offset, of shape (places, n, m)."""
+        offsets = self.points - places[:, None]
+        profiles = [
+            np.interp(s, *own) for s, *own in zip((offsets**2).sum(axis=2).T, self.knots, self.heights, strict=True)
+        ]
+        return (np.transpose(profiles) * weights)[:, :, None] * offsets
+
+    def along(self, weights, places):
+        """The greatest value over all directions: that of the best signs, of which it tries every choice."""
+        signs = np.array(list(itertools.product([-1.0, 1.0], repeat=len(weights))))[: 2 ** (len(weights) - 1)]
+        return np.linalg.norm(signs @ self.pulls(weights, places), axis=2).max(axis=1)
+
+
+def greatest(function, low, high, rng):
+    """Of a function on a box, from below: sample it, and then ever closer about the best places."""
+    corners = np.array(list(itertools.product(*zip(low, high, strict=True))))
+    places = np.r_[corners, rng.uniform(low, high, (2000, len(low)))]
+    for scale in 0.05, 0.02, 0.005, 0.001, 0.0002:
+        best = places[np.argsort(-function(places))[:30]]
+        moved = np.repeat(best, 20, axis=0) + scale * (high - low) * rng.standard_normal((600, len(low)))
+        places = np.r_[best, moved.clip(low, high)]
+    return function(places).max()

@@ -38,6 +38,15 @@ class Line(NamedTuple):
         return self.height - self.slope * length
 
 
+class Verdict(NamedTuple):
+    """A line, and the two causes of its gap to the incumbent, as shares of the loss."""
+
+    line: Line
+    unsolved: float  # the programme's own gap
+    holes: float  # what the places outside the pools add
+    work: float
+
+
 class _Pricing(NamedTuple):
     maximum: float  # a bound on one of the two sums
     level: float  # the pool's factor times the sum's mean under its mass
@@ -92,24 +101,31 @@ class Ascent:
             self.heights, spent = climb(self.heights, self._gains, strides, self._pools, run)
         if run.stopped:
             return spent
-        pricings = [self._price(pool, run, allowance) for pool in self._pools]
+        verdict = self.certify(run, self._slack, allowance)
+        if verdict.line.at(self.view.shape.length) > self.bound:
+            self.line = verdict.line
+        self._adapt(verdict.unsolved, verdict.holes)
+        self.rounds += 1
+        self.cost = spent + verdict.work
+        return self.cost
+
+    def certify(self, run: Run, slack: float, allowance: float) -> Verdict:
+        """The line that the present heights prove. Each maximum may be overstated by `slack` times the loss."""
+        pricings = [self._price(pool, run, slack, allowance) for pool in self._pools]
         rounding = (_ROUNDING + 1e-15 * len(self.heights)) * float(self._prices @ self.heights)
         gain = float(self._gains @ self.heights) - rounding
         along, *at_ends = pricings
         ends = sum(pool.factor * pricing.maximum for pool, pricing in zip(self._pools[1:], at_ends, strict=True))
-        line = Line(gain - ends - self.view.spread, along.maximum)
-        if line.at(self.view.shape.length) > self.bound:
-            self.line = line
-        self._adapt(gain, pricings)
-        self.rounds += 1
-        self.cost = spent + sum(pricing.work for pricing in pricings)
-        return self.cost
-
-    def _adapt(self, gain: float, pricings: list[_Pricing]) -> None:
-        """Balance the two causes of the gap: the programme is not yet solved, and the pools have holes."""
         level = sum(pricing.level for pricing in pricings)
-        unsolved = max(1 - (gain - level) / self.loss, 0.0)
-        holes = (sum(pricing.peak for pricing in pricings) - level) / self.loss
+        return Verdict(
+            Line(gain - ends - self.view.spread, along.maximum),
+            unsolved=max(1 - (gain - level) / self.loss, 0.0),
+            holes=(sum(pricing.peak for pricing in pricings) - level) / self.loss,
+            work=sum(pricing.work for pricing in pricings),
+        )
+
+    def _adapt(self, unsolved: float, holes: float) -> None:
+        """Longer strides solve the programme sooner, and find more holes. So keep the two in balance."""
         if self.rounds and holes < 0.3 * unsolved:
             self._stride = min(2 * self._stride, _LONGEST_STRIDE)
         elif self.rounds and holes > unsolved + 0.02:
@@ -121,26 +137,26 @@ class Ascent:
         else:
             self._idle += 1
 
-    def _price(self, pool: Pool, run: Run, allowance: float) -> _Pricing:
+    def _price(self, pool: Pool, run: Run, slack: float, allowance: float) -> _Pricing:
         """Bound the pool's sum over all places, and add its peaks to the pool."""
         values = pool.matrix @ self.heights.astype(np.float32)
         level, top = float(pool.mass @ values), float(values.max())
         floor = max(level, 0.9 * top, 0.01 * self.loss)
-        slack = self._slack * self.loss / floor
+        accuracy = slack * self.loss / floor
         room = min(_NEW_PLACES, _NEW_ENTRIES * len(values) / (pool.matrix.nnz + 1) + 16)
         if not pool.moving:  # with no directions, accuracy is cheap and peaks are few
-            slack, allowance, room = slack / 4, allowance / 4, room / 8
+            accuracy, allowance, room = accuracy / 4, allowance / 4, room / 8
 
         profiles = _profiles(self.view, pool.weights, self.knots, self.heights)
         boxes = _covering_boxes(self.view, pool.weights > 0, self.knots.radii, self._rng)
-        peaks = _peaks_in(boxes, profiles, pool.moving, floor / pool.factor, slack, allowance, run)
+        peaks = _peaks_in(boxes, profiles, pool.moving, floor / pool.factor, accuracy, allowance, run)
         found = np.array(peaks.found).reshape(-1, 7)
         peak = max(float(found[:, 0].max(initial=0)) * pool.factor, top)
 
         # The highest peaks crowd together, so each one's excess is weighed by chance.
         excess = (found[:, 0] - floor / pool.factor) * self._rng.random(len(found))
         found = found[np.argsort(-excess)[: int(room)]]
-        kept = (pool.mass > 0) | (values > top - self._slack * self.loss / 2)
+        kept = (pool.mass > 0) | (values > top - slack * self.loss / 2)
         directions = found[:, 4:] if pool.moving else None
         pool.renew(kept, _rows(profiles, len(self.heights), pool.factor, found[:, 1:4], directions))
         work = _rates.CURVE_PRICING(peaks.work + 2 * len(found) * len(pool.weights))
