@@ -133,3 +133,14 @@ def greatest(function, low, high, rng):
         moved = np.repeat(best, 20, axis=0) + scale * (high - low) * rng.standard_normal((600, len(low)))
         places = np.r_[best, moved.clip(low, high)]
     return function(places).max()
+
+
+def core_and_strand(rng):
+    """Rows that crowd along one stretch of a random arc and are sparse along the rest; and the arc's length."""
+    core, strand, m = rng.choice([500, 2000, 4800]), rng.choice([40, 100, 200]), rng.choice([2, 3, 20])
+    share, turn, noise = rng.uniform(0.03, 0.25), rng.uniform(0.01, 4.5), rng.choice([0.001, 0.003, 0.007])
+    begin = rng.choice([0, rng.uniform(0, 1 - share)])
+    along = np.r_[rng.uniform(begin, begin + share, core), rng.random(strand)]
+    X = noise * rng.standard_normal((len(along), m))
+    X[:, :2] += np.c_[np.sin(turn * along), 1 - np.cos(turn * along)] / turn
+    return X, np.ptp(along)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from curve_oracles import core_and_strand
 
 import exactfit as ef
 
@@ -12,6 +13,39 @@ def test_the_default_length_ignores_strays(distance, rng):
     assert ef.fit_curve(
         np.r_[X, X[:15] + distance * rng.standard_normal((15, 2))], prove=False
     ).max_length == pytest.approx(7.6, rel=0.06)
+
+
+def default_length(X, **options):
+    return ef.fit_curve(X, prove=False, n_jobs=1, **options).max_length
+
+
+def test_a_thin_strand_beside_a_dense_core_is_followed(rng):
+    ratios = np.array([default_length(X) / length for X, length in (core_and_strand(rng) for _ in range(16))])
+    assert (ratios > 0.8).sum() >= 15
+    assert (np.abs(ratios - 1) < 0.1).sum() >= 11
+
+
+def test_a_loop_follows_its_sparse_side(rng):
+    turn = np.r_[rng.uniform(0, 0.5, 2000), rng.uniform(0.5, 2 * np.pi, 100)]
+    X = np.c_[np.cos(turn), np.sin(turn)] + 0.01 * rng.standard_normal((2100, 2))
+    assert default_length(X, closed=True) == pytest.approx(2 * np.pi, rel=0.1)
+
+
+@pytest.mark.parametrize("count", [15, 80])
+@pytest.mark.parametrize("distance", [0.3, 1e3])
+def test_a_cloud_of_strays_is_no_strand(count, distance, rng):
+    along = 6 * rng.random(1500)
+    X = np.c_[along, 0.3 * np.sin(2 * along)] + 0.01 * rng.standard_normal((1500, 2))
+    strays = X[:count] + distance * rng.standard_normal((count, 2))
+    assert default_length(np.r_[X, strays]) == pytest.approx(default_length(X), rel=0.05)
+
+
+@pytest.mark.parametrize("far", [3.0, 1000.0])
+@pytest.mark.parametrize("noise", [0.0, 0.01])
+def test_a_far_row_counts_only_if_it_is_on_the_line(far, noise, rng):
+    X = np.c_[rng.random(500), noise * rng.standard_normal((500, 2))]
+    assert default_length(np.r_[X, [[far, 0, 0], [0, far, 0]]]) == pytest.approx(far, rel=0.03)
+    assert default_length(np.r_[X, [[far, far / 4, 0]]]) == pytest.approx(1, rel=0.1)
 
 
 def test_a_pin_adds_only_the_way_to_it():

@@ -15,6 +15,7 @@ SEEDING = Rate("curves", 500_000)  # besides what the local search counts
 RESIDUALS = Rate("curves", 300_000, row=100, entry=10)
 AXES = Rate("curves", 1e6, entry=20, column=10_000)
 NEIGHBOURS = Rate("curves", 500_000, row=2000)
+STRANDS = Rate("curves", 1e6, row=30_000)
 COVARIANCE = Rate("curves", 100_000, entry=4, multiply_add=0.05, cube=0.15)
 COVERING = Rate("curves", 2e7, row=2000, entry=20, product=1)  # the least in which k-means proves anything
 BLOCK_SPAN = Rate("curves", 150_000, entry=10)

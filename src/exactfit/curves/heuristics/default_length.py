@@ -21,12 +21,12 @@ from .._search import Search, Shape, edge_lengths, points_at
 from ..exact import line
 from .descent import Descent, Fit
 from .ordering import short_order
+from .strays import are_lonely, missed_strands, overhang_on_a_line
 from .summary import Sketch, Summary
 
-_PRICE = 1.3
-_MOST_CENTERS = 400
-_LEAST_CROWD, _LONELY = 40, 3.0
-_STRAY = 0.2  # a centre with less than this share of the average weight serves outliers
+_PRICE = 1.3  # times the rate of wandering, so that chance alone does not pay for length
+_MOST_CENTERS = 400  # about ten points of a sketch for each
+_LIGHT = 0.2  # a centre with less than this share of the average weight serves outliers
 
 
 class _Trial(NamedTuple):
@@ -36,41 +36,51 @@ class _Trial(NamedTuple):
 
 
 def default_length(search: Search, summary: Summary, meter: Meter) -> float:
-    """That of a free curve through the points that are not strays, and then the way to it from each pin."""
+    """That of a free curve through the crowd and any strands beside it, and then the way to it from each pin."""
     if (axis := line.axis_of(search)) is not None:
         return line.spanning_length(search, axis) * (1 + 1e-12)
     summary.run.hold_blas()
     sketch = summary.sketch
     shape = sketch.shape
-    kept = _not_strays(sketch.points)
-    meter.charge(_rates.NEIGHBOURS(len(kept)))
-    if shape.pins or not kept.all():
-        weights = sketch.weights[kept] / sketch.weights[kept].sum()
-        unpinned = Search(sketch.points[kept], weights, Shape(math.inf, shape.loops), 0.0, search.rng)
-        summary = Summary(unpinned, summary.run, meter)
-    vertices = _cheapest(summary, search.floor, meter)
-    if not shape.pins:
-        return _length(vertices)
+    is_lonely = are_lonely(sketch.points)
+    meter.charge(_rates.NEIGHBOURS(len(is_lonely)))
+    crowd = _summary_of(summary, ~is_lonely, closed=shape.loops) if shape.pins or is_lonely.any() else summary
+    vertices = _cheapest(crowd, search.floor, meter)
+
+    distances = np.sqrt(project_to_curve(sketch.points, vertices, n_jobs=1)[1])
+    strands = missed_strands(sketch.points, sketch.weights, distances)
+    if len(strands):
+        meter.charge(_rates.STRANDS(len(strands)))
+        along_strands = _cheapest(_summary_of(summary, strands, closed=False), search.floor, meter)
+        vertices = _joined(vertices, along_strands, Shape(math.inf, shape.loops), search.rng)
+
     if shape.loops:
-        return _length(vertices) + 2 * math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0])
-    return min(_length(shape.through(vertices)), _length(shape.through(vertices[::-1])))
+        to_the_pin = math.sqrt(project_to_curve(shape.pins[0][None], vertices, n_jobs=1)[1][0]) if shape.pins else 0.0
+        return _length(vertices) + 2 * to_the_pin
+    with_pins = min(_length(shape.through(vertices)), _length(shape.through(vertices[::-1])))
+    if len(strands):
+        return with_pins
+    loss = float(np.mean(distances[~is_lonely] ** 2))
+    overhang = overhang_on_a_line(sketch.points[~is_lonely], sketch.points[is_lonely], loss)
+    # A pin may lie the same way as a far row on the line, so the longer way stands for both.
+    return max(with_pins, _length(vertices) + overhang)
+
+
+def _summary_of(summary: Summary, chosen: np.ndarray, *, closed: bool) -> Summary:
+    """Of some of the sketch's points, with no pins."""
+    points, weights = summary.sketch.points[chosen], summary.sketch.weights[chosen]
+    search = Search(points, weights / weights.sum(), Shape(math.inf, closed), 0.0, summary.rng)
+    return Summary(search, summary.run, summary.meter)
+
+
+def _joined(curve: Floats, other: Floats, shape: Shape, rng: np.random.Generator) -> Floats:
+    """A short route through the vertices of both."""
+    vertices = np.vstack([shape.inner(curve), other])
+    return shape.through(vertices[short_order(vertices, shape, rng, kicks=10)])
 
 
 def _length(vertices: Floats) -> float:
     return float(edge_lengths(vertices).sum())
-
-
-def _not_strays(points: Floats) -> np.ndarray:
-    """A stray is far from its third neighbour, as against all but the loneliest tenth of the points."""
-    from scipy.spatial import KDTree
-
-    if len(points) < _LEAST_CROWD:
-        return np.ones(len(points), bool)
-    leading = (
-        points if points.shape[1] <= 4 else points @ np.linalg.svd(points[:500] - points.mean(axis=0), False)[2][:4].T
-    )
-    apart = KDTree(leading).query(leading, [4])[0][:, 0]
-    return apart <= _LONELY * np.quantile(apart, 0.9)
 
 
 def _cheapest(summary: Summary, floor: float, meter: Meter) -> Floats:
@@ -105,7 +115,7 @@ def _relaxed(descent: Descent, skeleton: Floats) -> Fit:
     shape = descent.shape
     centers = shape.inner(skeleton)
     mass = np.bincount(nearest_center(descent.points, centers, n_jobs=1)[0], descent.weights, len(centers))
-    kept = centers[mass * len(centers) > _STRAY]
+    kept = centers[mass * len(centers) > _LIGHT]
     if 2 < len(kept) < len(centers):
         skeleton = shape.through(kept[short_order(kept, shape, descent.rng, kicks=3, keep=True)])
     vertices = skeleton if shape.closed else _drawn_out(descent, skeleton)
