@@ -7,7 +7,7 @@ from curve_oracles import SHAPES, options_for
 import exactfit as ef
 from exactfit import datasets
 from exactfit._core.run import Run
-from exactfit.curves._problem import CurveProblem
+from exactfit.curves._problem import problem_of
 from exactfit.curves.bounds import blocks, covering, pins, spectral
 from exactfit.curves.bounds._spanning import spanning_bound
 
@@ -21,7 +21,7 @@ BOUNDS = {
 
 def bound_from(name, X, length, sample_weight=None, **options):
     with Run() as run:
-        problem = CurveProblem(X, sample_weight, run, **options)
+        problem = problem_of(X, sample_weight, run, **options)
         search = problem.search(length, 0.0, np.random.default_rng(0))
         search.offer(search.shape.through(search.points[:2]))
         BOUNDS[name](search, run)

@@ -10,12 +10,12 @@ import exactfit as ef
 from exactfit._core.run import Run
 from exactfit.curves._engines import Job, solve
 from exactfit.curves._meter import Meter
-from exactfit.curves._problem import CurveProblem
+from exactfit.curves._problem import problem_of
 from exactfit.curves._search import Search, Shape
 from exactfit.curves.bounds.prices import CurvePrices, _ascent
 from exactfit.curves.bounds.prices._ascent import Line, start_ascent
 from exactfit.curves.bounds.prices._engine import bound_from_lines
-from exactfit.curves.bounds.prices._knots import KNOTS, WIDE, loop_radii_of
+from exactfit.curves.bounds.prices._knots import KNOTS, WIDE, Knots, loop_radii_of
 from exactfit.curves.bounds.prices._peaks import Profiles, find_peaks
 from exactfit.curves.bounds.prices._views import View, frames_of, on_grid
 from exactfit.curves.heuristics.summary import Summary
@@ -23,7 +23,7 @@ from exactfit.curves.heuristics.summary import Summary
 
 def price_bound(X, length, effort, sample_weight=None, steps=1, **options):
     with Run(n_jobs=1) as run:
-        problem = CurveProblem(X, sample_weight, run, **options)
+        problem = problem_of(X, sample_weight, run, **options)
         search = problem.search(length, 0.0, np.random.default_rng(0))
         solve(search, Summary(search, run), Job(run, Meter(), False, 0.05))
         fresh = problem.search(length, 0.0, np.random.default_rng(0))
@@ -74,6 +74,19 @@ def test_a_search_that_is_cut_short_still_bounds_its_box(dim, moving, rng):
         top = (sums.along if moving else sums.at_ends)(weights, places).max()
         for work in 0, 400, 3000:
             assert find_peaks(profiles, moving, np.array([center, half]), 1e-9, 1e-3, work, Run().stop).bound >= top
+
+
+def test_a_dip_in_a_profile_is_seen():
+    """The integral falls only slowly across the dip, so it is still high on the box's far side from its point."""
+    points, weights = np.array([[0.0, 0, 0], [3, 0, 0]]), np.array([1.0, 1.0])
+    low, step = np.array([1.0, 0]), np.array([0.5, 4.0])
+    heights = np.array([[1.0, 0, 0, 1, 0], [1, 1, 1, 1, 0]])
+    sums = PriceSums(points, low[:, None] + step[:, None] * np.arange(5), heights)
+    box = np.array([[1.29, 0, 0], [0.29, 0, 0]])
+    top = sums.at_ends(weights, np.linspace(box[0] - box[1], box[0] + box[1], 50)).max()
+    assert (
+        find_peaks(Profiles(points, weights, low, step, heights, 1), False, box, 1e-9, 1e-3, 0, Run().stop).bound >= top
+    )
 
 
 def line_by_sampling(ascent, ceiling, rng):
@@ -138,6 +151,15 @@ def test_a_loop_drops_only_the_end_terms_that_it_may(spread, rng):
         assert ascent.certify(Run(n_jobs=1), 1e-4, np.inf).line.height <= line_by_sampling(ascent, loss, rng)[0]
         dropped += (ascent.knots.radii < loop_radii_of(ascent.view, loss + spread)).sum()
     assert dropped or spread
+
+
+@pytest.mark.parametrize("shape", ["open", "both"])
+def test_peaks_outside_the_points_hull_are_found(shape, rng):
+    """With flat profiles, the second sum is greatest at the edges of the balls."""
+    ascent, loss = small_ascent(shape, 1.0, rng, rounds=0)
+    ascent.knots = Knots(ascent.knots.low, ascent.knots.step + 3)
+    ascent.heights = np.ones_like(ascent.heights)
+    assert ascent.certify(Run(n_jobs=1), 1e-3, np.inf).line.slope >= line_by_sampling(ascent, loss, rng)[1]
 
 
 def test_a_loop_radius_is_exact_at_the_centre_of_a_ring():

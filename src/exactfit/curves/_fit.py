@@ -14,7 +14,7 @@ from .._core.types import Floats, Kernel, Matrix, Seed
 from . import _rates
 from ._engines import DEFAULT_WORK, Job, solve
 from ._meter import Meter
-from ._problem import CurveProblem
+from ._problem import Problem, problem_of
 from ._results import CurveResult
 from ._search import Search
 from .exact import reference
@@ -169,7 +169,7 @@ def solve_curve(
     `effort` takes its place, and caps only the work beyond a first good curve. If `strict`, a Gram matrix whose
     rounding hides the loss is refused, and the result has a note if one is due.
     """
-    problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
+    problem = problem_of(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
     finishing = _rates.FINISH_CURVE(problem.rows.X.size)
     if run.timed and finishing > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
@@ -198,7 +198,7 @@ def solve_curve(
     return problem.result(search, length, tol, prove, run, branching_note(search, summary) if strict else None)
 
 
-def chosen_length(problem: CurveProblem, search: Search, summary: Summary) -> tuple[float, bool]:
+def chosen_length(problem: Problem, search: Search, summary: Summary) -> tuple[float, bool]:
     """The default length, from a search with no limit on it; and whether the work ran out before all were tried."""
     meter = summary.meter.part(0.5)
     length = max(default_length(search, summary, meter), search.shape.chord * (1 + 1e-12))

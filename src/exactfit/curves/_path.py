@@ -14,7 +14,7 @@ from .._core.types import Kernel, Matrix, Seed
 from ._engines import DEFAULT_WORK, Job, solve
 from ._fit import chosen_length
 from ._meter import Meter
-from ._problem import CurveProblem
+from ._problem import problem_of
 from ._results import CurvePath
 from ._search import Search
 from .heuristics.summary import Summary
@@ -77,7 +77,7 @@ def curve_path(
             lengths = _checked_lengths(lengths)
         X, weights, kernel, names = checked_input(X, sample_weight, kernel)
         start, end = aligned(start, names, "start"), aligned(end, names, "end")
-        problem = CurveProblem(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=True)
+        problem = problem_of(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=True)
         generator = np.random.default_rng(rng)
         unlimited = problem.search(math.inf, tol, generator)
         summary = Summary(unlimited, run, Meter(run.effort(DEFAULT_WORK)))

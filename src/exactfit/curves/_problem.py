@@ -4,7 +4,7 @@ Under a kernel, the rows and pins are first given explicit coordinates.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._core.results import Status
 from .._core.rounding import EPS, SPACED_POINTS, inner_tolerance, resolution
 from .._core.rows import Rows
 from .._core.run import Run
-from .._core.span import working_span
+from .._core.span import Span, working_span
 from .._core.types import Floats, Indices, Kernel
 from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
@@ -26,112 +26,133 @@ from ._search import Search, Shape, arc_positions, edge_lengths
 _NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
 
-class CurveProblem:
-    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
+@dataclass(frozen=True)
+class Problem:
+    """The rows and ends of a call, and the coordinates in which they are searched. `problem_of` makes one."""
 
-    def __init__(
-        self,
-        X: Any,
-        weights: Floats | None,
-        run: Run,
-        *,
-        kernel: Kernel = None,
-        closed: bool = False,
-        start: Any = None,
-        end: Any = None,
-        strict: bool = False,
-    ) -> None:
-        self.closed, self.ends = bool(closed), checked_ends(X, kernel, closed, start, end)
-        self.features: Features | None = None
-        if kernel is not None:
-            X = self._explicit(X, weights, kernel, run, strict)
-        self.rows = rows = Rows(X, weights, negligible=_NEGLIGIBLE)
-        self.span = span = working_span(self.ends.with_pins_below(rows.points()), rows.masses, run, liftable=True)
-        self.points = span.coordinates[: rows.size]
-        # Rounding moves a vertex by ulps of the span, and of its own size in the columns that vary at all.
-        self._some = rows.X[rows.row_of[:SPACED_POINTS]]
-        self._rounding = 64 * EPS * span.scale * math.sqrt(self.points.shape[1]) + EPS * _varying_size(self._some)
-        self._zero = resolution(self._rounding, self._some)
-
-    def _explicit(self, X: Any, weights: Floats | None, kernel: Kernel, run: Run, strict: bool) -> Floats:
-        """The rows' coordinates. The pins get theirs too: a callable kernel's are further rows, of no weight."""
-        n, pins = X.shape[0], self.ends.pins
-        pin_rows = np.array([n + i if callable(kernel) else pin[0] for i, pin in enumerate(pins)], np.intp)
-        if callable(kernel) and pins:
-            X = self.ends.with_pins_below(X)
-            weights = np.r_[np.ones(n) if weights is None else weights, np.zeros(len(pins))]
-        self.features = Features(X, weights, kernel, run, pins=pin_rows, strict=strict)
-        self.ends = self.ends.with_pins(self.features.coordinates[pin_rows])
-        return self.features.coordinates[:n]
+    rows: Rows
+    span: Span  # of the distinct rows, and then the pins
+    ends: Shape  # with no length yet
+    closed: bool  # as the user asked: `ends` makes a loop through a pin an open curve
+    features: Features | None  # under a kernel
+    rounding: float  # how far that can move a vertex
+    resolution: float  # a smaller distance counts as zero
 
     def search(self, length: float, tol: float, rng: np.random.Generator) -> Search:
-        shape, span = replace(self.ends, length=length), self.span
+        rows, span, chord = self.rows, self.span, self.ends.chord
         allowed = length if self.features is None else self.features.distortion.length(length)
-        if shape.chord > allowed * (1 + 8 * EPS):
-            raise ValueError(
-                f"start and end are {shape.chord:.9g} apart, so no curve of length {length:.9g} joins them"
-            )
-        floor = (self._zero / span.scale) ** 2 * self.rows.size * float(self.rows.masses.min())
-        return Search(
-            self.points,
-            self.rows.masses,
-            replace(shape, length=allowed).in_span(span),
-            inner_tolerance(tol),
-            rng,
-            floor=floor,
-            unit=span.scale * span.scale,
-        )
+        if chord > allowed * (1 + 8 * EPS):
+            raise ValueError(f"start and end are {chord:.9g} apart, so no curve of length {length:.9g} joins them")
+        shape = replace(self.ends, length=allowed).in_span(span)
+        floor = (self.resolution / span.scale) ** 2 * rows.size * float(rows.masses.min())
+        points = span.coordinates[: rows.size]
+        return Search(points, rows.masses, shape, inner_tolerance(tol), rng, floor=floor, unit=span.scale * span.scale)
 
     def result(
         self, search: Search, length: float, tol: float, prove: bool, run: Run, note: str | None = None
     ) -> CurveResult:
         """The curve is measured afresh, against the rows or the Gram matrix themselves."""
-        rows, features = self.rows, self.features
+        features = self.features
         vertices, position, squares = self._measured(search, replace(self.ends, length=length), run)
-        ledger = Ledger("curve", tol, noise=self._rounding)
-        ledger.limit, bound = search.limit, search.bounds[0]
-        value, coefficients = rows.lower_bound(self.span.lower_bound(bound.value)), None
-        is_zero = math.sqrt(squares.max()) <= self._zero
-        if features is not None:
-            coefficients = features.coefficients(vertices)
-            squares = squares + features.residuals[rows.row_of]
-            noise = 8 * float(np.mean(features.errors[rows.row_of] ** 2))
-            is_zero = features.complete and (
-                is_zero or features.is_zero(float(np.abs(squares).mean()), noise, self._some)
-            )
-            value, ledger.noise = features.distortion.bound(value), ledger.noise + math.sqrt(features.distortion.slack)
-            ledger.limit = Status.TIME_LIMIT if features.cut_short else ledger.limit
-        ledger.record(abs(float(np.einsum("i,i->", squares, rows.masses))))
-        ledger.floor = ledger.loss if is_zero else 0.0
-        ledger.prove(bound._replace(value=value))
         return CurveResult(
-            **ledger.outcome(run, prove=prove),
+            **self._ledger(search, squares, tol).outcome(run, prove=prove),
             length=float(edge_lengths(vertices).sum()),
             max_length=length,
             closed=self.closed,
             vertices=vertices if features is None else None,
             position=position,
-            coefficients=coefficients,
+            coefficients=None if features is None else features.coefficients(vertices),
             note=note,
         )
 
+    def _ledger(self, search: Search, squares: Floats, tol: float) -> Ledger:
+        """The search's bound in the user's units, against the loss of these squared distances."""
+        rows, features = self.rows, self.features
+        ledger = Ledger("curve", tol, noise=self.rounding)
+        ledger.limit = search.limit
+        bound = search.bounds[0]
+        value = rows.lower_bound(self.span.lower_bound(bound.value))
+        is_zero = math.sqrt(squares.max()) <= self.resolution
+        if features is not None:
+            squares = squares + features.residuals[rows.row_of]
+            noise = 8 * float(np.mean(features.errors[rows.row_of] ** 2))
+            is_noise = features.is_zero(float(np.abs(squares).mean()), noise, _some_points(rows))
+            is_zero = features.complete and (is_zero or is_noise)
+            value = features.distortion.bound(value)
+            ledger.noise += math.sqrt(features.distortion.slack)
+            if features.cut_short:
+                ledger.limit = Status.TIME_LIMIT
+        ledger.record(abs(float(np.einsum("i,i->", squares, rows.masses))))
+        ledger.floor = ledger.loss if is_zero else 0.0
+        ledger.prove(bound._replace(value=value))
+        return ledger
+
     def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
         """The vertices, each row's position, and each point's squared distance."""
-        rows, oriented = self.rows, self.features is None
+        rows = self.rows
         if search.visits is None:
             vertices = self.span.lift(search.vertices)
-            vertices = _simplified(vertices[_direction(search, vertices if oriented else None)], shape)
-        else:
+        else:  # the rows themselves, with no rounding
             stops = rows.X[rows.row_of[search.visits]]
             vertices = shape.through(np.asarray(stops.toarray() if checks.is_sparse(stops) else stops, np.float64))
-            vertices = vertices[index := _direction(search, vertices if oriented else None)]
-            if edge_lengths(vertices).sum() <= shape.length and isinstance(rows.counted, slice):
-                visits, position = search.visits[shape.inner(index) - (shape.start is not None)], np.empty(rows.size)
-                position[visits] = shape.inner(arc_positions(vertices))
-                return vertices, position[rows.point_of], np.zeros(rows.size)
+        index = _direction(search, vertices if self.features is None else None)
+        vertices = vertices[index]
+        if search.visits is None:
+            vertices = _simplified(vertices, shape)
+        elif edge_lengths(vertices).sum() <= shape.length and isinstance(rows.counted, slice):
+            # Every row is a vertex, so there is nothing to project.
+            visits = search.visits[shape.inner(index) - (shape.start is not None)]
+            position = np.empty(rows.size)
+            position[visits] = shape.inner(arc_positions(vertices))
+            return vertices, position[rows.point_of], np.zeros(rows.size)
         vertices = shape.shortened(vertices)
         position, squares = project_to_curve(rows.X, vertices, n_jobs=run.threads)
         return vertices, position, squares[rows.row_of]
+
+
+def problem_of(
+    X: Any,
+    weights: Floats | None,
+    run: Run,
+    *,
+    kernel: Kernel = None,
+    closed: bool = False,
+    start: Any = None,
+    end: Any = None,
+    strict: bool = False,
+) -> Problem:
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. The ends are checked here."""
+    ends = checked_ends(X, kernel, closed, start, end)
+    features = None
+    if kernel is not None:
+        features, pin_rows = _features(X, weights, kernel, ends, run, strict)
+        ends = ends.with_pins(features.coordinates[pin_rows])
+        X = features.coordinates[: X.shape[0]]
+    rows = Rows(X, weights, negligible=_NEGLIGIBLE)
+    span = working_span(ends.with_pins_below(rows.points()), rows.masses, run, liftable=True)
+    # Rounding moves a vertex by ulps of the span, and of its own size in the columns that vary at all.
+    some = _some_points(rows)
+    rounding = 64 * EPS * span.scale * math.sqrt(span.coordinates.shape[1]) + EPS * _varying_size(some)
+    return Problem(rows, span, ends, bool(closed), features, rounding, resolution(rounding, some))
+
+
+CurveProblem = problem_of
+
+
+def _features(
+    X: Any, weights: Floats | None, kernel: Kernel, ends: Shape, run: Run, strict: bool
+) -> tuple[Features, Indices]:
+    """Coordinates for the rows, and which of them are the pins. A callable kernel's are further rows, of no weight."""
+    size, pins = X.shape[0], ends.pins
+    pin_rows = np.array([size + i if callable(kernel) else pin[0] for i, pin in enumerate(pins)], np.intp)
+    if callable(kernel) and pins:
+        X = ends.with_pins_below(X)
+        weights = np.r_[np.ones(size) if weights is None else weights, np.zeros(len(pins))]
+    return Features(X, weights, kernel, run, pins=pin_rows, strict=strict), pin_rows
+
+
+def _some_points(rows: Rows) -> Any:
+    return rows.X[rows.row_of[:SPACED_POINTS]]
 
 
 def _varying_size(some: Any) -> float:
@@ -145,8 +166,10 @@ def checked_ends(X: Any, kernel: Kernel, closed: bool, start: Any, end: Any) -> 
     """A shape with no length yet. With a Gram matrix, a pin holds the number of its row."""
 
     def pin(value: Any, name: str) -> Floats | None:
-        if value is None or kernel != "precomputed":
-            return None if value is None else checks.point(value, X.shape[1], name)
+        if value is None:
+            return None
+        if kernel != "precomputed":
+            return checks.point(value, X.shape[1], name)
         if not isinstance(value, int | np.integer) or not 0 <= value < X.shape[0]:
             raise ValueError(f'with kernel="precomputed", {name} must be the number of a row, not {value!r}')
         return np.array([float(value)])
@@ -165,18 +188,21 @@ def _direction(search: Search, vertices: Floats | None) -> Indices:
     An open curve runs up the coordinate in which its ends differ most. A loop, or a curve with no coordinates, runs so
     that the points lie early on it, and a free loop starts at its vertex farthest from their mean.
     """
-    shape, index = search.shape, np.arange(len(search.vertices))
+    shape = search.shape
+    index = np.arange(len(search.vertices))
     if len(index) < 2 or (shape.pins and not shape.loops):
         return index
     if vertices is not None and not shape.loops:
         chord = vertices[-1] - vertices[0]
         return index if chord[np.abs(chord).argmax()] >= 0 else index[::-1]
-    arcs, position = arc_positions(search.vertices), search.position
+    arcs = arc_positions(search.vertices)
+    position = search.position
     if not arcs[-1] > 0:
         return index
     if shape.closed:
         first = int(((search.vertices[:-1] - search.mean) ** 2).sum(axis=1).argmax())
-        index, position = (index + first) % (len(index) - 1), (position - arcs[first]) % arcs[-1]
+        index = (index + first) % (len(index) - 1)
+        position = (position - arcs[first]) % arcs[-1]
     offsets = position / arcs[-1] - 0.5
     if shape.loops:
         offsets[np.abs(offsets) > 0.5 - 1e-9] = 0  # a point at the seam is neither early nor late

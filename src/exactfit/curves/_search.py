@@ -91,7 +91,8 @@ class Shape:
     def through(self, points: Floats) -> Floats:
         """The curve with these vertices between its terminals."""
         head = [] if self.start is None else [self.start]
-        return np.vstack([*head, points, *(points[:1] if self.closed else [] if self.end is None else [self.end])])
+        tail = [] if self.end is None else [self.end]
+        return np.vstack([*head, points, *(points[:1] if self.closed else tail)])
 
     def inner(self, vertices: np.ndarray) -> np.ndarray:
         """The inverse of `through`."""
@@ -106,7 +107,8 @@ class Shape:
 
     def shortened(self, vertices: Floats) -> Floats:
         """The curve, contracted if need be towards a shortest one until its computed length is within the limit."""
-        limit, margin = self.length * (1 - 4 * EPS), 2 * EPS  # room for any order of summation
+        limit = self.length * (1 - 4 * EPS)  # room for any order of summation
+        margin = 2 * EPS
         while (length := float(edge_lengths(vertices).sum())) > limit:
             chord = self.chord
             core = self.pins[0] if self.pins else vertices[0] + (vertices - vertices[0]).mean(axis=0)
@@ -159,7 +161,8 @@ class Search(Ledger):
         arcs = arc_positions(vertices)
         if arcs[-1] > self.shape.length:
             return False
-        self.vertices, self.position, self.visits = vertices, np.empty(len(order)), order
+        self.vertices, self.visits = vertices, order
+        self.position = np.empty(len(order))
         self.position[order] = self.shape.inner(arcs)
         self.record(0.0)
         return True

@@ -19,17 +19,16 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from exactfit._core.stop cimport StopFlag
+from ._branching cimport Branching
 from ._chain cimport Chain, Terms
 from ._vectors cimport dot, squared_distance
 
 import numpy as np
 
-from exactfit.curves import _rates
-
-cdef double NODE_ACCURACY = 1e-3
-cdef double LEAF_ACCURACY = 1e-12
-cdef double SPARE_SHARE = 0.95
-cdef Py_ssize_t MAX_CHILDREN = 1 << 20
+cdef double NODE_ACCURACY = 1e-3    # enough for a node that only needs a bound
+cdef double LEAF_ACCURACY = 1e-12   # for one that may hold the best curve
+cdef double SPARE_SHARE = 0.95      # spent on damping; the rest keeps the node's own bound above the cutoff
+cdef Py_ssize_t MAX_CHILDREN = 1 << 20  # 16 MB
 
 
 cdef struct Cut:
@@ -42,14 +41,9 @@ CUT = np.dtype([("square", float), ("points", np.uint32), ("group", np.uint32)])
 
 
 @cython.final
-cdef class CutSearch:
-    """The search over `points` between the terminals of `chain`. It takes memory in proportion to 2 ** len(points)."""
+cdef class CutSearch(Branching):
+    """It takes memory in proportion to 2 ** len(points)."""
 
-    cdef Chain chain
-    cdef StopFlag stop
-    cdef const double[:, ::1] points
-    cdef const double[::1] weights
-    cdef bint symmetric
     cdef uint32_t[::1] cuts         # group j is cuts[j] less cuts[j - 1], from j = 1
     cdef unsigned char[::1] barred  # for each set, whether it is dealt with
     cdef Cut[::1] children          # a stack
@@ -57,16 +51,12 @@ cdef class CutSearch:
     cdef uint32_t[::1] sets
     cdef double[:, ::1] residuals, stretches, curve
     cdef Py_ssize_t stacked, curve_size
-    cdef readonly double upper
-    cdef double cutoff, tol, floor, work_limit, least_closed
     cdef double damping             # of the residuals within groups, at the present node
-    cdef bint halted
-    cdef readonly Py_ssize_t nodes
 
     def __init__(self, Chain chain, const double[:, ::1] points, const double[::1] weights, bint symmetric,
                  StopFlag stop):
         cdef Py_ssize_t count = points.shape[0], subsets = (<Py_ssize_t> 1) << count
-        self.chain, self.points, self.weights, self.symmetric, self.stop = chain, points, weights, symmetric, stop
+        Branching.__init__(self, chain, points, weights, symmetric, stop)
         self.cuts, self.barred = np.zeros(count + 2, np.uint32), np.zeros(subsets, np.uint8)
         self.children = np.empty(min(4 * subsets, MAX_CHILDREN), CUT)
         self.squares, self.crosses, self.sets = np.empty(subsets), np.empty(subsets), np.empty(subsets, np.uint32)
@@ -75,11 +65,10 @@ cdef class CutSearch:
 
     def run(self, double upper, double tol, double floor, double effort):
         """As `OrderSearch.run`."""
-        self.upper, self.cutoff, self.tol, self.floor = upper, upper * (1 - tol), tol, floor
-        self.least_closed, self.curve_size, self.halted = INFINITY, 0, False
-        self.work_limit = self.chain.work + effort / _rates.CHAIN(1)
+        self.begin(upper, tol, floor, effort)
+        self.curve_size = 0
+        self.cuts[1] = self.barred.shape[0] - 1  # one group of all the points
         with nogil:
-            self.chain.tension, self.cuts[1] = 0, self.barred.shape[0] - 1
             self.explore(1, 0)
         # Rounding a group's centre is as if its points, whose entries are about 1 at most, had moved.
         bound = max(sqrt(self.least_closed) - 4 * self.points.shape[0] * sqrt(self.chain.dim) * DBL_EPSILON, 0.0) ** 2
@@ -102,7 +91,7 @@ cdef class CutSearch:
         for i in range(first, self.stacked):
             cut = self.children[i]
             bound = max(bound, self.bound_with(terms, cut.square))  # every stronger cut is barred by now
-            self.halted |= self.chain.work > self.work_limit or (self.nodes % 8 == 0 and self.stop.poll())
+            self.halted |= self.must_halt()
             if bound >= self.cutoff or self.halted:
                 self.least_closed = min(self.least_closed, bound)
                 break
@@ -139,9 +128,8 @@ cdef class CutSearch:
         elif self.chain.solve(path, INFINITY, NODE_ACCURACY) + spread < self.upper * (1 + 4 * NODE_ACCURACY):
             self.chain.solve(path, INFINITY, LEAF_ACCURACY)
         if self.chain.estimate + spread < self.upper:
-            self.upper = self.chain.estimate + spread
+            self.lower_the_cutoff(self.chain.estimate + spread)
             self.curve_size = groups + self.chain.start_held + self.chain.end_held
-            self.cutoff = self.upper * (1 - self.tol) if self.upper > self.floor else 0
             self.chain.write_curve(&self.curve[0, 0])
         self.chain.work += 200 + self.points.shape[0] * (20 + 4 * self.chain.dim)
         cdef Terms terms = self.chain.terms

@@ -14,12 +14,11 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from exactfit._core.stop cimport StopFlag
+from ._branching cimport Branching
 from ._chain cimport Chain, Terms, first_edge, last_edge
 from ._vectors cimport dot, squared_distance
 
 import numpy as np
-
-from exactfit.curves import _rates
 
 cdef double NODE_ACCURACY = 0.01    # good duals sharpen the children's first bounds
 cdef double LEAF_ACCURACY = 1e-12
@@ -37,29 +36,19 @@ SLOT = np.dtype([("edge", np.intp), ("bound", float), ("rank", float), ("tension
 
 
 @cython.final
-cdef class OrderSearch:
-    """The search over `points` between the terminals of `chain`. A `symmetric` curve may be reversed."""
-
-    cdef Chain chain
-    cdef StopFlag stop
-    cdef const double[:, ::1] points
-    cdef const double[::1] weights
-    cdef bint symmetric
+cdef class OrderSearch(Branching):
     cdef Py_ssize_t[::1] order      # order[i] is the point at node i, from 1
     cdef Py_ssize_t[::1] waiting    # at depth d, the points from waiting[d] on are not yet placed
     cdef Slot[:, ::1] slots         # the children at each depth
     cdef double[:, ::1] stretches   # the chain's stretch at each depth
     cdef double[:, ::1] scratch
     cdef double[:, ::1] curve
-    cdef readonly double upper
-    cdef double cutoff, tol, floor, work_limit, least_closed
-    cdef bint found, halted
-    cdef readonly Py_ssize_t nodes
+    cdef bint found
 
     def __init__(self, Chain chain, const double[:, ::1] points, const double[::1] weights, bint symmetric,
                  StopFlag stop):
         cdef Py_ssize_t count = points.shape[0]
-        self.chain, self.points, self.weights, self.symmetric, self.stop = chain, points, weights, symmetric, stop
+        Branching.__init__(self, chain, points, weights, symmetric, stop)
         self.order, self.waiting = np.zeros(count + 2, np.intp), np.arange(count, dtype=np.intp)
         self.slots, self.stretches = np.zeros((count + 1, count + 2), SLOT), np.zeros((count + 1, count + 2))
         self.scratch = np.zeros((4, chain.dim))
@@ -70,11 +59,9 @@ cdef class OrderSearch:
 
         Returns the best curve found or None, a lower bound on every curve, and whether the search was completed.
         """
-        self.upper, self.cutoff, self.tol, self.floor = upper, upper * (1 - tol), tol, floor
-        self.least_closed, self.found, self.halted = INFINITY, False, False
-        self.nodes, self.work_limit = 0, self.chain.work + effort / _rates.CHAIN(1)
+        self.begin(upper, tol, floor, effort)
+        self.found = False
         with nogil:
-            self.chain.tension = 0
             self.explore(0, 0)
         return np.array(self.curve) if self.found else None, self.least_closed, not self.halted
 
@@ -83,13 +70,13 @@ cdef class OrderSearch:
         cdef bint leaf = depth == self.points.shape[0]
         self.nodes += 1
         cdef bint diving = self.upper == INFINITY and self.nodes <= self.points.shape[0] + 1  # to the first curve
-        if not diving and (self.chain.work > self.work_limit or (self.nodes % 8 == 0 and self.stop.poll())):
+        if not diving and self.must_halt():
             self.halted = True
         else:
             bound = max(bound, self.solve_node(depth, LEAF_ACCURACY if leaf else NODE_ACCURACY))
             if leaf and bound < self.cutoff and self.chain.estimate < self.upper:
-                self.found, self.upper = True, self.chain.estimate
-                self.cutoff = self.upper * (1 - self.tol) if self.upper > self.floor else 0
+                self.found = True
+                self.lower_the_cutoff(self.chain.estimate)
                 self.chain.write_curve(&self.curve[0, 0])
         if leaf or self.halted or bound >= self.cutoff:
             self.least_closed = min(self.least_closed, bound)

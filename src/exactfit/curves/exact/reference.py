@@ -31,8 +31,8 @@ def solve(search: Search, run: Run) -> None:
     roots = cp.Parameter((size, 1), nonneg=True)
     inner = cp.Variable(search.points.shape)
     head = [] if shape.start is None else [shape.start[None]]
-    tail = [inner[:1]] if shape.closed else [] if shape.end is None else [shape.end[None]]
-    curve = cp.vstack([*head, inner, *tail])
+    tail = [] if shape.end is None else [shape.end[None]]
+    curve = cp.vstack([*head, inner, *([inner[:1]] if shape.closed else tail)])
     edges = cp.Variable((curve.shape[0] - 1, curve.shape[1]))
     linked = edges == curve[1:] - curve[:-1]
     problem = cp.Problem(

@@ -1,0 +1,9 @@
+from exactfit._core.stop import StopFlag
+from exactfit._core.types import Floats
+
+from ._chain import Chain
+
+class Branching:
+    nodes: int
+    upper: float
+    def __init__(self, chain: Chain, points: Floats, weights: Floats, symmetric: bool, stop: StopFlag) -> None: ...

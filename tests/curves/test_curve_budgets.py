@@ -1,0 +1,66 @@
+"""A search keeps to its work, as that is counted, and says what ended it."""
+
+import math
+
+import numpy as np
+import pytest
+from curve_oracles import noisy_arc, project
+from scipy import sparse
+
+import exactfit as ef
+from exactfit._core.run import Run
+from exactfit.curves._engines import ENGINES
+from exactfit.curves._meter import Meter
+from exactfit.curves._problem import problem_of
+
+
+@pytest.fixture
+def charges(monkeypatch):
+    """All the work that is counted during the test."""
+    seen, charge = [], Meter.charge
+    monkeypatch.setattr(Meter, "charge", lambda meter, work: (seen.append(work), charge(meter, work)))
+    return seen
+
+
+CALLS = {
+    "few rows": lambda rng, **limit: ef.fit_curve(rng.standard_normal((18, 18)), 40.0, **limit),
+    "a spiral": lambda rng, **limit: ef.fit_curve(ef.datasets.spiral(800, noise=0.04)[0], 7.0, **limit),
+    "no length": lambda rng, **limit: ef.fit_curve(noisy_arc(20_000, 10, rng), **limit),
+    "a long curve": lambda rng, **limit: ef.fit_curve(rng.random((10_000, 2)), 60.0, prove=False, **limit),
+    "sparse": lambda rng, **limit: ef.fit_curve(
+        sparse.random_array((3000, 5000), density=2e-3, rng=rng), 30.0, **limit
+    ),
+    "a path": lambda rng, **limit: ef.curve_path(noisy_arc(1000, 3, rng), **limit),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_counted_work_keeps_to_the_limit(name, charges, rng):
+    CALLS[name](rng, work_limit=0.4)
+    assert 0.05 < sum(charges) <= 1.25 * 0.4
+
+
+@pytest.mark.parametrize("name", ENGINES.names)
+def test_each_engine_alone_proves_something_with_the_work_that_it_asks_for(name, rng):
+    X = noisy_arc(40, 2, rng)
+    fit = ef.fit_curve(X, 1.0, prove=False)
+    with Run(n_jobs=1) as run, ENGINES.without(*set(ENGINES.names) - {name}):
+        problem = problem_of(X, None, run)
+        search = problem.search(1.0, 1e-6, rng)
+        search.offer(search.points[[0, 1]])
+        (engine,) = ENGINES.engines_for(search)
+        work = max(engine.forecast(), 0.2)
+        assert work < math.inf
+        assert 0 < engine.step(run, work) <= 1.5 * work
+    assert search.bounds[0].method == name
+    assert 0 < problem.span.lower_bound(search.bounds[0].value) <= fit.loss
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [9, 500, 9000])
+def test_the_loss_is_that_of_the_vertices_as_returned(n, dtype, rng):
+    """Far from the origin, rounding moves the vertices by a good part of the distances."""
+    X = (noisy_arc(n, 3, rng) + 1e-3 / np.finfo(dtype).eps).astype(dtype)
+    fit = ef.fit_curve(X, 2.5, work_limit=0.2)
+    origin = X[0].astype(np.float64)
+    assert fit.loss == pytest.approx(project(X - origin, fit.vertices - origin)[1].mean(), rel=1e-9)
