@@ -42,13 +42,12 @@ def clusterings(run: Run) -> float:
 
 
 def exact_engines(run: Run) -> float:
-    exact.solve(*rows(120, 20), 6, 0.0, run, 0.5)
-    return 0.5
+    return exact.solve(*rows(120, 20), 6, 0.0, run, 0.5).work
 
 
 def matrices(run: Run) -> float:
     neighbours.bound(*rows(10_000, 20), 100, 1e-2, run)
-    return 10_000**2 * (rates.PRODUCT(20) + rates.NEIGHBOUR_PAIR())
+    return 10_000**2 * (rates.PRODUCT(20) + rates.NEIGHBOUR_PAIR(1 / 100))
 
 
 def admm(run: Run) -> float:
@@ -59,8 +58,7 @@ def admm(run: Run) -> float:
 def prices(run: Run) -> float:
     search = Search(*rows(3000, 3), 30, 0.0, RNG)
     search.offer(LocalSearch(search.points, search.weights, 30, RNG, run, 1e-4).seed().labels)
-    Prices(search).step(run, 1.0)
-    return 1.0
+    return Prices(search).step(run, 1.0)
 
 
 def curves(run: Run) -> float:

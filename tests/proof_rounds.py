@@ -11,8 +11,7 @@ import numpy as np
 
 import exactfit as ef
 from exactfit.clustering import _proving
-from exactfit.clustering.bounds.prices import Prices
-from exactfit.clustering.bounds.separation import Separation
+from exactfit.clustering._engines import ENGINES
 
 RULES = ("boxes", "pairs", "semidefinite", "line", "enumeration", "spectral", "separation")
 
@@ -63,9 +62,9 @@ def write(rule, X, weights, k, path):
             patches.enter_context(mock.patch.object(_proving, "_FEW_POINTS", 0))
             patches.enter_context(mock.patch.object(_proving.ProvingProblem, "_enumerate"))
         if rule != "separation":
-            patches.enter_context(mock.patch.object(Separation, "step"))
+            patches.enter_context(ENGINES.without("separation"))
         if rule == "semidefinite":
-            patches.enter_context(mock.patch.object(Prices, "step", return_value=False))
+            patches.enter_context(ENGINES.without("column generation"))
         return ef.kmeans(X, k, sample_weight=weights, proof=path, n_jobs=1, work_limit=1)
 
 

@@ -8,7 +8,8 @@ from exactfit._core.rows import Rows
 from exactfit._core.run import Run
 from exactfit._core.span import working_span
 from exactfit.clustering._search import Search
-from exactfit.clustering.heuristics import Breeding
+from exactfit.clustering.bounds import blocks, partition
+from exactfit.clustering.heuristics import first_fit
 
 
 class StopsAfter(Run):
@@ -35,7 +36,7 @@ def search_of(X, k, weights=None, *, labels=None, tol=1e-9, seed=0):
         search = Search(span.coordinates, rows.masses, k, tol, np.random.default_rng(seed), unit=span.scale**2)
         search.proven = lambda: rows.lower_bound(span.lower_bound(search.bounds[1].value))  # never clipped
         if labels is None:
-            Breeding(search).start(run)
+            first_fit(search, run)
         else:
             search.offer(labels[rows.row_of])
     return search
@@ -57,3 +58,10 @@ def small_searches(rng, count):
 
 def blobs(rng, n, m, k, spread):
     return spread * rng.normal(size=(k, m))[rng.integers(k, size=n)] + rng.normal(size=(n, m))
+
+
+def bound_blocks(search, run, count, steps):
+    """The splitting bound for so many blocks, however small."""
+    sweep = blocks.Sweep(partition.balanced(search, count, run), steps)
+    sweep.advance(count, run)
+    return sweep.bound(run, 1.0)

@@ -47,13 +47,19 @@ def solve(samples, k, weights=None, *, engine=Engine.AUTO, gram=False, tol=1e-6,
     return fits
 
 
+def rounding_cost(samples):
+    """The most that rounding the means to floats can add to each sample's loss."""
+    return ((np.finfo(float).eps * np.abs(samples).max(axis=1)) ** 2).sum(axis=1)
+
+
 def faults(fits, samples, weights, optimum):
-    """How many samples have each kind of fault. The oracle's own rounding is allowed for, and nothing more."""
+    """How many samples have each kind of fault. The rounding of the oracle and of the centres is allowed for."""
+    rounding, about_means = rounding_cost(samples), losses_of(samples, fits.labels, weights)
     return {
         "bound too high": int((~(fits.lower_bound <= optimum * (1 + 1e-14))).sum()),
-        "not the optimum": int((~(fits.loss <= optimum * (1 + 2e-9))).sum()),
-        "wrong loss": int((~np.isclose(fits.loss, losses_of(samples, fits.labels, weights), 1e-11, 0)).sum()),
-        "unproven": int(((fits.outcome != 0) | ~(fits.gap <= 1e-8)).sum()),
+        "not the optimum": int((~(fits.loss <= optimum * (1 + 2e-9) + rounding)).sum()),
+        "wrong loss": int((~(np.abs(fits.loss - about_means) <= 1e-11 * about_means + rounding)).sum()),
+        "unproven": int(((fits.outcome != 0) | ~(fits.lower_bound >= optimum * (1 - 1e-8))).sum()),
     }
 
 

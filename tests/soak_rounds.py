@@ -11,7 +11,7 @@ from small_instances import draw
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import blocks, branching, neighbours, separation, spectral
+from exactfit.clustering.bounds import branching, neighbours, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.curves._problem import CurveProblem
 from exactfit.curves.bounds import blocks as curve_blocks
@@ -23,7 +23,6 @@ from exactfit.curves.heuristics.summary import Summary
 
 KMEANS = {
     "prices": Prices,
-    "semidefinite": lambda search: blocks.SemidefiniteBlocks(search, 1.0),
     "branching": branching.BranchAndCut,
     "spectral": spectral.Spectral,
     "separation": separation.Separation,

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from labelings import losses_of
 from scipy import sparse
 
 import exactfit as ef
 from exactfit.cli import main
 from exactfit.clustering import _proving
+from exactfit.clustering._engines import ENGINES
 from exactfit.clustering.bounds import semidefinite
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.proofs import checker
@@ -33,7 +35,11 @@ def round_trip(X, k, weights=None, **options):
     fit = ef.kmeans(X, k, sample_weight=weights, proof="proof.npz", n_jobs=1, **options)
     checked = ef.verify(X, "proof.npz", sample_weight=weights)
     assert (checked.k, checked.same_data) == (k, True)
-    assert checked.loss == pytest.approx(fit.loss, rel=1e-9, abs=0)
+    # The file holds the labels. If the search was cut short, their means lose less than its centres.
+    rows = X.toarray() if sparse.issparse(X) else X
+    about_means = losses_of([rows], [fit.labels], weights)[0] if fit.status != "optimal" else fit.loss
+    assert checked.loss == pytest.approx(about_means, rel=1e-9, abs=0)
+    assert checked.loss <= fit.loss * (1 + 1e-9)
     assert checked.lower_bound == pytest.approx(fit.lower_bound, rel=1e-9, abs=0)
     assert os.listdir() == ["proof.npz"]
     return fit, checked
@@ -59,7 +65,8 @@ def round_trip(X, k, weights=None, **options):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_file_proves_the_result(X, k, tol, rule, weighted):
     weights = np.random.default_rng(1).choice([0, 1e-80, 1, 1, 1, 1, 2.5], X.shape[0]) if weighted else None
-    fit, checked = round_trip(X, k, weights, tol=tol)
+    with ENGINES.without(*["branch and cut"] * (rule in ("boxes", "pairs"))):
+        fit, checked = round_trip(X, k, weights, tol=tol)
     assert (fit.status, checked.gap <= tol) == ("optimal", True)
     assert weighted or rule in (None, checked.method)
     assert checked.lower_bound <= ef.kmeans(X, k, sample_weight=weights, prove=False, rng=1).loss
@@ -173,7 +180,7 @@ def test_a_proof_never_replaces_data(dtype):
 
 def test_pricing_that_was_left_unfinished(monkeypatch):
     step = Prices.step
-    monkeypatch.setattr(Prices, "step", lambda self, run, effort: step(self, run, 0.03) and False)
+    monkeypatch.setattr(Prices, "step", lambda self, run, work: work + step(self, run, 0.03))
     round_trip(cloud(200, 6, 5, 2), 8, work_limit=0.2)
 
 

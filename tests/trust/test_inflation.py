@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from labelings import optimal_loss, optimal_loss_on_line
-from searches import blobs, search_of
+from searches import blobs, bound_blocks, search_of
 
 import exactfit as ef
 from exactfit._core.run import Run
 from exactfit._solve.ledger import Ledger
 from exactfit.clustering import _kernel
-from exactfit.clustering.bounds import blocks, neighbours, sampling, separation, spectral
+from exactfit.clustering.bounds import branching, neighbours, sampling, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact.engine import ExactSearch
 from exactfit.curves._problem import CurveProblem
@@ -37,7 +37,7 @@ def kmeans_bound(X, k, tighten):
     [
         lambda search, run: spectral.Spectral(search).step(run, 1.0),
         lambda search, run: neighbours.Neighbours(search).step(run, 1.0),
-        lambda search, run: search.prove(blocks.bound_blocks(search, run, 2, 20)),
+        lambda search, run: search.prove(bound_blocks(search, run, 2, 20)),
     ],
     ids=["spectral", "neighbours", "blocks"],
 )
@@ -47,7 +47,7 @@ def test_on_a_simplex_every_clustering_costs_the_same(tighten):
 
 @pytest.mark.parametrize(
     "engine",
-    [separation.Separation, Prices, lambda search: blocks.SemidefiniteBlocks(search, 1.0)],
+    [separation.Separation, Prices, branching.BranchAndCut],
     ids=["separation", "prices", "semidefinite"],
 )
 def test_on_clear_clusters_along_a_line(engine, rng):
@@ -70,8 +70,9 @@ def test_one_cluster(rng):
 
 def test_sampled_blocks(rng):
     search = search_of(blobs(rng, 40_000, 60, 2, 4), 2, tol=1e-3)
+    search.delta = 0.2
     with Run() as run:
-        sampling.SampledBlocks(blocks.SemidefiniteBlocks(search, 1.0), 0.2, 1.0).step(run, 1.2)
+        sampling.SampledBlocks(search).step(run, 1.2)
     assert search.bound.delta == 0.2
     assert_tight(search.bounds[1].value, search.loss)
 

@@ -9,6 +9,7 @@ Ctrl-C acts as a time limit of now: the solver sees `run.stopped`, returns what 
 `KeyboardInterrupt` with that as `.result`. A second Ctrl-C raises at once.
 """
 
+import copy
 import functools
 import math
 import signal
@@ -107,28 +108,35 @@ class Run:
 
     def effort(self, default: float) -> float:
         """The call's budget in nominal seconds: the one given, or else all the time of a timed run, or the default."""
-        return self.work_limit if self.work_limit is not None else math.inf if self.timed else default
+        if self.work_limit is not None:
+            return self.work_limit
+        return math.inf if self.timed else default
 
     def status(self, gap: float, tol: float, *, prove: bool = True, otherwise: Status = Status.WORK_LIMIT) -> Status:
-        """The status of a search that ends now with this proven gap."""
+        """The status of a search that ends now with this proven gap.
+
+        `otherwise` is what ended it, unless the clock has. A search for no proof that ended by itself has not stalled.
+        """
         if gap <= tol:
             return Status.OPTIMAL
         if self.stop.interrupted:
             return Status.INTERRUPTED
-        if not prove:
+        if self.timed and self.stopped:
+            return Status.TIME_LIMIT
+        if not prove and otherwise == Status.STALLED:
             return Status.UNPROVEN
-        return Status.TIME_LIMIT if self.timed and self.stopped else otherwise
+        return otherwise
 
     def part(self, share: float = 1.0, *, serial: bool = False, quiet: bool = False) -> "Run":
         """A run for one phase, with this share of the time left. It is not entered or finished.
 
         `serial` gives it one thread and no executor, for use inside a task; `quiet` keeps it off the progress bar.
         """
-        child = object.__new__(Run)
-        child.__dict__.update(self.__dict__)
+        child = copy.copy(self)
         child.stop = StopFlag(self.remaining * share if share > 0 else 0.0, self.stop)
         if serial:
-            child._n_jobs, child.executor = 1, None
+            child._n_jobs = 1
+            child.executor = None
         if serial or quiet:
             child._progress = None
         return child

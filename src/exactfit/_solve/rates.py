@@ -43,10 +43,10 @@ DESCENT = Rate("clusterings", 16_000, move=20, moved_entry=0.36, row_or_center_e
 DRAW = Rate("clusterings", 10_000, row=1)
 MATCH = Rate("clusterings", 30_000, pair=10, pair_entry=1)
 MERGE = Rate("clusterings", pair=2, pair_entry=0.12)
+SUMMARISE = Rate("clusterings", row=50)
 FIRST_TRIAL = Rate("clusterings", entry=10)
 PLUS_PLUS = Rate("clusterings", 500_000, center=25_000, distance=10, product=0.3)
 LLOYD_PASS = Rate("clusterings", row=6, distance=0.5, entry=0.4, product=0.04)
-FIRST_TURN = Rate("clusterings", row=100_000)  # the least that the bounds can do much with
 
 # The compiled exact engines for k-means, and guesses at one sample's time, which only size chunks.
 EXACT = Rate("exact", operation=1)
@@ -58,23 +58,27 @@ PRODUCT = Rate("matrices", multiply_add=0.05)
 SPARSE_PRODUCT = Rate("matrices", 4, shared_column=4)  # for one pair of rows
 SPECTRAL_BLOCK = Rate("matrices", 200_000, multiply_add=0.05)
 SPECTRAL_PAIR = Rate("matrices", 100)
-NEIGHBOUR_PAIR = Rate("matrices", 1.5)
+SEPARATION_ROW = Rate("matrices", 100)
+SEPARATION_CLUSTER = Rate("matrices", 100_000)
+KERNEL_ENTRY = Rate("matrices", 20)
+NEIGHBOUR_PAIR = Rate("matrices", 2, under_water=35)
+ADMM_SETUP = Rate("semidefinite", 800_000, entry=8, multiply_add=0.3, factoring=2)
 ADMM_STEP = Rate("semidefinite", 150_000, entry=1, multiply_add=0.05, cut=12)
 SEPARATE = Rate("semidefinite", 300_000, comparison=0.2, cut=100)
 SPLIT_LEAF = Rate("semidefinite", 2e6, entry=20)
-BALANCE = Rate("semidefinite", swap=400)
+PARTITION = Rate("semidefinite", row=100, cluster=100_000)
+BALANCE = Rate("semidefinite", swap=100, swap_with_products=250)
 DUAL_CHECK = Rate("semidefinite", 200_000, entry=30, cube=0.03)
-DUAL_CHECK_AT_WORST = Rate("semidefinite", cube=0.1)
 
 # Column generation.
 PRICING = Rate("prices", operation=0.3)
 ASCENT_ROUND = Rate("prices", 300_000, operation=0.6)
 FIRST_PRICING = Rate("prices", entry=1000)
 FORECAST_DELAY = Rate("prices", 50e6, entry=3000)  # what a pricing may spend before its length is forecast
+LAYOUT = Rate("prices", 500_000, row=200, entry=10, multiply_add=0.1)
 EXTEND_PRICES = Rate("prices", entry=30)
 SPREAD = Rate("prices", row=50, corner=10)
 ROUND_OFF = Rate("prices", 200_000, pair=3, product=1)
-POLISH = Rate("prices", row=400)
 BRANCH = Rate("prices", 2e6)
 LIST_COLUMNS = Rate("prices", 1e6, column=1000, member_entry=10)
 REDUCED_COSTS = Rate("prices", nonzero=2)

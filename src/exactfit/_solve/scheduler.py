@@ -1,9 +1,11 @@
 """Share a budget of work among engines, for any family. All of the policy is here.
 
-A step's gain is the share of the gap, from the loss down to the bound, that it closes. So fits and bounds compete
-alike. Each engine's steps grow geometrically, which keeps what is lost to a restart or a wrong choice to a fixed share.
-The next step goes to the engine that would then have had the least work for its weight, and the weights follow the gain
-for work of each engine's latest steps.
+A step's gain is the share of the gap, from the loss down to the bound, that it closes: fits and bounds compete alike.
+Each engine's steps grow geometrically, which keeps what is lost to a restart or a wrong choice to a fixed share. An
+engine's next step is expected to gain what its last one did, and a little more; its first, the whole gap. The step with
+the highest expected gain for its work goes first.
+
+Only under a time limit is the clock heeded: each step is then sized to end in time, at its engine's pace so far.
 """
 
 import logging
@@ -11,6 +13,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._core.results import Status
 from .._core.rounding import relative_gap
@@ -21,12 +24,14 @@ from .ledger import Ledger
 _log = logging.getLogger("exactfit")
 
 _GROWTH = 2.5  # from one step to the next: faster growth loses less to restarts, and more to a wrong choice
+_HEADROOM = 2.0  # times the forecast, which is only the work at which a step begins to pay
 _FIRST_STEP = 0.01  # a smaller step would go mostly on Python
 _LONGEST_STEP = 1e6  # keeps steps finite when neither work nor time is limited
-_LEAST_WEIGHT = 0.15  # beside the leader's 1: a bound shows no gain until it passes the best one, so it needs a chance
-_PATIENCE = 0.15  # the share of the budget that an engine may spend in a row without a gain
+_HOPE = 0.05  # added to each expected gain: a bound shows none until it passes the best one, so it needs a chance
+_PATIENCE = 1 / 3  # the share of the budget that an engine may have in a row without a gain
+_LEAST_GAIN = 1e-3  # less than this counts as none
 _SPENT = 0.95  # of the budget: what is then left is too little for a step that matters
-_LEAST_GAIN = 1e-4  # less than this counts as none
+_IN_TIME = 0.8  # the share of the time left that one step may plan on, since one that is cut short may prove nothing
 _ROUNDING_GAP = 1e-10  # the margins for rounding keep any engine from doing much better
 
 
@@ -38,19 +43,24 @@ class Account:
     steps: int = 0
     work: float = 0.0
     gain: float = 0.0  # the sum of its steps' gains
-    offered: float = 0.0  # the work that its last step was given
-    rate: float = 0.0  # its last step's gain for work
-    fruitless: float = 0.0  # the work that it has been given since its last gain
-    seconds: float = 0.0  # on the clock, which only a run with a time limit may heed
+    seconds: float = 0.0  # on the clock
+    last_gain: float = 0.0
+    size: float = 0.0  # the work that its last step was given, or zero if that step finished its job
+    fruitless: float = 0.0  # the work that it has had since its last gain
 
-    def record(self, offered: float, work: float, gain: float, seconds: float) -> None:
-        self.steps += 1
-        self.work += work
-        self.gain += gain
-        self.seconds += seconds
-        self.offered = offered
-        self.rate = gain / max(work, _FIRST_STEP)
-        self.fruitless = 0.0 if gain >= _LEAST_GAIN else self.fruitless + max(offered, _FIRST_STEP)
+
+class _Bid(NamedTuple):
+    """An engine's next step."""
+
+    account: Account
+    forecast: float
+    work: float
+    most: float  # that is left for it, of the budget and of the time
+
+    @property
+    def expected_rate(self) -> float:
+        gain = self.account.last_gain + _HOPE if self.account.steps else 1.0
+        return gain / self.work
 
 
 def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run) -> float:
@@ -59,48 +69,70 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
     Sets `ledger.limit`, and returns the work spent. An infinite budget means all of the run's time.
     """
     accounts = [Account(engine) for engine in engines]
+    patience = _PATIENCE * min(budget, _LONGEST_STEP)
     spent = 0.0
     ledger.limit = Status.STALLED
     while not _settled(ledger) and not run.stopped:
-        fed = [account for account in accounts if account.fruitless <= _PATIENCE * min(budget, _LONGEST_STEP)]
-        forecasts = [(account, account.engine.forecast()) for account in fed]
-        useful = [(account, forecast) for account, forecast in forecasts if forecast < math.inf]
-        affordable = [(account, forecast) for account, forecast in useful if forecast <= budget - spent]
-        if not affordable or spent >= _SPENT * budget:
-            if useful:
-                ledger.limit = Status.WORK_LIMIT
+        left = budget - spent if spent < _SPENT * budget else 0.0
+        bids = [_bid(account, left, patience, run) for account in accounts if account.fruitless <= _SPENT * patience]
+        useful = [bid for bid in bids if bid.forecast < math.inf]
+        affordable = [bid for bid in useful if bid.forecast <= bid.most and bid.most > 0]
+        if not affordable:
+            if useful or not left:
+                lacks_time = left > 0 and any(bid.forecast <= left for bid in useful)
+                ledger.limit = Status.TIME_LIMIT if lacks_time else Status.WORK_LIMIT
             break
-        account, work = _next_step(affordable)
-        spent += _step(ledger, account, min(work, budget - spent), run)
+        spent += _step(ledger, *_choose(affordable), run)
     if run.timed and run.stopped:
         ledger.limit = Status.TIME_LIMIT
     _log_table(ledger, accounts, budget)
     return spent
 
 
-def _next_step(candidates: list[tuple[Account, float]]) -> tuple[Account, float]:
-    """Of these accounts, each with its forecast, the one whose turn it is, and the work to give it."""
-    best_rate = max(account.rate for account, _ in candidates)
+def _bid(account: Account, left: float, patience: float, run: Run) -> _Bid:
+    forecast = account.engine.forecast()
+    grown = max(_GROWTH * account.size, _FIRST_STEP)
+    if account.fruitless:
+        grown = min(grown, patience - account.fruitless)
+    most = min(left, _work_in_time(account, run), _LONGEST_STEP)
+    return _Bid(account, forecast, min(max(grown, _HEADROOM * forecast), most), most)
 
-    def due(step: tuple[Account, float]) -> float:
-        account, work = step
-        weight = max(account.rate / best_rate, _LEAST_WEIGHT) if account.steps and best_rate else 1.0
-        return (account.work + work) / weight
 
-    steps = [
-        (account, max(forecast, _FIRST_STEP, min(_GROWTH * account.offered, _LONGEST_STEP)))
-        for account, forecast in candidates
-    ]
-    return min(steps, key=due)
+def _work_in_time(account: Account, run: Run) -> float:
+    """The work that this engine can plan on before the time limit."""
+    if not run.timed:
+        return math.inf
+    timed_enough = account.work > _FIRST_STEP and account.seconds > 0
+    pace = account.work / account.seconds if timed_enough else 1.0
+    return _IN_TIME * run.remaining * pace
+
+
+def _choose(bids: list[_Bid]) -> tuple[Account, float]:
+    """Whose turn it is, and the work to give it."""
+    chosen = max(bids, key=lambda bid: bid.expected_rate)
+    leader = max(bids, key=lambda bid: bid.account.last_gain)
+    # Some engines start afresh at each step, so a last large step is worth more than two smaller ones.
+    is_last = (1 + _GROWTH) * chosen.work > chosen.most
+    if is_last and chosen is leader and chosen.account.last_gain > _HOPE:
+        return chosen.account, chosen.most
+    return chosen.account, chosen.work
 
 
 def _step(ledger: Ledger, account: Account, work: float, run: Run) -> float:
     before = ledger.loss - ledger.lower_bound
     started = time.monotonic()
     spent = account.engine.step(run, work)
+    account.seconds += time.monotonic() - started
     after = ledger.loss - ledger.lower_bound
     gain = 1 - after / before if after < before else 0.0
-    account.record(work, spent, gain, time.monotonic() - started)
+
+    account.steps += 1
+    account.work += spent
+    account.gain += gain
+    account.last_gain = gain
+    account.size = work if account.engine.forecast() < math.inf else 0.0
+    # Work that it was given and did not use counts too, or an engine that always declines would be asked for ever.
+    account.fruitless = 0.0 if gain >= _LEAST_GAIN else account.fruitless + max(spent, account.size)
     run.report(ledger.gap)
     return spent
 

@@ -43,7 +43,7 @@ class KMeansBatchResult(Result):
     inertia : ndarray of shape (B,)
         The weighted sum of squared distances.
     labels : ndarray of shape (B, s)
-        Clusters are numbered by their first row of positive weight. A row of weight zero gets its nearest centre.
+        Each row's nearest centre. Clusters are numbered by their first row of positive weight.
     centers : ndarray of shape (B, k, m), or None under a kernel
         If a sample has fewer than k distinct rows, its last centre is repeated, and no label names the repeats.
     coefficients : ndarray of shape (B, k, s), or None without a kernel
@@ -104,9 +104,10 @@ def kmeans_batch(
     tol : float, default 1e-6
         Stop once a sample's gap is at most this. At the default, the exact engines go on to a gap of about 1e-10.
     time_limit : float, optional
-        Seconds for the whole call. Samples that it cuts off get a heuristic fit; those still not reached a quarter of a
-        second later get a single cluster, with an infinite loss if the kernel is a callable. Without a limit each
-        sample has a work budget of some seconds, and its fit depends neither on the threads nor on the other samples.
+        Seconds for the whole call. Samples that it cuts off get a heuristic fit; those still not reached 0.05 s later
+        get a single cluster, with an infinite loss if the kernel is a callable. Both have the status ``"time_limit"``.
+        Without a limit each sample has a work budget of some seconds, and its fit depends neither on the threads nor on
+        the other samples.
     work_limit : float, optional
         Nominal seconds for each sample that the exact engines do not settle at once.
     n_jobs : int, optional
@@ -151,11 +152,11 @@ def kmeans_batch(
         executor=executor,
         progress=progress,
     ) as run:
-        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
+        tol = checks.tolerance(tol)
+        kernel = checks.kernel(kernel)
         groups = groups_of(samples, sample_weight, kernel, MAX_ROWS)
-        compiled = CompiledPass(
-            groups, checks.cluster_count(k, max(group.shape[0] for group in groups)), kernel, tol, run, prove
-        )
+        k = checks.cluster_count(k, max(group.shape[0] for group in groups))
+        compiled = CompiledPass(groups, k, kernel, tol, run, prove)
         compiled.solve()
         general = _solve_the_rest(compiled, prove, checks.seed(rng), run)
         model, labels, loss, inertia, lower_bound, gap, outcome = (
@@ -166,7 +167,9 @@ def kmeans_batch(
         method.fill(METHOD)
         method[lower_bound == 0] = None
         if (unproven := gap > tol).any():
-            status[unproven] = np.array([run.status(np.inf, tol, prove=prove)], object)
+            # What the general solver did not reach was late, though the clock may not quite have run out.
+            cut_short = run.status(np.inf, tol, otherwise=Status.TIME_LIMIT if run.timed else Status.WORK_LIMIT)
+            status[unproven] = np.array([cut_short], object)
             status[unproven & (outcome == int(Outcome.FINISHED))] = np.array([Status.STALLED], object)
         for position, result in general.items():
             status[position], method[position] = result.status, result.method
@@ -187,7 +190,8 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
     if not places:
         return {}
     effort = run.work_limit if run.timed or run.work_limit is not None else _GENERAL_EFFORT
-    solve, general = functools.partial(_solve_one, settings, prove, effort, seed), {}
+    solve = functools.partial(_solve_one, settings, prove, effort, seed)
+    general = {}
     results = solve_each(solve, [one for one, _ in places], run, finished=compiled.total - len(places))
     for (one, fits), result in zip(places, results, strict=True):
         has_fit = fits.outcome[0] != Outcome.SKIPPED
@@ -197,19 +201,12 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
                 continue
             result = solve(one, run)
         if result is not None:
-            general[one.positions[0]] = result = better(_first_result(fits, result), result) if has_fit else result
-            fits.assign(
-                0,
-                (
-                    result.centers if settings.kernel is None else result.coefficients,
-                    result.labels,
-                    result.loss,
-                    result.inertia,
-                    result.lower_bound,
-                    result.gap,
-                    Outcome.UNFINISHED,
-                ),
-            )
+            if has_fit:
+                result = better(_first_result(fits, result), result)
+            general[one.positions[0]] = result
+            model = result.centers if settings.kernel is None else result.coefficients
+            losses = result.loss, result.inertia, result.lower_bound, result.gap
+            fits.assign(0, (model, result.labels, *losses, Outcome.UNFINISHED))
     return general
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks, sums
+from .._core.inputs import checked_input
 from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
@@ -137,10 +138,9 @@ def certify(
         "certify", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
         checks.same_index(X, labels=labels, sample_weight=sample_weight)
-        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
+        tol = checks.tolerance(tol)
         delta = None if delta is None else checks.probability(delta)
-        rows = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
-        weights = checks.weights(sample_weight, rows.shape[0])
+        rows, weights, kernel, _ = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
         given, used = _numbered(_names(labels, X, rows.shape[0]), weights)
         k = _cluster_count(k, used, labels)
         problem = (
@@ -184,7 +184,8 @@ def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
 
 def _numbered(names: np.ndarray, weights: Floats | None) -> tuple[Indices, int]:
     """Labels numbered by first appearance, and their number. Rows of weight zero get label 0."""
-    labels, counted = np.zeros(len(names), np.intp), slice(None) if weights is None else weights / weights.sum() > 0
+    labels = np.zeros(len(names), np.intp)
+    counted = slice(None) if weights is None else weights / weights.sum() > 0
     names = names[counted]
     try:
         missing, noise = names != names, names == -1

@@ -1,4 +1,4 @@
-"""The one place that chooses among the k-means engines."""
+"""The k-means engines, and the order of one search: a first fit, and then the scheduler."""
 
 import math
 
@@ -8,21 +8,41 @@ from .._core.results import Status
 from .._core.rounding import EPS
 from .._core.run import Run
 from .._core.types import Indices
-from .._solve import rates
+from .._solve.engine import Registry
 from .._solve.ledger import Bound
-from .._solve.turns import Engine, run_once, take_turns
+from .._solve.scheduler import schedule
 from ._search import Search
-from .bounds import gridded
 from .bounds.blocks import SemidefiniteBlocks
+from .bounds.branching import BranchAndCut
+from .bounds.gridded import GriddedPrices
 from .bounds.neighbours import Neighbours
 from .bounds.prices import Prices
 from .bounds.sampling import SampledBlocks
 from .bounds.separation import Separation
 from .bounds.spectral import Spectral
-from .exact.engine import ExactSearch, suits
-from .heuristics import Breeding
+from .exact.engine import ExactSearch
+from .heuristics import Breeding, first_fit
 
-DEFAULT_EFFORT = 12.0
+DEFAULT_EFFORT = 18.0  # nominal seconds: about as long as one waits at a prompt
+_FIRST_FIT = 1 / 3  # the share of the budget that the first fit may have if a proof is to follow
+
+ENGINES = Registry(
+    Spectral,
+    Separation,
+    GriddedPrices,
+    Prices,
+    ExactSearch,
+    BranchAndCut,
+    SemidefiniteBlocks,
+    SampledBlocks,
+    Neighbours,
+    Breeding,
+)
+
+
+def budget_of(effort: float | None, run: Run) -> float:
+    """None or infinity means the run's own budget."""
+    return run.effort(DEFAULT_EFFORT) if effort is None or math.isinf(effort) else effort
 
 
 def solve(
@@ -33,40 +53,44 @@ def solve(
     prove: bool = True,
     start: Indices | None = None,
     delta: float | None = None,
-) -> None:
-    """Leave a clustering in `search`, however little time there is, and the best bound that `effort` buys."""
-    n, r = search.points.shape
-    if effort is None or math.isinf(effort):
-        effort = run.effort(DEFAULT_EFFORT)
-    first_effort = effort / 3 if prove else effort
+) -> float:
+    """Leave a clustering in `search`, however little time there is, and the best bound that `effort` buys.
+
+    Returns the work spent.
+    """
+    budget = budget_of(effort, run)
+    search.delta = delta
     if search.k == 1:
         _solve_one_cluster(search)
-        return
-    dense = isinstance(search.points, np.ndarray)
-    if dense and r == 1:
-        ExactSearch(search).step(run, math.inf)
-        return
-    breeding, checks = Breeding(search), [Spectral(search), Separation(search)] if prove else []
-    if start is not None and search.offer(start):
-        run_once(search, run.part(0.5), min(effort / 3, 5.0), checks)
-    if not search.done:
-        breeding.start(run.part(0.5 if prove else 1.0), first_effort, settle=prove or run.timed)
-    run_once(search, run, min(effort / 3, 5.0), checks)
-    if (prove or run.timed) and not search.done:
-        turn = min(max(0.05, rates.FIRST_TURN(n)), 3.0, run.remaining / 3 + 1e-3)
-        provers = _provers(search, effort, dense and suits(n, r), delta) if prove else []
-        take_turns(search, run, effort, turn, provers, searcher=breeding, checks=checks)
+        return 0.0
+    if search.dense and search.points.shape[1] == 1:
+        spent = ExactSearch(search).step(run, math.inf)  # dynamic programming, which costs about as much as sorting
+    else:
+        if start is not None:
+            search.offer(start)
+        spent = _fit_and_prove(search, run, budget) if prove else _fit(search, run, budget)
     if run.timed and run.stopped:
         search.limit = Status.TIME_LIMIT
+    return spent
 
 
-def _provers(search: Search, effort: float, small: bool, delta: float | None) -> list[Engine]:
-    prices = gridded.GriddedPrices(search) if gridded.suits(search) else Prices(search)
-    blocks = SemidefiniteBlocks(search, effort, prices)
-    engines = [blocks if delta is None else SampledBlocks(blocks, delta, effort), Neighbours(search)]
-    for engine in engines:
-        engine.share = 0.1 if search.points.shape[1] <= 3 else 0.5
-    return [prices, *engines, *([ExactSearch(search)] if small else [])]
+def _fit(search: Search, run: Run, budget: float) -> float:
+    """Only a time limit asks for more than the first fit."""
+    spent = first_fit(search, run, budget, settle=run.timed)
+    if run.timed:
+        spent += schedule(search, [Breeding(search)], budget - spent, run)
+    return spent
+
+
+def _fit_and_prove(search: Search, run: Run, budget: float) -> float:
+    engines = ENGINES.engines_for(search)
+    spent = 0.0
+    if search.loss < math.inf:  # a clustering that came with the search may need no more than a check
+        checks = [engine for engine in engines if isinstance(engine, Spectral | Separation)]
+        spent += schedule(search, checks, _FIRST_FIT * budget, run.part(0.5))
+    if not search.done:
+        spent += first_fit(search, run.part(0.5), _FIRST_FIT * budget)
+    return spent + schedule(search, engines, budget - spent, run)
 
 
 def _solve_one_cluster(search: Search) -> None:

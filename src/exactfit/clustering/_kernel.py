@@ -6,9 +6,11 @@ up to at most the whole's, and the second gets the spectral bound on blocks of r
 itself.
 """
 
+import copy
+import itertools
 import math
 import time
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,35 +21,52 @@ from .._core.results import Status
 from .._core.rounding import EPS
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel
+from .._solve import rates
 from .._solve.blocks import Blocks, bound_each, total
 from .._solve.ledger import Ledger
+from . import _engines
 from ._problem import Clustering, KMeansProblem
 from .bounds import spectral
 
 MAX_ROWS = 100_000  # the loss of a clustering takes a kernel value for every pair in a cluster
 _COORDINATES = 1 << 24  # in all, which limits the dimension for many rows
+_COMPLEMENT = 0.3  # the share of the budget, and of the time, for the bound outside the span
 
 
 def problem_of(
     X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, *, strict: bool = False
 ) -> "KMeansProblem | KernelProblem":
-    return (
-        KMeansProblem(X, weights, k, tol) if kernel is None else KernelProblem(X, weights, k, tol, run, kernel, strict)
-    )
+    if kernel is None:
+        return KMeansProblem(X, weights, k, tol)
+    n = X.shape[0]
+    most = math.inf if n <= WHOLE_ROWS else min(_COORDINATES // n, TILE)
+    features = Features(X, weights, kernel, run, most=most, strict=strict)
+    explicit = KMeansProblem(features.coordinates, weights, k, tol if features.complete else tol / 2)
+    return KernelProblem(features, explicit, tol)
 
 
 class KernelProblem:
-    """It is used as `KMeansProblem` is."""
+    """It is used as `KMeansProblem` is. `explicit` is the problem on the features' coordinates."""
 
-    def __init__(
-        self, X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, strict: bool
-    ) -> None:
-        n = X.shape[0]
-        most = math.inf if n <= WHOLE_ROWS else min(_COORDINATES // n, TILE)
-        self.features = features = Features(X, weights, kernel, run, most=most, strict=strict)
-        self._explicit = KMeansProblem(features.coordinates, weights, k, tol if features.complete else tol / 2)
-        self.rows, self.k = self._explicit.rows, k
+    def __init__(self, features: Features, explicit: KMeansProblem, tol: float) -> None:
+        self.features = features
+        self.explicit = explicit
+        self.rows = explicit.rows
+        self.k = explicit.k
         self.ledger = Ledger("kernel k-means", tol)
+        self._complement_work = 0.0
+
+    @property
+    def work(self) -> float:
+        return self.explicit.work + self._complement_work
+
+    def with_k(self, k: int) -> Self:
+        """An unsolved problem on the same features."""
+        other = copy.copy(self)
+        other.k = k
+        other.explicit = self.explicit.with_k(k)
+        other.ledger = Ledger(f"{self.ledger.name}, k={k}", self.ledger.tol)
+        return other
 
     def solve(
         self,
@@ -59,13 +78,16 @@ class KernelProblem:
         given: Indices | None = None,
         delta: float | None = None,
     ) -> None:
-        explicit, features, ledger = self._explicit, self.features, self.ledger
-        complement = self._complement(run.part(0.3)) if prove and not features.complete else 0.0
+        explicit, features, ledger = self.explicit, self.features, self.ledger
+        limit = self.work + _engines.budget_of(effort, run)
+        complement = 0.0
+        if prove and not features.complete:
+            complement = self._complement(run.part(_COMPLEMENT), _COMPLEMENT * (limit - self.work))
         measuring = self._seconds_to_measure() * (1 if given is None else 2) if run.timed else 0.0
         in_time = measuring < 0.5 * run.remaining or features.gram.size <= WHOLE_ROWS
         explicit.solve(
             run.part(max(1 - 1.2 * measuring / max(run.remaining, 1e-9), 0.4) if in_time else 0.8),
-            effort,
+            limit - self.work,
             rng,
             prove=prove,
             given=given,
@@ -82,11 +104,17 @@ class KernelProblem:
             ledger.prove(bound._replace(value=value, method=bound.method or spectral.METHOD))
         ledger.limit = Status.TIME_LIMIT if features.cut_short or not in_time else explicit.ledger.limit
 
-    def _complement(self, run: Run) -> float:
+    def _complement(self, run: Run, work: float) -> float:
+        """The spectral bound outside the span, on as many blocks as `work` allows."""
         counted = np.flatnonzero(self.rows.weights)
-        blocks = Blocks.of_size(counted, min(max(32 * self.k, 256), TILE))
+        size = min(max(32 * self.k, 256), TILE)  # a block of s rows loses about k / s of the bound
+        blocks = Blocks.of_size(counted, size)
+        span_work = rates.PRODUCT(self.features.coordinates.shape[1])
+        block_work = size**2 * (rates.KERNEL_ENTRY() + span_work + rates.SPECTRAL_PAIR())
+        count = int(min(len(blocks), work / block_work))
+        self._complement_work += count * block_work
         serial = run.part(serial=True)  # a user's kernel need not be safe on threads
-        return total(bound_each(self._block_bound, blocks, len(blocks), serial))
+        return total(bound_each(self._block_bound, itertools.islice(blocks, count), count, serial))
 
     def _block_bound(self, block: Indices, run: Run) -> float:
         """The residual matrix's error moves its trace, and its product with a projection, by at most `noise` each."""
@@ -105,11 +133,16 @@ class KernelProblem:
         return (time.monotonic() - started) / len(some) ** 2 * n * (0.7 * n / self.k + TILE / 2)
 
     def _measured(self, projected: Clustering, run: Run, in_time: bool) -> Clustering:
-        """The same labels about their means. If there is no time for that, about the means' projections."""
+        """The same labels about their means. If there is no time for that, about the means' projections.
+
+        A search that was cut short leaves centres that are not quite the means of their nearest rows. Those are kept
+        if the span is whole, since the nearest there is then the nearest in feature space.
+        """
         features, weights = self.features, self.rows.weights
         labels, mass = projected.labels.copy(), projected.mass
         members = [np.flatnonzero((labels == cluster) & (weights > 0)) for cluster in range(len(mass))]
-        costs = [self._cost(rows, run) for rows in members] if in_time else [math.nan]
+        about_means = in_time and (projected.is_mean or not features.complete)
+        costs = [self._cost(rows, run) for rows in members] if about_means else [math.nan]
         if math.isnan(loss := sum(costs)):
             loss = max(projected.loss + float(weights @ features.residuals), 0.0)
             return Clustering(labels, features.coefficients(projected.model), mass, loss, is_mean=False)

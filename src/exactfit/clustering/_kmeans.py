@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks
-from .._core.names import Names, aligned, named, names_of
+from .._core.inputs import checked_input
+from .._core.names import Names, aligned, named
 from .._core.results import Result, Status, html_table, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
@@ -21,7 +22,7 @@ from .heuristics import lloyd
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_DESCENT_EFFORT = 8.0
+_DESCENT_EFFORT = 8.0  # the default budget of Lloyd's algorithm alone, in nominal seconds
 
 
 @public()
@@ -42,9 +43,11 @@ class KMeansResult(Result):
     inertia : float
         The weighted sum of squared distances.
     labels : ndarray of shape (n,)
-        Clusters are numbered by their first row of positive weight.
+        Each row's nearest centre. Clusters are numbered by their first row of positive weight.
     centers : ndarray of shape (k, m), or None under a kernel
-        If X has fewer than k distinct rows, the last centre is repeated, and no label names the repeats.
+        The clusters' means, or nearly those if a limit cut the search short.
+        If fewer than k are in use, as when X has fewer distinct rows, the last is repeated, and no label names the
+        repeats.
     coefficients : ndarray of shape (k, n), or None without a kernel
         Each centre as a combination of the rows.
     tol : float
@@ -162,11 +165,9 @@ def kmeans(
     with Run(
         "kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
-        checks.same_index(X, sample_weight=sample_weight)
-        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
-        names = None if kernel == "precomputed" else names_of(X)
-        X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
-        k, weights = checks.cluster_count(k, X.shape[0]), checks.weights(sample_weight, X.shape[0])
+        tol = checks.tolerance(tol)
+        X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
+        k = checks.cluster_count(k, X.shape[0])
         fit = solve_kmeans(
             X,
             weights,
@@ -215,27 +216,29 @@ def solve_kmeans(
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
     otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused.
     """
-    budget = effort if effort is not None else math.inf if run.timed else _DESCENT_EFFORT
-    if not prove and kernel is None and proof is None and lloyd.suits(X, k, budget, run):
-        problem: Any = KMeansProblem(X, weights, k, tol, merge=False)
-        if init is not None:
-            problem.start_from(init, run)
-        problem.descend(run, budget, np.random.default_rng(rng), init)
+    generator = np.random.default_rng(rng)
+    descent_budget = run.effort(_DESCENT_EFFORT) if effort is None or math.isinf(effort) else effort
+    descends = not prove and kernel is None and proof is None and lloyd.suits(X, k, descent_budget, run)
+    problem: KMeansProblem | KernelProblem
+    if descends:
+        problem = KMeansProblem(X, weights, k, tol, merge=False)
+    elif proof is None:
+        problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
     else:
-        problem = (
-            problem_of(X, weights, k, tol, run, kernel, strict=strict)
-            if proof is None
-            else ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
-        )
-        if init is not None:
-            problem.start_from(init, run)
-        problem.solve(run, effort, np.random.default_rng(rng), prove=prove)
+        problem = ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
+    if init is not None:
+        problem.explicit.start_from(init, run)
+    if descends:
+        problem.explicit.descend(run, descent_budget, generator, init)
+    else:
+        problem.solve(run, effort, generator, prove=prove)
     return result_of(problem, run, prove)
 
 
 def result_of(problem: KMeansProblem | KernelProblem, run: Run, prove: bool) -> KMeansResult:
-    (labels, model, _, loss, _), k = problem.best, problem.k
-    model = model if len(model) == k else model[np.minimum(np.arange(k), len(model) - 1)]
+    labels, model, loss = problem.best.labels, problem.best.model, problem.best.loss
+    if len(model) < problem.k:  # the last centre is repeated
+        model = model[np.minimum(np.arange(problem.k), len(model) - 1)]
     centers, coefficients = (None, model) if isinstance(problem, KernelProblem) else (model, None)
     return KMeansResult(
         **problem.ledger.outcome(run, prove=prove),

@@ -1,6 +1,5 @@
 """`kmeans_path`: loss against k, to help choose k."""
 
-import copy
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -9,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import checks, moments
-from .._core.names import named, names_of
+from .._core.inputs import checked_input
+from .._core.names import named
 from .._core.parallel import chunks
-from .._core.results import Result, public
+from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
-from .._solve.ledger import Ledger
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
 from ._kmeans import KMeansResult, result_of
 from ._problem import KMeansProblem
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 
 Problem = KMeansProblem | KernelProblem
 
+_DEFAULT_EFFORT = 15.0  # nominal seconds for the whole path; each start from the k before it costs a little more
+_RETRY = 1.5  # a search starts afresh, so it is run again only with so many times as much
 _SMALL = 3000  # one search of so few rows keeps few threads busy, so several run side by side
 _CHAIN = 8  # values of k that then follow each other on one thread
 
@@ -80,7 +81,8 @@ def kmeans_path(
     sample_weight, kernel, prove, tol, n_jobs, executor, rng, progress
         As in `kmeans`.
     time_limit, work_limit : float, optional
-        Seconds, on the clock or nominal, for the whole path. With neither, each k gets the budget of one `kmeans`.
+        Seconds, on the clock or nominal, for the whole path. By default it has 15 nominal seconds. What easy
+        values of k leave goes to the others.
 
     Returns
     -------
@@ -95,14 +97,11 @@ def kmeans_path(
     with Run(
         "kmeans_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
-        checks.same_index(X, sample_weight=sample_weight)
-        tol, kernel = checks.tolerance(tol), checks.kernel(kernel)
-        names = None if kernel == "precomputed" else names_of(X)
-        X = checks.rows(X, kernel, kernel_limit=MAX_ROWS)
-        if isinstance(ks, str) or not np.iterable(ks) or not (ks := [checks.cluster_count(k, X.shape[0]) for k in ks]):
-            raise ValueError("ks must list at least one number of clusters, as range(1, 11) does")
-        first = problem_of(X, checks.weights(sample_weight, X.shape[0]), min(ks), tol, run, kernel, strict=True)
-        rising = [_with_k(first, k) for k in sorted(set(ks))]
+        tol = checks.tolerance(tol)
+        X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
+        ks = _checked_ks(ks, X.shape[0])
+        first = problem_of(X, weights, min(ks), tol, run, kernel, strict=True)
+        rising = [first.with_k(k) for k in sorted(set(ks))]
         _solve(rising, run, np.random.default_rng(rng), prove)
         by_k = {problem.k: named(result_of(problem, run, prove), names) for problem in rising}
         fits = tuple(by_k[k] for k in ks)
@@ -121,28 +120,25 @@ def kmeans_path(
         )
 
 
+def _checked_ks(ks: Any, n: int) -> list[int]:
+    listed = [] if isinstance(ks, str) or not np.iterable(ks) else [checks.cluster_count(k, n) for k in ks]
+    if not listed:
+        raise ValueError("ks must list at least one number of clusters, as range(1, 11) does")
+    return listed
+
+
 def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: bool) -> None:
-    """The chains do not depend on the number of threads. A user's kernel need not be safe on threads."""
-    abreast = isinstance(rising[0], KMeansProblem) and rising[0].rows.size <= _SMALL
-    chains = chunks(len(rising), _CHAIN if abreast else len(rising))[::-1]  # the slowest first
-    lanes = min(run.threads, len(chains))
-    effort = None if run.work_limit is None else run.work_limit / len(rising)
-    seeds, finished = rng.integers(1 << 62, size=len(rising)), []
-
-    def follow(turn: int) -> None:
-        chain = chains[turn]
-        hints: dict[str, Any] = {}
-        own = run.part(1 / math.ceil((len(chains) - turn) / lanes), serial=lanes > 1, quiet=True)
-        for index in range(chain.start, chain.stop):
-            problem, generator = rising[index], np.random.default_rng(seeds[index])
-            _explicit(problem).hints = hints
-            if index > chain.start:
-                _start(_explicit(problem), _explicit(rising[index - 1]), own, generator)
-            problem.solve(own.part(1 / (chain.stop - index + 0.1)), effort, generator, prove=prove)
-            finished.append(index)
-            run.report(done=len(finished), total=len(rising))
-
-    run.map(follow, range(len(chains)))
+    """Pass over the values of k, and again over those that their share cut short while what is left buys more."""
+    budget = run.effort(_DEFAULT_EFFORT)
+    pending, last_share = rising, 0.0
+    while pending:
+        left = max(budget - sum(problem.work for problem in rising), 0.0)
+        share = min(left, run.remaining) / len(pending)
+        if last_share and (run.stopped or share <= _RETRY * last_share):
+            break
+        _one_pass(pending, left, run, rng, prove, finished=len(rising) - len(pending))
+        last_share = share or math.inf
+        pending = [problem for problem in pending if _was_cut_short(problem)]
     for fewer, more in itertools.pairwise(rising):
         if fewer.ledger.loss < more.ledger.loss:
             more.best = fewer.best
@@ -151,17 +147,40 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
         fewer.ledger.prove(more.ledger.bounds[0])
 
 
-def _with_k(problem: Any, k: int) -> Any:
-    """An unsolved problem on the same prepared rows."""
-    other = copy.copy(problem)
-    other.k, other.ledger = k, Ledger(f"{problem.ledger.name}, k={k}", problem.ledger.tol)
-    if isinstance(problem, KernelProblem):
-        other._explicit = _with_k(problem._explicit, k)
-    return other
+def _was_cut_short(problem: Problem) -> bool:
+    return not problem.ledger.done and problem.ledger.limit in (Status.WORK_LIMIT, Status.TIME_LIMIT)
 
 
-def _explicit(problem: Problem) -> Any:
-    return problem._explicit if isinstance(problem, KernelProblem) else problem
+def _one_pass(
+    rising: list[Problem], budget: float, run: Run, rng: np.random.Generator, prove: bool, *, finished: int
+) -> None:
+    """Each search gets an equal share of what its chain has left. `finished` others count as progress.
+
+    The chains do not depend on the number of threads. A user's kernel need not be safe on threads.
+    """
+    abreast = isinstance(rising[0], KMeansProblem) and rising[0].rows.size <= _SMALL
+    chains = chunks(len(rising), _CHAIN if abreast else len(rising))[::-1]  # the slowest first
+    lanes = min(run.threads, len(chains))
+    seeds = rng.integers(1 << 62, size=len(rising))
+    done = itertools.count(finished + 1)
+
+    def follow(turn: int) -> None:
+        chain = chains[turn]
+        hints: dict[str, Any] = {}
+        left = budget * (chain.stop - chain.start) / len(rising)
+        own = run.part(1 / math.ceil((len(chains) - turn) / lanes), serial=lanes > 1, quiet=True)
+        for index in range(chain.start, chain.stop):
+            problem, generator = rising[index], np.random.default_rng(seeds[index])
+            problem.explicit.hints = hints
+            if index > chain.start:
+                _start(problem.explicit, rising[index - 1].explicit, own, generator)
+            waiting = chain.stop - index
+            before = problem.work
+            problem.solve(own.part(1 / (waiting + 0.1)), left / waiting, generator, prove=prove)
+            left = max(left - (problem.work - before), 0.0)
+            run.report(done=next(done), total=finished + len(rising))
+
+    run.map(follow, range(len(chains)))
 
 
 def _start(problem: KMeansProblem, before: KMeansProblem, run: Run, rng: np.random.Generator) -> None:

@@ -1,11 +1,13 @@
 """k-means on a user's rows: turn them into the points of a search, and its labels and bound back into their terms.
 
-Every loss here is measured on the rows themselves, so no loss is zero unless it is exactly that.
+Every loss here is measured on the rows themselves, so no loss is zero unless it is exactly that. Unless a given
+clustering is being certified, it is the loss of the centres as they are returned, and each row has its nearest one.
 """
 
+import copy
 import math
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,7 +27,8 @@ from .exact import engine as exact
 from .heuristics.lloyd import Lloyd
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
-_EXACT_ENTRIES = 1 << 22
+_EXACT_ENTRIES = 1 << 22  # of sparse rows that are made dense for the exact engines
+_FIRST_LOOK, _GLANCE = 0.02, 3e-4  # their work before any search, if a proof is wanted and if not
 _FAR_APART = 1e-6  # a loss below this share of the variance is sought again with the gaps closed
 _UNRESOLVED = (64 * EPS) ** 2  # and below this share it is lost in the coordinates' rounding
 
@@ -48,7 +51,22 @@ class KMeansProblem:
     def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> None:
         self._started = time.monotonic()
         merge = merge and (X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X))
-        self.rows, self.k, self.ledger = Rows(X, weights, merge=merge), k, Ledger("k-means", tol)
+        self.rows = Rows(X, weights, merge=merge)
+        self.k = k
+        self.ledger = Ledger("k-means", tol)
+        self.work = 0.0  # that its searches have spent
+
+    @property
+    def explicit(self) -> "KMeansProblem":
+        """The problem on coordinates, which without a kernel is this one."""
+        return self
+
+    def with_k(self, k: int) -> Self:
+        """An unsolved problem on the same prepared rows."""
+        other = copy.copy(self)
+        other.k = k
+        other.ledger = Ledger(f"{self.ledger.name}, k={k}", self.ledger.tol)
+        return other
 
     def solve(
         self,
@@ -62,6 +80,7 @@ class KMeansProblem:
     ) -> None:
         """`given` labels, numbered by first appearance, are the ones to certify."""
         rows, ledger = self.rows, self.ledger
+        limit = self.work + _engines.budget_of(effort, run)
         if given is not None:
             self.given = self.best = self._measured(given, int(given.max()) + 1, run)
             ledger.target = self.given.loss
@@ -69,23 +88,26 @@ class KMeansProblem:
         if self.k >= rows.size:
             self._offer(np.arange(rows.size), run)
         elif exact.suits(rows.size, rows.X.shape[1]) and not ledger.done:
-            self._solve_exactly(run, min(math.inf if effort is None else effort, 0.02 if prove else 3e-4))
+            self._solve_exactly(run, min(limit - self.work, _FIRST_LOOK if prove else _GLANCE))
         widest, resolved = math.inf, False
         while not (ledger.done or resolved):
             # Each round after the first closes the gaps further, or else is the last.
             width = self._gap_width() if ledger.loss < math.inf else math.inf
-            last, widest = widest < math.inf and width > widest / 16, min(width, 1e300)
-            search = self._search(width, _UNRESOLVED if last else _FAR_APART, run, effort, rng, prove, delta)
+            last = widest < math.inf and width > widest / 16
+            widest = min(width, 1e300)
+            left = max(limit - self.work, 0.0)
+            search = self._search(width, _UNRESOLVED if last else _FAR_APART, run, left, rng, prove, delta)
             resolved = last or search.loss > search.floor or run.stop.interrupted
 
     def descend(self, run: Run, effort: float, rng: np.random.Generator, centers: Floats | None) -> None:
         """Lloyd's algorithm alone, on dense rows as they are."""
         rows = self.rows
         if run.timed:
-            run = run.part(
-                max(1 - rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4 / max(run.remaining, 1e-9), 0.0)
-            )
-        self._offer(Lloyd(rows.X, rows.weights, self.k, rng, run, effort).labels(centers)[rows.row_of], run)
+            finishing = rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4
+            run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.0))
+        descent = Lloyd(rows.X, rows.weights, self.k, rng, run, effort)
+        self._keep(self._about(*descent.fit(centers), run))
+        self.ledger.limit = descent.limit
 
     def start_from(self, centers: Floats, run: Run) -> None:
         self._offer(nearest_center(self.rows.X, centers, n_jobs=run.threads)[0][self.rows.row_of], run)
@@ -99,7 +121,8 @@ class KMeansProblem:
                 return
             points = points.toarray()
         tol = inner_tolerance(self.ledger.tol) if self.ledger.target is None else 0.0
-        labels, bound = exact.solve(points, self.rows.masses, self.k, tol, run, effort)
+        labels, bound, work = exact.solve(points, self.rows.masses, self.k, tol, run, effort)
+        self.work += work
         self._offer(labels, run)
         self.ledger.prove(bound._replace(value=self.rows.lower_bound(bound.value)))
 
@@ -140,7 +163,7 @@ class KMeansProblem:
             finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
             run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.5))
         start = self.best.labels[rows.row_of] if ledger.loss < math.inf else None
-        _engines.solve(search, run, effort, prove=prove, start=start, delta=delta)
+        self.work += _engines.solve(search, run, effort, prove=prove, start=start, delta=delta)
         self._offer(search.labels, run)
         for bound in search.bounds:
             ledger.prove(bound._replace(value=rows.lower_bound(moved.bound(span.lower_bound(bound.value)))))
@@ -153,17 +176,53 @@ class KMeansProblem:
         if not isinstance(rows.counted, slice):
             counted_labels, labels = labels, np.zeros(len(rows.weights), np.intp)
             labels[rows.counted] = counted_labels
-        if (found := self._measured(labels, used, run)).loss < self.ledger.loss:
+        found = self._measured(labels, used, run)
+        if found.loss < self.ledger.loss and self.ledger.target is None:
+            found = self._as_returned(found, run)
+        self._keep(found)
+
+    def _keep(self, found: Clustering) -> None:
+        if found.loss < self.ledger.loss:
             self.best = found
             self.ledger.record(found.loss)
 
-    def _measured(self, labels: Indices, k: int, run: Run) -> Clustering:
-        """Rows of weight zero get their nearest centre's label, in place."""
-        X, weights = self.rows.X, self.rows.weights
-        mass, centers, loss = moments.fit(X, weights, labels, k)
+    def _as_returned(self, found: Clustering, run: Run) -> Clustering:
+        """The same centres, as they are rounded, with each row at its nearest one. A tie keeps its label."""
+        X, centers = self.rows.X, found.model
+        nearest = nearest_center(X, centers, n_jobs=run.threads)[0]
+        moved = np.flatnonzero(nearest != found.labels)
+        if len(moved) and not checks.is_sparse(X):
+            own, other = (moments.distances(X[moved], centers, labels[moved]) for labels in (found.labels, nearest))
+            moved = moved[other < own]
+        if not len(moved):
+            return found._replace(loss=moments.cost(X, self.rows.weights, found.labels, centers))
+        labels = found.labels.copy()
+        labels[moved] = nearest[moved]
+        return self._about(centers, labels, run)
+
+    def _about(self, centers: Floats, nearest: Indices, run: Run) -> Clustering:
+        """The clustering with these centres, which need not be its means. Those that serve no weight are dropped."""
+        rows = self.rows
+        numbered, used = sums.renumbered(nearest[rows.counted], len(centers))
+        order = np.empty(used, np.intp)
+        order[numbered] = nearest[rows.counted]
+        centers = centers[order]
+        labels = np.zeros(len(nearest), np.intp)
+        labels[rows.counted] = numbered
+        self._label_weightless(labels, centers, run)
+        mass = np.bincount(labels, rows.weights, used).astype(np.float64, copy=False)
+        return Clustering(labels, centers, mass, moments.cost(rows.X, rows.weights, labels, centers), is_mean=False)
+
+    def _label_weightless(self, labels: Indices, centers: Floats, run: Run) -> None:
+        """Give rows of weight zero their nearest centre's label, in place."""
         if not isinstance(self.rows.counted, slice):
-            rest = np.flatnonzero(weights == 0)
-            labels[rest] = nearest_center(X[rest], centers, n_jobs=run.threads)[0]
+            rest = np.flatnonzero(self.rows.weights == 0)
+            labels[rest] = nearest_center(self.rows.X[rest], centers, n_jobs=run.threads)[0]
+
+    def _measured(self, labels: Indices, k: int, run: Run) -> Clustering:
+        """These labels about their exact means."""
+        mass, centers, loss = moments.fit(self.rows.X, self.rows.weights, labels, k)
+        self._label_weightless(labels, centers, run)
         return Clustering(labels, centers, mass, loss)
 
 

@@ -3,11 +3,13 @@
 An engine calls `offer` with any clustering that it finds, and `prove` with any bound that it proves.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._core import moments
+from .._core.rounding import EPS, relative_gap
 from .._core.types import Floats, Indices
 from .._solve.ledger import Ledger
 
@@ -21,9 +23,33 @@ class Search(Ledger):
         super().__init__("k-means search", tol, unit=unit)
         self.points = points  # (n, r), C-contiguous, centred, with entries of at most about 1; or CSR
         self.weights = weights  # (n,), positive, summing to 1
-        self.k, self.rng = k, rng
+        self.k = k
+        self.rng = rng
+        self.delta: float | None = None  # the chance with which a bound may be wrong, if any is allowed
+        self.trial_work = 0.0  # of one trial of local search on all the points, as the first fit found it
         self.hints: dict[str, Any] | None = None  # by engine, from and for searches of these points with another k
         self.labels: Indices = np.empty(0, np.intp)  # the best clustering so far
+
+    @property
+    def dense(self) -> bool:
+        return isinstance(self.points, np.ndarray)
+
+    @property
+    def few_columns(self) -> bool:
+        """Whether the points lie in so few dimensions that bounds from their Gram matrix are far from the best."""
+        return self.dense and self.points.shape[1] <= 3
+
+    @property
+    def proven_gap(self) -> float:
+        """The gap of the best clustering, which under `certify` need not be the given one."""
+        return relative_gap(self.loss, self.lower_bound)
+
+    def lag(self, bound: float) -> float:
+        """About how many times its work so far a relaxation with this bound needs in order to pass the best one.
+
+        It is hopeful: the gap is taken to fall with the square of the work.
+        """
+        return math.sqrt(relative_gap(self.loss, bound) / max(self.proven_gap, EPS))
 
     def offer(self, labels: Indices) -> bool:
         """Keep this clustering, with labels in range(k), if it is the best so far."""

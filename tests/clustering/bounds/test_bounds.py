@@ -6,28 +6,28 @@ import numpy as np
 import pytest
 from labelings import optimal_loss, optimal_loss_on_line
 from scipy import sparse
-from searches import StopsAfter, blobs, search_of, small_searches
+from searches import StopsAfter, blobs, bound_blocks, search_of, small_searches
 from small_instances import ROWS, WEIGHTS
 
 from exactfit._core.betting import BOLD, mean_at_least
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import blocks, neighbours, sampling, separation, spectral
+from exactfit.clustering.bounds import branching, neighbours, partition, sampling, separation, spectral
 from exactfit.clustering.bounds._loops import water_levels
 
 
 def split_in_two(search, run, effort):
-    search.prove(blocks.bound_blocks(search, run, 2, 20))
+    search.prove(bound_blocks(search, run, 2, 20))
 
 
-def one_step(engine, *arguments):
-    return lambda search, run, effort: engine(search, *arguments).step(run, effort)
+def one_step(engine):
+    return lambda search, run, effort: engine(search).step(run, effort)
 
 
 ENGINES = {
     "spectral": one_step(spectral.Spectral),
     "separation": one_step(separation.Separation),
     "neighbours": one_step(neighbours.Neighbours),
-    "semidefinite": one_step(blocks.SemidefiniteBlocks, 1.0),
+    "semidefinite": one_step(branching.BranchAndCut),
     "blocks": split_in_two,
 }
 
@@ -134,13 +134,13 @@ def test_blocks_share_out_each_weight_exactly(form, count, rng):
     X = np.vstack([rng.normal(size=(1500, 200)), rng.normal(size=(3, 200)) * 90]) * (rng.random((1503, 200)) < 0.1)
     search = search_of(form(X), 4, rng.random(1503))
     with Run(n_jobs=1) as run:
-        deal = blocks.Deal(search, count, run)
+        shared = partition.balanced(search, count, run)
     bounded = rng.random(count) < 0.5
-    total = deal.weights_outside(bounded)
+    total = shared.weights_outside(bounded)
     for index in np.flatnonzero(bounded):
-        np.add.at(total, *deal.members(index))
+        np.add.at(total, *shared.members(index))
     np.testing.assert_allclose(total, search.weights, 1e-14)
-    assert deal.costs().sum() == pytest.approx(search.loss)
+    assert shared.costs().sum() == pytest.approx(search.loss)
 
 
 def test_balanced_blocks_want_the_same_centres(rng):
@@ -148,7 +148,7 @@ def test_balanced_blocks_want_the_same_centres(rng):
 
     def loss_from_splitting(tries):
         with Run(n_jobs=1) as run:
-            dealt = map(blocks.Deal(search, 40, run, tries).block, range(40))
+            dealt = map(partition.balanced(search, 40, run, tries).block, range(40))
         clusters = (block.points[block.labels == c] for block in dealt for c in range(4))
         return search.loss - sum(rows.var(axis=0).sum() * len(rows) for rows in clusters) / 4000
 
@@ -166,7 +166,8 @@ def test_the_confidence_bound_fails_no_more_often_than_delta(share_of_ones, rng)
 
 def test_sampled_blocks_stay_below_the_optimum(rng):
     search = search_of(blobs(rng, 30_000, 24, 3, 4), 3, tol=0.01)
+    search.delta = 0.01
     with Run(n_jobs=1) as run:
-        sampling.SampledBlocks(blocks.SemidefiniteBlocks(search, 1.0), 0.01, 1.0).step(run, 1.0)
+        sampling.SampledBlocks(search).step(run, 1.0)
     assert search.bound.delta == 0.01
     assert 0.001 < search.gap < 0.03

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from labelings import optimal_loss
 from scipy import sparse
-from searches import StopsAfter, blobs, search_of, small_searches
+from searches import StopsAfter, blobs, bound_blocks, search_of, small_searches
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import _cuts, _sweeps, blocks, branching, semidefinite, spectral
+from exactfit.clustering.bounds import _cuts, _sweeps, blocks, branching, partition, semidefinite, spectral
 from exactfit.clustering.bounds.semidefinite import Block, Dual, Relaxation
 
 
@@ -145,7 +145,7 @@ def test_the_evidence_gives_the_bound(count, rng):
     with Run(n_jobs=1) as run:
         if count == 1:
             branching.BranchAndCut(search).step(run, 0.05)
-        bound = search.bound if count == 1 else blocks.bound_blocks(search, run, count, 40)
+        bound = search.bound if count == 1 else bound_blocks(search, run, count, 40)
     value, used = 0.0, np.zeros(150)
     for rows, weights, multipliers, cuts, amounts in bound.evidence:
         assert len(cuts)
@@ -166,22 +166,24 @@ def test_the_evidence_gives_the_bound(count, rng):
 
 
 def test_the_bound_rises_with_a_budget_too_small_for_every_block(rng):
-    X, gaps = blobs(rng, 6000, 20, 4, 0.8), []
-    for share in (0.2, 0.6, 2.0):
-        search = search_of(X, 4)
-        budget = share * blocks.deal_effort(search, 30, 10)
+    search, gaps = search_of(blobs(rng, 6000, 20, 4, 0.8), 4), []
+    engine, whole = blocks.SemidefiniteBlocks(search), blocks.splits_of(search)[0].work
+    spent = 0.0
+    for _ in range(4):
         with Run(n_jobs=1) as run:
-            blocks.SemidefiniteBlocks(search, budget).step(run, budget / 2)
+            spent += engine.step(run, 0.3 * whole)
         gaps.append(search.gap)
-    assert 1 > gaps[0] > gaps[1] > gaps[2] > 0
+    assert 1 > gaps[0] > gaps[1] > gaps[2] > gaps[3] > 0
+    assert gaps[3] < 0.15
+    assert spent < 1.3 * whole  # each step went on from the one before
 
 
 def test_balanced_blocks_share_the_covariance(rng):
     search = search_of(rng.normal(size=(4000, 5)), 2)
     with Run(n_jobs=1) as run:
-        deals = [blocks.Deal(search, 20, run, tries) for tries in (6, 40)]
+        partitions = [partition.balanced(search, 20, run, tries) for tries in (6, 40)]
     spreads = [
-        np.std([np.cov(search.points[deal.members(index)[0]].T) for index in range(20)], axis=0).mean()
-        for deal in deals
+        np.std([np.cov(search.points[each.members(index)[0]].T) for index in range(20)], axis=0).mean()
+        for each in partitions
     ]
     assert spreads[1] < spreads[0] / 3

@@ -210,7 +210,10 @@ def test_out_of_time_with_large_samples(rng, monkeypatch, form):
     given, kernel = (grams_of(samples), "precomputed") if form == "gram" else (map(form, samples), None)
     fit = ef.kmeans_batch(given, 3, kernel=kernel, time_limit=0)
     assert (fit.status == "time_limit").all()
-    np.testing.assert_allclose(fit.loss, losses_of(samples, fit.labels))
+    centers = fit.coefficients @ samples if form == "gram" else fit.centers
+    distances = ((samples[:, :, None] - centers[:, None]) ** 2).sum(axis=3)
+    np.testing.assert_array_equal(fit.labels, distances.argmin(axis=2))
+    np.testing.assert_allclose(fit.loss, distances.min(axis=2).mean(axis=1))
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from labelings import losses_of, optimal_loss_on_line, optimal_losses
-from small_instances import ROWS, WEIGHTS, solve
+from small_instances import ROWS, WEIGHTS, rounding_cost, solve
 
 import exactfit as ef
 
@@ -17,12 +17,16 @@ def test_the_quadratic_oracle_agrees_with_enumeration(rng):
 @pytest.mark.parametrize("weighting", WEIGHTS)
 def test_against_the_quadratic_programme(rng, rows, weighting):
     samples, weights = ROWS[rows](rng, (1, 200, 1)), WEIGHTS[weighting](rng, (1, 200))
+    rounding = rounding_cost(samples)[0]
     for k in (2, 3, 7, 40, 150):
         fits, optimum = solve(samples, k, weights), optimal_loss_on_line(samples, k, weights)
         assert fits.lower_bound[0] <= optimum * (1 + 1e-13)
-        assert fits.loss[0] == pytest.approx(losses_of(samples, fits.labels, weights)[0], rel=1e-9, abs=0)
-        assert fits.loss[0] <= optimum * (1 + 1e-9) + 1e-14 * np.sqrt(optimum) * samples.std() + 1e-27 * samples.var()
-        assert fits.gap[0] < 1e-6 or optimum < 1e-15 * samples.var()
+        assert fits.loss[0] == pytest.approx(losses_of(samples, fits.labels, weights)[0], rel=1e-9, abs=rounding)
+        assert (
+            fits.loss[0] - rounding
+            <= optimum * (1 + 1e-9) + 1e-14 * np.sqrt(optimum) * samples.std() + 1e-27 * samples.var()
+        )
+        assert fits.lower_bound[0] > (1 - 1e-6) * optimum or optimum < 1e-15 * samples.var()
 
 
 def test_evenly_spaced_points_tie_at_every_penalty():
@@ -75,5 +79,5 @@ def test_out_of_time(rng):
     samples = rng.normal(size=(1, 50_000, 1))
     fit = ef.kmeans_batch(samples, 5, time_limit=0)
     assert fit.status[0] == "time_limit"
-    assert fit.loss == pytest.approx(losses_of(samples, fit.labels))
+    assert fit.loss[0] == pytest.approx(((samples[0] - fit.centers[0].T) ** 2).min(axis=1).mean())
     assert fit.lower_bound[0] <= ef.kmeans_batch(samples, 5).loss[0] <= fit.loss[0]

@@ -59,6 +59,6 @@ def test_init_is_never_lost(options, rng):
 def test_product_quantisation(rng):
     parts = rng.standard_normal((3, 4000, 4)).astype(np.float32)
     fits = ef.kmeans_batch(parts, 64, prove=False, work_limit=0.02)
-    assert (fits.status == "unproven").all()
+    assert (fits.status == "work_limit").all()
     for part, centers in zip(parts, fits.centers, strict=True):
         assert cost(part, centers) < 1.01 * cost(part, KMeans(64, random_state=0).fit(part).cluster_centers_)

@@ -4,6 +4,7 @@ Each branch is the semidefinite bound with that choice as further cuts. Every cl
 of the leaves' bounds is a bound. The weakest leaf is always the one worked on.
 """
 
+import functools
 import heapq
 import itertools
 import math
@@ -14,12 +15,14 @@ from numpy.typing import NDArray
 from exactfit._core.run import Run
 from exactfit._core.types import Indices
 from exactfit._solve import rates
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .. import heuristics
 from .._search import Search
+from . import semidefinite
 from ._cuts import APART, TOGETHER
+from ._gram import product_effort
 from .semidefinite import Block, Evidence, Relaxation
 
 _STALL = 0.25  # a leaf is split once doubling its steps closes less than this share of its gap
@@ -28,39 +31,67 @@ _MAX_OPEN_BYTES = 1 << 28
 
 
 class BranchAndCut(Engine):
-    """For at most `semidefinite.MAX_ROWS` points. It does not branch if the search keeps evidence."""
+    """It does not branch if the search keeps evidence."""
+
+    name = "branch and cut"
+    search: Search
 
     def __init__(self, search: Search) -> None:
-        self.search, self._serial = search, itertools.count()
+        super().__init__(search)
+        self._serial = itertools.count()
         self._open: list[tuple[float, int, Relaxation]] = []
         self._closed = math.inf  # the least bound of a leaf that is no longer worked on
+        self._spent = 0.0
         self.leaves = 0
 
-    def step(self, run: Run, effort: float) -> bool:
-        search = self.search
-        if run.stopped:
-            return True
-        run.hold_blas()
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return not search.few_columns and len(search.weights) <= semidefinite.MAX_ROWS
+
+    @functools.cached_property
+    def _gram_work(self) -> float:
+        return len(self.search.weights) ** 2 * product_effort(self.search.points)
+
+    def forecast(self) -> float:
+        search, n = self.search, len(self.search.weights)
         if not self.leaves:
-            block = Block(
-                search.points, search.weights, search.labels, search.k, search.tol, 0, int(search.rng.integers(1 << 32))
-            )
-            if (root := Relaxation.of(block, run, keep=search.keeps_evidence)) is None:
-                return False
-            self.leaves = 1
-            self._push(root)
-        while self._improvable and effort > 0 and not (run.stopped or search.done):
+            return self._gram_work + semidefinite.nominal_effort(n, search.k, semidefinite.LEAST_STEPS)
+        if not self._improvable:
+            return math.inf
+        # Each step ends with a decomposition, which should be a small part of it.
+        return max(3 * semidefinite.check_effort(n), self._spent * (search.lag(self._open[0][0]) - 1))
+
+    def step(self, run: Run, work: float) -> float:
+        search, n = self.search, len(self.search.weights)
+        if run.stopped:
+            return 0.0
+        run.hold_blas()
+        spent = 0.0 if self.leaves else self._plant_root(run)
+        usable = work - semidefinite.check_effort(n)
+        while self._improvable and not (run.stopped or search.done):
             leaf = heapq.heappop(self._open)[2]
             may_split = not search.keeps_evidence and (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
             stall = _STALL if may_split else _LAST_STALL
             if not leaf.stalled(search.needed, stall):
-                effort -= leaf.advance(run, effort, search.needed, stall=stall)
+                spent += leaf.advance(run, usable - spent, search.needed, stall=stall)
                 self._push(leaf)
             else:
                 self._leave(leaf, may_split, run)
-                effort -= rates.SPLIT_LEAF(len(search.weights) ** 2)
+                spent += rates.SPLIT_LEAF(n**2)
             self._report(leaf, run)
-        return self._improvable
+            if spent >= usable:
+                break
+        self._spent += spent
+        return spent
+
+    def _plant_root(self, run: Run) -> float:
+        search = self.search
+        seed = int(search.rng.integers(1 << 32))
+        block = Block(search.points, search.weights, search.labels, search.k, search.tol, 0, seed)
+        self.leaves = 1
+        if (root := Relaxation.of(block, run, keep=search.keeps_evidence)) is not None:
+            self._push(root)
+        return self._gram_work + semidefinite.setup_effort(len(search.weights), search.k)
 
     @property
     def _improvable(self) -> bool:

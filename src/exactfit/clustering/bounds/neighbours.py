@@ -10,6 +10,7 @@ fills them. The bound is concave in v. It is applied to random blocks as large a
 add up to at most the whole's.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -20,8 +21,8 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .._search import Search
 from ._gram import product_effort, products
@@ -29,33 +30,73 @@ from ._loops import water_levels
 
 _ENOUGH_PER_CLUSTER = 200  # larger blocks would add at most half a per cent
 _MIN_ROWS, _MAX_ROWS = 256, 1 << 15
-_PILOT_ROWS = 96
+_MANY_CLUSTERS = 100  # in a few columns the bound is weak, and serves only where any better one is slow to come
+_PILOT_ROWS = 96  # enough to tell the bound to a few per cent
+_BISECTIONS = 10  # of the range of v, whose logarithm they fix to about 1%
 _CHUNK_ENTRIES = 1 << 21
 
 
 class Neighbours(Engine):
     """Pilot rows set v, and show whether the rest are worth the work."""
 
-    def __init__(self, search: Search) -> None:
-        self.search, self._size = search, 0  # of the last blocks
+    name = "neighbours"
+    search: Search
 
-    def step(self, run: Run, effort: float) -> bool:
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._largest = min(max(_ENOUGH_PER_CLUSTER * search.k, _MIN_ROWS), _MAX_ROWS, len(search.weights))
+        self._count: float = math.inf  # of the last blocks
+        self._reach = math.inf  # the share of the loss that the largest blocks should prove, once a pilot has shown it
+
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return not search.few_columns or search.k >= _MANY_CLUSTERS
+
+    @functools.cached_property
+    def _pair_work(self) -> float:
+        return product_effort(self.search.points) + rates.NEIGHBOUR_PAIR(1 / self.search.k)
+
+    def _pilot_work(self, size: int) -> float:
+        search = self.search
+        pairs = _PILOT_ROWS * size * (self._pair_work + _BISECTIONS * rates.NEIGHBOUR_PAIR(1 / self.search.k))
+        return pairs + rates.MEANS(len(search.weights), search.points.size, search.k * search.points.shape[1])
+
+    def _work(self, count: int) -> float:
+        n = len(self.search.weights)
+        return n * (n // count) * self._pair_work + self._pilot_work(n // count)
+
+    def _next_count(self) -> int:
+        """The most blocks that are worth trying."""
+        n = len(self.search.weights)
+        size = max(2 * self.search.k, _MIN_ROWS, 1.5 * n / self._count)
+        return max(int(n / size), math.ceil(n / self._largest))
+
+    def forecast(self) -> float:
+        search = self.search
+        if self._reach == math.inf:
+            return self._pilot_work(self._largest) + self._work(self._next_count())
+        if self._reach * search.loss < search.lower_bound or self._next_count() >= self._count:
+            return math.inf
+        return self._work(self._next_count())
+
+    def step(self, run: Run, work: float) -> float:
         search = self.search
         n, k = len(search.weights), search.k
-        largest = min(max(_ENOUGH_PER_CLUSTER * k, _MIN_ROWS), _MAX_ROWS, n)
-        entries = min(effort, 0.6 * run.remaining * run.threads) / (
-            product_effort(search.points) + rates.NEIGHBOUR_PAIR()
-        )
-        count = math.ceil(n / max(min(entries / n, largest), 1))
-        size, more = n // count, count > math.ceil(n / largest)
-        if size < min(max(2 * k, _MIN_ROWS, 1.3 * self._size), largest) and more:
-            return True
-        self._size = size
         run.hold_blas()
         order = search.rng.permutation(n)
+        spent = 0.0
+        if self._reach == math.inf:
+            self._reach = _pilot(search, order[: self._largest])[1]
+            spent += self._pilot_work(self._largest)
+            if self._reach * search.loss < search.lower_bound:
+                return spent
+        affordable = math.ceil(n * n * self._pair_work / max(work - spent, EPS))
+        count = min(max(affordable, math.ceil(n / self._largest)), self._next_count())
+        self._count = count
+        size = n // count
         volume, share = _pilot(search, order[:size])
         if share * search.loss < search.lower_bound:
-            return more and _pilot(search, order[:largest])[1] * search.loss > search.lower_bound
+            return spent + self._pilot_work(size)
 
         def block_bound(rows: Indices, inner: Run) -> float:
             weights = search.weights[rows]
@@ -64,8 +105,8 @@ class Neighbours(Engine):
         blocks = Blocks(order, count)
         large = size * size > 8 * _CHUNK_ENTRIES  # then the threads share each block
         bounds = [block_bound(rows, run) for rows in blocks] if large else bound_each(block_bound, blocks, count, run)
-        search.prove(Bound(total(bounds), "neighbours"))
-        return more
+        search.prove(Bound(total(bounds), self.name))
+        return spent + self._work(count)
 
 
 def bound(points: Any, weights: Floats, k: int, volume: float, run: Run) -> float:
@@ -93,7 +134,7 @@ def _pilot(search: Search, block: Indices) -> tuple[float, float]:
     pilot, halves = products(points[:_PILOT_ROWS], points), moments.squared_norms(points) / 2
     shares = weights[: len(pilot)] / weights[: len(pilot)].sum()
     low, high = 1e-4 * search.loss / search.k, 1e2 * search.loss / search.k
-    for _ in range(10):
+    for _ in range(_BISECTIONS):
         volume = math.sqrt(low) * math.sqrt(high)
         levels, masses = water_levels(pilot, halves, weights, volume)
         low, high = (volume, high) if shares @ (1 / masses) > search.k else (low, volume)

@@ -4,91 +4,121 @@ Each block's optimum lies between a cheap lower bound f_b and its cost c_b under
 independently, with chances in proportion to c_b - f_b. The ratio y = (optimum - f_b) / (c_b - f_b) of a drawn block
 then has mean mu = (sum of the optima - sum of f_b) / (sum of c_b - f_b). `_core.betting` bounds mu from
 below, after any number of draws and with lower bounds in place of the optima, so unfinished blocks are safe. Each new
-deal spends its own part of delta.
+partition spends its own part of delta.
 """
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from exactfit._core.betting import BOLD, mean_at_least
-from exactfit._core.rounding import relative_gap
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve import rates
 from exactfit._solve.blocks import bound_each, total
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .._search import Search
 from . import blocks, semidefinite, spectral
+from ._gram import product_effort
+from .partition import Partition, balanced, partition_work
 
-_BATCH = 16
+_BATCH = 16  # draws between updates of the bound, at first; fewer prove next to nothing
+_TRIES = 3  # swaps for each point: most blocks are never drawn, so balancing them is mostly wasted
 _SPLITTING_LOSS = 0.5  # blocks with s rows a cluster typically lose this share, over s
 
 
+class _Design(NamedTuple):
+    """One way to sample."""
+
+    gap: float  # that splitting and sampling should leave
+    blocks: int
+    draws: int
+    with_floors: bool
+    work: float
+
+
 class SampledBlocks(Engine):
-    """Samples the blocks, or hands over to `every_block` if that costs little more."""
+    """It has nothing to add once a step could bound every block."""
 
-    def __init__(self, every_block: blocks.SemidefiniteBlocks, delta: float, budget: float) -> None:
-        self.search, self.delta, self._every_block = every_block.search, delta, every_block
-        least = min(blocks.least_effort(self.search), 2.0)
-        self.patience = 4 * least if least < budget / 2 else 0.0
-        self._deals, self._last_loss = 0, math.inf
+    name = "semidefinite on sampled blocks"
+    search: Search
 
-    def step(self, run: Run, effort: float) -> bool:
-        search, counts = self.search, blocks.block_counts(self.search)
-        if not counts or blocks.least_effort(search) <= effort:
-            improvable = self._every_block.step(run, effort)
-            self.midway, self.overdraft = self._every_block.midway, self._every_block.overdraft
-            return improvable
-        self.needs = blocks.least_effort(search)
-        effort = min(effort, 0.6 * run.remaining * run.threads)
-        chance = self.delta / ((self._deals + 1) * (self._deals + 2))
-        plans = (self._plan(search, count, effort, math.log(2 / chance)) for count in counts)
-        loss, count, draws, with_floors = min(plans)
-        if loss < 0.85 * self._last_loss and loss < 4 * relative_gap(search.loss, search.lower_bound):
-            self._deals, self._last_loss = self._deals + 1, loss
-            deal = blocks.Deal(search, count, run.part(0.3), tries=3)
-            floors = np.zeros(count)
-            if with_floors:
-                floors = bound_each(functools.partial(_floor, deal), range(count), count, run.part(0.4))
-            self._sample(deal, floors, draws, chance, run)
-        return True
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._partitions = 0
+        self._last_gap = math.inf
+        self._last_work = 0.0
 
-    @staticmethod
-    def _plan(search: Search, count: int, effort: float, evidence: float) -> tuple[float, int, int, bool]:
-        """What splitting and sampling would lose with this many blocks; their number; the draws; whether floors pay.
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.delta is not None and bool(blocks.block_counts(search))
 
-        Even if no block has a gap, N draws leave about evidence / N of the room above the floors.
-        """
+    @functools.cached_property
+    def _cheapest(self) -> blocks.Split:
+        return blocks.splits_of(self.search)[0]
+
+    def forecast(self) -> float:
+        drawing = max(2 * _BATCH * self._cheapest.block_work, 2 * self._last_work)
+        return partition_work(self.search, _TRIES) + drawing if drawing < self._cheapest.work else math.inf
+
+    def step(self, run: Run, work: float) -> float:
+        search = self.search
+        assert search.delta is not None
+        partitioning = partition_work(search, _TRIES)
+        self._last_work = work - partitioning
+        chance = search.delta / ((self._partitions + 1) * (self._partitions + 2))  # these add up to delta
+        pair_work = product_effort(search.points)
+        design = min(
+            self._design(count, work - partitioning, chance, pair_work) for count in blocks.block_counts(search)
+        )
+        if design.gap >= 0.85 * self._last_gap or design.gap >= 4 * search.proven_gap:  # the model is rough
+            return 0.0
+        self._partitions += 1
+        self._last_gap = design.gap
+        partition = balanced(search, design.blocks, run, _TRIES)
+        floors = np.zeros(design.blocks)
+        if design.with_floors:
+            floors = bound_each(functools.partial(_floor, partition), range(design.blocks), design.blocks, run)
+        self._sample(partition, floors, design.draws, chance, run)
+        return partitioning + design.work
+
+    def _design(self, count: int, work: float, chance: float, pair_work: float) -> _Design:
+        """Even if no block has a gap, N draws leave about log(2 / chance) / N of the room above the floors."""
+        search = self.search
         n, r = search.points.shape
         size = n // count
-        floor_effort = count * rates.SPECTRAL_BLOCK(r * r * (size + 4 * r))
-        with_floors = isinstance(search.points, np.ndarray) and search.k < r < size and floor_effort < effort / 2
-        draws = max(int((effort - with_floors * floor_effort) / blocks.block_effort(search, size)), 1)
+        floor_work = count * rates.SPECTRAL_BLOCK(r * r * (size + 4 * r))
+        with_floors = search.dense and search.k < r < size and floor_work < work / 2
+        block_work = blocks.block_effort(search, size, pair_work=pair_work)
+        draws = max(int((work - with_floors * floor_work) / block_work), 1)
         room = min(2 * search.k / r + 0.05, 1.0) if with_floors else 1.0
-        return _SPLITTING_LOSS * search.k / size + room * evidence / draws, count, draws, with_floors
+        gap = _SPLITTING_LOSS * search.k / size + room * math.log(2 / chance) / draws
+        return _Design(gap, count, draws, with_floors, with_floors * floor_work + draws * block_work)
 
-    def _sample(self, deal: blocks.Deal, floors: Floats, draws: int, chance: float, run: Run) -> None:
-        search = deal.search
-        rooms = np.maximum(deal.costs() - floors, 0)
+    def _sample(self, partition: Partition, floors: Floats, draws: int, chance: float, run: Run) -> None:
+        search = partition.search
+        rooms = np.maximum(partition.costs() - floors, 0)
         search.prove(Bound(total(floors), spectral.METHOD))
-        drawn = search.rng.choice(deal.count, draws, p=rooms / rooms.sum()) if rooms.any() else np.empty(0, np.intp)
+        drawn = (
+            search.rng.choice(partition.count, draws, p=rooms / rooms.sum()) if rooms.any() else np.empty(0, np.intp)
+        )
         ratios = np.empty(0)
         while len(ratios) < len(drawn) and not (run.stopped or search.done):
             batch = drawn[len(ratios) :][: max(_BATCH, len(ratios) // 4)]
-            bounds = np.array(run.spread(semidefinite.bound, map(deal.block, batch)))
+            bounds = np.array(run.spread(semidefinite.bound, map(partition.block, batch)))
             ratios = np.append(ratios, np.maximum(bounds - floors[batch], 0) / rooms[batch])
             mean = mean_at_least(ratios, chance, gamblers=BOLD)  # balanced blocks vary little
             value = float(floors.sum() + mean * rooms.sum()) * (1 - 1e-9)
-            search.prove(Bound(value, "semidefinite on sampled blocks", self.delta))
+            search.prove(Bound(value, self.name, search.delta or 0.0))
             run.report(search.gap, done=len(ratios), total=draws, note="sampled blocks")
 
 
-def _floor(deal: blocks.Deal, index: int, run: Run) -> float:
+def _floor(partition: Partition, index: int, run: Run) -> float:
     if run.stopped:
         return 0.0
-    rows, weights = deal.members(index)
-    return spectral.bound(deal.search.points[rows], weights, deal.search.k, run, math.inf)
+    rows, weights = partition.members(index)
+    return spectral.bound(partition.search.points[rows], weights, partition.search.k, run, math.inf)

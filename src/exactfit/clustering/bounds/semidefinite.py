@@ -18,7 +18,6 @@ Z_ij / sqrt(w_i w_j) for the block's weights w, its <A_c, Z> is z_ij + z_ih - z_
 
 import copy
 import math
-import time
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,10 +33,10 @@ from ._gram import eigenvalue_bounds
 from .spectral import centred_gram, project_off
 
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
-_FIRST_CHECK = 10
+LEAST_STEPS = 10  # before the first decomposition
 _FIRST_CUTS = 10  # steps before the first round of cuts
 _ROUND = 10  # steps from one round of cuts to the next; half as many in the first few rounds
-_LEAST_STEPS = 160  # before a bound can be called stalled
+_STEPS_TO_STALL = 160  # before a bound can be called stalled
 _USUAL_CUTS = 60  # for each point
 _CHECKING = 0.1  # the share of a long run that goes on decompositions
 _SINGLE_GAP = 3e-5  # single precision reaches this gap
@@ -51,7 +50,6 @@ class Block(NamedTuple):
     tol: float  # stop within this share of the clustering's cost
     steps: int  # the effort allowed is that of so many usual steps
     seed: int
-    seconds: float = math.inf  # its part of a time limit; if finite, it takes the place of that effort
 
 
 class Dual(NamedTuple):
@@ -73,13 +71,19 @@ def nominal_effort(size: int, k: int, steps: int) -> float:
     cuts = min(steps / 2, _USUAL_CUTS) * size
     cutting = step_effort(size, min(6 * k + size / 25, size / 2), cuts) + separation_effort(size, cuts) / _ROUND
     return (
-        _FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2))
+        setup_effort(size, k)
+        + _FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2))
         + (steps - _FIRST_CUTS) * cutting
-        + (2 + math.log2(steps / _FIRST_CHECK)) * _check_effort(size)
+        + (2 + math.log2(steps / LEAST_STEPS)) * check_effort(size)
     )
 
 
-def _check_effort(size: int) -> float:
+def setup_effort(size: int, k: int) -> float:
+    """The seconds from a Gram matrix to the first step."""
+    return rates.ADMM_SETUP(size**2, size**2 * (k + 12), size * (k + 12) ** 2)
+
+
+def check_effort(size: int) -> float:
     return rates.DUAL_CHECK(size**2, size**3)
 
 
@@ -90,12 +94,11 @@ def bound(block: Block, run: Run) -> float:
 
 def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | None]:
     """The same, with the multipliers that give it unless it is zero."""
-    deadline = time.monotonic() + block.seconds
     if run.stopped or (relaxation := Relaxation.of(block, run, keep=keep)) is None:
         return 0.0, None
     size = len(block.weights)
-    effort = nominal_effort(size, block.k, block.steps) - 2 * _check_effort(size) if deadline == math.inf else math.inf
-    relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost, deadline=deadline)
+    effort = nominal_effort(size, block.k, block.steps) - setup_effort(size, block.k) - 2 * check_effort(size)
+    relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost)
     return relaxation.bound, relaxation.dual
 
 
@@ -109,7 +112,6 @@ class Relaxation:
         self.bound, self.steps = 0.0, 0
         self.dual: Dual | None = None
         self._history = [(0, 0.0)]  # the steps taken and the bound, at each check
-        self._reserve = rates.DUAL_CHECK_AT_WORST(len(gram) ** 3)  # seconds on the clock for one check
 
     @classmethod
     def of(cls, block: Block, run: Run, *, keep: bool = False) -> Self | None:
@@ -131,24 +133,20 @@ class Relaxation:
     def stalled(self, needed: float, share: float) -> bool:
         """Whether the latter half of the steps closed less than this share of what the bound then lacked."""
         earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
-        return self.steps >= _LEAST_STEPS and self.bound - earlier < share * (needed - earlier)
+        return self.steps >= _STEPS_TO_STALL and self.bound - earlier < share * (needed - earlier)
 
-    def advance(
-        self, run: Run, effort: float, needed: float, *, stall: float = 0.02, deadline: float = math.inf
-    ) -> float:
-        """Step until the bound is `needed` or stalls, or the effort or time is spent. Returns the effort spent."""
-        admm, start, checked = self.admm, self.admm.spent, self.admm.spent
+    def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02) -> float:
+        """Step until the bound is `needed` or stalls, the effort is spent or the run stops; return the effort spent."""
+        admm = self.admm
+        start = checked = admm.spent
         while not run.stopped:
-            started = time.monotonic()
             if self.steps >= _FIRST_CUTS and self.steps % (_ROUND if self.steps > 5 * _ROUND else _ROUND // 2) == 0:
                 admm.separate()
             admm.step()
             self.steps += 1
-            now = time.monotonic()
-            late = run.remaining < 2 * (self._reserve + now - started) or now + self._reserve > deadline
-            last = late or (admm.spent - start >= effort and self.steps >= _FIRST_CHECK)
-            overdue = _CHECKING * (admm.spent - checked) > _check_effort(len(self._gram))
-            due = self.steps >= max(2 * self._history[-1][0], 2 * _FIRST_CHECK) or overdue
+            last = admm.spent - start >= effort and self.steps >= LEAST_STEPS
+            overdue = _CHECKING * (admm.spent - checked) > check_effort(len(self._gram))
+            due = self.steps >= max(2 * self._history[-1][0], 2 * LEAST_STEPS) or overdue
             if last or (due and self.steps % _ROUND == 0):
                 self._check(needed)
                 checked = admm.spent
@@ -157,7 +155,7 @@ class Relaxation:
         return admm.spent - start
 
     def _check(self, needed: float) -> None:
-        admm, started = self.admm, time.monotonic()
+        admm = self.admm
         dual = Dual(*admm.multipliers())
         value = certified(self._gram, dual, self._block.weights, self._block.k, self._rounding)
         if value > self.bound:
@@ -165,8 +163,7 @@ class Relaxation:
         if admm.dtype == np.float32 and (1 - _SINGLE_GAP) * self.cost < self.bound < needed:
             admm.set_precision(np.float64)
         self._history.append((self.steps, self.bound))
-        admm.spent += _check_effort(len(self._gram))
-        self._reserve = time.monotonic() - started
+        admm.spent += check_effort(len(self._gram))
 
 
 def certified(gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float) -> float:

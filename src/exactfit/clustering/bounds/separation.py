@@ -34,16 +34,16 @@ from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .._search import Search
 from . import spectral
 from ._gram import eigenvalue_bounds
 
-_ROUNDS = 10
+_ROUNDS = 10  # of setting points aside; clusters that need more are not clear
 _LARGEST_COUPLING = 400  # past this many rows in K, Schur's test stands in for its eigenvalues
-_LARGEST_MATRIX = 1500
+_LARGEST_MATRIX = 1500  # its decomposition cannot be interrupted
 _CHUNK_ENTRIES = 1 << 17
 _HEADROOM = 1.2  # dropping points moves the means, so drop a few more than the present ones ask for
 _MEAN_ERROR = 1e-8  # how far a computed mean may be from the true one, relative to the nearest other mean
@@ -53,55 +53,81 @@ _SLACK = 32 * _MEAN_ERROR  # covers what that, and rounding, can do to a separat
 class Separation(Engine):
     """Runs once for each clustering, unless it is cut short."""
 
+    name = "separation"
+    search: Search
+
     def __init__(self, search: Search) -> None:
-        self.search, self._tried_loss = search, math.inf
+        super().__init__(search)
+        self._tried_loss = math.inf
+        self._rounds = 1  # that the next step must have room for
 
-    def step(self, run: Run, effort: float) -> bool:
-        if self.search.loss < (1 - 1e-9) * self._tried_loss:
-            _prove(self.search, run, effort)
-            self._tried_loss = self._tried_loss if run.stopped else self.search.loss
-        return True
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.dense and search.k <= _LARGEST_MATRIX and search.points.shape[1] * EPS <= _MEAN_ERROR
+
+    def forecast(self) -> float:
+        if not self.search.loss < (1 - 1e-9) * self._tried_loss:
+            return math.inf
+        return self._rounds * _round_work(self.search)
+
+    def step(self, run: Run, work: float) -> float:
+        each = _round_work(self.search)
+        allowed = min(_ROUNDS, int(work / each * (1 + 1e-9)))
+        used, finished = _prove(self.search, run, allowed, each)
+        if not run.stopped and (finished or allowed == _ROUNDS):
+            self._tried_loss = self.search.loss
+        elif not run.stopped:
+            self._rounds = min(2 * allowed + 1, _ROUNDS)
+        return used * each if used else 0.0
 
 
-def _prove(search: Search, run: Run, effort: float) -> None:
+def _round_work(search: Search) -> float:
+    """Infinite if a cluster's scatter matrix is too large to decompose."""
+    (n, r), k = search.points.shape, search.k
+    sizes = np.bincount(search.labels, minlength=k)
+    sides = np.minimum(sizes, r)
+    if sides.max() > _LARGEST_MATRIX:
+        return math.inf
+    products = rates.PRODUCT(r * (sizes @ sides / 2 + n * (k + 40)) + 2 * (sides**3).sum() + 40 * n * k)
+    return products + n * rates.SEPARATION_ROW() + k * rates.SEPARATION_CLUSTER()
+
+
+def _prove(search: Search, run: Run, rounds: int, round_work: float) -> tuple[int, bool]:
+    """Returns the number of rounds that it began, and whether more would make no difference."""
     points, labels, k = search.points, search.labels, search.k
     n, r = points.shape
     sizes = np.bincount(labels, minlength=k)
-    if not isinstance(points, np.ndarray) or max(k, min(r, sizes.max())) > _LARGEST_MATRIX or r * EPS > _MEAN_ERROR:
-        return
-    sides = np.minimum(sizes, r)
-    round_effort = rates.PRODUCT(r * (sizes @ sides / 2 + n * (k + 40)) + 2 * (sides**3).sum() + 40 * n * k)
     run.hold_blas()
     members = np.split(np.argsort(labels.astype(np.int16), kind="stable"), sizes.cumsum()[:-1])
     weights = search.weights.copy()
-    for _ in range(int(min(_ROUNDS, effort / round_effort))):
+    for begun in range(1, rounds + 1):
         mass, centers = moments.means(points, weights, labels, k)
         if run.stopped or not mass.all():
-            return
+            return begun, True
         each = run.map if n * r > _CHUNK_ENTRIES else lambda task, items: list(map(task, items))
         costs, spreads, errors = np.array(
             each(functools.partial(_scatter, points, weights, members, centers, run), range(k))
         ).T
         cost = math.fsum(costs) * (1 - 4 * (n + r + 8) * EPS) - float(mass @ errors**2)
         if run.stopped or cost <= search.lower_bound:
-            return
-        separations = np.array([((centers - center) ** 2).sum(axis=1) for center in centers]) + np.diag(
-            np.full(k, np.inf)
-        )
+            return begun, True
+        separations = np.array([((centers - center) ** 2).sum(axis=1) for center in centers])
+        np.fill_diagonal(separations, np.inf)
         if (errors.max() + 8 * k * r * EPS) ** 2 > _MEAN_ERROR**2 * separations.min():
-            return
+            return begun, True
         least = _least_margins(centers, separations * (1 - _SLACK), mass * (1 - 2 * n * EPS), spreads)
         if least is None:
-            return
+            return begun, True
         ratios = each(functools.partial(_margin_ratios, points, members, centers, least, run), range(k))
         if all(ratio.min() >= 1 for ratio in ratios):
             dropped = np.flatnonzero(weights == 0)
-            rest = spectral.bound(points[dropped], search.weights[dropped], k, run, round_effort + 0.01)
+            rest = spectral.bound(points[dropped], search.weights[dropped], k, run, round_work + 0.01)
             search.prove(Bound(cost + rest, "separation"))
-            return
+            return begun, True
         for a, ratio in enumerate(ratios):
             weights[members[a][ratio < _HEADROOM]] = 0
             members[a] = members[a][ratio >= _HEADROOM]
+    return rounds, False
 
 
 def _scatter(

@@ -6,6 +6,7 @@ to blocks of rows, whose optima add up to at most the whole's.
 """
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -17,43 +18,77 @@ from exactfit._core.sparse import without_empty_columns
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit._solve.blocks import Blocks, bound_each, total
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .._search import Search
 from ._gram import eigenvalue_bounds, product_effort, products
 
 METHOD = "spectral"
-_LARGEST_MATRIX = 1500
+_LARGEST_MATRIX = 1500  # its decomposition cannot be interrupted
+_LEAST_BLOCK, _LARGEST_BLOCK = 32, 500  # rows; a block of s rows loses about k / s of the bound
+_PASS = 60  # centring and scaling an entry takes as long as so many multiply-adds in a product
 _CHUNK_ENTRIES = 1 << 20
 
 
 class Spectral(Engine):
-    """Runs once, unless it is cut short."""
+    """Decomposes the covariance if a step allows that, and until then the Gram matrices of ever larger blocks."""
+
+    name = METHOD
+    search: Search
 
     def __init__(self, search: Search) -> None:
-        self.search, self._finished = search, False
+        super().__init__(search)
+        self._size = 0  # of the last blocks
+        self._finished = False
 
-    def step(self, run: Run, effort: float) -> bool:
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return bool(search.k <= search.points.shape[1])
+
+    @functools.cached_property
+    def _work_per_size(self) -> float:
+        return len(self.search.weights) * _pair_work(self.search.points)
+
+    def forecast(self) -> float:
+        if self._finished:
+            return math.inf
+        largest = min(_LARGEST_BLOCK, len(self.search.weights))
+        size = min(max(_LEAST_BLOCK, 2 * self.search.k, 4 * self._size), largest)
+        by_blocks = (size + 1) * self._work_per_size if size > max(self._size, self.search.k) else math.inf
+        return min(covariance_work(self.search.points), by_blocks)
+
+    def step(self, run: Run, work: float) -> float:
         search = self.search
-        if not self._finished:
-            value = bound(search.points, search.weights, search.k, run, min(effort, 0.6 * run.remaining))
-            search.prove(Bound(value, METHOD))
+        search.prove(Bound(bound(search.points, search.weights, search.k, run, work), METHOD))
+        if (by_columns := covariance_work(search.points)) <= work:
             self._finished = not run.stopped
-        return not self._finished
+            return by_columns
+        self._size = int(min(work / self._work_per_size, _LARGEST_BLOCK, len(search.weights)))
+        return self._size * self._work_per_size
+
+
+def covariance_work(points: Any) -> float:
+    """The work of the bound from the covariance, or infinity if that is no way to get it."""
+    n, r = points.shape
+    if not isinstance(points, np.ndarray) or r > min(n, _LARGEST_MATRIX):
+        return math.inf
+    return rates.PRODUCT(r * r * (n / 2 + 2 * r) + _PASS * n * r)
+
+
+def _pair_work(points: Any) -> float:
+    return product_effort(points) + rates.SPECTRAL_PAIR()
 
 
 def bound(points: Any, weights: Floats, k: int, run: Run, effort: float) -> float:
     """A lower bound on the least weighted sum of squares. Weights may be zero."""
-    n, r = points.shape
-    if k > r or not weights.any():
+    if k > points.shape[1] or not weights.any():
         return 0.0
     run.hold_blas()
-    by_columns = rates.PRODUCT(r * r * (n / 2 + 2 * r))
-    if isinstance(points, np.ndarray) and r <= min(n, _LARGEST_MATRIX) and by_columns <= effort:
+    if covariance_work(points) < math.inf and covariance_work(points) <= effort:
         return max(_from_covariance(points, weights, k, run), 0.0)
     rows = np.flatnonzero(weights)
-    size = int(min(effort / len(rows) / (product_effort(points) + rates.SPECTRAL_PAIR()), 500))
+    size = int(min(effort / len(rows) / _pair_work(points), _LARGEST_BLOCK))
     if size <= k:
         return 0.0
     blocks = Blocks.of_size(rows, size)

@@ -12,6 +12,7 @@ class Outcome(IntEnum):
     SKIPPED = 2
 
 class Driver:
+    operations: float
     def __init__(
         self, s: int, m: int, k: int, rounding: float, tol: float, effort: float, stop: StopFlag, engine: Engine
     ) -> None: ...

@@ -42,6 +42,7 @@ cdef struct Pairwise:
 cdef class Driver:
     """One thread's workspace, and the sample in hand."""
 
+    cdef readonly double operations  # of the searches so far
     cdef Py_ssize_t s, m, k
     cdef bint gram
     cdef double tol, rounding       # the latter of a Gram matrix's entries
@@ -52,6 +53,7 @@ cdef class Driver:
     cdef double[::1] room           # for the line
     cdef Py_ssize_t[::1] rank, anchor
     cdef double[::1] mass
+    cdef double *spare              # room for a copy of the model, and a number for each of its centres
     cdef const double *rows
     cdef const double *weights      # NULL for equal ones
     cdef double heaviest, total
@@ -63,6 +65,9 @@ cdef class Driver:
         self.gram, self.rounding = rounding > 0, rounding
         self.fresh = Budget(0, effort / rates.EXACT(1), 50e3, False, <void *> stop)
         self.rank, self.anchor, self.mass = np.empty(k, np.intp), np.empty(k, np.intp), np.empty(k)
+        self.spare = <double *> malloc(k * (m + 1) * sizeof(double))
+        if not self.spare:
+            raise MemoryError
         if m == 1:
             self.room = np.empty(line_room(s))
         if s <= MAX_POINTS:
@@ -72,6 +77,7 @@ cdef class Driver:
 
     def __dealloc__(self):
         free(self.pairwise)
+        free(self.spare)
 
     cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
         return relative_weight(self.weights, i, self.heaviest)
@@ -124,6 +130,7 @@ cdef class Driver:
         instance.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
         if k < instance.n:
             finished = solve(instance, &self.pairwise.workspace, choose(self.engine, instance.n, k, euclidean))
+            self.operations += instance.budget.spent
         else:
             instance.best = instance.bound = 0
             for i in range(instance.n):
@@ -216,14 +223,72 @@ cdef class Driver:
         return total
 
     cdef Py_ssize_t write_model(self, double *model) noexcept nogil:
-        """Centres, or coefficients under a kernel. A cluster with no rows repeats the last that has some."""
-        cdef Py_ssize_t used = self.number_clusters(), c
+        """Centres, or coefficients under a kernel. Returns the number in use."""
+        cdef Py_ssize_t used = self.number_clusters()
         if self.gram:
             self.write_coefficients(model, used)
         else:
             self.write_centers(model, used)
+        return used
+
+    cdef void repeat_last_center(self, double *model, Py_ssize_t used) noexcept nogil:
+        cdef Py_ssize_t c
         for c in range(used, self.k):
             memcpy(model + c * self.m, model + (used - 1) * self.m, self.m * sizeof(double))
+
+    cdef bint rounding_shows(self, const double *centers, Py_ssize_t used, double cost) noexcept nogil:
+        """Whether rounding the means to floats may have added more than 1e-13 of this cost about the exact ones."""
+        cdef double added = 0
+        cdef Py_ssize_t c, a
+        if self.gram:
+            return False
+        for c in range(used):
+            for a in range(self.m):
+                added += self.mass[c] * (DBL_EPSILON * centers[c * self.m + a]) ** 2
+        return added > 1e-13 * cost
+
+    cdef void write_clearances(self, const double *centers, Py_ssize_t used, double *clearance) noexcept nogil:
+        """A row within this squared distance of a centre has no nearer one. Under a kernel none is claimed."""
+        cdef Py_ssize_t c, other, a
+        cdef double apart
+        for c in range(used):
+            clearance[c] = -INFINITY if self.gram else INFINITY
+            for other in range(0 if self.gram else used):
+                if other != c:
+                    apart = 0
+                    for a in range(self.m):
+                        apart += (centers[c * self.m + a] - centers[other * self.m + a]) ** 2
+                    clearance[c] = min(clearance[c], 0.24 * apart)  # a quarter, less a margin for rounding
+
+    cdef bint move_to_nearest(self, const double *centers, Py_ssize_t used) noexcept nogil:
+        """Give each weighted row the label of its nearest centre, and return whether any changed."""
+        cdef double *clearance = self.spare + self.k * self.m
+        cdef Py_ssize_t i, c
+        cdef double least, distance, noise
+        cdef bint moved = False
+        self.write_clearances(centers, used, clearance)
+        for i in range(self.s):
+            if not self.weight(i):
+                continue
+            least = self.distance_to(i, centers + self.labels[i] * self.m)
+            if least <= clearance[self.labels[i]]:
+                continue
+            noise = 8 * self.rounding * self.rows[i * self.m + i] if self.gram else 0
+            for c in range(used):
+                distance = self.distance_to(i, centers + c * self.m)
+                if distance < least - noise:
+                    least = distance
+                    self.labels[i] = c
+                    moved = True
+        return moved
+
+    cdef Py_ssize_t renumber_model(self, double *model, Py_ssize_t before) noexcept nogil:
+        """Put the `before` centres in the order of their first rows again, and return how many still have one."""
+        cdef Py_ssize_t used = self.number_clusters(), c
+        memcpy(self.spare, model, before * self.m * sizeof(double))
+        for c in range(before):
+            if self.rank[c] >= 0:
+                memcpy(model + self.rank[c] * self.m, self.spare + c * self.m, self.m * sizeof(double))
         return used
 
     def solve(self, const double[:, :, ::1] samples, const double[:, ::1] weights, const double[:, ::1] sorted_values,
@@ -233,7 +298,7 @@ cdef class Driver:
         cdef Py_ssize_t[:, ::1] labels = fits.labels
         cdef double[::1] loss = fits.loss, inertia = fits.inertia, lower_bound = fits.lower_bound
         cdef unsigned char[::1] outcome = fits.outcome
-        cdef bint weighted = weights is not None, on_line
+        cdef bint weighted = weights is not None, on_line, rounded, in_doubt, moved
         cdef bint is_sorted = sorted_values is not None and self.engine in (Engine.AUTO, Engine.LINE)
         cdef Py_ssize_t b, used
         cdef Answer answer
@@ -257,10 +322,19 @@ cdef class Driver:
                     loss[b] = lower_bound[b] = 0
                     continue
                 used = self.write_model(&model[b, 0, 0])
+                # At an optimum every row is with its nearest mean. Short of one, or once rounded, it may not be.
+                rounded = self.rounding_shows(&model[b, 0, 0], used, answer.best)
+                in_doubt = rounded or answer.outcome == UNFINISHED or self.tol > 1e-6
+                moved = in_doubt and self.move_to_nearest(&model[b, 0, 0], used)
+                if moved:
+                    used = self.renumber_model(&model[b, 0, 0], used)
+                self.repeat_last_center(&model[b, 0, 0], used)
+                if rounded or moved or answer.underflows:
+                    answer.best = self.measure(&model[b, 0, 0])
                 if answer.underflows:
-                    answer.best, answer.bound = self.measure(&model[b, 0, 0]), 0
+                    answer.bound = 0
                 if weighted:
-                    answer.best += self.label_rows_left_out(&model[b, 0, 0], used, on_line)
+                    answer.best += self.label_rows_left_out(&model[b, 0, 0], used, on_line and not moved)
                 inertia[b] = answer.best * self.heaviest
                 loss[b] = answer.best / (self.total / self.heaviest)
                 lower_bound[b] = max(answer.bound, 0) / (self.total / self.heaviest)

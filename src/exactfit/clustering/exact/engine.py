@@ -1,14 +1,21 @@
 """The exact engines as one engine of `kmeans` and `certify`."""
 
+import math
+from typing import NamedTuple
+
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from .._search import Search
 from .stack import METHOD, Fits, solve_stack, within_reach
 
-_HOPELESS = 1e4  # nominal seconds
+
+class Solved(NamedTuple):
+    labels: Indices
+    bound: Bound
+    work: float
 
 
 def suits(n: int, r: int) -> bool:
@@ -16,10 +23,10 @@ def suits(n: int, r: int) -> bool:
     return within_reach(n, r)
 
 
-def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> tuple[Indices, Bound]:
+def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> Solved:
     """A clustering, even if the run has stopped. The points must be dense, and may lie anywhere."""
     fits = Fits.empty(1, len(points), k, points.shape[1])
-    solve_stack(
+    work = solve_stack(
         points[None],
         None if (weights == weights[0]).all() else weights[None],
         fits,
@@ -27,20 +34,32 @@ def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort:
         effort=effort,
         stop=run.stop,
     )
-    return fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD)
+    return Solved(fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD), work)
 
 
 class ExactSearch(Engine):
-    share, patience = 0.5, 1.0
+    """Each step starts afresh, so only one with more work than the last can get further."""
+
+    name = METHOD
+    search: Search
 
     def __init__(self, search: Search) -> None:
-        self.search = search
+        super().__init__(search)
+        self._needs = 0.0
 
-    def step(self, run: Run, effort: float) -> bool:
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        return search.dense and suits(*search.points.shape)
+
+    def forecast(self) -> float:
+        return self._needs
+
+    def step(self, run: Run, work: float) -> float:
         search = self.search
-        labels, bound = solve(
-            search.points, search.weights, search.k, search.tol if search.target is None else 0.0, run, effort
-        )
+        tol = search.tol if search.target is None else 0.0
+        labels, bound, spent = solve(search.points, search.weights, search.k, tol, run, work)
         search.offer(labels)
         search.prove(bound)
-        return effort < _HOPELESS and bound.value < (1 - 1e-9) * search.loss
+        finished = bound.value >= (1 - 1e-9) * search.loss  # all but its margin for rounding
+        self._needs = math.inf if finished else 1.5 * work
+        return spent

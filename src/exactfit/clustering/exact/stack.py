@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
 from exactfit._solve.ledger import settle
 
 from ._choice import MAX_ROWS, Engine
@@ -61,12 +62,13 @@ def solve_stack(
     effort: float,
     stop: StopFlag,
     engine: Engine = Engine.AUTO,
-) -> None:
-    """Fill `fits`, spending at most `effort` nominal seconds on each sample. The arrays are C-contiguous.
+) -> float:
+    """Fill `fits`, spending at most `effort` nominal seconds on each sample, and return the work of the searches.
 
-    With `rounding`, the samples are Gram matrices whose entries have that relative error.
+    The arrays are C-contiguous. With `rounding`, the samples are Gram matrices whose entries have that relative error.
     """
-    (_, s, m), gram = samples.shape, rounding > 0
+    _, s, m = samples.shape
+    gram = rounding > 0
     values = sorted_weights = None
     if m == 1 and not gram and weights is None:
         values = np.sort(samples[:, :, 0])
@@ -76,6 +78,7 @@ def solve_stack(
     driver = Driver(s, m, fits.model.shape[1], rounding, tol, effort, stop, engine)
     driver.solve(samples, weights, values, sorted_weights, fits)
     settle(fits.loss, fits.lower_bound, fits.gap, METHOD)
+    return rates.EXACT(driver.operations)
 
 
 def lump_stack(samples: Floats | None, weights: Floats | None, fits: Fits, *, gram: bool) -> None:
@@ -95,8 +98,9 @@ def lump_stack(samples: Floats | None, weights: Floats | None, fits: Fits, *, gr
         anchor = samples[np.arange(len(samples)), shares.argmax(axis=1)]
         residuals = samples - anchor[:, None]
         mean = np.einsum("bi,bij->bj", shares, residuals)
-        residuals -= mean[:, None]
-        model, loss = anchor + mean, np.einsum("bi,bij,bij->b", shares, residuals, residuals)
+        model = anchor + mean
+        residuals -= (model - anchor)[:, None]  # the centre as it is rounded
+        loss = np.einsum("bi,bij,bij->b", shares, residuals, residuals)
     loss = np.maximum(loss, 0)
     with np.errstate(over="ignore"):
         fits.assign(slice(None), (model[:, None], 0, loss, loss * total, 0, loss > 0, Outcome.UNFINISHED))

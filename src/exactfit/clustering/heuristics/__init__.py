@@ -1,5 +1,7 @@
 """Find good clusterings. Nothing here proves anything."""
 
-from .schedule import Breeding, polish
+from .breeding import Breeding
+from .first import first_fit
+from .local import polish
 
-__all__ = ["Breeding", "polish"]
+__all__ = ["Breeding", "first_fit", "polish"]

@@ -6,12 +6,13 @@ as the budget allows. Steps overshoot the means, which about halves their number
 
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactfit._core import moments
 from exactfit._core.parallel import chunks
+from exactfit._core.results import Status
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
@@ -21,8 +22,15 @@ from ._hartigan import merged
 from .local import LocalSearch
 
 BREEDING_PASSES = 40  # of Hartigan's method, for the least breeding that is worth having
-_LAST_STEPS, _STRETCH, _SETTLED = 3, 1.8, 2e-5
-_SEED_ROWS = 6, 150  # for each centre
+_LAST_STEPS = 3  # that the last and largest sample must leave room for
+_STRETCH = 1.8  # of a step towards the means; at 2 it would no longer lower the loss
+_SETTLED = 2e-5  # a step that gains less than this share of the loss is the last
+_SEED_ROWS = 6, 150  # the least and the most, for each centre
+
+
+class Assignment(NamedTuple):
+    centers: Floats
+    labels: Indices  # of each point's nearest centre
 
 
 def suits(points: Any, k: int, effort: float, run: Run) -> bool:
@@ -36,15 +44,22 @@ def suits(points: Any, k: int, effort: float, run: Run) -> bool:
 
 
 class Lloyd:
-    """`work` is in nominal seconds. Under a time limit, their pace is read from the clock."""
+    """`work` is in nominal seconds. Under a time limit, their pace is read from the clock.
+
+    After `fit`, `limit` says which limit cut it short, or is "stalled" if it settled.
+    """
 
     def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, run: Run, effort: float) -> None:
         self.points, self.weights, self.k, self.rng, self.run = points, weights, k, rng, run
         m = points.shape[1]
         self._per_row = rates.ASSIGN(1, m, m * k) + rates.MEANS(1, m, 0) - rates.ASSIGN(0, 0, 0) - rates.MEANS(0, 0, 0)
-        self.work, self._effort, self._pace = 0.0, effort, 1.0
+        self.work = 0.0
+        self.limit = Status.STALLED
+        self._effort = effort
+        self._pace = 1.0  # seconds on the clock for each nominal one
+        self._settled = False  # whether the last descent ended by itself
 
-    def labels(self, centers: Floats | None = None) -> Indices:
+    def fit(self, centers: Floats | None = None) -> Assignment:
         n, k = len(self.weights), self.k
         size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
         if centers is None:
@@ -56,7 +71,10 @@ class Lloyd:
                 break
             centers = self._descended(*self._sample(size), centers, 1000 if last else int(min(left / size / 6, 30)))
         centers = self._descended(self.points, self.weights, centers, 1000)
-        return self._with_far_rows_apart(*self._assigned(self.points, centers))
+        if not self._settled:
+            lacks_time = self.run.stopped or self.run.remaining / self._pace < self._effort - self.work
+            self.limit = Status.TIME_LIMIT if lacks_time else Status.WORK_LIMIT
+        return self._with_far_rows_apart(centers)
 
     def _rows_left(self) -> float:
         """How many rows can still be assigned, beyond the last pass over all."""
@@ -87,6 +105,7 @@ class Lloyd:
 
     def _descended(self, points: Any, weights: Floats, centers: Floats, steps: int) -> Floats:
         before, size = math.inf, len(weights)
+        self._settled = False
         for step in range(steps):
             if (left := self._rows_left()) < size:
                 break
@@ -94,8 +113,10 @@ class Lloyd:
             labels, squares = self._assigned(points, centers)
             mass, means = self._means(points, weights, labels)
             loss, empty = float(np.einsum("i,i->", weights, squares)), np.flatnonzero(mass == 0)
-            done = before - loss <= _SETTLED * loss or step == steps - 1 or left < 2 * size
-            centers, before = means if done else centers + _STRETCH * (means - centers), loss
+            self._settled = before - loss <= _SETTLED * loss
+            done = self._settled or step == steps - 1 or left < 2 * size
+            centers = means if done else centers + _STRETCH * (means - centers)
+            before = loss
             if len(empty):
                 centers[empty] = points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]]
             self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
@@ -115,14 +136,20 @@ class Lloyd:
         mass = np.sum([own for own, _ in found], axis=0)
         return mass, np.sum([(own / np.where(mass > 0, mass, 1))[:, None] * means for own, means in found], axis=0)
 
-    def _with_far_rows_apart(self, labels: Indices, squares: Floats) -> Indices:
+    def _with_far_rows_apart(self, centers: Floats) -> Assignment:
         """The samples may have missed rows that cost more than a whole cluster. Ward's rule makes room for them."""
+        centers = centers.astype(self.points.dtype, copy=False).astype(np.float64, copy=False)
+        labels, squares = self._assigned(self.points, centers)
+        self.work += len(labels) * self._per_row
         errors = np.multiply(squares, self.weights, out=squares)
         usual = len(errors) * float(np.quantile(errors[:: len(errors) // 1000 + 1], 0.9)) / self.k
         if not errors.max() > 4 * usual:
-            return labels
+            return Assignment(centers, labels)
         far = np.flatnonzero(errors > 4 * usual)
         far = far[np.argsort(-errors[far])[: self.k // 2 + 8]]
         labels[far] = self.k + np.arange(len(far))
         mass, means = moments.means(self.points, self.weights, labels, self.k + len(far))
-        return merged(means, mass, self.k, self.run.stop)[labels]
+        owners = merged(means.copy(), mass.copy(), self.k, self.run.stop)
+        mass, centers = moments.means(means, mass, owners, self.k)
+        self.work += len(labels) * self._per_row
+        return Assignment(centers[mass > 0], nearest_center(self.points, centers[mass > 0], n_jobs=self.run.threads)[0])

@@ -15,10 +15,13 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit.kernels import nearest_center
 
+from .._search import Search
 from ._hartigan import Descent, merged
 from ._sparse import SparseDescent
 
-_MAX_PASSES = 2000
+PRECISION = 2e-5  # ranks local optima, at a fraction of the cost of settling them
+FINAL_PRECISION = 1e-8  # well within the default tolerance
+_MAX_PASSES = 2000  # only guards against cycles from rounding
 
 
 class Solution(NamedTuple):
@@ -171,3 +174,17 @@ class LocalSearch:
 
     def _rows(self, index: Indices) -> Floats:
         return self.points[index] if self.dense else self.points[index].toarray()
+
+
+def on_all_points(search: Search, run: Run, limit: float = math.inf) -> LocalSearch:
+    return LocalSearch(search.points, search.weights, search.k, search.rng, run, FINAL_PRECISION, limit)
+
+
+def polish(search: Search, run: Run, labels: Indices, loss: float | None = None, limit: float = math.inf) -> float:
+    """Offer the local optimum that these labels lead to, or what `limit` work makes of them; return the work.
+
+    `loss` is roughly theirs; by default, the search's.
+    """
+    local = on_all_points(search, run, limit)
+    search.offer(local.settled(labels.copy(), search.loss if loss is None else loss))
+    return local.work + rates.EVALUATE(len(labels), local.entries) + rates.MEANS(len(labels), local.entries, 0)

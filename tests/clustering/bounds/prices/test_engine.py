@@ -24,7 +24,9 @@ def started(points, k, rng, weights=None, tol=1e-6):
 
 def finish(search, effort=5.0, n_jobs=1):
     with Run(n_jobs=n_jobs) as run:
-        return Prices(search).step(run, effort)
+        engine = Prices(search)
+        engine.step(run, effort)
+    return engine
 
 
 def ring(n, rng):
@@ -114,7 +116,7 @@ def test_threads_change_nothing(rng):
 
 def test_high_dimension_is_declined_but_a_flat_subspace_of_it_is_not(rng):
     search = started(rng.normal(size=(300, 40)), 3, rng)
-    assert not finish(search)
+    assert finish(search).forecast() == math.inf
     assert search.lower_bound == 0
     search = started(rng.normal(size=(300, 2)) @ rng.normal(size=(2, 40)), 3, rng)
     finish(search)

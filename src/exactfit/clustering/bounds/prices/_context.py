@@ -19,7 +19,9 @@ from ._regions import Regions
 class Context:
     def __init__(self, search: Search, layout: Layout, run: Run) -> None:
         self.search, self.layout, self.run = search, layout, run
-        self.spent = self._limit = self._turn = 0.0  # nominal seconds
+        self.spent = 0.0  # nominal seconds
+        self.step_work = 0.0  # what the step in hand was given
+        self._limit = 0.0
         self.pricing_cost = 0.0  # of the last exact pricing
         kinds = {PairPricing: layout.plan.pairs, Pricing: layout.plan.boxes}
         self.costs = {kind: 0.0 for kind in kinds if kinds[kind]}  # the same for each kind, with no regions
@@ -27,16 +29,18 @@ class Context:
         self._labels, self._loss = search.labels[:0], 0.0
 
     def resume(self, run: Run, effort: float) -> None:
-        self.run, self._limit, self._turn = run, self.spent + effort, effort
+        self.run = run
+        self.step_work = effort
+        self._limit = self.spent + effort
 
     @property
     def left(self) -> float:
-        return min(self._limit - self.spent, self.run.remaining * self.run.threads)
+        return self._limit - self.spent
 
     @property
     def horizon(self) -> float:
-        """The effort that later turns may be expected to bring."""
-        return min(2 * self._turn, self.run.remaining * self.run.threads)
+        """A pricing can be resumed, so one that needs this much more than is left is still worth beginning."""
+        return 2 * self.step_work
 
     @property
     def loss(self) -> float:
@@ -73,6 +77,7 @@ class Context:
             distances = nearest_center(summary.points, centers, n_jobs=run.threads)[1]
             if (summary.weights * distances).sum() + 0.9 * summary.lost > self.loss:
                 return
-            self.spent += rates.POLISH(len(search.points))
         labels = nearest_center(search.points, centers @ self.layout.plan.axes.T, n_jobs=run.threads)[0]
-        heuristics.polish(search, run, labels)
+        polishing = heuristics.polish(search, run, labels, limit=max(self.left, self.step_work / 4))
+        self.spent += polishing
+        self._rounding_cost += polishing

@@ -10,18 +10,20 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._solve import rates
+from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit._solve.turns import Engine
 
 from ..._search import Search
 from ._context import Context
 from ._evidence import Case, PriceEvidence
-from ._layout import Layout, plan_for
-from ._listing import Listing
+from ._layout import MAX_COLUMNS, Layout, layout_work, plan_for
+from ._listing import Listing, list_clusters
+from ._pricing import DOUBT
 from ._regions import best_branch
 from ._relaxation import Relaxation
 
-_LIST_PER_CLUSTER = 200
+_LIST_PER_CLUSTER = 200  # a longer list makes the linear programs slower than branching
+_IMPORT_WORK = 0.3  # about what importing HiGHS takes
 _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 
 
@@ -31,35 +33,50 @@ class Prices(Engine):
     If the search keeps evidence, its bounds carry a `PriceEvidence`, and it does without listing, which leaves none.
     """
 
-    patience = 2.5
+    name = "column generation"
+    search: Search
 
     def __init__(self, search: Search) -> None:
-        self.search = search
+        super().__init__(search)
         self._tree: _Tree | None = None
+        self._hopeless = False  # whether no pricing can finish on these points
 
-    def step(self, run: Run, effort: float) -> bool:
+    @classmethod
+    def suits(cls, search: Search) -> bool:
+        n, r = search.points.shape
+        return search.dense and r <= MAX_COLUMNS and n <= np.iinfo(np.intc).max
+
+    def forecast(self) -> float:
+        if self._hopeless:
+            return math.inf
+        if self._tree is None or self._tree.outdated:
+            return layout_work(self.search)
+        return self._tree.forecast()
+
+    def step(self, run: Run, work: float) -> float:
         search = self.search
-        if not isinstance(search.points, np.ndarray):
-            return False
-        if search.done or run.stopped:
-            return True
+        spent = 0.0
         run.hold_blas()
-        if self._tree is None:
-            if (plan := plan_for(search)) is None:
-                return False
-            self.favoured, layout = plan.quick, Layout(search, plan, run)
-            if run.stopped:
-                return True
-            self._tree = _Tree(Context(search, layout, run))
-        tree = self._tree
-        improvable = tree.grow(run, effort)
-        if tree.outdated:
-            self._tree = None
-            return self.step(run, tree.context.left)
-        pricing = bool(tree.open and tree.open[0][2].relaxation.proof)
-        self.midway = pricing and tree.context.left <= 0
-        self.needs = tree.context.pricing_cost or effort if pricing else 0.0
-        return improvable
+        while not (search.done or run.stopped):
+            if self._tree is None or self._tree.outdated:
+                spent += layout_work(search)
+                self._tree = self._planted(run)
+                if self._tree is None:
+                    break
+            spent += self._tree.grow(run, work - spent)
+            if not self._tree.outdated or spent + layout_work(search) > work:
+                break
+        return spent
+
+    def _planted(self, run: Run) -> "_Tree | None":
+        if (plan := plan_for(self.search)) is None:
+            self._hopeless = True
+            return None
+        layout = Layout(self.search, plan, run)
+        if run.stopped:
+            return None
+        context = Context(self.search, layout, run)
+        return _Tree(context, Relaxation.first(context))
 
 
 @dataclass
@@ -73,38 +90,52 @@ class _Node:
 
 
 class _Tree:
-    def __init__(self, context: Context) -> None:
-        self.context, self._serial = context, itertools.count()
+    def __init__(self, context: Context, first: Relaxation) -> None:
+        self.context = context
+        self._serial = itertools.count()
+        self._needs = 0.0  # the work of a step in which the weakest node can get on, if the last was too short
+        self._stuck_at = math.nan  # the loss at which only a better incumbent can help
         self.open: list[tuple[float, int, _Node]] = []
         self.closed = math.inf  # the least bound of a node that is no longer worked on
         self.too_wide = math.inf  # the least leeway whose list was too long
-        first = Relaxation.first(context)
         first.case = Case() if context.search.keeps_evidence else None
         self.evidence = first.case and PriceEvidence(context.layout, first.case)
         self._push(_Node(first))
         self._first_loss = context.search.loss
 
-    def grow(self, run: Run, effort: float) -> bool:
-        context, search, affordable = self.context, self.context.search, True
-        context.resume(run, effort)
-        while affordable and self._improvable and context.left > 0 and not (search.done or self.outdated):
-            node = heapq.heappop(self.open)[2]
-            if node.listing is not None:
-                self._partition(node, node.listing)
-            elif not node.relaxation.has_stalled(context):
-                affordable = node.relaxation.advance(context)
-                self._push(node)
-            elif self.evidence is None and self._list(node):
-                self._push(node)
-            elif context.layout.plan.boxes:
-                self._branch(node)
-            else:  # a better incumbent may yet make the list short enough
-                self._push(node)
-                affordable = False
+    def forecast(self) -> float:
+        if not self._improvable or self.context.search.loss == self._stuck_at:
+            return math.inf
+        return self._needs
+
+    def grow(self, run: Run, work: float) -> float:
+        """Returns the work spent."""
+        context, search = self.context, self.context.search
+        before = context.spent
+        context.resume(run, work)
+        self._needs = 0.0
+        while not self.forecast() and context.left > 0 and not (run.stopped or search.done or self.outdated):
+            self._work_on(heapq.heappop(self.open)[2])
             weakest = min(self.closed, self.open[0][0] if self.open else math.inf)
             search.prove(Bound(context.layout.original_bound(weakest), "column generation", evidence=self.evidence))
             run.report(search.gap)
-        return self._improvable
+        return context.spent - before
+
+    def _work_on(self, node: _Node) -> None:
+        context, relaxation = self.context, node.relaxation
+        if node.listing is not None:
+            self._partition(node, node.listing)
+        elif not relaxation.has_stalled(context):
+            if not relaxation.advance(context) and context.left > 0:
+                self._needs = max(relaxation.pricing_left(context) / DOUBT, 1.5 * context.step_work)
+            self._push(node)
+        elif self.evidence is None and self._list(node):
+            self._push(node)
+        elif context.layout.plan.boxes:
+            self._branch(node)
+        else:  # a better incumbent may yet make the list short enough
+            self._push(node)
+            self._stuck_at = context.search.loss
 
     @property
     def outdated(self) -> bool:
@@ -128,36 +159,38 @@ class _Tree:
     def _list(self, node: _Node) -> bool:
         """Try to list the clusters that could beat the incumbent, for about the cost of a few more nodes.
 
-        Importing HiGHS takes long enough to break a short time limit.
+        Returns whether it tried, or will in a longer step.
         """
         context, relaxation = self.context, node.relaxation
-        if relaxation.ceilings is None or (context.run.remaining < 1 and "scipy.optimize" not in sys.modules):
+        if relaxation.ceilings is None:
             return False
         leeway = self._leeway(relaxation.current_bound)
         if not 0 < leeway <= min(0.6 * self.too_wide, relaxation.ceilings.min()):
             return False
-        effort = (0.1 + 10 * context.pricing_cost) * (1 if context.layout.plan.boxes else 5)
-        listing = Listing(
-            relaxation.ascent,
-            relaxation.ceilings,
-            leeway,
-            _LIST_PER_CLUSTER * (context.search.k + 25),
-            context.pricing_for(relaxation.ascent.regions),
-            context.run,
-            effort,
-        )
-        context.spent += listing.spent
-        if listing.tree is not None:
-            node.listing = listing
-        elif not context.run.stopped:
+        if context.run.timed and context.step_work < _IMPORT_WORK and "scipy.optimize" not in sys.modules:
+            # The import could break a short time limit.
+            self._needs = 0.0 if context.layout.plan.boxes else _IMPORT_WORK + layout_work(context.search)
+            return bool(self._needs)
+        worth = (0.1 + 10 * context.pricing_cost) * (1 if context.layout.plan.boxes else 5)  # pairs cannot branch
+        allowed = min(worth, context.left)
+        most = _LIST_PER_CLUSTER * (context.search.k + 25)
+        kind = context.pricing_for(relaxation.ascent.regions)
+        attempt = list_clusters(relaxation.ascent, relaxation.ceilings, leeway, most, kind, context.run, allowed)
+        context.spent += attempt.work
+        node.listing = attempt.listing
+        if attempt.out_of_work and allowed < worth:
+            self._needs = 2 * allowed
+        elif attempt.listing is None and not context.run.stopped:
             self.too_wide = leeway
         return True
 
     def _partition(self, node: _Node, listing: Listing) -> None:
         context, tree = self.context, listing.tree
-        assert tree is not None
-        tree.cutoff, before = min(tree.cutoff, self._leeway(listing.base) / listing.leeway), tree.spent
-        used, amounts = tree.step(context.run)
+        tree.cutoff = min(tree.cutoff, self._leeway(listing.base) / listing.leeway)
+        before = tree.spent
+        used, amounts = tree.step(context.run, context.left)
+        if tree.cut_short:
+            self._needs = 2 * (tree.spent - before)
         context.spent += tree.spent - before
         context.round_off(
             listing.means[used],

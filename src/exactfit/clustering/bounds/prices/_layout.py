@@ -14,16 +14,16 @@ from exactfit._core import moments
 from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
+from exactfit._solve import rates
 
 from ..._search import Search
 from ._tree import sort_into_tree
 
 # A data set's effective axes are those that hold 90% of the scatter within its clusters.
 _MOST_FOR_BOXES = 13  # boxes take time exponential in their number
-_MOST_FOR_QUICK_BOXES = 4
 _LEAST_FOR_PAIRS = 4
 _MAX_BOX_AXES = 32
-_MAX_COLUMNS = 1024
+MAX_COLUMNS = 1024
 _MAX_PAIR_POINTS = 2048
 _MAX_PAIR_CLUSTER = 14  # points in an average cluster; pairs take time exponential in that
 _MAX_PAIR_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
@@ -35,14 +35,18 @@ class Plan(NamedTuple):
     axes: Floats  # as columns
     boxes: bool  # whether pricing by boxes may finish, which listing and branching need
     pairs: bool  # whether pricing by pairs may finish
-    quick: bool = False  # whether boxes should finish even on many points
+
+
+def layout_work(search: Search) -> float:
+    """The work of `plan_for` and of laying the points out."""
+    n, r = search.points.shape
+    sample = n if n <= _MAX_PAIR_POINTS else min(n, 2 * _SAMPLE_ENTRIES // r)
+    return rates.LAYOUT(n, n * r, r * r * (sample + 2 * r))
 
 
 def plan_for(search: Search) -> Plan | None:
     """The principal axes worth keeping and the ways to price; or None if no pricing can finish and beat the bound."""
     n, r = search.points.shape
-    if r > _MAX_COLUMNS or n > np.iinfo(np.intc).max:
-        return None
     rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1) if n > _MAX_PAIR_POINTS else 1)
     points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
     residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
@@ -61,12 +65,7 @@ def plan_for(search: Search) -> Plan | None:
     kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
     if tails[kept] > 0.5 * (search.loss - search.lower_bound):
         return None
-    return Plan(
-        np.ascontiguousarray(axes[:, :kept]),
-        bool(boxes and kept <= _MAX_BOX_AXES),
-        bool(pairs),
-        bool(effective <= _MOST_FOR_QUICK_BOXES and kept <= _MAX_BOX_AXES),
-    )
+    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
 
 
 @dataclass

@@ -6,7 +6,8 @@ profit. So once every cluster with a reduced cost below some leeway is listed,
     loss >= price bound + min(leeway, the least total reduced cost of a partition into k listed clusters).
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,36 +21,51 @@ from ._partition import Partitioning
 from ._pricing import Pricing, price_bound
 
 
+@dataclass
 class Listing:
-    """`ceilings` are proven for the ascent's prices, and at least `leeway`. Without a `tree`, the list was too long."""
-
-    def __init__(
-        self, ascent: Ascent, ceilings: Floats, leeway: float, most: int, kind: type[Pricing], run: Run, effort: float
-    ) -> None:
-        points, weights, prices, counts = ascent.points, ascent.weights, ascent.prices, ascent.regions.counts
-        self.base, self.leeway = price_bound(weights, prices, counts, ceilings), leeway
-        self.spent = 0.0
-        self.tree: Partitioning | None = None
-        clusters: list[list[np.ndarray]] = []
-        for (_, boxes), ceiling in zip(ascent.regions.groups(), ceilings, strict=True):
-            search = kind(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - self.spent, most)
-            self.spent += search.spent
-            if not search.complete:
-                return
-            self.leeway = min(self.leeway, ceiling - search.ceiling)
-            clusters.append(list({members.tobytes(): members for members in map(np.sort, search.clusters)}.values()))
-        groups = np.repeat(np.arange(len(counts)), [len(group) for group in clusters])
-        columns = incidence([members for group in clusters for members in group], len(points))
-        self.masses = weights @ columns
-        self.means = columns.T @ (weights[:, None] * points) / self.masses[:, None]
-        self.spent += rates.LIST_COLUMNS(len(groups), columns.nnz * points.shape[1])
-        if self.leeway > 0:
-            reduced_costs = np.maximum(ceilings[groups] - profits_of(columns, points, weights, prices), 0) / self.leeway
-            self.tree = Partitioning(columns, reduced_costs, groups, counts)
+    base: float  # the price bound
+    leeway: float
+    masses: Floats  # of the listed clusters
+    means: Floats
+    tree: Partitioning
 
     @property
     def bound(self) -> float:
-        return self.base + (self.leeway * self.tree.bound * (1 - 1e-9) if self.tree else 0.0)
+        return self.base + self.leeway * self.tree.bound * (1 - 1e-9)
+
+
+class Attempt(NamedTuple):
+    listing: Listing | None
+    work: float
+    out_of_work: bool = False  # whether that, and not the length of the list, is why there is none
+
+
+def list_clusters(
+    ascent: Ascent, ceilings: Floats, leeway: float, most: int, kind: type[Pricing], run: Run, effort: float
+) -> Attempt:
+    """`ceilings` are proven for the ascent's prices, and at least `leeway`. A group may list `most` clusters."""
+    points, weights, prices, counts = ascent.points, ascent.weights, ascent.prices, ascent.regions.counts
+    spent = 0.0
+    covered = leeway
+    clusters: list[list[np.ndarray]] = []
+    for (_, boxes), ceiling in zip(ascent.regions.groups(), ceilings, strict=True):
+        pricing = kind(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - spent, most)
+        spent += pricing.spent
+        if not pricing.complete:
+            return Attempt(None, spent, out_of_work=len(pricing.clusters) <= most)
+        covered = min(covered, ceiling - pricing.ceiling)
+        distinct = {members.tobytes(): members for members in map(np.sort, pricing.clusters)}
+        clusters.append(list(distinct.values()))
+    if not covered > 0:
+        return Attempt(None, spent)
+    groups = np.repeat(np.arange(len(counts)), [len(group) for group in clusters])
+    columns = incidence([members for group in clusters for members in group], len(points))
+    masses = weights @ columns
+    means = columns.T @ (weights[:, None] * points) / masses[:, None]
+    spent += rates.LIST_COLUMNS(len(groups), columns.nnz * points.shape[1])
+    reduced_costs = np.maximum(ceilings[groups] - profits_of(columns, points, weights, prices), 0) / covered
+    tree = Partitioning(columns, reduced_costs, groups, counts)
+    return Attempt(Listing(price_bound(weights, prices, counts, ceilings), covered, masses, means, tree), spent)
 
 
 def incidence(clusters: list[np.ndarray], n: int) -> Any:

@@ -47,6 +47,8 @@ class Partitioning:
         self._closed = 1.0  # the least bound of a node that needs no more branching
         self.cutoff = 1.0  # the caller may lower it: a node with this bound is not worth branching on
         self.spent = 0.0  # nominal seconds
+        self.cut_short = False  # whether the last step ran out of work
+        self._limit = math.inf
 
     @property
     def bound(self) -> float:
@@ -56,14 +58,16 @@ class Partitioning:
     def complete(self) -> bool:
         return not self._open or self._open[0][0] >= min(self._closed, self.cutoff)
 
-    def step(self, run: Run) -> tuple[Indices, Floats]:
+    def step(self, run: Run, work: float = math.inf) -> tuple[Indices, Floats]:
         """Bound the weakest node and branch on it. Returns the columns that its relaxation uses, and their amounts."""
+        self._limit = self.spent + work
+        self.cut_short = False
         node = heapq.heappop(self._open)[2]
         used, amounts = self._relax(node, run)
         if node.bound >= self.cutoff:
             return used[:0], amounts[:0]
         pair = self._split_pair(used, amounts)
-        if run.stopped:
+        if run.stopped or self.cut_short:
             self._push(node)
         elif pair is None:
             self._closed = min(self._closed, node.bound)
@@ -112,14 +116,18 @@ class Partitioning:
         slack = sparse.eye_array(len(self._totals), format="csc")
         matrix = sparse.hstack([self._matrix[:, columns], slack], format="csc")
         costs = np.append(self._costs[columns], np.full(len(self._totals), _PENALTY))
+        iteration_work = rates.SIMPLEX(1, matrix.nnz) - rates.SIMPLEX(0, 0)
+        iterations = int(np.clip((self._limit - self.spent) / iteration_work, 0, np.iinfo(np.intc).max))
+        # HiGHS cannot poll the stop flag, so it is told both limits.
         result = optimize.linprog(
             costs,
             A_eq=matrix,
             b_eq=self._totals,
             method="highs-ds",
-            options={"presolve": False, "time_limit": run.remaining},
+            options={"presolve": False, "maxiter": iterations, "time_limit": run.remaining},
         )
         self.spent += rates.SIMPLEX(result.nit + 100, (result.nit + 100) * matrix.nnz)
+        self.cut_short = result.status == 1
         return (result.x[: len(columns)], result.eqlin.marginals) if result.status == 0 else None
 
     def _split_pair(self, used: Indices, amounts: Floats) -> tuple[int, int] | None:

@@ -28,7 +28,7 @@ _TASK_WORK = 20_000_000
 _BATCH = 16  # tasks between updates of the threshold; fixed, so that the thread count changes nothing
 _MAX_STORED = 10_000_000  # indices held by open nodes
 _PROBE_WORK = 200_000
-_DOUBT = 3  # the factor by which a forecast may be too long
+DOUBT = 3  # the factor by which a forecast may be too long
 
 Node = tuple[float, np.ndarray, np.ndarray, Floats]  # see Explorer
 
@@ -108,7 +108,7 @@ class Pricing:
 
         It stops early if it is forecast to need far more than that effort and the `horizon`.
         """
-        limit, hopeless = self.spent + effort, _DOUBT * max(effort, horizon)
+        limit, hopeless = self.spent + effort, DOUBT * max(effort, horizon)
         while not (self.complete or run.stopped) and self.spent < limit and len(self.clusters) <= most:
             if self.spent > self._next_forecast:
                 self._forecast = self.spent + self._sampled_effort(run, min(30 * hopeless, 1e9))

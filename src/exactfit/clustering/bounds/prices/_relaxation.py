@@ -29,6 +29,7 @@ _LAST_SOFTNESS = 1e-10
 _STALL = 0.15  # once the softness is this share of the gap, the gap is not the smoothing's
 _EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
 _FINE_ENOUGH = 0.15  # a summary that holds more of the loss within its cells is refined before it is priced
+_FIRST_SLICE = 0.03  # nominal seconds, in which the better kind of pricing often finishes
 _FIRST_CELLS = 1000
 _CELLS_PER_CLUSTER = 30
 _REFINEMENT = 4
@@ -99,6 +100,12 @@ class Relaxation:
         assert self.ceilings is not None
         return price_bound(self.ascent.weights, self.ascent.prices, self.ascent.regions.counts, self.ceilings)
 
+    def pricing_left(self, context: Context) -> float:
+        """The forecast work of the pricing that is in progress, or of the one on all points that is to follow it."""
+        if self.proof is None:
+            return 0.0
+        return sum(search.cost - search.spent for search in self.proof.searches) or context.pricing_cost
+
     def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
         softness = _BRANCH_SOFTNESS * context.loss / context.search.k
         return replace(
@@ -122,8 +129,10 @@ class Relaxation:
             self._take_stock(context)
         else:
             self.ascent.step(context.run)
-            self.ceilings, self.unpriced = None, self.unpriced + self.ascent.spent
-            context.spent, self.ascent.spent = context.spent + self.ascent.spent, 0.0
+            self.ceilings = None
+            self.unpriced += self.ascent.spent
+            context.spent += self.ascent.spent
+            self.ascent.spent = 0.0
         return True
 
     def _take_stock(self, context: Context) -> None:
@@ -216,7 +225,9 @@ class Relaxation:
         racing = len(context.costs) > 1 and ascent.points is layout.points and ascent.regions.unconfined
         for search in proof.searches:
             before, horizon = search.spent, context.horizon / growth
-            effort = 0.03 + before if racing else math.inf if growth == 1 else 2 * horizon - before
+            effort = math.inf if growth == 1 else 2 * horizon - before
+            if racing:
+                effort = _FIRST_SLICE + before
             context.spent += search.run(context.run, min(effort, context.left), horizon=horizon).spent - before
         ceilings = np.array([search.ceiling for search in proof.searches])
         if growth == 1:
@@ -272,16 +283,6 @@ class Relaxation:
         old, finer = self.ascent, context.layout.summary(_REFINEMENT * len(self.summary.points))
         prices, masses = self._extended(finer.points, finer.starts, context), old.masses[self._cells_of(finer.starts)]
         if not context.run.stopped:
-            self.summary, self.ascent = (
-                finer,
-                Ascent(
-                    finer.points,
-                    finer.weights,
-                    old.regions,
-                    prices,
-                    masses,
-                    old.pool.take(old.pool.idle < 3),
-                    old.softness,
-                    old.rng,
-                ),
-            )
+            pool = old.pool.take(old.pool.idle < 3)
+            self.summary = finer
+            self.ascent = Ascent(finer.points, finer.weights, old.regions, prices, masses, pool, old.softness, old.rng)
