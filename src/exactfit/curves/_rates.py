@@ -13,11 +13,11 @@ SPARSE_SUMS = Rate("curves", entry=30)
 SPARSE_VERTEX = Rate("curves", row=15, entry=1, column=30)  # in one pass over the rows
 SEEDING = Rate("curves", 500_000)  # besides what the local search counts
 RESIDUALS = Rate("curves", 300_000, row=100, entry=10)
-AXES = Rate("curves", 1e6, entry=20, column=10_000)
+AXES = Rate("curves", 1e6, entry=20, column=5000)
 NEIGHBOURS = Rate("curves", 500_000, row=2000)
 STRANDS = Rate("curves", 1e6, row=30_000)
-COVARIANCE = Rate("curves", 100_000, entry=4, multiply_add=0.05, cube=0.15)
-COVERING = Rate("curves", 2e7, row=2000, entry=20, product=1)  # the least in which k-means proves anything
+COVARIANCE = Rate("curves", 100_000, entry=4, multiply_add=0.03, cube=0.08)
+COVERING = Rate("curves", 2e7, row=2000, entry=20, product=1, center_entry=600)  # the least for a k-means bound
 BLOCK_SPAN = Rate("curves", 150_000, entry=10)
 SPARSE_BLOCK_SPAN = Rate("curves", 650_000, entry=10, cube=0.2)
 SORT = Rate("curves", row=100)
@@ -30,7 +30,7 @@ SPACE_WARM_UP = Rate("curves", 1e8, row=750_000)
 CURVE_PRICING = Rate("curves", operation=2)
 PROFILE_STEP = Rate("curves", 60_000, nonzero=1, height=1.5, place=15)
 CHAIN = Rate("chains", operation=1)
-ORDER_SEARCH = Rate("chains", 60_000)
+ORDER_SEARCH = Rate("chains", 120_000)
 FINISH_CURVE = Rate("passes", entry=20)
 
 

@@ -37,20 +37,17 @@ class Covering(Engine):
         return search.size >= 3
 
     def forecast(self) -> float:
-        search = self.search
         if not self._promises:
             return self._bounding_cost(2)
-        k = self._best_count()
-        if self._promises[k] <= (1 + _USUAL_GAP) * search.lower_bound:
-            return math.inf
-        return max(self._needs, self._bounding_cost(k))
+        return max(self._needs, min(map(self._bounding_cost, self._hopeful_counts()), default=math.inf))
 
     def step(self, run: Run, work: float) -> float:
         search = self.search
         spent = 0.0 if self._promises else self._estimate_promises(run)
-        if run.stopped or self.forecast() > work:
+        affordable = [k for k in self._hopeful_counts() if self._bounding_cost(k) <= work]
+        if run.stopped or not affordable:
             return spent
-        k = self._best_count()
+        k = max(affordable, key=self._promises.__getitem__)
         clusters = solve_kmeans(
             search.points,
             search.weights,
@@ -62,8 +59,9 @@ class Covering(Engine):
             effort=work,
         )
         search.prove(Bound(self._bound(clusters.lower_bound, k), self.name))
-        # A search that is begun again gains nothing unless it has more work.
-        self._needs = math.inf if clusters.status == Status.OPTIMAL else 1.5 * work
+        if clusters.status == Status.OPTIMAL:
+            self._promises[k] = 0.0
+        self._needs = 1.5 * work  # a search that is begun again gains nothing unless it has more
         return spent + work  # k-means does not say how much of it was used
 
     def _estimate_promises(self, run: Run) -> float:
@@ -78,12 +76,13 @@ class Covering(Engine):
                 break
         return summary.meter.spent
 
-    def _best_count(self) -> int:
-        return max(self._promises, key=self._promises.__getitem__)
+    def _hopeful_counts(self) -> list[int]:
+        return [k for k, promise in self._promises.items() if promise > (1 + _USUAL_GAP) * self.search.lower_bound]
 
     def _bound(self, kmeans_loss: float, k: int) -> float:
         family = Curves(self.search.shape.length)
         return family.loss_bound(kmeans_loss, family.covering_radius(k))
 
     def _bounding_cost(self, k: int) -> float:
-        return _rates.COVERING(self.search.size, self.search.points.size, k * self.search.points.size)
+        points = self.search.points
+        return _rates.COVERING(self.search.size, points.size, k * points.size, k * points.shape[1])
