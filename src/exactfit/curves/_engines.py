@@ -22,7 +22,7 @@ from .heuristics.summary import Summary
 
 ENGINES = Registry(spectral.Spectral, tree.RisingCutoffs, SpanningTrees, CurvePrices, CurveBlocks, Covering)
 
-DEFAULT_WORK = 5.0  # enough for the prices to come within some per cent on a few thousand rows
+DEFAULT_WORK = 6.0  # enough for the prices to come within some per cent on a few thousand rows
 _QUICK_POINTS, _QUICK_PROOF = 20, 0.02  # the exact search alone often settles so few points with so little work
 _QUICK_KICKING = 0.004  # without a proof or a time limit, the user wants a curve at once
 _CURVE_SHARE = 0.7  # the most that finding the curve may take from its proof

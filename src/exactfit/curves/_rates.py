@@ -25,8 +25,8 @@ DISTANCES = Rate("curves", 40_000, pair=4, pair_entry=0.2)
 SPANNING_TREE = Rate("curves", pair=2, row=20)
 CURVE_VIEW = Rate("curves", 5e6, row=500, entry=2)
 FIRST_CURVE_PRICING = Rate("curves", 5e6, row=15_000)
-PLANE_WARM_UP = Rate("curves", 1e8, row=250_000)  # the rounds that a view takes before its bound says much
-SPACE_WARM_UP = Rate("curves", 1e8, row=750_000)
+PLANE_WARM_UP = Rate("curves", 1e8, row=300_000)  # the rounds that a view takes before its bound says much
+SPACE_WARM_UP = Rate("curves", 1e8, row=1_100_000)
 CURVE_PRICING = Rate("curves", operation=2)
 PROFILE_STEP = Rate("curves", 60_000, nonzero=1, height=1.5, place=15)
 CHAIN = Rate("chains", operation=1)

@@ -25,7 +25,7 @@ from exactfit._solve.ledger import Bound
 
 from .. import _rates
 from .._search import Search, Shape
-from ..exact.tree import Tree
+from ..exact.tree import MAX_POINTS, Tree
 from ._spanning import spanning_bound
 
 _PROBES = 4  # blocks bounded to judge a size
@@ -175,15 +175,15 @@ class CurveBlocks(_BlockEngine):
     method = _exactly
     smallest = 4
     leeway = 8  # exact searches vary widely in cost, and one that is cut short is wasted
-    largest = 40  # no larger block is solved in seconds
+    largest = MAX_POINTS
 
     def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
-        size += 1 if probes[-1].bound > 0 else size // 2
+        size += 1 + size // 16 if probes[-1].bound > 0 else size // 2
         return size if size <= min(self.largest, self.search.size - 1) else None
 
     def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
         last = probes[-1]
-        is_largest = last.blocks <= 2 or self.search.size / last.blocks > self.largest / 1.5
+        is_largest = last.blocks <= 2 or self.search.size / last.blocks > 0.9 * self.largest
         return is_largest and last.cost < self._allowance(work, last.blocks) / 8
 
     def _expected(self, bound: float, cost: float, allowance: float, smaller: list[_Probe]) -> float:

@@ -67,7 +67,8 @@ class Ascent:
         self.cost = _rates.FIRST_CURVE_PRICING(len(view.weights) * 8 ** (view.dim - 2))  # and then the last round's
         self._pools, self._rng = pools, rng
         self._stride = _FIRST_STRIDE
-        self._slack = 0.4  # the share of the loss by which a pricing may overstate its maximum
+        self._slack = 0.4  # the share of the loss by which a pricing should at most overstate its maximum
+        self._last_slack = 0.0  # the share that was really allowed
         self._least_gap = math.inf  # so far, were the maxima known exactly
         self._idle = 0  # rounds since that fell
 
@@ -101,7 +102,9 @@ class Ascent:
             self.heights, spent = climb(self.heights, self._gains, strides, self._pools, run)
         if run.stopped:
             return spent
-        verdict = self.certify(run, self._slack, allowance)
+        # A loose pricing that finishes proves more than a close one that is cut short. Work goes about as 1 / slack.
+        self._last_slack = max(self._slack, min(self._last_slack * self.cost / allowance, 1.0))
+        verdict = self.certify(run, self._last_slack, allowance)
         if verdict.line.at(self.view.shape.length) > self.bound:
             self.line = verdict.line
         self._adapt(verdict.unsolved, verdict.holes)
@@ -149,7 +152,7 @@ class Ascent:
 
         profiles = _profiles(self.view, pool.weights, self.knots, self.heights)
         boxes = _covering_boxes(self.view, pool.weights > 0, self.knots.radii, self._rng)
-        peaks = _peaks_in(boxes, profiles, pool.moving, floor / pool.factor, accuracy, allowance, run)
+        peaks = _peaks_in(boxes, profiles, pool, floor / pool.factor, accuracy, allowance, run)
         found = np.array(peaks.found).reshape(-1, 7)
         peak = max(float(found[:, 0].max(initial=0)) * pool.factor, top)
 
@@ -174,7 +177,8 @@ def start_ascent(view: View, ceiling: float, extent: Extent, rng: np.random.Gene
 
     def pool(counted: Floats, factor: float, places: Floats, directions: Floats | None) -> Pool:
         matrix = _rows(_profiles(view, counted, knots, heights), len(heights), factor, places, directions)
-        return Pool(counted, factor, directions is not None, matrix, np.full(len(places), 1 / len(places)))
+        mass = np.full(len(places), 1 / len(places))
+        return Pool(counted, factor, directions is not None, matrix, mass, box_work=np.ones(_BOXES))
 
     path, tangents = _along_the_incumbent(view, spacing=math.sqrt(weights @ margins) / 3)
     pools = [pool(weights, shape.length, path, tangents)]
@@ -226,20 +230,23 @@ def _covering_boxes(view: View, counted: np.ndarray, radii: Floats, rng: np.rand
 
 
 def _peaks_in(
-    boxes: list[Floats], profiles: Profiles, moving: bool, floor: float, slack: float, allowance: float, run: Run
+    boxes: list[Floats], profiles: Profiles, pool: Pool, floor: float, slack: float, allowance: float, run: Run
 ) -> Peaks:
-    """The boxes share the allowance evenly. Those that it cuts short start again with what the others have left."""
+    """The boxes share the allowance about as they last did. Any that it cuts short start again with what is left."""
 
-    def search(chosen: list[int], operations: float) -> list[Peaks]:
-        return run.map(lambda i: find_peaks(profiles, moving, boxes[i], floor, slack, operations, run.stop), chosen)
+    def search(i: int) -> Peaks:
+        return find_peaks(profiles, pool.moving, boxes[i], floor, slack, shares[i], run.stop)
 
     operations = allowance / _rates.CURVE_PRICING(1)
-    share = operations / len(boxes)
-    results = search(list(range(len(boxes))), share)
+    needs = pool.box_work + pool.box_work.mean() / 4
+    shares = operations * needs / needs.sum()
+    results = run.map(search, range(len(boxes)))
     work = sum(result.work for result in results)
-    unfinished = [i for i, result in enumerate(results) if result.work > share]
-    if unfinished and (larger_share := (operations - work) / len(unfinished)) > share and not run.stopped:
-        for i, result in zip(unfinished, search(unfinished, larger_share), strict=True):
+    unfinished = [i for i, result in enumerate(results) if result.work > shares[i]]
+    if unfinished and (growth := (operations - work) / (shares[unfinished].sum() + 1)) > 1 and not run.stopped:
+        shares *= growth
+        for i, result in zip(unfinished, run.map(search, unfinished), strict=True):
             results[i] = result
             work += result.work
+    pool.box_work = np.array([result.work for result in results])
     return Peaks(max(result.bound for result in results), work, [row for result in results for row in result.found])

@@ -69,7 +69,7 @@ class CurvePrices(Engine):
             self._prove(self._frames)
             self._take_stock()
             run.report(search.gap)
-            if spent + self.forecast() / 2 > work:
+            if spent + self.forecast() > work:
                 break
         return spent
 
@@ -92,8 +92,8 @@ class CurvePrices(Engine):
         cost = self._cost(j)
         with np.errstate(all="ignore"):
             if (ascent := self._ascents[j]) is not None:
-                # A pricing that is cut short proves little, so each may cost somewhat more than the last.
-                return ascent.round(run, max(allowance, 2 * cost))
+                # A pricing that is cut short proves little, so each may cost a little more than the last.
+                return ascent.round(run, max(allowance, 1.3 * cost))
             view = frames.view(self.search, j)
             spread = self._spread * (3 if view.dim == 3 else 1)  # in three dimensions, a fine grid has too many points
             # A grid adds a variance of side^2 / 6 along each axis.

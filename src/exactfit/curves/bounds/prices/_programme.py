@@ -28,6 +28,7 @@ class Pool:
     moving: bool  # whether it is the sum along the curve, and not the one at its ends
     matrix: Any  # CSR: a row for each place, with the factor in it
     mass: Floats
+    box_work: Floats  # that each box took in the last pricing
 
     def renew(self, kept: np.ndarray, rows: Any) -> None:
         from scipy import sparse
