@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from curve_oracles import noisy_arc, project
+from curve_oracles import assert_honest, noisy_arc, project
 from scipy import sparse
 
 import exactfit as ef
@@ -38,6 +38,22 @@ CALLS = {
 def test_the_counted_work_keeps_to_the_limit(name, charges, rng):
     CALLS[name](rng, work_limit=0.4)
     assert 0.05 < sum(charges) <= 1.25 * 0.4
+
+
+@pytest.mark.parametrize("length", [None, 2.5])
+def test_a_fit_that_the_work_cut_short_says_so(length, rng):
+    X = noisy_arc(3000, 3, rng)
+    rough = ef.fit_curve(X, length, prove=False, work_limit=0.001)
+    assert_honest(rough, X, rough.max_length)
+    assert rough.status == "work_limit"
+    assert ef.fit_curve(X, length, prove=False).status == "unproven"
+    assert ef.fit_curve(X, length, prove=False, time_limit=0).status == "time_limit"
+
+
+def test_work_limit_means_that_the_work_was_done(charges, rng):
+    """In so many columns the prices need far more than this, and the other engines soon have nothing left."""
+    fit = ef.fit_curve(rng.standard_normal((300, 60)) * 0.9 ** np.arange(60), 3.0, work_limit=3)
+    assert fit.status == "stalled" or sum(charges) >= 3 / 2
 
 
 @pytest.mark.parametrize("name", ENGINES.names)

@@ -67,10 +67,14 @@ class Summary:
 
     def __init__(self, search: Search, run: Run, meter: Meter | None = None) -> None:
         self.rng = search.rng
-        self.run = run.part(serial=True)
         self.meter = meter or Meter()
-        self._search = search
+        self._search, self._run = search, run
         self._skeletons: dict[int, Floats] = {}
+
+    @functools.cached_property
+    def run(self) -> Run:
+        """A sketch is too small to gain from threads."""
+        return self._run.part(serial=True)
 
     @functools.cached_property
     def sketch(self) -> Sketch:
