@@ -56,6 +56,12 @@ def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     if kind in ("SmoothManifold", "ManifoldResult") and "volume" in state:
         volume = state.pop("volume")  # zero or NaN if it had underflowed, which bounds nothing
         return {**state, "log_volume": math.log(volume) if volume > 0 else math.inf}
+    if kind in ("DimensionTest", "ManifoldTest") and "unit" not in state:
+        rows = state["n_training"] + state["n_held_out"]
+        assumption = f"This assumes that the {rows:,} rows are independent draws from one population."
+        return {**state, "unit": "rows", "assumption": assumption}
+    if kind == "SubsampleFit":
+        return {"unit": "rows", **state}
     if kind == "ShatterCount" and "_problem" in state:
         frame, margins = vars(state.pop("_frame")), vars(state.pop("_problem"))
         return {**state, "_frame": frame, "_margins": margins}

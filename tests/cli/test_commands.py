@@ -174,6 +174,25 @@ def test_manifold_and_dimension(table, capsys):
     assert run(capsys, "test ring.csv --manifolds 1 inf 0.5 --max-loss 0.1")[1]["verdict"] == "near"
 
 
+def test_dependent_rows_are_noticed_grouped_or_declared_independent(table, capsys):
+    turn = np.linspace(0, 2 * np.pi, 600)
+    frame = pd.DataFrame({"subject": np.arange(600) % 50, "x": np.cos(turn), "y": np.sin(turn)})
+    frame.to_csv("path.csv", index=False)
+    question = "test path.csv -k 1 --max-loss 3 --radius 1"
+    code, result = run(capsys, f"{question} -x subject")
+    assert (code, result["unit"], result["upper"]) == (4, "stretches", None)
+    code, result = run(capsys, f"{question} -x subject --independent")
+    assert (code, result["unit"], result["n_held_out"]) == (0, "rows", 400)
+    code, result = run(capsys, f"{question} --groups subject")
+    assert (code, result["unit"], result["n_held_out"], result["columns"]) == (0, "groups", 34, ["x", "y"])
+
+    assert main(["dimension", "path.csv", "-x", "subject"]) == 2
+    assert "--independent" in capsys.readouterr().err
+    assert run(capsys, "dimension path.csv --groups subject --work-limit 0.1")[1]["n_held_out"] == 25
+    assert main(["dimension", "path.csv", "--groups", "nobody"]) == 2
+    assert "no column 'nobody'" in capsys.readouterr().err
+
+
 def test_json_records_the_version_and_settings(table, capsys):
     result = run(capsys, "kmeans points.csv -k 2 -x w --seed 7 --ignore-lines 20-30 --tol 0.01")[1]
     assert (result["version"], result["command"], result["columns"]) == (ef.__version__, "kmeans", ["$x_$", "y"])

@@ -54,8 +54,11 @@ class Virtual:
 
 def test_only_the_drawn_rows_are_read():
     source = Virtual()
-    result = ef.subsample_fit(source, ef.Points(3), eps=0.02, radius=1.1)
+    result = ef.subsample_fit(source, ef.Points(3), eps=0.02, radius=1.1, groups="rows")
     assert source.read == result.n_samples < 5000
+    checked = Virtual()
+    assert summary(ef.subsample_fit(checked, ef.Points(3), eps=0.02, radius=1.1)) == summary(result)
+    assert checked.read - source.read <= 4096
     with pytest.raises(ValueError, match="give a radius"):
         ef.subsample_fit(source, ef.Points(3), eps=0.02)
 
@@ -81,7 +84,7 @@ def test_a_dask_array_is_never_loaded_whole():
     source = da.map_blocks(chunk, chunks=((100,) * 3000, (6,)), meta=X[:0])
     result = ef.subsample_fit(source, ef.Points(3), eps=0.1, radius=1.1)
     assert summary(result) == summary(ef.subsample_fit(np.tile(X, (10, 1)), ef.Points(3), eps=0.1, radius=1.1))
-    assert len(computed) <= result.n_samples < 3000
+    assert len(computed) <= result.n_samples + 2 * 256 < 3000  # the check of the order reads 256 short runs
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         ef.subsample_fit(source[source[:, 0] > 0], ef.Points(3), eps=0.1)
 

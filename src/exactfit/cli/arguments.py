@@ -101,12 +101,14 @@ def parser() -> argparse.ArgumentParser:
         "--max-loss", type=float, help="the capped loss that counts as near (default: reach^2 / 100)"
     )
     _add_delta(dimension)
+    _add_groups(dimension)
     _add_search(dimension)
 
     test = command(commands.test)
     _add_family(test, "the radius of a ball that holds the population (default: drawn around some of the rows)")
     test.add_argument("--max-loss", type=float, required=True, help="the mean squared distance that counts as near")
     test.add_argument("--center", type=point, metavar="X,Y,...", help="the ball's centre (default: the origin)")
+    _add_groups(test)
     _add_search(test)
 
     bounds = command(commands.bounds)
@@ -157,6 +159,16 @@ def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
 
 def _add_delta(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--delta", type=float, default=0.05, help="the chance of a wrong answer (default: 0.05)")
+
+
+def _add_groups(sub: argparse.ArgumentParser) -> None:
+    draws = sub.add_mutually_exclusive_group()
+    draws.add_argument(
+        "--groups", metavar="COLUMN", help="a column that says which rows depend on each other, such as a subject's"
+    )
+    draws.add_argument(
+        "--independent", action="store_true", help="take the rows as independent, even if they look like a time series"
+    )
 
 
 def _add_threads(group: Any) -> None:

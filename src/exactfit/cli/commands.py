@@ -201,7 +201,13 @@ def dimension(options: Namespace) -> int:
     """Bound the dimension of the population behind the rows."""
     given = read_input(options)
     result, interrupted, _ = _solve(
-        options, ef.dimension_test, given.X, reach=options.reach, max_loss=options.max_loss, delta=options.delta
+        options,
+        ef.dimension_test,
+        given.X,
+        reach=options.reach,
+        max_loss=options.max_loss,
+        delta=options.delta,
+        groups=_groups(options, given),
     )
     writers = {"plot": _plot_writer(lambda ax: ef.plot.dimension(result, ax=ax))}
     _deliver(options, given, _fields(result), str(result), writers)
@@ -219,6 +225,7 @@ def test(options: Namespace) -> int:
         family,
         max_loss=options.max_loss,
         delta=options.delta,
+        groups=_groups(options, given),
         radius=options.radius,
         center=options.center,
     )
@@ -270,6 +277,10 @@ def _family(options: Namespace) -> Any:
         return ef.IntrinsicManifolds(*options.intrinsic)
     dim, volume, reach = options.manifolds
     return ef.Manifolds(dim, None if volume == np.inf else volume, reach)
+
+
+def _groups(options: Namespace, given: Input) -> Any:
+    return "rows" if options.independent else given.data.labels
 
 
 def _solve(options: Namespace, solver: Callable[..., Any], *args: Any, **keywords: Any) -> _Solved:

@@ -21,7 +21,7 @@ from .text import STANDARD_STREAM
 
 _WRITTEN = ("output", "plot", "save_model", "proof", "save_data")
 _READ = ("file", "model", "labels", "proof_file")
-_OPTIONAL = (*_WRITTEN, *_READ, "weights", "exclude", "standardize")  # which some commands lack
+_OPTIONAL = (*_WRITTEN, *_READ, "weights", "groups", "exclude", "standardize")  # which some commands lack
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,12 @@ def read_input(given: Namespace, model: Model | None = None) -> Input:
         columns,
         exclude=options.exclude,
         weights=options.weights,
-        labels=_labels(options, table),
+        labels=_labels(options, table) if options.groups is None else options.groups,
         skip_incomplete=options.skip_incomplete,
         keep_totals=options.keep_totals,
     )
-    if data.labels is not None and options.k is None and len(np.unique(data.labels)) == len(data.X) > 2:
+    counts_clusters = options.labels is not None and options.k is None
+    if counts_clusters and data.labels is not None and len(np.unique(data.labels)) == len(data.X) > 2:
         raise ValueError(
             f"--labels {options.labels} gives every row its own cluster, as identifiers would; name the "
             f"column of labels, or give -k {len(data.X)} if that is meant"

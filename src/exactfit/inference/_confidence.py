@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.betting import mean_at_most
 from .._solve.ledger import Bound, Ledger
 
 _TILTS = np.geomspace(1e-4, 30, 120)  # steps of 11%, which lose under 1% of a bound
@@ -59,8 +58,3 @@ def best_tilt(mean: float, n: int, worst: float, delta: float) -> float:
     """The tilt for `chernoff_at_least` if the mean turns out to be this."""
     share = min(mean / worst, 1.0) if worst > 0 else 0.0
     return float(_TILTS[np.argmax(np.expm1(_TILTS * share + math.log(delta) / n) / np.expm1(_TILTS))])
-
-
-def share_at_most(hits: int, n: int, delta: float) -> float:
-    """An upper bound on a probability, from the hits among n trials."""
-    return mean_at_most(np.repeat([1.0, 0.0], [hits, n - hits]), 1.0, delta)

@@ -1,6 +1,7 @@
 """The part of `dimension_test` that carries its guarantee, whatever chooses the scale and the witnesses.
 
 The chooser sees only the training rows. Losses here are means of min(distance, reach)^2, as shares of that cap.
+The split and both margins go by `_draws`. The chooser gets one row of each training draw, which makes them independent.
 
 - **Lower.** If the dimension is d, one manifold of it is near enough. The flatness bound on the rows is at most that
   manifold's loss on them, which Chernoff's bound ties to its loss on the population. So d is ruled out with a chance of
@@ -22,9 +23,10 @@ from .._core.run import Run
 from .._core.types import Floats
 from ._budget import Budget
 from ._confidence import Shares, kl_at_least
+from ._draws import Draws
 from ._flat import MOST_ROWS, affordable_rows, flatness_of, mean_losses
 from ._shuffled import Shuffled
-from ._upper import in_order, scoring_work
+from ._upper import in_order, rows_to_score, scoring_work
 
 _MOST_TRAINING = 12_000  # the fits gain little from more
 _STAKES = Stakes(np.array([0.999, 0.6, 0.15]), np.array([0.85, 0.1, 0.05]))  # most losses are far below the cap
@@ -55,6 +57,7 @@ class Interval(Generic[Chosen]):
 
 def dimension_interval(
     X: Any,
+    draws: Draws,
     choose: Callable[[Shuffled, int, Budget, Run], Chosen],
     given_reach: float | None,
     share: float,
@@ -64,9 +67,9 @@ def dimension_interval(
     run: Run,
 ) -> Interval[Chosen]:
     """`choose` gets the training rows and the number held out. A manifold is near if its loss is at most `share`."""
-    n, m = X.shape
-    size = min(n // 2, _MOST_TRAINING)
-    rows = Shuffled(X, rng.permutation(n)).first(size + MOST_ROWS)
+    m = X.shape[1]
+    size = min(draws.count // 2, _MOST_TRAINING)
+    rows = Shuffled.of(X, draws, rng).first(size + MOST_ROWS)
     training, held_out = Shuffled.already(rows[:size]), rows.after(size)
     shares = Shares.of(delta, ball_is_fitted=False)
 
@@ -99,7 +102,7 @@ def dimension_interval(
 
 
 def loss_at_most(squares: Floats, reach: float, delta: float, rows: int | None = None) -> float:
-    """From a witness's squared distances to independent rows; with `rows`, a forecast from that many such rows."""
+    """From a witness's losses on independent draws; with `rows`, a forecast from that many such draws."""
     spare = 1 - np.minimum(squares / reach / reach, 1)
     repeat = 1.0 if rows is None else rows / max(len(spare), 1)
     return 1 - mean_at_least(spare, delta, repeat=repeat, gamblers=_STAKES)
@@ -120,10 +123,11 @@ def _witness_bounds(
 ) -> list[float]:
     """Each one's bound, from as many rows as the budget allows for all. It is 1 for those that the time leaves out."""
     works = [scoring_work(shape, width) for shape in witnesses]
-    rows = held_out.first(budget.affordable(len(held_out), lambda count: count * sum(works)))
+    members = rows_to_score(held_out, sum(works), budget)
     bounds = []
     for shape, row_work in zip(witnesses, works, strict=True):
-        squares = np.concatenate([np.zeros(0), *in_order(shape.squared_distance, rows, row_work, run)])
-        budget.spend(len(squares) * row_work, fell_short=len(squares) < len(held_out))
-        bounds.append(loss_at_most(squares, reach, delta))
+        squares = np.concatenate([np.zeros(0), *in_order(shape.squared_distance, members.rows, row_work, run)])
+        losses = members.means(np.minimum(squares, reach * reach))
+        budget.spend(len(squares) * row_work, fell_short=len(losses) < len(held_out))
+        bounds.append(loss_at_most(losses, reach, delta))
     return bounds

@@ -4,7 +4,11 @@ It bounds the rows' least loss capped at the squared reach, which is at most the
 member. That lies between 0 and the cap, so Chernoff's bound needs no ball, and the true loss is no lower. A smaller
 reach gives a wider family and a lower cap; the training rows choose among a few. Rows outside the ball count as zero,
 so that the bound holds whether or not the population is projected onto it.
+
+Where a draw has several rows they share its weight, and Chernoff's bound is for the draws' mean losses.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +28,16 @@ _SHORTER = 0.5 ** np.arange(0, 10, 0.5)  # the shares of the family's reach that
 
 
 def affordable_rows(rows: Shuffled, budget: Budget) -> Shuffled:
-    """The first rows, as many as the budget can measure. Chernoff's bound needs that count to ignore their values."""
-    wanted = min(len(rows), MOST_ROWS)
-    count = budget.affordable(wanted, lambda count: flatness.forecast(rows.table, count, rows.table.shape[1]))
-    budget.spend(fell_short=count < wanted)
+    """The first draws, as many as the budget can measure. Chernoff's bound needs that count to ignore their values."""
+    count = _measurable(rows.table, budget)
+    budget.spend(fell_short=count < min(len(rows), MOST_ROWS))
     return rows.first(count)
+
+
+def _measurable(table: Any, budget: Budget) -> int:
+    """How many rows."""
+    wanted = min(table.shape[0], MOST_ROWS)
+    return budget.affordable(wanted, lambda count: flatness.forecast(table, count, table.shape[1]))
 
 
 def flatness_of(
@@ -40,9 +49,10 @@ def flatness_of(
     run: Run,
     counted: np.ndarray | float = 1.0,
 ) -> flatness.Flatness:
-    """Its bounds are means over these rows, of which only those that the table's mask `counted` marks add anything."""
+    """Its bounds are means over these draws. Only the rows that the table's mask `counted` marks add anything."""
+    members = rows.members(_measurable(rows.table, budget))
     weights = np.zeros(rows.table.shape[0])
-    weights[rows.order] = 1 / max(len(rows), 1)
+    weights[members.rows.order] = members.weights
     cells = flatness.measure(rows.table, weights * counted, most, largest, budget.left, rng, run)
     budget.spend(cells.work, fell_short=cells.spent)
     return cells

@@ -41,14 +41,16 @@ def fit_in_rounds(sampling: Sampling, max_samples: int | None, run: Run) -> Outc
     source, budget = sampling.source, sampling.budget
     first = max(_FIRST_ROWS, 10 * freedom(sampling.family))
     whole_rows = min(max_samples or MAX_ROWS, MAX_GRAM_ROWS // 2 if source.kernel else math.inf)
-    if source.n_rows <= min(3 * first, whole_rows):
+    if sampling.population_rows <= min(3 * first, whole_rows):
         return _fit_whole(sampling, run)
-    training = sampling.draw(first if max_samples is None else max(min(first, max_samples // 3), 1))
+    allowed = min(max_samples or math.inf, sampling.supply)
+    training = sampling.draw(max(int(min(first, allowed / 3)), 1))
     if not sampling.enclose(training, run):
         return sampling.unenclosed(training, run)
     most = max_samples or max(min(MAX_ROWS, _MAX_ENTRIES // Shuffled.already(training).width), 2048, 3 * first)
+    most = int(min(most, allowed))
 
-    size = min(2 * first, most - sampling.drawn)
+    size = _round_size(2 * first, most - sampling.drawn)
     last: _Round | None = None
     best: Outcome | None = None
     for look in itertools.count():
@@ -66,9 +68,11 @@ def fit_in_rounds(sampling: Sampling, max_samples: int | None, run: Run) -> Outc
         growth = max(_growth(last.upper, sampling.eps, shares), 4 if last.solved_blocks else 2)
         within_time = run.remaining / seconds_a_row
         within_work = budget.left / 3 / last.row_work  # the fit and the lower bound need the rest
-        size = int(min(size * growth, most - sampling.drawn, within_time, within_work))
+        size = int(min(_round_size(size * growth, most - sampling.drawn), within_time, within_work))
         training = stacked(training, fresh)
-        if source.n_rows <= min(sampling.drawn + size, whole_rows, within_time) and _can_fit_whole(sampling, training):
+        if sampling.population_rows <= min(sampling.drawn + size, whole_rows, within_time) and _can_fit_whole(
+            sampling, training
+        ):
             return _better(best, _fit_whole(sampling, run), sampling, run)
         sampling.out_of_time = within_time < fresh.shape[0] / 2
         if sampling.out_of_time or within_work < fresh.shape[0]:
@@ -77,14 +81,20 @@ def fit_in_rounds(sampling: Sampling, max_samples: int | None, run: Run) -> Outc
     return best
 
 
+def _round_size(wanted: int, left: int) -> int:
+    """A smaller round after this one would prove less, so its rows go to this one."""
+    return wanted if left >= 2 * wanted else left
+
+
 def _round(
     sampling: Sampling, training: Any, fresh: Any, previous: _Round | None, shares: Shares, is_last: bool, run: Run
 ) -> _Round:
     """Fit the training rows and bound the excess on the fresh ones. Only a last round proves what cannot reach eps."""
     budget, eps = sampling.budget, sampling.eps
-    ball = sampling.ball_around(training)
+    to_fit = sampling.to_fit(training)
+    ball = sampling.ball_around(to_fit)
     seen, held_out = Shuffled.already(training), Shuffled.already(fresh)
-    sample = training[: _rows_to_fit(sampling, seen)]
+    sample = to_fit[: _rows_to_fit(sampling, seen)]
     fit = sampling.fit(sample, ball, run.part(0.3), min(witness_work(sampling.family), budget.left / 4))
     scorer = scorer_of_fit(fit, sample, ball)
     row_work = scorer.row_work(seen.width)

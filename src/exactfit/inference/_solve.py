@@ -11,6 +11,7 @@ from ..clustering import solve_kmeans
 from ..families import Curves, Points
 
 TOL = 2e-3  # a block's gap costs that share of the bound, and the confidence margin is wider
+ROWS_TO_FIT = 4000  # enough for a good witness of most families, and quickly fitted
 _FIRST_FIT = Rate("passes", 1e6, row=10_000, product=20, span_entry=0.1)
 _USED_IF_CLOSED = 0.25  # a guess at the share of its effort that a search has used if it ends early
 

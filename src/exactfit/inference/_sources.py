@@ -11,8 +11,10 @@ import numpy as np
 from .._core import checks
 from .._core.names import Names, aligned, names_of
 from .._core.parallel import chunks
-from .._core.types import Indices, Kernel
+from .._core.types import Floats, Indices, Kernel
+from ._draws import Draws, Rows, draws_of
 
+_LANDMARKS = 64  # under a kernel, a row is known by its products with so many others
 _MOST_SCANNED = 10**11  # entries: more would take hours to read
 _SCANNED_TOGETHER = 1 << 20  # entries, which stay in cache between the passes over them
 
@@ -47,6 +49,25 @@ class Source:
         if rows.shape != (n, self._columns):
             raise ValueError(f"sampler({n}, rng) must return shape {(n, self._columns)}, not {rows.shape}")
         return rows.copy(), None  # a sampler may fill the same buffer every time
+
+    def dependent_draws(self, groups: Any) -> Draws | None:
+        """An array's stretches or groups. None if its rows are independent, or a sampler gives them."""
+        if self._sampler is not None:
+            if groups is not None and not (isinstance(groups, str) and groups == "rows"):
+                raise ValueError("groups label the rows of an array; a sampler must return independent rows")
+            return None
+        n = int(self.n_rows)
+        width = self._table.nnz // n if checks.is_sparse(self._table) else self._table.shape[1]
+        draws = draws_of(groups, self.read if self.kernel is None else self._features, n, max(width, 1))
+        return None if isinstance(draws, Rows) else draws
+
+    def _features(self, numbers: Indices) -> Floats:
+        """Coordinates that follow the kernel, since the rows themselves may be mere names."""
+        assert self.kernel is not None
+        landmarks = self.read(np.linspace(0, self.n_rows - 1, _LANDMARKS).astype(np.intp))
+        products = self.kernel(self.read(numbers), landmarks)
+        products = checks.points(products, "kernel(A, B)", dense=True, kernel="precomputed")
+        return np.sign(products) * np.sqrt(np.abs(products))  # they are squares already
 
     def read(self, numbers: Indices) -> Any:
         if self._is_gram:

@@ -2,7 +2,7 @@
 
 Given the training rows, the witness and the ball are fixed. The held-out losses are then independent and at most
 (radius + the witness's distance from the centre)^2, so a bound on their mean bounds the witness's population loss, and
-with it the family's best.
+with it the family's best. Where a draw has several rows, their mean loss is its one value.
 """
 
 import itertools
@@ -23,14 +23,15 @@ from .._solve.rates import Rate
 from ..manifolds import SmoothManifold
 from ._ball import Ball
 from ._budget import Budget
-from ._confidence import Shares, share_at_most
-from ._shuffled import Shuffled
+from ._confidence import Shares
+from ._shuffled import Members, Shuffled
 from .witnesses import PointSet, Polyline, Shape
 
 Value = TypeVar("Value")
 
 _CHUNK_WORK = 0.02  # long beside a call's overhead, and short beside a time limit
 _LEAST_CHUNK = 64  # rows
+_PLENTY = 200_000  # rows: beyond these, more from the same draws would steady their means very little
 _MOST_OUTSIDE = 0.5  # a ball that may miss this share of the population supports no upper bound
 
 # For one row.
@@ -42,7 +43,7 @@ _FEATURES = Rate("passes", kernel_value=20, product=0.05)
 class Losses(NamedTuple):
     projected: Floats  # of the rows as they are moved into the ball
     raw: Floats
-    outside: int  # how many rows were moved
+    outside: Floats  # 1 for a row that was moved, and otherwise 0
 
 
 def search_work(dim: int, width: int) -> float:
@@ -58,6 +59,12 @@ def scoring_work(shape: Any, width: int) -> float:
     if isinstance(shape, PointSet | Polyline):
         points = len(shape.centers if isinstance(shape, PointSet) else shape.vertices)
     return _SCORE(width, points, points * width)
+
+
+def rows_to_score(draws: Shuffled, row_work: float, budget: Budget, least: int = 0) -> Members:
+    """As many draws as the budget allows, and with what is left, more rows of each."""
+    count = max(budget.affordable(draws.table.shape[0], lambda count: count * row_work), least)
+    return draws.first(count).members(min(count, _PLENTY))
 
 
 def in_order(task: Callable[[Any], Value], rows: Shuffled, row_work: float, run: Run) -> list[Value]:
@@ -95,10 +102,12 @@ class Scorer:
         rows = rows if self.features is None else self.features(rows)
         raw = self._distances(rows) ** 2
         outside = np.flatnonzero(self.ball.is_fitted and self.ball.distances(rows) > self.ball.limit)
+        moved = np.zeros(len(raw))
+        moved[outside] = 1
         projected = raw.copy()
         if len(outside):
             projected[outside] = self._distances(self.ball.project(rows[outside])) ** 2
-        return Losses(projected, raw, len(outside))
+        return Losses(projected, raw, moved)
 
     def _distances(self, rows: Any) -> Floats:
         squared = checks.real_array(self.shape.squared_distance(rows), "squared_distance(X)").astype(np.float64)
@@ -144,7 +153,7 @@ class Upper:
     bound: float
     mean: float  # of the unprojected rows; NaN if none was scored
     outside_share: float
-    losses: Floats
+    losses: Floats  # one for each draw
     worst: float
     hidden: float  # how much of `mean` the projection removed
 
@@ -157,22 +166,21 @@ def score(scorer: Scorer, rows: Shuffled, shares: Shares, row_work: float, budge
     """Score the rows in order until they, the budget or the time run out. The bounds hold wherever that happens."""
     worst, is_fitted = scorer.worst, scorer.ball.is_fitted
     ours = type(scorer.shape).__module__.startswith("exactfit.") and scorer.features is None
-    count = max(budget.affordable(len(rows), lambda count: count * row_work), _LEAST_CHUNK)
+    members = rows_to_score(rows, row_work, budget, least=_LEAST_CHUNK)
     # A user's shape or kernel may not be thread-safe.
-    parts = in_order(scorer.losses, rows.first(count), row_work, run.part(serial=not ours))
-    scored = sum(len(part.raw) for part in parts)
-    budget.spend(scored * row_work, fell_short=scored < len(rows))
-    if not scored:
+    parts = in_order(scorer.losses, members.rows, row_work, run.part(serial=not ours))
+    of_rows = Losses(*np.concatenate([np.zeros((len(Losses._fields), 0)), *parts], axis=1))
+    losses, raw, outside = map(members.means, of_rows)
+    budget.spend(len(of_rows.raw) * row_work, fell_short=len(losses) < len(rows))
+    if not len(losses):
         return Upper(math.inf if is_fitted else worst, math.nan, float(is_fitted), np.zeros(0), worst, 0.0)
 
-    losses = np.concatenate([part.projected for part in parts])
-    raw = np.concatenate([part.raw for part in parts])
-    if losses.max() > worst * (1 + 1e-6) and not ours:
+    if of_rows.projected.max() > worst * (1 + 1e-6) and not ours:
         raise ValueError(
             "the witness's squared_distance is not a squared distance to a set: it grows faster, between "
             "the centre and a row, than the distance between them allows"
         )
     hidden = max(float((raw - losses).mean()), 0.0)
-    share = share_at_most(sum(part.outside for part in parts), scored, shares.outside) if is_fitted else 0.0
+    share = mean_at_most(outside, 1.0, shares.outside) if is_fitted else 0.0
     bound = mean_at_most(losses, worst, shares.upper) + hidden if share < _MOST_OUTSIDE else math.inf
     return Upper(bound, float(raw.mean()), share, losses, worst, hidden)

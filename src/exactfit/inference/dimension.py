@@ -17,10 +17,12 @@ from .._core.names import named, names_of
 from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Matrix, Seed
+from .._core.underflow import check_spread
 from ..manifolds import SmoothManifold
 from ._budget import Budget
 from ._dimension_choice import ChoiceWithBand, Criterion, choose
 from ._dimension_interval import dimension_interval
+from ._draws import draws_in
 from ._shuffled import Shuffled
 from .witnesses import PointSet
 
@@ -58,6 +60,11 @@ class DimensionTest(Result):
         How many separate pieces the training rows fall into.
     delta : float
     n_training, n_held_out : int
+        Counted in `unit`.
+    unit : str
+        What counts as one independent draw: ``"rows"``, ``"stretches"`` or ``"groups"``.
+    assumption : str
+        What is taken to be independent, in words.
     cut_short : bool
         Whether the time or the work ran out, so that more of it could narrow the interval.
     """
@@ -74,6 +81,8 @@ class DimensionTest(Result):
     delta: float
     n_training: int
     n_held_out: int
+    unit: str
+    assumption: str
     cut_short: bool
 
     def __repr__(self) -> str:
@@ -88,8 +97,7 @@ class DimensionTest(Result):
             f"At most {self.upper}: no manifold of fewer dimensions than the columns was shown to be near."
             if self.witness is None
             else f"At most {self.upper}: {self.witness} is near, by held-out rows.",
-            f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from one "
-            "population.",
+            self.assumption,
         ]
         if self.pieces > 1:
             details.append(
@@ -110,8 +118,8 @@ class DimensionTest(Result):
         if self.cut_short:
             return "allow more time, with a larger time_limit or work_limit"
         if (needed := _rows_needed(self.reach, self.max_loss, self.delta)) > self.n_training + self.n_held_out:
-            return f"there are too few rows; at this scale, even an exact manifold takes about {needed:,}"
-        return "try more rows, or another reach; data that is far from every manifold has no one dimension"
+            return f"there are too few {self.unit}; at this scale, even an exact manifold takes about {needed:,}"
+        return f"try more {self.unit}, or another reach; data that is far from every manifold has no one dimension"
 
 
 def dimension_test(
@@ -120,6 +128,7 @@ def dimension_test(
     reach: float | None = None,
     max_loss: float | None = None,
     delta: float = 0.05,
+    groups: Any = None,
     time_limit: float | None = None,
     work_limit: float | None = None,
     n_jobs: int | None = None,
@@ -132,7 +141,7 @@ def dimension_test(
     Parameters
     ----------
     X : array or sparse matrix of shape (n, m)
-        Independent draws, in any order. A narrow interval takes a thousand rows or more.
+        A narrow interval takes a thousand independent rows or more. Keep a time series in its order.
     reach : float, optional
         The scale: the least reach of the manifolds that count. By default it is ``10 * sqrt(max_loss)`` or, with
         neither given, the one at which the training rows give the least upper end, and then the greatest lower end.
@@ -140,7 +149,7 @@ def dimension_test(
         The mean of ``min(distance, reach) ** 2`` that counts as near. By default ``reach ** 2 / 100``.
     delta : float, default 0.05
         The chance that the interval is wrong.
-    time_limit, work_limit
+    groups, time_limit, work_limit
         As in `manifold_test`.
     n_jobs, executor, progress
         As in `fit_manifold`.
@@ -151,6 +160,11 @@ def dimension_test(
     -------
     DimensionTest
         It prints in plain words. Ctrl-C raises `KeyboardInterrupt` with the interval so far as its ``.result``.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than 20 independent rows, stretches or groups.
 
     Examples
     --------
@@ -168,13 +182,18 @@ def dimension_test(
         progress=progress,
     ) as run:
         names = names_of(X)
+        checks.same_index(X, groups=groups)
         X = checks.table(X)
         checks.finite(X)
+        check_spread(X)
         delta = checks.probability(delta)
         reach, share = _checked_scale(reach, max_loss)
-        if (n := X.shape[0]) < _LEAST_ROWS:
+        draws = draws_in(X, groups)
+        if draws.are_too_few:
+            raise ValueError(draws.assumption)
+        if draws.count < _LEAST_ROWS:
             raise ValueError(
-                f"X has {n} rows, but the test needs at least {_LEAST_ROWS}, and about "
+                f"X has {draws.count} {draws.unit}, but the test needs at least {_LEAST_ROWS}, and about "
                 f"{_rows_needed(1.0, share, delta):,} to show an upper end"
             )
         generator = np.random.default_rng(rng)
@@ -185,7 +204,7 @@ def dimension_test(
             part.spend(fell_short=phase.stopped)
             return choice
 
-        interval = dimension_interval(X, chooser, reach, share, delta, budget, generator, run)
+        interval = dimension_interval(X, draws, chooser, reach, share, delta, budget, generator, run)
         choice = interval.choice
         cap = choice.reach * choice.reach
         return run.finish(
@@ -202,6 +221,8 @@ def dimension_test(
                 delta=delta,
                 n_training=interval.n_training,
                 n_held_out=interval.n_held_out,
+                unit=draws.unit,
+                assumption=draws.assumption,
                 cut_short=budget.fell_short or run.stopped,
             )
         )

@@ -14,17 +14,19 @@ from .._core.names import aligned, named, names_of
 from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
+from .._core.underflow import check_spread
 from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, check_family
 from ..kernels import nearest_center
 from . import _advice
 from ._ball import Ball
 from ._budget import Budget
 from ._confidence import Shares, consistent
+from ._draws import Draws, draws_in
 from ._flat import flat_bound
 from ._lower import Lower, prove
 from ._planning import Planner
 from ._shuffled import Shuffled
-from ._solve import TOL, solve, witness_work
+from ._solve import ROWS_TO_FIT, TOL, solve, witness_work
 from ._upper import Scorer, score, scorer_of_fit
 from .witnesses import PointSet, Shape, Witness
 from .witnesses.choice import best_witness
@@ -69,7 +71,12 @@ class ManifoldTest(Result):
     family, max_loss, delta
         As given.
     n_training, n_held_out : int
-        The rows that chose the ball, the witness and the method, and the rows that the bounds rest on.
+        The draws that chose the ball, the witness and the method, and those that the bounds rest on. Both are 0 if
+        the rows are too dependent for any claim.
+    unit : str
+        What counts as one independent draw: ``"rows"``, ``"stretches"`` or ``"groups"``.
+    assumption : str
+        What is taken to be independent, in words.
     lower_method : str
         Where `lower` came from.
     needs : tuple of str
@@ -92,6 +99,8 @@ class ManifoldTest(Result):
     delta: float
     n_training: int
     n_held_out: int
+    unit: str
+    assumption: str
     lower_method: str
     needs: tuple[str, ...]
     advice: str
@@ -107,11 +116,13 @@ class ManifoldTest(Result):
             f"With probability {1 - self.delta:.12g}, the best loss is between {self.lower:.4g} and {self.upper:.4g}.",
             f"Upper end: {self._witness_in_words()}.",
             f"Lower end: {self.lower_method}.",
-            f"This assumes that the {self.n_training + self.n_held_out:,} rows are independent draws from "
-            f"{self._population_in_words()}.",
+            self.assumption,
+            self._ball_in_words(),
         ]
         if self.needs:
             details.append(f"To decide, try {' or '.join(self.needs)}: {self.advice}.")
+        if not self.n_held_out:
+            details = [self.assumption]
         return "\n".join(
             textwrap.fill(line, 100, subsequent_indent="    ")
             for line in [claim, *(f"  {detail}" for detail in details)]
@@ -126,13 +137,13 @@ class ManifoldTest(Result):
             return f"{name}, which there was no time to score"
         return f"{name}, with a loss of {self.witness_loss:.4g} on held-out rows"
 
-    def _population_in_words(self) -> str:
+    def _ball_in_words(self) -> str:
         if not self.outside_share:
-            return f"a population within {self.radius:.4g} of the centre"
+            return f"The population is taken to lie within {self.radius:.4g} of the centre."
         return (
-            f"one population. No radius was given, so the interval is for that population projected onto a ball of "
+            f"No radius was given, so the interval is for the population projected onto a ball of "
             f"radius {self.radius:.4g}, which moves at most {100 * self.outside_share:.3g}% of it. The lower end "
-            "holds without the projection too"
+            "holds without the projection too."
         )
 
 
@@ -142,6 +153,7 @@ def manifold_test(
     *,
     max_loss: float,
     delta: float = 0.05,
+    groups: Any = None,
     radius: float | None = None,
     center: Any = None,
     witness: Witness | None = None,
@@ -158,13 +170,17 @@ def manifold_test(
     Parameters
     ----------
     X : array or sparse matrix of shape (n, m)
-        Independent draws from the population, in any order. They need not be centred or scaled.
+        Draws from the population. They need not be centred or scaled. Keep a time series in its order.
     family : Points, Curves, Manifolds, IntrinsicManifolds or Covered
         Its members may lie anywhere, not only in the ball.
     max_loss : float
         The mean squared distance that counts as near.
     delta : float, default 0.05
         The chance that the interval, and so the verdict, is wrong.
+    groups : array of shape (n,) or "rows", optional
+        A label for each row. Rows with one label may depend on each other, and the groups count as the sample, each
+        with the same weight. ``"rows"`` declares every row independent. By default the order of the rows is checked,
+        and if they look like a time series, stretches of them count as the sample.
     radius : float, optional
         The radius of a ball about `center` that holds the whole population, not only these rows. Without it, a ball is
         drawn around the training rows, and the result is about the population projected onto that ball.
@@ -200,7 +216,9 @@ def manifold_test(
         If a row is outside a given radius, or a witness does not belong to the family.
     """
     names = names_of(X)
+    checks.same_index(X, groups=groups)
     X = checks.table(X)
+    check_spread(X)
     family = check_family(family)
     delta = checks.probability(delta)
     max_loss = checks.number(max_loss, "max_loss", low=0)
@@ -215,16 +233,18 @@ def manifold_test(
         executor=executor,
         progress=progress,
     ) as run:
-        training, held_out = _split(X, family, rng)
-        if radius is None:
-            nearest_center(X, np.zeros((1, X.shape[1])), n_jobs=run.threads)  # names the row of a bad value
-        ball = Ball.around(training[:] if radius is None else X, radius, center)
-        ball.check(X, range(X.shape[0]), run.threads)
+        given_ball = _checked_ball(X, radius, center, run)
+        draws = draws_in(X, groups)
+        if draws.are_too_few:
+            return run.finish(_no_claim(draws, given_ball or Ball.around(X, None, center), family, max_loss, delta))
+        training, held_out = _split(X, draws, family, rng)
+        to_fit = training.mixed(ROWS_TO_FIT, rng)
+        ball = given_ball or Ball.around(to_fit[:], None, center)
         shares = Shares.of(delta, ball_is_fitted=ball.is_fitted)
 
         budget = Budget.of(run)
         enough = max_loss / 2 if stop_early else 0.0
-        shape = _fit_witness(witness, family, training, ball, enough, budget.part(0.4), rng, run.part(0.4))
+        shape = _fit_witness(witness, family, to_fit, ball, enough, budget.part(0.4), rng, run.part(0.4))
         # Without a witness, the centre is scored instead, for the sake of the share outside the ball.
         scorer = Scorer(PointSet(ball.center[None]) if shape is None else shape, ball)
         upper = score(scorer, held_out, shares, scorer.row_work(training.width), budget.part(0.5), run.part(0.5))
@@ -261,11 +281,46 @@ def manifold_test(
                 delta=delta,
                 n_training=len(training),
                 n_held_out=len(held_out),
+                unit=draws.unit,
+                assumption=draws.assumption,
                 lower_method=str(lower),
                 needs=needs,
                 advice=advice,
             )
         )
+
+
+def _checked_ball(X: Any, radius: float | None, center: Any, run: Run) -> Ball | None:
+    """The caller's ball, if there is one. Either way, a row with a bad value is refused by its number."""
+    if radius is None:
+        nearest_center(X, np.zeros((1, X.shape[1])), n_jobs=run.threads)
+        return None
+    ball = Ball.around(X, radius, center)
+    ball.check(X, range(X.shape[0]), run.threads)
+    return ball
+
+
+def _no_claim(draws: Draws, ball: Ball, family: Family, max_loss: float, delta: float) -> ManifoldTest:
+    return ManifoldTest(
+        verdict=Verdict.UNDECIDED,
+        lower=0.0,
+        upper=math.inf,
+        witness=None,
+        witness_loss=math.nan,
+        center=ball.center,
+        radius=ball.radius,
+        outside_share=float(ball.is_fitted),
+        family=family,
+        max_loss=max_loss,
+        delta=delta,
+        n_training=0,
+        n_held_out=0,
+        unit=draws.unit,
+        assumption=draws.assumption,
+        lower_method=str(Lower()),
+        needs=(_advice.ROWS,),
+        advice="the rows hold too few independent stretches",
+    )
 
 
 def _verdict(lower: float, upper: float, max_loss: float) -> Verdict:
@@ -307,12 +362,12 @@ def _check_question(X: Any, family: Family, witness: Any) -> None:
         )
 
 
-def _split(X: Any, family: Family, rng: np.random.Generator) -> tuple[Shuffled, Shuffled]:
-    """A third of the rows for training, or fewer where that is plenty. Files are often sorted, so shuffle first."""
-    n = X.shape[0]
-    plenty = max(min(n // 10, 30_000), 4000, 100 * family.k if isinstance(family, Points) else 0)
+def _split(X: Any, draws: Draws, family: Family, rng: np.random.Generator) -> tuple[Shuffled, Shuffled]:
+    """A third of the draws for training, or fewer where that is plenty. Files are often sorted, so shuffle first."""
+    n = draws.count
+    plenty = max(min(n // 10, 30_000), ROWS_TO_FIT, 100 * family.k if isinstance(family, Points) else 0)
     size = max(min(n // 3, plenty), 1)
-    rows = Shuffled(X, rng.permutation(n))
+    rows = Shuffled.of(X, draws, rng)
     return rows.first(size), rows.after(size)
 
 

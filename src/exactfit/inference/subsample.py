@@ -35,13 +35,14 @@ class SubsampleFit(Result):
     ----------
     status : Status
         ``"confident"`` if ``excess_bound <= eps``, or ``"optimal"`` if that is certain because every row was used.
-        Otherwise the reason for stopping short. It is never ``"confident"`` with an `outside_share` above 5%.
+        Otherwise the reason for stopping short, which is ``"stalled"`` if there are too few stretches or groups. It is
+        never ``"confident"`` with an `outside_share` above 5%.
     excess_bound : float
         The bound that was reached.
     delta : float
         0 if the bound is certain.
     n_samples : int
-        All the rows drawn.
+        All the rows drawn, or all the stretches or groups.
     fit : KMeansResult or CurveResult
         Its own fields describe `sample`, not the population. It keeps the names of the source's columns.
     lower, upper : float
@@ -49,12 +50,17 @@ class SubsampleFit(Result):
         fixed sample size, whose bound is on their difference alone.
     center : ndarray of shape (m,), or None under a kernel
     radius : float
-        The ball that holds the population or, for a sampler with no radius, that the population is projected onto.
+        The ball that holds the population or, for a sampler, stretches or groups with no radius, that the population
+        is projected onto.
     outside_share : float
-        A bound on the share of the population outside the ball; 0 for an array, or if the radius was given.
+        A bound on the share of the population outside the ball; 0 for an array's own rows, or with a radius.
     sample : array or sparse matrix
         The rows that were fitted. Under a kernel, ``fit.coefficients`` refers to them; with a precomputed Gram matrix
         they are a column of row numbers.
+    unit : str
+        What counts as one independent draw: ``"rows"``, ``"stretches"`` or ``"groups"``.
+    assumption : str or None
+        For stretches or groups, what is taken to be independent, in words.
     """
 
     status: Status
@@ -68,16 +74,20 @@ class SubsampleFit(Result):
     radius: float
     outside_share: float
     sample: Any = field(repr=False)
+    unit: str = field(repr=False)
+    assumption: str | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
-        if not self.outside_share:
-            return super().__repr__()
-        caveat = (
-            f"No radius was given, so these bounds are for the population projected onto a ball of radius "
-            f"{self.radius:.4g}. That may move up to {100 * self.outside_share:.3g}% of it, and what those rows "
-            "add to the loss beyond the ball is left out."
-        )
-        return f"{super().__repr__()}\n{textwrap.fill(caveat, 100)}"
+        caveats = [] if self.assumption is None else [self.assumption]
+        if self.status == Status.STALLED:
+            caveats.append(f"There are too few {self.unit} to prove more.")
+        if self.outside_share:
+            caveats.append(
+                f"No radius was given, so these bounds are for the population projected onto a ball of radius "
+                f"{self.radius:.4g}. That may move up to {100 * self.outside_share:.3g}% of it, and what those rows "
+                "add to the loss beyond the ball is left out."
+            )
+        return "\n".join([super().__repr__(), *(textwrap.fill(caveat, 100) for caveat in caveats)])
 
 
 def subsample_fit(
@@ -86,6 +96,7 @@ def subsample_fit(
     *,
     eps: float | None = None,
     delta: float = 0.05,
+    groups: Any = None,
     radius: float | None = None,
     center: Any = None,
     kernel: Kernel = None,
@@ -104,13 +115,17 @@ def subsample_fit(
     ----------
     source : array, sparse matrix, memory map, data frame, Arrow table, Dask array or frame, or callable
         Rows of shape (n, m), or ``sampler(n, rng)``, which returns n independent rows. With a `radius`, only the drawn
-        rows are read. An array that is no larger than the sample would be is fitted whole. A Dask frame is read once
-        more, to count its rows.
+        rows are read, and some to check their order. An array that is no larger than the sample would be is fitted
+        whole. A Dask frame is read once more, to count its rows.
     family : Points or Curves
     eps : float
         The excess mean squared distance allowed. It may be left out if `n_samples` is given.
     delta : float, default 0.05
         The chance that the bound is wrong.
+    groups : array of shape (n,) or "rows", optional
+        As in `manifold_test`. With groups, or with stretches of rows that look like a time series, the result is about
+        the population behind the array, and `n_samples` and `max_samples` count those. With ``"rows"``, or rows that
+        look independent, the array itself is the population.
     radius : float, optional
         The radius of a ball about `center` that holds the whole population. Without it, an array is read once to
         find one. For a sampler, a ball is drawn around the first rows, and the result is about the population projected
@@ -151,6 +166,7 @@ def subsample_fit(
     eps = math.inf if eps is None else checks.number(eps, "eps", low=0, strict=True)
     max_samples = None if max_samples is None else checks.count(max_samples, "max_samples", low=2)
     n_samples = None if n_samples is None else checks.count(n_samples, "n_samples", low=2)
+    checks.same_index(source, "source", groups=groups)
     rows = Source(source, checks.kernel(kernel))
     if isinstance(family, Points):
         checks.cluster_count(family.k, int(min(rows.n_rows, n_samples or max_samples or MAX_ROWS)))
@@ -164,8 +180,12 @@ def subsample_fit(
         progress=progress,
     ) as run:
         run.hold_blas()
-        sampling = Sampling(rows, family, eps, delta, radius, center, Budget.of(run), np.random.default_rng(rng))
-        if n_samples is None:
+        draws = rows.dependent_draws(groups)
+        generator = np.random.default_rng(rng)
+        sampling = Sampling(rows, draws, family, eps, delta, radius, center, Budget.of(run), generator)
+        if draws is not None and draws.are_too_few:
+            outcome = sampling.without_a_claim(n_samples or max_samples, run)
+        elif n_samples is None:
             outcome = fit_in_rounds(sampling, max_samples, run)
         else:
             outcome = fit_fixed_sample(sampling, n_samples, run)
@@ -182,11 +202,17 @@ def subsample_fit(
                 radius=outcome.ball.radius,
                 outside_share=outcome.outside_share,
                 sample=outcome.sample,
+                unit="rows" if draws is None else draws.unit,
+                assumption=None if draws is None else draws.assumption,
             )
         )
 
 
 def _status(outcome: Outcome, sampling: Sampling, run: Run) -> Status:
+    if sampling.draws is not None and sampling.draws.are_too_few:
+        return run.status(math.inf, 0.0, otherwise=Status.STALLED)
     if sampling.is_enough(outcome):
         return Status.OPTIMAL if outcome.is_certain else Status.CONFIDENT
+    if sampling.drawn >= sampling.supply and not sampling.budget.fell_short:
+        return run.status(math.inf, 0.0, otherwise=Status.STALLED)
     return run.status(math.inf, 0.0, otherwise=Status.TIME_LIMIT if sampling.out_of_time else Status.WORK_LIMIT)

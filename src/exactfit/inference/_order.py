@@ -1,0 +1,188 @@
+"""Tell from the order of the rows whether they are independent, sorted, or dependent like a time series.
+
+Everything rests on the variogram, the mean squared distance between rows that are a given lag apart.
+
+- **Independent** rows are as far from their neighbours as from any other row.
+- **Sorted** rows are nearer to their neighbours, but within a class the next row is no nearer than one further on. The
+  same goes for rows sorted by one of several columns, at lags that are short beside the file. Shuffling mends both.
+- **Dependent** rows draw apart with the lag, even between the cuts that would best part classes. Their span is the lag
+  from which they are about as far apart as any two rows.
+
+No test can prove independence. This one sees only what moves the mean squared distance by a tenth. It reads a few
+thousand rows, whatever the file's size, unless those show some order.
+"""
+
+import heapq
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import checks
+from .._core.parallel import chunks
+from .._core.types import Floats, Indices
+
+# Neighbouring stretches then have a correlation of about 0.03, and their losses, which are squares, have less.
+_NOTABLE = 0.1
+_STANDARD_ERRORS = 4.0  # independent rows pass this by chance at a lag about once in 30,000 files, and need to twice
+_ANCHORS = 2048  # pairs at each lag: enough to show a notable difference in a single column
+_NEAR_LAGS = 8  # so many series may take turns, row by row, and still be seen
+_COLUMNS = 64  # a random projection to so many keeps a squared distance to about a fifth
+_ENTRIES = 1 << 22  # read at a time
+_CLIPPED = 0.05  # the share of the largest distances that is cut down, so that a few far rows decide nothing
+
+# A class and a subject who was measured many times look alike. More or shorter runs than these count as subjects.
+_MOST_CLASSES, _CLASS_ROWS = 128, 32
+_SORTED_LAG = 1 / 64  # of the file: at this lag, a sorted column has moved by only a few percent of its deviation
+
+Reader = Callable[[Indices], Any]  # gives the rows with these increasing numbers, dense or CSR
+
+
+class Order(NamedTuple):
+    span: int = 1  # rows this far apart look independent; all the rows, if none do
+    is_sorted: bool = False
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    """Some rows of a table, in few columns."""
+
+    numbers: Indices
+    points: Floats
+
+    def __getitem__(self, numbers: Indices) -> Floats:
+        return self.points[np.searchsorted(self.numbers, numbers)]
+
+    def squares(self, first: Indices, second: Indices) -> Floats:
+        differences = self[first] - self[second]
+        return np.einsum("ij,ij->i", differences, differences)
+
+
+def order_of(read: Reader, n: int, width: int) -> Order:
+    """For n rows that store `width` entries each. The answer depends on the rows alone, and on no caller's seed."""
+    if n <= 2 * _NEAR_LAGS:  # too few for any difference to be significant
+        return Order()
+    rng = np.random.default_rng(0)
+    step = _nearest_lag(read, n, width, rng)
+    if step is None:
+        return Order()
+
+    anchors = _spread_over(n, _ANCHORS, rng)
+
+    def sketch_at(lags: Indices) -> _Sketch:
+        partners = np.add.outer(anchors, np.r_[0, lags])
+        return _sketch(read, partners[partners < n], width)
+
+    short_lags = step * 2 ** np.arange(max(int(_SORTED_LAG * n / step), _NEAR_LAGS).bit_length())
+    if not _draw_apart_within_classes(sketch_at(short_lags), anchors, short_lags, n):
+        return Order(is_sorted=True)
+    lags = np.unique(np.geomspace(step, n / 2, 2 * n.bit_length()).round().astype(np.intp))
+    return Order(span=_span(sketch_at(lags), anchors, lags, n, rng))
+
+
+def _nearest_lag(read: Reader, n: int, width: int, rng: np.random.Generator) -> int | None:
+    """A short lag at which rows are nearer than any two, or None. The pairs lie in runs, so that few rows are read."""
+    run_starts = _NEAR_LAGS * _spread_over(n // _NEAR_LAGS - 1, _ANCHORS // _NEAR_LAGS, rng)
+    anchors = np.add.outer(run_starts, np.arange(_NEAR_LAGS)).ravel()
+    sketch = _sketch(read, np.add.outer(run_starts, np.arange(2 * _NEAR_LAGS)), width)
+    far = sketch.squares(anchors, rng.permutation(anchors))
+    near = {lag: sketch.squares(anchors, anchors + lag) for lag in range(1, _NEAR_LAGS + 1)}
+    return next((lag for lag, squares in near.items() if _is_nearer(squares, far)), None)
+
+
+def _draw_apart_within_classes(sketch: _Sketch, anchors: Indices, lags: Indices, n: int) -> bool:
+    """Whether rows are nearer at the first lag than at a later one, among pairs that no cut between classes parts."""
+    cuts = _cuts(sketch[anchors], min(max(n // _CLASS_ROWS, 4), _MOST_CLASSES) - 1)
+    # A class ends somewhere between two anchors. No pair may reach past the first of them.
+    class_ends = np.r_[anchors[cuts - 1], n - 1]
+    room = class_ends[np.searchsorted(cuts, np.arange(len(anchors)), side="right")] - anchors
+    for lag in lags[1:]:
+        first = anchors[room >= lag]
+        if _is_nearer(sketch.squares(first, first + lags[0]), sketch.squares(first, first + lag)):
+            return True
+    return False
+
+
+def _span(sketch: _Sketch, anchors: Indices, lags: Indices, n: int, rng: np.random.Generator) -> int:
+    """The first lag at which the correlation is gone, and stays within its noise at all the longer ones."""
+    far = sketch.squares(anchors, rng.permutation(anchors))
+    correlations = []
+    for lag in lags:
+        has_partner = anchors + lag < n
+        first = anchors[has_partner]
+        near, paired_far = _clipped(sketch.squares(first, first + lag), far[has_partner])
+        correlations.append(abs(1 - near.mean() / paired_far.mean()) if paired_far.any() else 1.0)
+    for i, lag in enumerate(lags.tolist()):
+        # Bartlett's standard error, for a series that forgets its past in this many rows, and that of the pairs.
+        noise = math.sqrt(2 * lag / n + 4 / len(anchors))
+        if correlations[i] <= _NOTABLE and max(correlations[i:]) <= _NOTABLE + _STANDARD_ERRORS * noise:
+            return lag
+    return n
+
+
+def _is_nearer(near: Floats, far: Floats) -> bool:
+    """Whether the first of these paired squared distances are smaller, both notably and beyond chance."""
+    if len(near) < _NEAR_LAGS:
+        return False
+    near, far = _clipped(near, far)
+    gains = far - near
+    chance = _STANDARD_ERRORS * gains.std(ddof=1) / math.sqrt(len(gains))
+    return bool(gains.mean() > max(_NOTABLE * far.mean(), chance))
+
+
+def _clipped(near: Floats, far: Floats) -> tuple[Floats, Floats]:
+    """As shares of one cap, which treats both alike."""
+    cap = float(np.quantile(np.r_[near, far], 1 - _CLIPPED)) or 1.0
+    return np.minimum(near, cap) / cap, np.minimum(far, cap) / cap
+
+
+def _cuts(points: Floats, count: int) -> Indices:
+    """The places before which to cut the rows into runs of like means, by binary segmentation."""
+    points = np.clip(points, *np.quantile(points, [0.005, 0.995], axis=0))  # far rows would take the cuts
+    points = points - points.mean(axis=0)
+    sums = np.cumsum(np.r_[np.zeros_like(points[:1]), points / (np.abs(points).max() or 1.0)], axis=0)
+
+    def best_cut(start: int, stop: int) -> tuple[float, int, int, int]:
+        shares = np.arange(1, stop - start) / (stop - start)
+        excess = sums[start + 1 : stop] - sums[start] - np.outer(shares, sums[stop] - sums[start])
+        gains = np.einsum("ij,ij->i", excess, excess) / (shares * (1 - shares) * (stop - start))
+        return -gains.max(), start, start + 1 + int(gains.argmax()), stop
+
+    cuts: list[int] = []
+    heap = [best_cut(0, len(points))]
+    while heap and len(cuts) < count:
+        _, start, cut, stop = heapq.heappop(heap)
+        cuts.append(cut)
+        for ends in (start, cut), (cut, stop):
+            if ends[1] - ends[0] > 1:
+                heapq.heappush(heap, best_cut(*ends))
+    return np.sort(cuts)
+
+
+def _spread_over(n: int, count: int, rng: np.random.Generator) -> Indices:
+    """All numbers below n, or one from each of so many equal parts. Even steps could keep time with a period."""
+    count = min(count, n)
+    edges = np.arange(count + 1) * n // count
+    return rng.integers(edges[:-1], edges[1:])
+
+
+def _sketch(read: Reader, numbers: Indices, width: int) -> _Sketch:
+    numbers = np.unique(numbers)
+    parts = chunks(len(numbers), max(_ENTRIES // width, 1))
+    return _Sketch(numbers, np.concatenate([_narrowed(read(numbers[part])) for part in parts]))
+
+
+def _narrowed(rows: Any) -> Floats:
+    """Each column is added, with a random sign, to one of a few. That keeps the mean of a squared distance."""
+    m = rows.shape[1]
+    if m <= _COLUMNS:
+        return checks.points(rows, dense=True)
+    from scipy import sparse
+
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], m)
+    projection = sparse.csr_array((signs, rng.permutation(m) % _COLUMNS, np.arange(m + 1)), shape=(m, _COLUMNS))
+    narrow = checks.points(rows) @ projection
+    return narrow.toarray() if checks.is_sparse(narrow) else narrow
