@@ -81,6 +81,7 @@ class _BlockEngine(Engine):
     method: ClassVar[Method]
     smallest: ClassVar[int]  # block
     leeway: ClassVar[float]  # how many times its share of a step's work one block may take
+    partitions: ClassVar[float]  # the most that one step tries
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -102,7 +103,7 @@ class _BlockEngine(Engine):
         left = max(work - spent, work / 2)
         best = max(probes, key=lambda probe: probe.promise(left))
         if best.blocks > _PROBES and best.promise(left) > 0.9 * search.lower_bound:
-            spent += self._bound_partition(order, best, run, left)
+            spent += self._bound_partitions(order, best, run, left)
         # Only more work can give larger blocks, or reach more of them.
         self._needs = math.inf if self._is_exhausted(probes, left) else 1.3 * spent
         return spent + _rates.SORT(search.size)
@@ -143,6 +144,15 @@ class _BlockEngine(Engine):
                 size = max(size, math.ceil(search.size / (count - 1)))
         return probes, spent
 
+    def _bound_partitions(self, order: Indices, probe: _Probe, run: Run, work: float) -> float:
+        """Where a few rows hold most of the loss, bounds vary much from one partition to the next. So try several."""
+        spent = self._bound_partition(order, probe, run, work)
+        tried = 1
+        while tried < self.partitions and spent + spent / tried <= work and not (run.stopped or self.search.done):
+            spent += self._bound_partition(order, probe, run, work - spent)
+            tried += 1
+        return spent
+
     def _bound_partition(self, order: Indices, probe: _Probe, run: Run, work: float) -> float:
         search = self.search
         blocks = Blocks(order, probe.blocks, search.rng)
@@ -175,10 +185,11 @@ class CurveBlocks(_BlockEngine):
     method = _exactly
     smallest = 4
     leeway = 8  # exact searches vary widely in cost, and one that is cut short is wasted
+    partitions = math.inf
     largest = MAX_POINTS
 
     def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
-        size += 1 + size // 16 if probes[-1].bound > 0 else size // 2
+        size += 1 + size // 10 if probes[-1].bound > 0 else size // 2
         return size if size <= min(self.largest, self.search.size - 1) else None
 
     def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
@@ -196,6 +207,7 @@ class SpanningTrees(_BlockEngine):
     method = _by_trees
     smallest = 8
     leeway = 1
+    partitions = 1
     largest = 1500  # the distance matrix is dense
 
     def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
