@@ -102,10 +102,17 @@ class _BlockEngine(Engine):
             return spent
         left = max(work - spent, work / 2)
         best = max(probes, key=lambda probe: probe.promise(left))
-        if best.blocks > _PROBES and best.promise(left) > 0.9 * search.lower_bound:
+        promise = best.promise(left)
+        is_hopeful = promise > 0.9 * search.lower_bound  # so few probes can be a tenth too low
+        if is_hopeful and best.blocks > _PROBES:
             spent += self._bound_partitions(order, best, run, left)
         # Only more work can give larger blocks, or reach more of them.
-        self._needs = math.inf if self._is_exhausted(probes, left) else 1.3 * spent
+        if self._is_exhausted(probes, left):
+            self._needs = math.inf
+        elif is_hopeful:
+            self._needs = 1.3 * spent
+        else:
+            self._needs = work * self._shortfall(promise)
         return spent + _rates.SORT(search.size)
 
     @abstractmethod
@@ -115,6 +122,10 @@ class _BlockEngine(Engine):
     @abstractmethod
     def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
         """Whether a step with more work than this would do no better."""
+
+    def _shortfall(self, promise: float) -> float:
+        """How many times the work it would take to turn this promise into the ledger's bound."""
+        return 1.0
 
     def _expected(self, bound: float, cost: float, allowance: float, smaller: list[_Probe]) -> float:
         """A partition's likely bound, given the one that its probes suggest."""
@@ -196,6 +207,11 @@ class CurveBlocks(_BlockEngine):
         last = probes[-1]
         is_largest = last.blocks <= 2 or self.search.size / last.blocks > 0.9 * self.largest
         return is_largest and last.cost < self._allowance(work, last.blocks) / 8
+
+    def _shortfall(self, promise: float) -> float:
+        """On 64 columns, one more row in each block tripled the work and added a fifth to the bound: a sixth power."""
+        ratio = self.search.lower_bound / promise if promise else math.inf
+        return min(ratio, 2.0) ** 6  # it is not trusted any further than that
 
     def _expected(self, bound: float, cost: float, allowance: float, smaller: list[_Probe]) -> float:
         """Larger blocks that are solved to the end can only look worse by chance."""
