@@ -13,6 +13,7 @@ from scipy.stats import spearmanr
 
 import exactfit as ef
 from exactfit import datasets
+from exactfit.curves._engines import ENGINES
 
 
 def timed(call, *args, **kwargs):
@@ -91,3 +92,37 @@ def test_a_large_spiral(benchmark, n, prove):
     fit = benchmark.pedantic(ef.fit_curve, (X, 7.5), {"prove": prove}, rounds=1)
     print(f"\n{n:,} rows in 50-D, prove={prove}: {benchmark.stats['median']:.2f} s, gap {fit.gap:.0%}")
     assert abs(spearmanr(fit.position, position)[0]) > 0.999
+
+
+def noise(n, m):
+    return np.random.default_rng(0).standard_normal((n, m))
+
+
+WON_BY = {
+    "spectral": lambda: (noise(2000, 60) * 0.9 ** np.arange(60), 2.0),
+    "exact search": lambda: (noisy_arc(22, 10, 0), 2.5),
+    "spanning trees": lambda: (noise(300, 20), 600.0),
+    "prices": lambda: (datasets.spiral(2000, noise=0.04)[0], 7.3),
+    "exact search on blocks": lambda: (bus_route(), 9.0),
+    "covering": lambda: (noise(500, 30), 20.0),
+}
+
+
+@pytest.mark.parametrize("name", ENGINES.names)
+def test_each_engine_wins_somewhere(benchmark, name):
+    X, length = WON_BY[name]()
+    fit = benchmark.pedantic(ef.fit_curve, (X, length), {"work_limit": 2}, rounds=1)
+    with ENGINES.without(name):
+        without = ef.fit_curve(X, length, work_limit=2)
+    print(f"\n{name}: a gap of {fit.gap:.1%} with it, and {without.gap:.1%} without")
+    assert fit.gap < without.gap
+
+
+@pytest.mark.parametrize(
+    ("n", "m", "length"), [(18, 18, 40), (2000, 2, 9), (3000, 3, 12), (50_000, 2, 400), (300, 5000, 1000)]
+)
+def test_a_budget_is_kept(benchmark, n, m, length):
+    X = noise(n, m)
+    ef.fit_curve(X, length, work_limit=0.1, n_jobs=1)
+    benchmark.pedantic(ef.fit_curve, (X, length), {"work_limit": 1, "n_jobs": 1}, rounds=1)
+    print(f"\n{n:,} x {m:,}: {benchmark.stats['median']:.2f} s for a budget of 1")

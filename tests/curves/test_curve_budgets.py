@@ -52,8 +52,8 @@ def test_a_fit_that_the_work_cut_short_says_so(length, rng):
 
 def test_work_limit_means_that_the_work_was_done(charges, rng):
     """In so many columns the prices need far more than this, and the other engines soon have nothing left."""
-    fit = ef.fit_curve(rng.standard_normal((300, 60)) * 0.9 ** np.arange(60), 3.0, work_limit=3)
-    assert fit.status == "stalled" or sum(charges) >= 3 / 2
+    fit = ef.fit_curve(rng.standard_normal((300, 60)) * 0.9 ** np.arange(60), 0.5, work_limit=3)
+    assert fit.status == "stalled" or sum(charges) >= 2
 
 
 @pytest.mark.parametrize("name", ENGINES.names)

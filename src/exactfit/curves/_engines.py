@@ -25,6 +25,7 @@ ENGINES = Registry(spectral.Spectral, tree.RisingCutoffs, SpanningTrees, CurvePr
 DEFAULT_WORK = 6.0  # enough for the prices to come within some per cent on a few thousand rows
 _QUICK_POINTS, _QUICK_PROOF = 20, 0.02  # the exact search alone often settles so few points with so little work
 _QUICK_KICKING = 0.004  # without a proof or a time limit, the user wants a curve at once
+_MOSTLY = 2 / 3  # the share of a budget that counts as spent, since the last step that fits may leave some
 _CURVE_SHARE = 0.7  # the most that finding the curve may take from its proof
 
 
@@ -44,12 +45,20 @@ def solve(search: Search, summary: Summary, job: Job, warm: Floats | None = None
     is_finished = _find_curve(search, summary, job, warm)
     if job.prove and not search.done:
         _bound_directly(search, job.run)
-        engines = ENGINES.engines_for(search)
-        job.meter.charge(schedule(search, engines, min(job.effort, job.meter.left), job.run))
+        _prove(search, job)
     if job.run.timed and job.run.stopped:
         search.limit = Status.TIME_LIMIT
     elif not is_finished:
         search.limit = Status.WORK_LIMIT
+
+
+def _prove(search: Search, job: Job) -> None:
+    budget = min(job.effort, job.meter.left)
+    spent = schedule(search, ENGINES.engines_for(search), budget, job.run)
+    job.meter.charge(spent)
+    # An engine that needs far more than the budget is no reason to say that the budget was spent.
+    if search.limit == Status.WORK_LIMIT and spent < _MOSTLY * budget:
+        search.limit = Status.STALLED
 
 
 def _find_curve(search: Search, summary: Summary, job: Job, warm: Floats | None) -> bool:
