@@ -58,10 +58,13 @@ class Covering(Engine):
             run=run.part(quiet=True),
             effort=work,
         )
-        search.prove(Bound(self._bound(clusters.lower_bound, k), self.name))
+        bound = self._bound(clusters.lower_bound, k)
+        has_gained = bound > 1.01 * search.lower_bound
+        search.prove(Bound(bound, self.name))
         if clusters.status == Status.OPTIMAL:
             self._promises[k] = 0.0
-        self._needs = 1.5 * work  # a search that is begun again gains nothing unless it has more
+        # The search begins afresh each time. Once it stops gaining, it needs a stronger and much dearer method.
+        self._needs = work * (1.5 if has_gained else 3)
         return spent + work  # k-means does not say how much of it was used
 
     def _estimate_promises(self, run: Run) -> float:
