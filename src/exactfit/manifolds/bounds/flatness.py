@@ -1,27 +1,19 @@
 """The flatness bound: a manifold of reach t is nearly flat at scales below t, whatever its volume.
 
-Let M have dimension at most d, with or without a boundary. The open ball of radius t that touches M at q along any
-normal misses M (Federer). So with e = min(d(x, M), t) and g(e) = e - e^2 / 2t,
+`bending` bounds the loss, capped at t^2, of any one cell of weighted rows, for every dimension at once. Cells add up
+if no row gives them more than its weight. There are two kinds, and the bound is the best of their sums:
 
-    d(x - q, the tangent cone at q) <= g(e) + |x - q|^2 / 2t.
-
-Take any cell of rows, with mean c and distances r from it. Let q be the point of M nearest to c, at distance s, and E
-the root mean square of the rows' e. Let `tail` be the sum of the covariance's eigenvalues after the d largest, and v
-the largest. Then
-
-    g(E) >= sqrt(tail + s^2) - sqrt((rms(r^2) + s^2)^2 + 4 s sqrt(v) sd(r^2) + 4 s^2 v) / 2t,
-    g(E) >= g(min(s, t)) - mean(r^2) / 2t,
-    E >= min(1, t / s) (s - mean(r)).
-
-s is unknown, so the least is taken over intervals that cover all s >= 0. Cells add up, and in a tree of cells each
-takes the better of its own bound and its children's sum. The bound is on the loss capped at t^2, for every d at once.
+- In a tree of cells (`partition`), each takes the better of its own bound and its children's sum. One tree serves
+  every reach and dimension.
+- Overlapping cells (`overlap`) are tuned to one reach and to the dimensions that are barely provable there, where they
+  prove several times as much. They hold at other reaches too. They are made for dense tables of moderate length.
 
 Any cell and any row may be left out, and then counts as zero. That is how the bound keeps to a budget or a deadline.
 """
 
 import bisect
-import math
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,90 +21,84 @@ import numpy as np
 from exactfit._core import checks
 from exactfit._core.axes import on_axes, principal_axes
 from exactfit._core.parallel import chunks
-from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
 from exactfit._core.sparse import without_empty_columns
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.rates import Rate
+
+from . import bending, overlap, partition
 
 METHOD = "flatness"
 _LEAST_SPLIT = 10  # rows: the halves of a smaller cell lie in a flat of very few dimensions
 _MOST_LEAVES = 2048  # about; each cell costs tens of microseconds of Python
 _LARGEST_MATRIX = 1024  # with _MOST_ENTRIES, keeps each library call on a cell to a fraction of a second
 _MOST_ENTRIES = 1 << 23
-_AXIS_ROWS, _SPLITTING_AXES, _SPLITTING_ROWS = 2000, 24, 256  # any partition is valid, so rough cuts serve
-_INTERVALS = 96  # for s: each is bounded from its worse end, so fewer lose more
+_BATCH_ENTRIES = 1 << 18  # equal cells are measured together, a few megabytes at a time
+_AXIS_ROWS = 2000  # any cells are valid, so rough axes serve to choose them
+_SPLITTING_AXES = 24
 _THREADED_WORK = 0.5  # cells that cost less in all are mostly Python, which threads only slow
 _SPARSE_WIDTH = 256  # the columns that a forecast expects a cell of sparse rows to use
 
 _AXES = Rate("matrices", 1e6, sampled_entry=30, column=4000, entry=3)
 _SPLIT = Rate("matrices", cell=25_000, row=30)
-_SPREAD = Rate("matrices", cell=15_000, sparse_cell=400_000, row=80, entry=6)
-_SPECTRUM = Rate("matrices", cell=15_000, multiply_add=0.04, matrix_entry=35)
-_BOUNDS = Rate("matrices", 300_000, cell=8000, tail=1500)
+_SPARSE_CELL = Rate("matrices", 400_000)
+_SUMS = Rate("matrices", 300_000, cell=2000)
 
 
-class _Cell(NamedTuple):
-    parent: int  # -1 for the root
-    rows: Indices
+class _Tree(NamedTuple):
+    parents: list[int]
+    measured: Indices  # the cells that have moments
+    moments: bending.Moments
 
-
-class _Moments(NamedTuple):
-    """Of one cell, or with a first axis for several. Each is rounded in the direction that weakens the bound."""
-
-    mass: Any
-    mean_r: Any
-    mean_square: Any
-    rms_square: Any
-    sd_square: Any
-    top: Any  # the largest eigenvalue
-    tails: Any  # for each dimension from 0
+    def bounds(self, t: float) -> Floats:
+        own = np.zeros((len(self.parents), self.moments.tails.shape[1]))
+        own[self.measured] = bending.cell_bounds(self.moments, t)
+        # The extra last line is the root's parent, -1.
+        children = np.zeros((len(own) + 1, own.shape[1]))
+        for cell in reversed(range(len(own))):
+            children[self.parents[cell]] += np.maximum(own[cell], children[cell])
+        return children[-1]
 
 
 @dataclass(frozen=True)
 class Flatness:
-    """A measured tree of cells, good for any reach up to `largest` and any dimension up to `most`."""
+    """Measured cells, good for any reach up to `largest` and any dimension up to `most`."""
 
     most: int
-    largest: float
-    parents: list[int]
-    measured: Indices  # the cells that have moments
-    moments: _Moments  # in units of `largest`
-    work: float  # spent on measuring, in nominal seconds
+    largest: float  # the unit of all moments
+    tree: _Tree
+    neighbourhoods: overlap.Neighbourhoods | None
+    covers: list[bending.Moments]  # sets of overlapping cells, each of which adds up
+    work: float  # spent by the call that returned this, in nominal seconds
+    tuning_work: float  # what a call of `tuned` costs at most
     spent: bool  # whether rows or cells were left out for want of budget
 
     @property
     def bounds_work(self) -> float:
         """What a call of `bounds` costs at most."""
-        return _BOUNDS(len(self.measured), int(np.count_nonzero(self.moments.tails)))
+        measured = [self.tree.moments, *self.covers]
+        cells = sum(len(each.mass) for each in measured)
+        tails = sum(int(np.count_nonzero(each.tails)) for each in measured)
+        return bending.bounds_work(cells, tails) + _SUMS(len(self.tree.measured))
 
     def bounds(self, reach: float) -> Floats:
         """For each dimension from 0, a lower bound on the weighted sum of min(distance, reach)^2."""
         t = reach / self.largest
-        useful = np.flatnonzero(_is_small(self.moments.mean_square, t))
-        own = np.zeros((len(self.parents), self.most + 1))
-        for part in chunks(len(useful), max(4096 // (self.most + 1), 1)):  # a few megabytes of intervals at a time
-            cells = useful[part]
-            own[self.measured[cells]] = _cell_bounds(_Moments(*(values[cells] for values in self.moments)), t)
-        # The extra last line is the root's parent, -1.
-        children = np.zeros((len(self.parents) + 1, self.most + 1))
-        for cell in reversed(range(len(self.parents))):
-            children[self.parents[cell]] += np.maximum(own[cell], children[cell])
-        return children[-1] * reach * reach * (1 - 1e-9)
+        sums = [self.tree.bounds(t), *(bending.cell_bounds(cover, t).sum(axis=0) for cover in self.covers)]
+        return np.max(sums, axis=0) * reach * reach * (1 - 1e-9)
+
+    def tuned(self, reach: float, run: Run) -> "Flatness":
+        """The same, with overlapping cells that suit this reach. Those that `measure` makes suit `largest`."""
+        if self.neighbourhoods is None:
+            return replace(self, work=0.0)
+        run.hold_blas()
+        covers, work = self.neighbourhoods.covers(reach / self.largest, self.most, run)
+        return replace(self, covers=covers, work=work)
 
 
 def forecast(X: Any, rows: int, most: int) -> float:
     """About what `measure` and one call of `bounds` cost on so many rows. It reads nothing of X but its shape."""
-    sparse = checks.is_sparse(X)
-    width = min(X.shape[1], _SPARSE_WIDTH) if sparse else X.shape[1]
-    work = _axes_work(rows, X.shape[1], width)
-    cells, size = 1, float(rows)
-    while size >= 0.3 * _least_split(rows):  # cuts are uneven, so a tree goes deeper than halving would
-        work += _SPLIT(cells, rows)
-        if _is_measurable(size, width):
-            work += cells * _cell_work(size, width, most, sparse)
-        cells, size = 2 * cells, size / 2
-    return work
+    return _tree_forecast(X, rows, most) + _overlap_work(X, min(rows, overlap.MOST_ROWS), most)
 
 
 def affordable_rows(X: Any, rows: int, most: int, budget: float) -> int:
@@ -123,13 +109,16 @@ def affordable_rows(X: Any, rows: int, most: int, budget: float) -> int:
 def measure(
     X: Any, weights: Floats, most: int, largest: float, budget: float, rng: np.random.Generator, run: Run
 ) -> Flatness:
-    """Cut dense or CSR rows into cells and measure them, leaving enough of the budget for one call of `bounds`.
+    """Put dense or CSR rows in cells and measure those, leaving enough of the budget for one call of `bounds`.
 
-    The weights need not sum to 1: bounds are weighted sums. A short budget goes to the heaviest rows.
+    The weights need not sum to 1: bounds are weighted sums. A short budget goes to the tree alone, and a shorter one
+    to the tree of the heaviest rows.
     """
     run.hold_blas()
     rows = np.flatnonzero(weights)
-    count = affordable_rows(X, len(rows), most, budget)
+    wants_overlap = _can_overlap(X, len(rows))
+    overlaps = wants_overlap and forecast(X, len(rows), most) <= budget
+    count = bisect.bisect_right(range(1, len(rows) + 1), budget, key=lambda count: _tree_forecast(X, count, most))
     thinned = count < len(rows)
     if thinned:
         rows = rng.permutation(rows)
@@ -137,54 +126,121 @@ def measure(
 
     cells, work = [], 0.0
     if count and not run.stopped:
-        cells = _tree(_splitting_coordinates(X, rows, rng), rows, run.part(0.5))
+        points = _splitting_coordinates(X, rows, rng)
+        cells = partition.tree(points, _least_split(count), run.part(0.5))
+        cells = [partition.Cell(cell.parent, rows[cell.rows]) for cell in cells]
         work += _axes_work(count, X.shape[1], X.size / X.shape[0])
         work += _SPLIT(len(cells), sum(len(cell.rows) for cell in cells))
 
-    # Children come before their parents here: small cells are cheap, and serve every reach.
+    for_tree = budget - work - (_overlap_work(X, count, most) if overlaps else 0.0)
+    tree, tree_work, is_whole = _measured_tree(X, weights, cells, most, largest, for_tree, run)
+    spent = thinned or not is_whole or overlaps != wants_overlap
+    found = Flatness(most, largest, tree, None, [], work=work + tree_work, tuning_work=0.0, spent=spent)
+    if not (overlaps and cells):
+        return found
+
+    near = overlap.neighbourhoods(X, rows, weights[rows], points, largest, rng, run)
+    tuning_work = overlap.covers_work(count, _axis_count(X), X.shape[1], most)
+    tuned = replace(found, neighbourhoods=near, tuning_work=tuning_work).tuned(largest, run)
+    return replace(tuned, work=found.work + overlap.neighbourhoods_work(count, _axis_count(X)) + tuned.work)
+
+
+def _measured_tree(
+    X: Any, weights: Floats, cells: list[partition.Cell], most: int, unit: float, budget: float, run: Run
+) -> tuple[_Tree, float, bool]:
+    """The tree, the work of measuring it, and whether the budget covered every cell."""
     sparse = checks.is_sparse(X)
-    shapes = {i: (len(cells[i].rows), _width(X, cells[i].rows)) for i in reversed(range(len(cells)))}
-    wanted = [i for i, shape in shapes.items() if _is_measurable(*shape)]
-    costs = np.cumsum([_cell_work(*shapes[i], most, sparse) for i in wanted])
-    chosen = wanted[: np.searchsorted(costs, budget - work, side="right")]
+    batches = _batches(X, cells)
+    measuring = np.array([_measuring_work(len(batch.cells), batch.rows, batch.width, sparse) for batch in batches])
+    bounding = [_bounding_work(len(batch.cells), batch.rows, batch.width, most) for batch in batches]
+    count = int(np.searchsorted(np.cumsum(measuring + bounding), budget - _SUMS(0), side="right"))
+    work = float(measuring[:count].sum())
 
-    def moments_of(part: slice) -> list[_Moments | None]:
-        return [None if run.stopped else _moments(X, weights, cells[i].rows, most, largest) for i in chosen[part]]
+    def moments_of(batch: _Batch) -> tuple[Indices, bending.Moments] | None:
+        if run.stopped:
+            return None
+        rows = np.array([cells[i].rows for i in batch.cells])
+        points = without_empty_columns(X[rows[0]])[0].toarray()[None] if sparse else X[rows]
+        kept, moments = bending.moments(points, weights[rows], most, unit)
+        return batch.cells[kept], moments
 
-    threaded = bool(chosen) and costs[len(chosen) - 1] > _THREADED_WORK
-    parts = run.part(serial=not threaded).map(moments_of, chunks(len(chosen), 16))
-    results = [result for part in parts for result in part]
-    found = {i: result for i, result in zip(chosen, results, strict=True) if result is not None}
-    work += sum(_spread_work(*shapes[i], sparse) for i in chosen)
-    work += sum(_spectrum_work(*shapes[i]) for i in found)
-    return Flatness(
-        most=most,
-        largest=largest,
-        parents=[cell.parent for cell in cells],
-        measured=np.array(list(found), np.intp),
-        moments=_Moments(*(np.array([getattr(each, name) for each in found.values()]) for name in _Moments._fields)),
-        work=work,
-        spent=thinned or len(chosen) < len(wanted),
-    )
+    results = run.part(serial=work <= _THREADED_WORK).map(moments_of, batches[:count])
+    found = [result for result in results if result is not None]
+    measured = np.array([cell for numbers, _ in found for cell in numbers], np.intp)
+    tree = _Tree([cell.parent for cell in cells], measured, bending.joined([each for _, each in found], most))
+    return tree, work, count == len(batches)
+
+
+class _Batch(NamedTuple):
+    cells: Indices
+    rows: int  # of each cell
+    width: int
+
+
+def _batches(X: Any, cells: list[partition.Cell]) -> list[_Batch]:
+    """The cells that can be measured, the smallest first: those are cheap, and serve every reach."""
+    shapes = [(len(cell.rows), _width(X, cell.rows)) for cell in cells]
+    wanted = sorted((i for i, shape in enumerate(shapes) if _is_measurable(*shape)), key=shapes.__getitem__)
+    batches = []
+    for (rows, width), group in itertools.groupby(wanted, key=shapes.__getitem__):
+        numbers = np.array(list(group))
+        size = _batch_size(rows, width, checks.is_sparse(X))
+        batches += [_Batch(numbers[part], rows, width) for part in chunks(len(numbers), size)]
+    return batches
+
+
+def _batch_size(rows: float, width: int, sparse: bool) -> int:
+    """Each cell of sparse rows has columns of its own."""
+    return 1 if sparse else max(int(_BATCH_ENTRIES / (rows * width)), 1)
+
+
+def _tree_forecast(X: Any, rows: int, most: int) -> float:
+    sparse = checks.is_sparse(X)
+    width = min(X.shape[1], _SPARSE_WIDTH) if sparse else X.shape[1]
+    work = _axes_work(rows, X.shape[1], width) + _SUMS(0)
+    cells = 1
+    size = float(rows)
+    while size >= 0.3 * _least_split(rows):  # cuts are uneven, so a tree goes deeper than halving would
+        work += _SPLIT(cells, rows)
+        if _is_measurable(size, width):
+            sizes = min(cells, size)  # about how many different ones a level has
+            batches = max(sizes, cells / _batch_size(size, width, sparse))
+            work += batches * _measuring_work(cells / batches, size, width, sparse)
+            work += _bounding_work(cells, size, width, most)
+        cells *= 2
+        size /= 2
+    return work
+
+
+def _can_overlap(X: Any, rows: int) -> bool:
+    return not checks.is_sparse(X) and overlap.LEAST_ROWS <= rows <= overlap.MOST_ROWS
+
+
+def _overlap_work(X: Any, rows: int, most: int) -> float:
+    """At most, for making the overlapping cells and for their part in one call of `bounds`."""
+    if not _can_overlap(X, rows):
+        return 0.0
+    axes = _axis_count(X)
+    making = overlap.neighbourhoods_work(rows, axes) + overlap.covers_work(rows, axes, X.shape[1], most)
+    return making + overlap.bounds_work(rows, X.shape[1], most)
+
+
+def _axis_count(X: Any) -> int:
+    return min(X.shape[1], _SPLITTING_AXES)
 
 
 def _axes_work(rows: int, columns: int, width: float) -> float:
     return _AXES(min(rows, _AXIS_ROWS) * width, columns, rows * width)
 
 
-def _spread_work(rows: float, width: int, sparse: bool) -> float:
-    return _SPREAD(1, sparse, rows, rows * width)
+def _measuring_work(cells: float, rows: float, width: int, sparse: bool) -> float:
+    """For one batch."""
+    return bending.moments_work(cells, rows, width) + sparse * _SPARSE_CELL()
 
 
-def _spectrum_work(rows: float, width: int) -> float:
-    side = min(rows, width)
-    return _SPECTRUM(1, rows * width * side, side * side)
-
-
-def _cell_work(rows: float, width: int, most: int, sparse: bool) -> float:
-    """For measuring a cell, and for its part in one call of `bounds`."""
-    bounding = _BOUNDS(1, min(rows, width, most + 1)) - _BOUNDS(0, 0)
-    return _spread_work(rows, width, sparse) + _spectrum_work(rows, width) + bounding
+def _bounding_work(cells: int, rows: float, width: int, most: int) -> float:
+    """For these cells' part in one call of `bounds`."""
+    return bending.bounds_work(cells, cells * min(rows, width, most + 1)) + _SUMS(cells) - _SUMS(0)
 
 
 def _width(X: Any, rows: Indices) -> int:
@@ -198,73 +254,6 @@ def _is_measurable(rows: float, width: int) -> bool:
     return rows >= 2 and 0 < min(rows, width) <= _LARGEST_MATRIX and rows * width <= _MOST_ENTRIES
 
 
-def _is_small(mean_square: Any, t: float) -> Any:
-    """A cell that is wider than this proves nothing at the reach t."""
-    return mean_square < 4 * t * t
-
-
-def _moments(X: Any, weights: Floats, rows: Indices, most: int, unit: float) -> _Moments | None:
-    """None if the cell is too wide to be of use, or its powers would leave the range of floats."""
-    mass = float(weights[rows].sum())
-    shares = weights[rows] / mass
-    points = without_empty_columns(X[rows])[0].toarray() if checks.is_sparse(X) else X[rows]
-    points = np.subtract(points, points[shares.argmax()], dtype=np.float64) / unit  # an offset costs no digits
-    points -= shares @ points
-    squares = np.einsum("ij,ij->i", points, points)
-    mean_square = float(shares @ squares)
-    if not (_is_small(mean_square, 1.0) and mean_square > 1e-100 and squares.max() <= 1e100):
-        return None
-
-    points *= np.sqrt(shares)[:, None]
-    gram = points.T @ points if len(rows) > points.shape[1] else points @ points.T
-    rising = np.linalg.eigvalsh(gram)
-    rounding = 16 * (len(rows) + points.shape[1]) * EPS
-    value_error = rounding * mean_square
-    tails = np.maximum(rising.cumsum()[::-1] - len(rising) * value_error, 0)[: most + 1]
-    rms_square = math.sqrt(shares @ squares**2)
-    sd_square = math.sqrt(shares @ (squares - mean_square) ** 2)
-    up = 1 + rounding
-    return _Moments(
-        mass=mass * (1 - rounding),
-        mean_r=up * (shares @ np.sqrt(squares)),
-        mean_square=up * mean_square,
-        rms_square=up * rms_square,
-        sd_square=up * (sd_square + rounding * rms_square),
-        top=up * (rising[-1] + value_error),
-        tails=np.concatenate([tails, np.zeros(most + 1 - len(tails))]),
-    )
-
-
-def _cell_bounds(cells: _Moments, t: float) -> Floats:
-    """Each cell's bound for each dimension, in units of t. The last axis within is that of the intervals of s."""
-    mean_r = cells.mean_r[:, None] / t
-    mean_square = cells.mean_square[:, None] / t / t
-    rms_square = cells.rms_square[:, None] / t / t
-    sd_square = cells.sd_square[:, None] / t / t
-    top = cells.top[:, None] / t / t
-    dims = max(int(np.count_nonzero(cells.tails, axis=1).max()), 1)
-    tails = cells.tails[:, :dims, None] / t / t
-
-    # The intervals run from each edge to the next, and the last has no end. Only the last two inequalities serve it.
-    edges = np.c_[np.zeros(len(mean_r)), np.geomspace(0.01 * np.minimum(mean_r[:, 0], 1), 30, _INTERVALS, axis=1)]
-    low, high = edges[:, :-1], edges[:, 1:]
-    bending = np.sqrt((rms_square + high**2) ** 2 + 4 * high * np.sqrt(top) * sd_square + 4 * high**2 * top) / 2
-    by_tail = _g_inverse(np.sqrt(tails + low[:, None] ** 2) - bending[:, None])
-    capped = np.minimum(edges, 1)
-    by_mean_square = _g_inverse(capped - capped**2 / 2 - mean_square / 2)
-    by_triangle = (edges - mean_r) / np.maximum(edges, 1)
-    by_offset = np.maximum(by_mean_square, by_triangle)
-
-    roots = np.minimum(np.maximum(by_tail, by_offset[:, None, :-1]).min(axis=2), by_offset[:, -1:])
-    return np.pad(cells.mass[:, None] * roots**2, [(0, 0), (0, cells.tails.shape[1] - dims)])
-
-
-def _g_inverse(values: Floats) -> Floats:
-    """Rounded down."""
-    values = np.clip(values * (1 - 1e-12) - 1e-14, 0, 0.5)
-    return 2 * values / (1 + np.sqrt(1 - 2 * values))
-
-
 def _splitting_coordinates(X: Any, rows: Indices, rng: np.random.Generator) -> Floats:
     """These rows on a few principal axes."""
     some = checks.points(X[rng.choice(rows, min(len(rows), _AXIS_ROWS), replace=False)])
@@ -275,36 +264,3 @@ def _splitting_coordinates(X: Any, rows: Indices, rng: np.random.Generator) -> F
 
 def _least_split(rows: int) -> int:
     return max(_LEAST_SPLIT, 2 * rows // _MOST_LEAVES)
-
-
-def _tree(points: Floats, rows: Indices, run: Run) -> list[_Cell]:
-    """Cells of these rows, which have these coordinates. Parents come before their children."""
-    cells = [_Cell(-1, np.arange(len(rows)))]
-    for number, cell in enumerate(cells):  # the list grows as it is read
-        if len(cell.rows) < _least_split(len(rows)) or run.stopped:
-            continue
-        above = _cut(points.take(cell.rows, axis=0))
-        if _is_proper(above):
-            cells += [_Cell(number, cell.rows[above]), _Cell(number, cell.rows[~above])]
-    return [_Cell(cell.parent, rows[cell.rows]) for cell in cells]
-
-
-def _cut(points: Floats) -> np.ndarray:
-    """Which side each point is on, after a few steps of power iteration and of 2-means on some of them."""
-    stride = len(points) // _SPLITTING_ROWS + 1
-    some = points[::stride] - points[::stride].mean(axis=0)
-    some /= np.abs(some).max() or 1.0
-    direction = some[np.einsum("ij,ij->i", some, some).argmax()]
-    for _ in range(3):
-        direction = (some @ direction) @ some
-    heights = points @ direction
-    sampled = heights[::stride]
-    cut = sampled.mean()
-    for _ in range(2):
-        if _is_proper(above := sampled > cut):
-            cut = (sampled[above].mean() + sampled[~above].mean()) / 2
-    return heights > cut
-
-
-def _is_proper(side: np.ndarray) -> bool:
-    return 0 < int(np.count_nonzero(side)) < len(side)
