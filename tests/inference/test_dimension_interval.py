@@ -125,3 +125,26 @@ def test_many_equally_good_witnesses_do_not_spoil_a_dimensions_interval():
         X = np.random.default_rng(seed).random((100, 40))
         misses += interval(X, lambda _: witnesses, delta=0.8, seed=seed).losses[-1, 1] < 0.3
     assert misses <= binom.isf(0.01, 12, 0.2)
+
+
+def test_a_witness_that_learnt_the_training_groups_by_heart_gains_nothing(rng):
+    def by_heart(training):
+        return [Fake(0, lambda rows: 1.0 - np.isin(rows[:, 0], training[:, 0]))]
+
+    labels = rng.integers(200, size=2000)
+    assert interval(rng.random((200, 2))[labels], by_heart, share=0.999, groups=labels).losses[0, 1] == 1
+
+
+def test_copies_within_groups_change_neither_margin(measured, rng):
+    """The groups that the witness misses are the small ones, and each row's loss is capped before the mean."""
+    X = rng.random((600, 2))
+    labels = np.repeat(np.arange(600), np.where(X[:, 0] < 0.1, 2, 7))
+    witnesses = [Fake(1, lambda rows: 9.0 * (rows[:, 0] < 0.1))]
+    copied = interval(X[labels], lambda _: witnesses, groups=labels)
+    assert copied.losses[1, 1] == pytest.approx(interval(X, lambda _: witnesses).losses[1, 1])
+
+    weights, cells = measured[0]
+    assert np.unique(np.bincount(labels, weights).round(12)) == pytest.approx([0, 1 / 300])
+    mean = cells.bounds(1.0)[0]
+    exact = brentq(lambda q: 300 * rel_entr([mean, 1 - mean], [q, 1 - q]).sum() + np.log(DELTA / 2), 1e-99, mean)
+    assert 0.98 * exact <= copied.losses[0, 0] <= exact

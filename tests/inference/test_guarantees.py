@@ -180,3 +180,33 @@ def test_a_fixed_sample_is_fitted_apart_from_the_rows_that_gave_its_ball(spy):
     assert result.excess_bound >= risks[0].result
     outside = np.linalg.norm(result.sample - result.center, axis=1) > result.radius
     assert result.outside_share == pytest.approx(mean_at_most(1.0 * outside, 1, 0.1 * DELTA))
+
+
+def test_groups_give_their_mean_losses_to_the_upper_end_and_one_row_each_to_blocks(spy, rng):
+    fits, proofs = spy(hypothesis, "solve"), spy(hypothesis, "prove")
+    labels = rng.permutation(np.repeat(np.arange(300), rng.integers(1, 9, 300)))
+    X = square(len(labels), rng)
+    result = ef.manifold_test(X, ef.Points(2), max_loss=0, delta=DELTA, radius=1, groups=labels, work_limit=0.5)
+
+    held_out = np.setdiff1d(labels, labels[np.isin(X[:, 0], fits[0].data[:, 0])])
+    assert sorted(labels[proofs[0].rows.order]) == held_out.tolist()
+    losses = cdist(X, result.witness.centers, "sqeuclidean").min(axis=1)
+    means = np.array([losses[labels == label].mean() for label in held_out])
+    worst = (1 + 1e-6 + np.linalg.norm(result.witness.centers, axis=1).min()) ** 2
+    assert result.upper == pytest.approx(mean_at_most(means, worst, DELTA / 2), rel=1e-9)
+
+
+def test_flatness_weighs_groups_equally_and_its_margin_counts_them(spy, monkeypatch, rng):
+    monkeypatch.setattr(hypothesis, "best_witness", lambda *_: None)
+    measures, means = spy(flatness, "measure"), spy(flatness.Flatness, "bounds")
+    labels = np.repeat(np.arange(300), rng.integers(1, 9, 300))
+    X = square(len(labels), rng)
+    result = ef.manifold_test(X, ef.Manifolds(1, reach=2.0), max_loss=9, delta=DELTA, radius=1, groups=labels)
+
+    trial, final = (np.bincount(labels, call.weights) for call in measures)
+    assert not (trial * final).any()
+    assert final[final > 0] == pytest.approx(np.full(200, 1 / 200))
+    assert np.count_nonzero(measures[1].weights) == np.count_nonzero(final[labels])
+    expected = chernoff(means[-1].result[-1], 200, means[-1].reach ** 2, DELTA / 2)
+    assert 0.995 * expected < result.lower <= expected
+    assert "200 groups" in result.lower_method

@@ -19,10 +19,10 @@ def advise(
     if upper is not None and len(upper.losses) < planner.n:
         return (TIME,), "the time or the work ran out before the witness was scored on every held-out row"
     if upper is not None and upper.bound == math.inf:
-        return (ROWS,), "so few rows cannot show that the ball holds most of the population"
+        return (ROWS,), f"so few {planner.training.unit} cannot show that the ball holds most of the population"
     if upper is not None and upper.mean < max_loss:
         factor = next((factor for factor in _FACTORS if upper.forecast(factor, shares.upper) <= max_loss), 0)
-        guess = f", and about {factor:,} times as many rows should close it" if factor else ""
+        guess = f", and about {factor:,} times as many {planner.training.unit} should close it" if factor else ""
         return (ROWS,), f"the witness's loss is below max_loss, so only the confidence margin is in the way{guess}"
     used_all = lower.plan is None or (lower.blocks + 1) * lower.plan.size > planner.n
     if lower.estimate > max_loss:

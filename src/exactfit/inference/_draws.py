@@ -90,8 +90,8 @@ class Rows(Draws):
         if not self.are_sorted:
             return independent
         return (
-            f"{independent} They look sorted, by class or by a column, and were shuffled. If their runs are instead "
-            "subjects or sessions that stand for others, give groups."
+            f"{independent} They look sorted, by class or by a column, so the population has the classes in this "
+            "file's proportions. If the runs of like rows are instead subjects, or phases of a series, give groups."
         )
 
 

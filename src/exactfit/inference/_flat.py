@@ -35,9 +35,8 @@ def affordable_rows(rows: Shuffled, budget: Budget) -> Shuffled:
 
 
 def _measurable(table: Any, budget: Budget) -> int:
-    """How many rows."""
-    wanted = min(table.shape[0], MOST_ROWS)
-    return budget.affordable(wanted, lambda count: flatness.forecast(table, count, table.shape[1]))
+    """How many rows like this table's."""
+    return budget.affordable(MOST_ROWS, lambda count: flatness.forecast(table, count, table.shape[1]))
 
 
 def flatness_of(
@@ -91,4 +90,4 @@ def flat_bound(
     cells = flatness_of(held_out, family.dim, reach, budget, rng, run, inside)
     mean = float(mean_losses(cells, reach, budget)[-1])
     bound = kl_at_least(mean, len(held_out), reach * reach, delta)
-    return Lower(bound, estimate=mean, ceiling=mean, flat_rows=len(held_out) if bound else 0)
+    return Lower(bound, estimate=mean, ceiling=mean, flat_draws=f"{len(held_out):,} {held_out.unit}" if bound else "")

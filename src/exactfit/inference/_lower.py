@@ -11,6 +11,8 @@ two ways to a bound on M's population loss, and in neither does the size of the 
 
 Other families are covered by k balls of radius r, which turns a bound on the k-means loss into one for them.
 
+Both need independent rows, so a stretch or a group gives only one row.
+
 One `BlockPlan` is carried out. It is chosen on the training rows, so choosing it spends no part of delta.
 """
 
@@ -87,11 +89,11 @@ class Lower:
     blocks: int = 0
     estimate: float = 0.0  # the bound without its confidence margin
     ceiling: float = 0.0  # the same, had every block's gap closed
-    flat_rows: int = 0  # if the bound is from flatness, the rows that it rests on
+    flat_draws: str = ""  # if the bound is from flatness, what it rests on, as in "200 groups"
 
     def __str__(self) -> str:
-        if self.flat_rows:
-            return f"a manifold of this reach is too flat for the spread of {self.flat_rows:,} rows about it"
+        if self.flat_draws:
+            return f"a manifold of this reach is too flat for the spread of {self.flat_draws} about it"
         if self.plan is None or not self.blocks:
             return "zero, which needs no proof"
         reduction, size = self.plan.reduction, self.plan.size

@@ -24,9 +24,10 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.types import Floats, Indices
 
-# Neighbouring stretches then have a correlation of about 0.03, and their losses, which are squares, have less.
+# The least correlation that counts. Less of it changes the variance of a mean of squares by a few percent if it decays
+# geometrically, and a lower limit would cost draws.
 _NOTABLE = 0.1
-_STANDARD_ERRORS = 4.0  # independent rows pass this by chance at a lag about once in 30,000 files, and need to twice
+_STANDARD_ERRORS = 4.0  # a normal value exceeds this once in 30,000 trials, and a false alarm takes two
 _ANCHORS = 2048  # pairs at each lag: enough to show a notable difference in a single column
 _NEAR_LAGS = 8  # so many series may take turns, row by row, and still be seen
 _COLUMNS = 64  # a random projection to so many keeps a squared distance to about a fifth
@@ -65,7 +66,7 @@ def order_of(read: Reader, n: int, width: int) -> Order:
     if n <= 2 * _NEAR_LAGS:  # too few for any difference to be significant
         return Order()
     rng = np.random.default_rng(0)
-    step = _nearest_lag(read, n, width, rng)
+    step = _first_near_lag(read, n, width, rng)  # above 1 if several series take turns
     if step is None:
         return Order()
 
@@ -78,12 +79,12 @@ def order_of(read: Reader, n: int, width: int) -> Order:
     short_lags = step * 2 ** np.arange(max(int(_SORTED_LAG * n / step), _NEAR_LAGS).bit_length())
     if not _draw_apart_within_classes(sketch_at(short_lags), anchors, short_lags, n):
         return Order(is_sorted=True)
-    lags = np.unique(np.geomspace(step, n / 2, 2 * n.bit_length()).round().astype(np.intp))
+    lags = step * np.unique(np.geomspace(1, n / 2 / step, 2 * n.bit_length()).round().astype(np.intp))
     return Order(span=_span(sketch_at(lags), anchors, lags, n, rng))
 
 
-def _nearest_lag(read: Reader, n: int, width: int, rng: np.random.Generator) -> int | None:
-    """A short lag at which rows are nearer than any two, or None. The pairs lie in runs, so that few rows are read."""
+def _first_near_lag(read: Reader, n: int, width: int, rng: np.random.Generator) -> int | None:
+    """A short lag at which rows are nearer than random pairs, or None. The pairs lie in runs, so few rows are read."""
     run_starts = _NEAR_LAGS * _spread_over(n // _NEAR_LAGS - 1, _ANCHORS // _NEAR_LAGS, rng)
     anchors = np.add.outer(run_starts, np.arange(_NEAR_LAGS)).ravel()
     sketch = _sketch(read, np.add.outer(run_starts, np.arange(2 * _NEAR_LAGS)), width)
@@ -115,8 +116,8 @@ def _span(sketch: _Sketch, anchors: Indices, lags: Indices, n: int, rng: np.rand
         near, paired_far = _clipped(sketch.squares(first, first + lag), far[has_partner])
         correlations.append(abs(1 - near.mean() / paired_far.mean()) if paired_far.any() else 1.0)
     for i, lag in enumerate(lags.tolist()):
-        # Bartlett's standard error, for a series that forgets its past in this many rows, and that of the pairs.
-        noise = math.sqrt(2 * lag / n + 4 / len(anchors))
+        # About Bartlett's standard error, for a series that forgets its past in this many rows, with that of the pairs.
+        noise = math.sqrt(lag / n + 4 / len(anchors))
         if correlations[i] <= _NOTABLE and max(correlations[i:]) <= _NOTABLE + _STANDARD_ERRORS * noise:
             return lag
     return n

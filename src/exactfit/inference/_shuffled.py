@@ -33,6 +33,10 @@ class Shuffled:
         """These rows, in float64."""
         return checks.points(self.table[self.order[part]])
 
+    @property
+    def unit(self) -> str:
+        return "rows" if self.draws is None else self.draws.unit
+
     def first(self, count: int) -> "Shuffled":
         return replace(self, order=self.order[:count])
 

@@ -63,8 +63,8 @@ def scoring_work(shape: Any, width: int) -> float:
 
 def rows_to_score(draws: Shuffled, row_work: float, budget: Budget, least: int = 0) -> Members:
     """As many draws as the budget allows, and with what is left, more rows of each."""
-    count = max(budget.affordable(draws.table.shape[0], lambda count: count * row_work), least)
-    return draws.first(count).members(min(count, _PLENTY))
+    count = max(budget.affordable(max(len(draws), _PLENTY), lambda count: count * row_work), least)
+    return draws.first(count).members(count)
 
 
 def in_order(task: Callable[[Any], Value], rows: Shuffled, row_work: float, run: Run) -> list[Value]:

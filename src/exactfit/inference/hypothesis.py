@@ -120,7 +120,8 @@ class ManifoldTest(Result):
             self._ball_in_words(),
         ]
         if self.needs:
-            details.append(f"To decide, try {' or '.join(self.needs)}: {self.advice}.")
+            remedies = " or ".join(self.needs).replace("rows", self.unit)
+            details.append(f"To decide, try {remedies}: {self.advice}.")
         if not self.n_held_out:
             details = [self.assumption]
         return "\n".join(
