@@ -48,6 +48,10 @@ class Account:
     size: float = 0.0  # the work that its last step was given, or zero if that step finished its job
     fruitless: float = 0.0  # the work that it has had since its last gain
 
+    @property
+    def expected_gain(self) -> float:
+        return self.last_gain + _HOPE if self.steps else 1.0
+
 
 class _Bid(NamedTuple):
     """An engine's next step."""
@@ -59,8 +63,7 @@ class _Bid(NamedTuple):
 
     @property
     def expected_rate(self) -> float:
-        gain = self.account.last_gain + _HOPE if self.account.steps else 1.0
-        return gain / self.work
+        return self.account.expected_gain / self.work
 
 
 def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run) -> float:
@@ -110,10 +113,10 @@ def _work_in_time(account: Account, run: Run) -> float:
 def _choose(bids: list[_Bid]) -> tuple[Account, float]:
     """Whose turn it is, and the work to give it."""
     chosen = max(bids, key=lambda bid: bid.expected_rate)
-    leader = max(bids, key=lambda bid: bid.account.last_gain)
+    leads = chosen.account.expected_gain >= max(2 * _HOPE, *(bid.account.expected_gain for bid in bids))
     # Some engines start afresh at each step, so a last large step is worth more than two smaller ones.
     is_last = (1 + _GROWTH) * chosen.work > chosen.most
-    if is_last and chosen is leader and chosen.account.last_gain > _HOPE:
+    if is_last and leads:
         return chosen.account, chosen.most
     return chosen.account, chosen.work
 

@@ -17,12 +17,12 @@ from ._kernel import MAX_ROWS
 from ._kmeans import KMeansResult, solve_kmeans
 from .exact._driver import Outcome
 from .exact.chunks import CompiledPass, Settings
-from .exact.stack import METHOD, Fits
+from .exact.stack import METHOD, Fits, within_reach
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_GENERAL_EFFORT = 4.0  # nominal seconds a sample
+_DEFAULT_EFFORT = 5.0  # nominal seconds a sample
 
 
 @public()
@@ -109,7 +109,7 @@ def kmeans_batch(
         Without a limit each sample has a work budget of some seconds, and its fit depends neither on the threads nor on
         the other samples.
     work_limit : float, optional
-        Nominal seconds for each sample that the exact engines do not settle at once.
+        Nominal seconds for each sample.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
@@ -189,7 +189,7 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
     ]
     if not places:
         return {}
-    effort = run.work_limit if run.timed or run.work_limit is not None else _GENERAL_EFFORT
+    effort = run.effort(_DEFAULT_EFFORT)
     solve = functools.partial(_solve_one, settings, prove, effort, seed)
     general = {}
     results = solve_each(solve, [one for one, _ in places], run, finished=compiled.total - len(places))
@@ -218,7 +218,9 @@ def _left_over(fits: Fits, settings: Settings, run: Run) -> list[int]:
     return np.flatnonzero(wanted).tolist()
 
 
-def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int, one: Group, run: Run) -> KMeansResult:
+def _solve_one(settings: Settings, prove: bool, effort: float, seed: int, one: Group, run: Run) -> KMeansResult:
+    if within_reach(*one.shape):
+        effort = max(effort - settings.effort_for(one.shape[0]), 0.0)  # the exact engines have had their part
     return solve_kmeans(
         *one.sample(0, settings.kernel),
         settings.k,

@@ -23,7 +23,7 @@ from .bounds.spectral import Spectral
 from .exact.engine import ExactSearch
 from .heuristics import Breeding, first_fit
 
-DEFAULT_EFFORT = 18.0  # nominal seconds: about as long as one waits at a prompt
+DEFAULT_EFFORT = 16.0  # nominal seconds: about as long as one waits at a prompt
 _FIRST_FIT = 1 / 3  # the share of the budget that the first fit may have if a proof is to follow
 
 ENGINES = Registry(

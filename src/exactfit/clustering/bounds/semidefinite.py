@@ -74,7 +74,7 @@ def nominal_effort(size: int, k: int, steps: int) -> float:
         setup_effort(size, k)
         + _FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2))
         + (steps - _FIRST_CUTS) * cutting
-        + (2 + math.log2(steps / LEAST_STEPS)) * check_effort(size)
+        + (1 + math.log2(steps / LEAST_STEPS)) * check_effort(size)
     )
 
 
@@ -97,7 +97,7 @@ def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | N
     if run.stopped or (relaxation := Relaxation.of(block, run, keep=keep)) is None:
         return 0.0, None
     size = len(block.weights)
-    effort = nominal_effort(size, block.k, block.steps) - setup_effort(size, block.k) - 2 * check_effort(size)
+    effort = nominal_effort(size, block.k, block.steps) - setup_effort(size, block.k) - check_effort(size)
     relaxation.advance(run, effort, (1 - block.tol) * relaxation.cost)
     return relaxation.bound, relaxation.dual
 

@@ -23,8 +23,9 @@ from ._driver import Outcome
 from .stack import Fits, lump_stack, solve_stack, within_reach
 
 _GLANCE, _BRIEF_EFFORT, _EXACT_EFFORT = 3e-4, 0.03, 1.0  # nominal seconds a sample
+_EXACT_SHARE = 0.25  # the most of a work limit that the exact engines get, about as of the default budget
 _MANY_ROWS = 64
-_CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05
+_CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05  # long beside handing a chunk out, short enough to balance
 _WAVE = 1024  # results that wait to be copied into place
 _GRACE = 0.05  # seconds after a stop during which samples still get a heuristic fit
 
@@ -74,13 +75,13 @@ class Settings:
                 fits,
                 rounding=rounding,
                 tol=self.tol,
-                effort=self._effort(s),
+                effort=self.effort_for(s),
                 stop=run.stop,
             )
             for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)).tolist():  # refuse a bad matrix at once
                 naming_sample(chunk.positions[i], _check_gram, chunk.sample(i, self.kernel)[0], self.kernel, run)
 
-    def _effort(self, s: int) -> float:
+    def effort_for(self, s: int) -> float:
         """On many rows, what the exact engines do not solve at once the general solver often solves sooner."""
         return self.effort if s <= _MANY_ROWS else min(self.effort, _BRIEF_EFFORT)
 
@@ -101,7 +102,7 @@ class Settings:
         (X, used), s = without_empty_columns(one.samples[0]), one.shape[0]
         dense = X.toarray().astype(np.float64, copy=False)[None]
         narrow = fits._replace(model=np.empty((1, self.k, len(used))))
-        solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self._effort(s), stop=run.stop)
+        solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self.effort_for(s), stop=run.stop)
         fits.model[0] = 0
         fits.model[0][:, used] = narrow.model[0]
 
@@ -118,7 +119,10 @@ class CompiledPass:
         self.total, self._done = sum(map(len, groups)), 0
         # Under a time limit, a few hard samples must not starve the rest: they wait for the general solver's turn.
         share = 8 * run.remaining * run.threads / self.total if run.timed else math.inf
-        self.settings = Settings(k, kernel, tol, min(_EXACT_EFFORT, max(share, 1e-3)) if prove else _GLANCE)
+        effort = min(_EXACT_EFFORT, max(share, 1e-3)) if prove else _GLANCE
+        if run.work_limit is not None:
+            effort = min(effort, max(_EXACT_SHARE * run.work_limit, _GLANCE))
+        self.settings = Settings(k, kernel, tol, effort)
         self.fits = [self.settings.empty_fits(group) for group in groups]
         self._stopped_at = math.inf
 

@@ -111,7 +111,7 @@ cdef class Model(Objective):
             point.coverage += share * smooth_slope(point.price - self.rim_distance[j], point.temperature)
 
     cdef inline Py_ssize_t cost_of(self, Py_ssize_t c) noexcept nogil:
-        return 4 * (self.rim_start[c + 1] - self.rim_start[c]) + self.run_start[c + 1] - self.run_start[c] + 30
+        return 7 * (self.rim_start[c + 1] - self.rim_start[c]) + self.run_start[c + 1] - self.run_start[c] + 30
 
     cdef double soft_profits(self) noexcept nogil:
         """The sum over the k centres of their group's soft best profit. Also shares them out over the pool."""
