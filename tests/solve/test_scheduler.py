@@ -90,6 +90,17 @@ def test_an_engine_that_gains_nothing_is_not_fed():
     assert outcome({"rate": 1.0})[1][0] < 5
 
 
+def test_a_costly_first_step_is_not_crowded_out():
+    """Small fruitless steps would each be better value, until it no longer fitted."""
+    idle, costly = outcome({"rate": 1.0}, {"rate": 0.5, "least": 8})[1]
+    assert idle < 1
+    assert costly > 9
+
+
+def test_a_step_that_cannot_end_in_time_is_never_started():
+    assert outcome({"least": 1e4}, time_limit=99) == ("time_limit", [0])
+
+
 def test_the_trace_has_a_row_for_each_engine(caplog):
     with caplog.at_level(logging.DEBUG, "exactfit"):
         spent = outcome({"rate": 1.0}, {"rate": 0.5})[1]

@@ -14,7 +14,8 @@ from .samples import Group
 
 Solve = Callable[[Group, Run], Any]  # gives the result for a group of one sample; it must pickle
 
-_PIECES, _LARGEST_PIECE = 64, 32
+_PIECES = 64  # for an executor: enough to balance its workers
+_LARGEST_PIECE = 32  # samples, so that a late piece holds few others up
 
 
 def solve_each(solve: Solve, samples: Sequence[Group], run: Run, *, finished: int = 0) -> list[Any]:

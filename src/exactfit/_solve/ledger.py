@@ -92,8 +92,9 @@ class Ledger:
     @property
     def needed(self) -> float:
         """The bound that would end the search. A target that no bound can certify gives way to the best loss."""
-        reachable = self.target is not None and (1 - self.tol) * self.target < self.loss
-        return (1 - self.tol) * (self.target if self.target is not None and reachable else self.loss)
+        if self.target is not None and (1 - self.tol) * self.target < self.loss:
+            return (1 - self.tol) * self.target
+        return (1 - self.tol) * self.loss
 
     @property
     def gap(self) -> float:
@@ -105,7 +106,8 @@ class Ledger:
 
     def outcome(self, run: Run, *, prove: bool = True) -> dict[str, Any]:
         """The fields that every result has, for a search that ends now."""
-        bound, loss = self.bound if prove else Bound(), self.loss if self.target is None else self.target
+        bound = self.bound if prove else Bound()
+        loss = self.loss if self.target is None else self.target
         gap = relative_gap(loss, bound.value, self.floor)
         status = run.status(gap, self.tol, prove=prove, otherwise=self.limit)
         return {

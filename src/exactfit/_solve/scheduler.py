@@ -2,8 +2,8 @@
 
 A step's gain is the share of the gap, from the loss down to the bound, that it closes: fits and bounds compete alike.
 Each engine's steps grow geometrically, which keeps what is lost to a restart or a wrong choice to a fixed share. An
-engine's next step is expected to gain what its last one did, and a little more; its first, the whole gap. The step with
-the highest expected gain for its work goes first.
+engine's next step is expected to gain what its last one did, and a little more. The step with the highest expected
+gain for its work goes first.
 
 Only under a time limit is the clock heeded: each step is then sized to end in time, at its engine's pace so far.
 """
@@ -27,7 +27,8 @@ _GROWTH = 2.5  # from one step to the next: faster growth loses less to restarts
 _HEADROOM = 2.0  # times the forecast, which is only the work at which a step begins to pay
 _FIRST_STEP = 0.01  # a smaller step would go mostly on Python
 _LONGEST_STEP = 1e6  # keeps steps finite when neither work nor time is limited
-_HOPE = 0.05  # added to each expected gain: a bound shows none until it passes the best one, so it needs a chance
+_HOPE = 0.1  # added to each expected gain: a bound shows none until it passes the best one, so it needs a chance
+_FIRST_GAIN = 0.4  # expected of a first step; at 1, costly bounds began before cheap ones had had time to finish
 _PATIENCE = 1 / 3  # the share of the budget that an engine may have in a row without a gain
 _LEAST_GAIN = 1e-3  # less than this counts as none
 _SPENT = 0.95  # of the budget: what is then left is too little for a step that matters
@@ -50,7 +51,7 @@ class Account:
 
     @property
     def expected_gain(self) -> float:
-        return self.last_gain + _HOPE if self.steps else 1.0
+        return self.last_gain + _HOPE if self.steps else _FIRST_GAIN
 
 
 class _Bid(NamedTuple):
@@ -113,11 +114,14 @@ def _work_in_time(account: Account, run: Run) -> float:
 def _choose(bids: list[_Bid]) -> tuple[Account, float]:
     """Whose turn it is, and the work to give it."""
     chosen = max(bids, key=lambda bid: bid.expected_rate)
-    leads = chosen.account.expected_gain >= max(2 * _HOPE, *(bid.account.expected_gain for bid in bids))
-    # Some engines start afresh at each step, so a last large step is worth more than two smaller ones.
-    is_last = (1 + _GROWTH) * chosen.work > chosen.most
-    if is_last and leads:
-        return chosen.account, chosen.most
+    leader = max(bids, key=lambda bid: bid.account.expected_gain)
+    if leader.account.expected_gain < 2 * _HOPE:  # nobody leads
+        return chosen.account, chosen.work
+    # Some engines start afresh at each step, so the leader's last step takes all that is left.
+    is_last = chosen is leader and (1 + _GROWTH) * leader.work > leader.most
+    is_squeezed = 2 * leader.work > leader.most and chosen.work > (1 - _SPENT) * chosen.most
+    if is_last or is_squeezed:
+        return leader.account, leader.most
     return chosen.account, chosen.work
 
 

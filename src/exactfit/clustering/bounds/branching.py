@@ -27,7 +27,7 @@ from .semidefinite import Block, Evidence, Relaxation
 
 _STALL = 0.25  # a leaf is split once doubling its steps closes less than this share of its gap
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
-_MAX_OPEN_BYTES = 1 << 28
+_MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split
 
 
 class BranchAndCut(Engine):

@@ -19,7 +19,8 @@ from .._search import Search
 from .prices import Prices
 
 METHOD = "column generation on a grid"
-_LEAST_POINTS, _MAX_COLUMNS = 100_000, 4
+_LEAST_POINTS = 100_000  # fewer are priced themselves about as quickly
+_MAX_COLUMNS = 4  # each point is shared among 2 ** columns corners
 _FIRST_SIDE = 0.25  # times the root of the loss along one axis
 _FIRST_NODES, _NODES_PER_CLUSTER = 10_000, 300
 _REFINEMENT = 6  # from one grid's number of nodes to the next's

@@ -105,10 +105,13 @@ def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | N
 class Relaxation:
     """One block's bound, which can be resumed. With `keep`, `dual` holds the multipliers that give it."""
 
-    def __init__(self, gram: Floats, rounding: float, members: Floats, cost: float, block: Block, keep: bool) -> None:
-        self._gram, self._rounding, self._block, self._keep, self.cost = gram, rounding, block, keep, cost
-        dtype = np.float32 if np.trace(gram) < 1e3 * cost else np.float64
-        self.admm = Admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
+    def __init__(self, gram: Floats, rounding: float, admm: Admm, cost: float, block: Block, keep: bool) -> None:
+        self.admm = admm
+        self.cost = cost  # of the block's clustering
+        self._gram = gram
+        self._rounding = rounding
+        self._block = block
+        self._keep = keep
         self.bound, self.steps = 0.0, 0
         self.dual: Dual | None = None
         self._history = [(0, 0.0)]  # the steps taken and the bound, at each check
@@ -122,12 +125,18 @@ class Relaxation:
         gram, rounding = centred_gram(block.points, block.weights)
         members = _members(block.labels, np.sqrt(block.weights / block.weights.sum()))
         cost = float(np.trace(gram) - np.vdot(members, gram @ members))
-        return cls(gram, rounding, members, cost, block, keep) if cost > 16 * rounding else None
+        if not cost > 16 * rounding:
+            return None
+        dtype = np.float32 if np.trace(gram) < 1e3 * cost else np.float64  # else single precision would lose the cost
+        admm = Admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
+        return cls(gram, rounding, admm, cost, block, keep)
 
     def branch(self, cuts: Indices) -> Self:
         """The relaxation for the clusterings that meet these cuts too."""
         other = copy.copy(self)
-        other.admm, other.steps, other._history = self.admm.branch(cuts), 0, [(0, self.bound)]
+        other.admm = self.admm.branch(cuts)
+        other.steps = 0
+        other._history = [(0, self.bound)]
         return other
 
     def stalled(self, needed: float, share: float) -> bool:

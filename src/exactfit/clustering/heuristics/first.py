@@ -20,7 +20,7 @@ from .population import Population
 from .summary import summarise
 
 _GROWTH = 4  # from one summary's size to the next
-_RESTARTS = 3.0
+_RESTARTS = 3.0  # of Lloyd's algorithm, whose work it may match
 
 
 def first_fit(search: Search, run: Run, budget: float = math.inf, *, settle: bool = True) -> float:

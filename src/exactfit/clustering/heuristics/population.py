@@ -13,7 +13,7 @@ from .local import LocalSearch, Solution
 
 _THREADED_WORK = 4e-4  # shorter tasks would spend their time waiting for the GIL
 _SAME = 1e-6  # losses this close, relative to their size, are taken for one solution's
-_LARGEST_MATCHING = 300
+_LARGEST_MATCHING = 300  # centres; matching them is cubic, and cannot be interrupted
 
 
 class Population:
@@ -40,7 +40,10 @@ class Population:
         return self.work / self.trials if self.trials else rates.FIRST_TRIAL(self.points.size)
 
     def restart(self, capacity: int) -> None:
-        self.members, self.capacity, self.starts, self.last_gain = [], capacity, 0, self.trials
+        self.members = []
+        self.capacity = capacity
+        self.starts = 0
+        self.last_gain = self.trials
 
     def adopt(self, centers: list[Floats], run: Run) -> None:
         """Add the local optima that these centres lead to."""
@@ -48,9 +51,9 @@ class Population:
 
     def breed(self, count: int, run: Run, *, greedy: bool) -> None:
         """Make `count` children. A greedy population works mostly on its best member."""
-        self._brood([self._plan(greedy) for _ in range(count)], run)
+        self._brood([self._move(greedy) for _ in range(count)], run)
 
-    def _plan(self, greedy: bool) -> tuple[Any, ...]:
+    def _move(self, greedy: bool) -> tuple[Any, ...]:
         """A move of `LocalSearch`, and its arguments."""
         if self.starts < self.capacity or not self.members:
             self.starts += 1
@@ -69,10 +72,10 @@ class Population:
         can_match = not greedy and self.k <= _LARGEST_MATCHING
         return LocalSearch.mix if can_match and depth < 0.5 else LocalSearch.graft, first, second
 
-    def _brood(self, plans: list[tuple[Any, ...]], run: Run) -> None:
-        while len(self._streams) < len(plans):
+    def _brood(self, moves: list[tuple[Any, ...]], run: Run) -> None:
+        while len(self._streams) < len(moves):
             self._streams.append(np.random.default_rng(self.rng.integers(1 << 62)))
-        inner = run if len(plans) == 1 else run.part(serial=True)
+        inner = run if len(moves) == 1 else run.part(serial=True)
 
         def child(index: int) -> tuple[Solution, LocalSearch] | None:
             if run.stopped and (index or self.members):
@@ -80,11 +83,13 @@ class Population:
             local = LocalSearch(
                 self.points, self.weights, self.k, self._streams[index], inner, self.precision, self.limit
             )
-            return plans[index][0](local, *plans[index][1:]), local
+            return moves[index][0](local, *moves[index][1:]), local
 
         threaded = self.trial_work > _THREADED_WORK
-        for solution, local in filter(None, (run.map if threaded else map)(child, range(len(plans)))):
-            self.work, self.passes, self.trials = self.work + local.work, self.passes + local.passes, self.trials + 1
+        for solution, local in filter(None, (run.map if threaded else map)(child, range(len(moves)))):
+            self.work += local.work
+            self.passes += local.passes
+            self.trials += 1
             self._admit(solution)
 
     def _admit(self, child: Solution) -> None:

@@ -92,7 +92,9 @@ class Ascent:
             self.set_softness(min(self.softness * self.violation / 15, most))
 
     def set_softness(self, softness: float) -> None:
-        self.softness, self.rounds, self.rise = softness, 0, np.inf
+        self.softness = softness
+        self.rounds = 0
+        self.rise = np.inf
 
     def within(self, regions: Regions, group: int, softness: float, run: Run) -> "Ascent":
         """A warm start for a branch on this group, with the pool moved into the new regions."""
@@ -127,8 +129,13 @@ class Ascent:
             return
         strained = np.abs(prices - self.prices) > 0.5 * self.trust * self.temperatures
         self.trust = np.where(strained, 3 * self.trust, np.maximum(0.7 * self.trust, _TRUST))
-        self.prices, self.profits, self.smooth_profits = prices, np.zeros_like(model.best_profits), model.best_profits
-        self.violation, self.rise, self.rounds = -np.inf, model.rise / (self.k * self.softness), self.rounds + 1
+        self.prices = prices
+        self.smooth_profits = model.best_profits
+        self.rise = model.rise / (self.k * self.softness)
+        self.rounds += 1
+        # No centre has yet been tried under the new prices.
+        self.profits = np.zeros_like(model.best_profits)
+        self.violation = -np.inf
         self.spent += rates.ASCENT_ROUND(model.work)
         shares = np.zeros(len(awake))
         shares[awake] = model.shares

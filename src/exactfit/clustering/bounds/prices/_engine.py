@@ -16,7 +16,7 @@ from exactfit._solve.ledger import Bound
 from ..._search import Search
 from ._context import Context
 from ._evidence import Case, PriceEvidence
-from ._layout import MAX_COLUMNS, Layout, layout_work, plan_for
+from ._layout import MAX_COLUMNS, lay_out, layout_work, plan_for
 from ._listing import Listing, list_clusters
 from ._pricing import DOUBT
 from ._regions import best_branch
@@ -72,7 +72,7 @@ class Prices(Engine):
         if (plan := plan_for(self.search)) is None:
             self._hopeless = True
             return None
-        layout = Layout(self.search, plan, run)
+        layout = lay_out(self.search, plan, run)
         if run.stopped:
             return None
         context = Context(self.search, layout, run)

@@ -5,7 +5,7 @@ bounds the search.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +23,12 @@ from ._tree import sort_into_tree
 _MOST_FOR_BOXES = 13  # boxes take time exponential in their number
 _LEAST_FOR_PAIRS = 4
 _MAX_BOX_AXES = 32
-MAX_COLUMNS = 1024
-_MAX_PAIR_POINTS = 2048
+MAX_COLUMNS = 1024  # the decomposition that finds the axes cannot be interrupted
+_MAX_PAIR_POINTS = 2048  # the table of pairs then takes 34 MB
 _MAX_PAIR_CLUSTER = 14  # points in an average cluster; pairs take time exponential in that
 _MAX_PAIR_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
-_NEGLIGIBLE_WEIGHT = 1e-60
-_SAMPLE_ENTRIES = 1 << 19
+_NEGLIGIBLE_WEIGHT = 1e-60  # lighter points are left out, so that no product of weights underflows
+_SAMPLE_ENTRIES = 1 << 19  # of the rows from which the axes are estimated
 
 
 class Plan(NamedTuple):
@@ -83,33 +83,24 @@ class Summary:
         return float((self.weights * self.scatters).sum())
 
 
+@dataclass
 class Layout:
-    """If the run stops, the order is unfinished, and the layout should be dropped."""
-
-    def __init__(self, search: Search, plan: Plan, run: Run) -> None:
-        self.plan, axes = plan, plan.axes
-        clusters = np.arange(search.k)  # are put in tree order themselves, and then their points within each
-        sort_into_tree(
-            search.centers_of(search.labels) @ axes, np.ones(search.k), clusters, np.array([0, search.k]), run.stop
-        )
-        ranks = np.argsort(clusters).astype(np.min_scalar_type(search.k))[search.labels]
-        order = np.argsort(ranks, kind="stable")
-        self.order = order[(search.weights > _NEGLIGIBLE_WEIGHT)[order]]
-        self.points, self.weights = (search.points @ axes).take(self.order, axis=0), search.weights[self.order]
-        r, kept = axes.shape
-        self._stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
-        self._blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
-        edges = np.append(0, np.bincount(ranks[self.order]).cumsum())
-        self._cuts = sort_into_tree(self.points, self.weights, self.order, edges, run.stop)
-        self._summaries: dict[int, Summary] = {}
+    plan: Plan
+    order: Indices  # of the search's points that count, along the tree
+    points: Floats  # in that order, on the plan's axes
+    weights: Floats
+    cuts: Floats  # how well each place in the order divides the points, by which summaries choose their cells
+    stretch: float  # how far the axes are from orthonormal
+    blur: float  # how far rounding moved the points, in root mean square
+    _summaries: dict[int, Summary] = field(default_factory=dict)
 
     def original_bound(self, bound: float) -> float:
-        """The axes are not quite orthonormal, and rounding moved the points by `blur` in root mean square."""
-        return max(math.sqrt(max(bound, 0.0)) - self._blur, 0.0) ** 2 * (1 - self._stretch - 8 * EPS)
+        """The bound on the search's points that follows from this one."""
+        return max(math.sqrt(max(bound, 0.0)) - self.blur, 0.0) ** 2 * (1 - self.stretch - 8 * EPS)
 
     def needed_for(self, bound: float) -> float:
         """The inverse of `original_bound`, rounded up."""
-        return (math.sqrt(bound / (1 - self._stretch - 32 * EPS)) + self._blur) ** 2
+        return (math.sqrt(bound / (1 - self.stretch - 32 * EPS)) + self.blur) ** 2
 
     def loss_of(self, search: Search) -> float:
         """The loss of the search's clustering on these axes."""
@@ -127,8 +118,27 @@ class Layout:
         n = len(self.weights)
         if 2 * size > n:
             return Summary(self.points, self.weights, np.arange(n), np.zeros(n))
-        starts = np.union1d(np.argpartition(self._cuts, -size)[-size:], [0])
+        starts = np.union1d(np.argpartition(self.cuts, -size)[-size:], [0])
         cells = np.repeat(np.arange(len(starts)), np.diff(starts, append=n))
         weights, means = moments.means(self.points, self.weights, cells, len(starts))
         scatters = np.add.reduceat(self.weights * moments.distances(self.points, means, cells), starts) / weights
         return Summary(means, weights, starts, scatters)
+
+
+def lay_out(search: Search, plan: Plan, run: Run) -> Layout:
+    """If the run stops, the order is unfinished, and the layout should be dropped."""
+    k, axes = search.k, plan.axes
+    clusters = np.arange(k)  # are put in tree order themselves, and then their points within each
+    sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(k), clusters, np.array([0, k]), run.stop)
+    ranks = np.argsort(clusters).astype(np.min_scalar_type(k))[search.labels]
+    order = np.argsort(ranks, kind="stable")
+    order = order[(search.weights > _NEGLIGIBLE_WEIGHT)[order]]
+    points = (search.points @ axes).take(order, axis=0)
+    weights = search.weights[order]
+    edges = np.append(0, np.bincount(ranks[order]).cumsum())
+    cuts = sort_into_tree(points, weights, order, edges, run.stop)
+
+    r, kept = axes.shape
+    stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
+    blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
+    return Layout(plan, order, points, weights, cuts, stretch, blur)

@@ -23,8 +23,8 @@ from ._regions import Regions
 
 # Softnesses, as shares of a cluster's loss.
 _FIRST_SOFTNESS = 0.05
-_BRANCH_SOFTNESS = 0.003
-_LAST_SOFTNESS = 1e-10
+_BRANCH_SOFTNESS = 0.003  # a branch starts from its parent's prices, which are nearly right
+_LAST_SOFTNESS = 1e-10  # below this, rounding is as large as the smoothing
 
 _STALL = 0.15  # once the softness is this share of the gap, the gap is not the smoothing's
 _EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
@@ -37,11 +37,11 @@ _MAX_CELLS = 200_000
 
 
 class _Proof(NamedTuple):
-    """An exact pricing in progress, with one search for each group of centres."""
+    """An exact pricing in progress, with one branch and bound for each group of centres."""
 
     prices: Floats
     slack: float
-    searches: list[Pricing]
+    pricings: list[Pricing]
 
 
 class _Hint(NamedTuple):
@@ -77,7 +77,9 @@ class Relaxation:
         masses, centers = moments.means(summary.points, summary.weights, labels, k)
         prices = moments.distances(summary.points, centers, labels) + 0.5 * search.loss / k / masses[labels]
         pool = Pool.of(centers, np.zeros(k, np.intp), masses).take(masses > 0)
-        softness, layout, hint = _FIRST_SOFTNESS * search.loss / k, context.layout, (search.hints or {}).get("prices")
+        softness = _FIRST_SOFTNESS * search.loss / k
+        layout = context.layout
+        hint = (search.hints or {}).get("prices")
         if (
             hint
             and 0 < k - hint.k <= 2
@@ -85,7 +87,8 @@ class Relaxation:
             and hint.unit == search.unit
             and (len(hint.prices), hint.centers.shape[1]) == search.points.shape
         ):
-            prices, softness = search.loss * hint.prices[layout.order], softness * max(1 - hint.k / k, 0.03)
+            prices = search.loss * hint.prices[layout.order]
+            softness *= max(1 - hint.k / k, 0.03)
             pool = pool.joined(
                 Pool.of(hint.centers @ layout.plan.axes, np.zeros(len(hint.masses), np.intp), hint.masses)
             )
@@ -104,7 +107,7 @@ class Relaxation:
         """The forecast work of the pricing that is in progress, or of the one on all points that is to follow it."""
         if self.proof is None:
             return 0.0
-        return sum(search.cost - search.spent for search in self.proof.searches) or context.pricing_cost
+        return sum(pricing.cost - pricing.spent for pricing in self.proof.pricings) or context.pricing_cost
 
     def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
         softness = _BRANCH_SOFTNESS * context.loss / context.search.k
@@ -139,7 +142,8 @@ class Relaxation:
         """The ascent has settled: round its centres to a clustering, and price exactly if that is worthwhile."""
         ascent, lost = self.ascent, self.summary.lost
         self._leave_hint(context)
-        softness, expected = ascent.k * ascent.softness, ascent.estimate + (1 - _EXTENSION_LOSS) * lost
+        softness = ascent.k * ascent.softness
+        expected = ascent.estimate + (1 - _EXTENSION_LOSS) * lost  # the bound that an exact pricing should give
         if expected < context.needed and softness < max(0.02 * context.loss, 0.5 * (context.loss - expected)):
             context.round_off(
                 ascent.pool.centers,
@@ -223,22 +227,22 @@ class Relaxation:
         growth = 1.0 if len(proof.prices) == len(layout.points) else 2 * len(layout.points) / len(proof.prices)
         spent = context.spent
         racing = len(context.costs) > 1 and ascent.points is layout.points and ascent.regions.unconfined
-        for search in proof.searches:
-            before, horizon = search.spent, context.horizon / growth
+        for pricing in proof.pricings:
+            before, horizon = pricing.spent, context.horizon / growth
             effort = math.inf if growth == 1 else 2 * horizon - before
             if racing:
                 effort = _FIRST_SLICE + before
-            context.spent += search.run(context.run, min(effort, context.left), horizon=horizon).spent - before
-        ceilings = np.array([search.ceiling for search in proof.searches])
+            context.spent += pricing.run(context.run, min(effort, context.left), horizon=horizon).spent - before
+        ceilings = np.array([pricing.ceiling for pricing in proof.pricings])
         if growth == 1:
             bound = price_bound(layout.weights, proof.prices, ascent.regions.counts, ceilings)
             if self.case and bound > self.bound:
-                self.case.priced = Priced(proof.prices, ceilings, isinstance(proof.searches[0], PairPricing), bound)
+                self.case.priced = Priced(proof.prices, ceilings, isinstance(proof.pricings[0], PairPricing), bound)
             self.bound = max(self.bound, bound)
-        first = proof.searches[0]
+        first = proof.pricings[0]
         if racing:
             context.costs[type(first)] = first.cost
-        if not all(search.complete for search in proof.searches):
+        if not all(pricing.complete for pricing in proof.pricings):
             if racing and first.cost > 3 * min(context.costs.values()):
                 context.costs[type(first)] *= 2  # it was not finished
                 self.proof = self._proof(
@@ -246,13 +250,14 @@ class Relaxation:
                 )
                 return True
             return racing and context.spent > spent
-        context.pricing_cost = growth * sum(search.spent for search in proof.searches)
+        context.pricing_cost = growth * sum(pricing.spent for pricing in proof.pricings)
         if growth > 1 and context.pricing_cost > 2 * context.horizon:
             return False
-        self.proof, self.unpriced = None, 0.0
+        self.proof = None
+        self.unpriced = 0.0
         if proof.prices is ascent.prices:
             self.ceilings = ceilings if growth == 1 else None
-            found = [np.concatenate(search.centers) for search in proof.searches]
+            found = [np.concatenate(pricing.centers) for pricing in proof.pricings]
             ascent.explore(np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found))), context.run)
             if ascent.missed_much:
                 ascent.reheat(_FIRST_SOFTNESS * context.loss / ascent.k)
