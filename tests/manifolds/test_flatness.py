@@ -135,6 +135,8 @@ def test_a_cell_gets_nearly_the_least_of_its_inequalities_over_all_offsets(rng):
     for _ in range(300):
         rows, columns = rng.integers(2, 12), rng.integers(1, 6)
         X, shares = rng.standard_normal((rows, columns)) ** rng.choice([1, 3]), rng.dirichlet(np.full(rows, 3))
+        if rng.random() < 0.2:  # only so round a cell proves much at an offset above 1
+            X, shares, columns = np.eye(30), np.full(30, 1 / 30), 10
         X -= shares @ X
         X *= rng.uniform(0.05, 1.2) / np.sqrt(shares @ norms(X) ** 2)
         r, values, dim = norms(X), np.linalg.eigvalsh((X.T * shares) @ X)[::-1], rng.integers(columns)
@@ -159,6 +161,13 @@ def test_overlapping_cells_stay_below_the_loss_of_flats_that_are_two_reaches_apa
         loss = np.average(from_flats(X, dim) ** 2, weights=weights)
         least = 0.2 if spread < 9 else 0
         assert least < overlapping_alone(X + 1e6, weights, dim) / loss <= 1
+
+
+def test_the_tree_and_the_sets_of_overlapping_cells_are_not_added_together(rng):
+    X = rng.uniform(-0.2, 0.2, (600, 3))
+    cells = measured(X, np.ones(600), 2, 1.0)
+    assert len(cells.covers) == 2
+    assert 0.5 < cells.bounds(1.0)[0] / X.var(axis=0).sum() <= 1
 
 
 def test_no_row_gives_its_cells_more_than_its_weight_and_most_give_nearly_all(monkeypatch, rng):

@@ -98,7 +98,8 @@ class Flatness:
 
 def forecast(X: Any, rows: int, most: int) -> float:
     """About what `measure` and one call of `bounds` cost on so many rows. It reads nothing of X but its shape."""
-    return _tree_forecast(X, rows, most) + _overlap_work(X, min(rows, overlap.MOST_ROWS), most)
+    overlapping = min(rows, overlap.MOST_ROWS)  # more rows get none, but a forecast must not fall as the rows grow
+    return _tree_forecast(X, rows, most) + _overlap_work(X, overlapping, most)
 
 
 def affordable_rows(X: Any, rows: int, most: int, budget: float) -> int:

@@ -23,18 +23,17 @@ CELL_ROWS = _overlap.CELL_ROWS
 LEAST_ROWS = 200  # a budget for fewer would go mostly to the fixed cost of the rounds, and does more for a tree
 MOST_ROWS = 1 << 15  # costs a second or two; more rows fill the cells of a tree, and shrink Chernoff's margin
 _MOST_DIM = 12  # a cell needs a few times as many rows as the dimension
-_ROWS_A_CELL = 3  # with 2, bounds were 3% to 20% higher than with 4; with 8, they were 10% to 30% lower
+_ROWS_A_CELL = 3  # 2 proved up to 20% more than 4, and 8 up to 30% less; the cost follows the cells
 _THINNING = 3  # each level finds neighbours among this many times fewer rows, and so has wider cells
 _BLOCK = 3000  # neighbours are sought within blocks of about so many near rows, which keeps the cost linear
 _RADIUS = 1.2  # over sqrt(dim + 2), in reaches: about the best shell for rows of one dimension more
 _WIDEST = 2.0  # in reaches: wider cells are not tried
 _SPARE_AXES = 10  # beyond the dimension; the tail along further ones still counts, but does not steer
-_ROUNDS = 24  # twice as many gain about 5%
-_FIRST_STEP = 1.5
+_ROUNDS = 24  # 50 proved about 5% more than 20, and 12 about 7% less
+_FIRST_STEP = 1.5  # long steps shed poor rows soon, and short ones let the shares settle
 _LAST_STEP = 0.35
 _LONGEST_STEP = 1.5  # in the logarithm of a share
-_TRIAL_CELLS = 32
-_TRIAL_ROUNDS = 10
+_TRIAL_CELLS = 32  # their rounds cost about as much as the calls that they make
 _FEW_ROWS = 5  # Chernoff's margin takes about all of a bound that is worth fewer rows at the cap
 _ENOUGH = 0.01  # of the cap: however few the rows, a bound of this size is worth having
 _CHUNK_ENTRIES = 1 << 18  # a few megabytes at a time
@@ -81,7 +80,7 @@ class Neighbourhoods:
 
     def _cover(self, t: float, dim: int, most: int, run: Run) -> Cover:
         members, radii = self._cells(t, dim, slice(None))
-        shares, work = _shares(self.points / t, self.weights, members, radii / t, dim, _ROUNDS, run)
+        shares, work = _shares(self.points / t, self.weights, members, radii / t, dim, run)
         return self._measured(members, shares, most, work, run)
 
     def _trial(self, t: float, dim: int, run: Run) -> Cover:
@@ -89,9 +88,7 @@ class Neighbourhoods:
         members, radii = self._cells(t, dim, slice(_TRIAL_CELLS))
         copied = members.ravel()
         copies = np.arange(members.size).reshape(members.shape)
-        shares, work = _shares(
-            self.points[copied] / t, self.weights[copied], copies, radii / t, dim, _TRIAL_ROUNDS, run
-        )
+        shares, work = _shares(self.points[copied] / t, self.weights[copied], copies, radii / t, dim, run)
         return self._measured(members, shares, dim, work, run)
 
     def _cells(self, t: float, dim: int, which: slice) -> tuple[Indices, Floats]:
@@ -148,8 +145,8 @@ def covers_work(rows: int, axes: int, columns: int, most: int) -> float:
     dims = _dimensions(axes, most)
     cells = rows // _ROWS_A_CELL
     rank = min(dims[-1] + _SPARE_AXES, axes)
-    trial = _sharing_work(_TRIAL_CELLS, rank, dims[-1], _TRIAL_ROUNDS) + _measuring_work(_TRIAL_CELLS, columns)
-    cover = _sharing_work(cells, rank, dims[-1], _ROUNDS) + _measuring_work(cells, columns)
+    trial = _sharing_work(_TRIAL_CELLS, rank, dims[-1]) + _measuring_work(_TRIAL_CELLS, columns)
+    cover = _sharing_work(cells, rank, dims[-1]) + _measuring_work(cells, columns)
     return len(dims).bit_length() * trial + _most_covers(most) * cover
 
 
@@ -181,8 +178,8 @@ def _measuring_work(cells: int, columns: int) -> float:
     return calls * bending.moments_work(cells / calls, CELL_ROWS, columns)
 
 
-def _sharing_work(cells: int, rank: float, dim: int, rounds: int) -> float:
-    return rounds * _ROUND(cells, cells * rank, cells * rank * (dim + 1))
+def _sharing_work(cells: int, rank: float, dim: int) -> float:
+    return _ROUNDS * _ROUND(cells, cells * rank, cells * rank * (dim + 1))
 
 
 def _blocks(points: Floats, run: Run) -> list[Indices]:
@@ -207,7 +204,7 @@ def _nearest(points: Floats, is_centre: np.ndarray) -> tuple[Indices, Floats]:
 
 
 def _shares(
-    points: Floats, weights: Floats, members: Indices, radii: Floats, dim: int, rounds: int, run: Run
+    points: Floats, weights: Floats, members: Indices, radii: Floats, dim: int, run: Run
 ) -> tuple[Floats, float]:
     """The share of its weight that each member gives its cell, and the work. A row's shares sum to at most 1."""
 
@@ -218,7 +215,7 @@ def _shares(
     member_weights = np.maximum(weights / weights.max(initial=0.0), 1e-100)[members]  # no cell's mass underflows
     shares = np.ones(members.shape)
     unused = np.ones(len(points))  # a row that harms all its cells keeps its weight here
-    for step in np.geomspace(_FIRST_STEP, _LAST_STEP, rounds):
+    for step in np.geomspace(_FIRST_STEP, _LAST_STEP, _ROUNDS):
         if run.stopped:
             break
         totals = by_row(shares) + unused
@@ -229,7 +226,7 @@ def _shares(
         rates = step * by_row(shares) / np.maximum(by_row(shares * sizes[:, None]), 1e-100)
         shares *= _factors(rates[members] * (gains - mean_gains[members]))
         unused *= _factors(-rates * mean_gains)
-    work = _sharing_work(len(members), ranks.sum() / max(len(ranks), 1), dim, rounds)
+    work = _sharing_work(len(members), ranks.sum() / max(len(ranks), 1), dim)
     return shares / (by_row(shares) + unused)[members], work
 
 
