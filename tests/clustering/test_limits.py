@@ -104,6 +104,12 @@ def test_no_work_goes_to_blocks_that_cannot_win(rng, caplog):
     assert fit.gap < 0.27
 
 
+def test_small_clusters_get_prices_within_a_short_budget(rng):
+    fit = ef.kmeans(rng.normal(size=(400, 10)), 80, work_limit=1)
+    assert fit.method == "column generation"
+    assert fit.gap < 0.02
+
+
 def test_a_path_has_one_budget_and_passes_on_what_is_left(rng, monkeypatch):
     """Only the least k is hard here: each of the others is solved outright, with a centre for every distinct row."""
     solved, solve = [], _path._solve

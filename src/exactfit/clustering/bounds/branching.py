@@ -27,6 +27,7 @@ from .semidefinite import Block, Evidence, Relaxation
 
 _STALL = 0.25  # a leaf is split once doubling its steps closes less than this share of its gap
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
+_STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split
 
 
@@ -55,7 +56,8 @@ class BranchAndCut(Engine):
     def forecast(self) -> float:
         search, n = self.search, len(self.search.weights)
         if not self.leaves:
-            return self._gram_work + semidefinite.nominal_effort(n, search.k, semidefinite.LEAST_STEPS)
+            steps = max(semidefinite.LEAST_STEPS, _STEPS_FOR_SINGLETONS * search.k // n)
+            return self._gram_work + semidefinite.nominal_effort(n, search.k, steps)
         if not self._improvable:
             return math.inf
         # Each step ends with a decomposition, which should be a small part of it.
