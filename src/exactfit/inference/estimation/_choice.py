@@ -1,0 +1,168 @@
+"""Weigh the evidence for each candidate dimension.
+
+No one sign is enough: the growth of neighbours is only roughly right, and a spectrum may drop in several places or in
+none. So each candidate gets a score, a weighted sum of signs and of products of two signs, and support in proportion to
+the exponential of that: a conditional logit model. The weights are those of greatest likelihood on random manifolds,
+and `python benchmarks/dimension_estimates.py --fit` prints them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ..._core.types import Floats
+from ._cloud import Cloud
+from ._growth import Growth
+
+WEIGHTS: dict[tuple[str, ...], float] = {
+    ("offset", "large"): -3.08,
+    ("offset", "small"): 10.18,
+    ("offset", "rising"): -7.79,
+    ("offset", "noisy"): -8.17,
+    ("offset", "quadric peak"): -0.97,
+    ("below",): -12.88,
+    ("below", "near"): -11.27,
+    ("below", "large"): 5.48,
+    ("below", "spare axes"): 2.29,
+    ("below", "quadric peak"): 3.28,
+    ("above", "falling"): 13.1,
+    ("near", "all axes"): 0.79,
+    ("near", "earlier whitened drop"): 1.73,
+    ("large", "large"): -7.25,
+    ("large", "all axes"): -11.14,
+    ("large", "all but one"): 2.69,
+    ("large", "local peak"): -4.85,
+    ("large", "earlier local drop"): -2.4,
+    ("large", "clear quadric drop"): 3.97,
+    ("small", "clear local drop"): 5.62,
+    ("small", "overall drop"): 6.07,
+    ("all axes",): 14.86,
+    ("all axes", "noisy"): -2.98,
+    ("all but one", "local drop"): -3.26,
+    ("noisy", "whitened drop"): 4.28,
+    ("spare axes", "overall drop"): -0.93,
+    ("local drop",): 12.58,
+    ("local drop", "local peak"): -3.37,
+    ("clear local drop", "earlier whitened drop"): -1.56,
+    ("clear local drop", "overall drop"): -3.28,
+    ("local peak",): 2.63,
+    ("local peak", "best local peak"): 1.04,
+    ("local peak", "quadric peak"): -0.49,
+    ("best local peak", "clear quadric drop"): -0.56,
+    ("earlier local drop", "earlier local drop"): -5.29,
+    ("whitened drop",): 0.87,
+    ("earlier whitened drop", "earlier whitened drop"): -0.59,
+    ("earlier whitened drop", "clear quadric drop"): -1.19,
+    ("overall drop",): 4.33,
+}
+
+_GAP_JITTER = 0.03  # about how much a drop in a median spectrum varies by chance
+_CLEAR_DROP = 1.5  # a variance that falls to a fifth
+_PLATEAU = 1.25  # how far the growth may be from the dimension, at two scales running
+
+
+@dataclass(frozen=True)
+class Choice:
+    dimension: int
+    unrounded: float
+    support: float
+    low: int  # from here to `high` is nine tenths of the support
+    high: int
+    radius: float  # at which the growth is nearest to the dimension
+    has_plateau: bool
+
+
+def evidence(cloud: Cloud, growth: Growth, local: list[Floats], quadrics: list[Floats]) -> dict[str, Floats]:
+    """The signs, each with one value for every candidate from 1 up. A spectrum that was not taken has no drops."""
+    axes = len(cloud.variances)
+    grown = min(growth.dimension, cloud.most)
+    count = min(cloud.most, int(3 * grown) + 4)
+    dims = np.arange(1.0, count + 1)
+    offset = np.log(dims / grown)
+    trend = math.log(growth.dimensions[-1] / growth.dimensions[0]) / max(len(growth.ranks) - 1, 1)
+    noise_share = 2 * axes * cloud.noise / growth.radii[growth.finest] ** 2
+
+    local_drops = np.array([_drops(spectrum, count) for spectrum in local] or [np.zeros(count)])
+    local_peaks = np.array([_peaks(spectrum, count) for spectrum in local] or [np.zeros(count)])
+    greatest_drops = local_drops.max(axis=0)
+    # Where axes were left out, a quadric spectrum's last drop is only that of its edge.
+    whitened, leading = [each if len(each) == axes else each[:-1] for each in quadrics] or [np.zeros(1)] * 2
+    overall = np.log(cloud.variances)
+    signs = {
+        # The candidate, against the growth of neighbours and the number of axes.
+        "offset": offset,
+        "below": np.maximum(-offset, 0),
+        "above": np.maximum(offset, 0),
+        "near": np.exp(-((offset / 0.15) ** 2)),
+        "large": dims / (dims + 8),
+        "small": 1 / dims,
+        "all axes": (dims == axes) & (axes == cloud.most),
+        "all but one": (dims == axes - 1) & (axes == cloud.most),
+        # What misleads the growth: curvature makes it rise with the scale, and noise or long axes make it fall.
+        "rising": np.clip(10 * trend, 0, 1),
+        "falling": np.clip(-5 * trend, 0, 1),
+        "noisy": min(noise_share, 1),
+        "spare axes": math.log(np.clip(axes / grown, 1, 4)),
+        # How far each spectrum drops after the candidate, how far that stands out, and whether it dropped before.
+        "local drop": np.log1p(local_drops).mean(axis=0),
+        "clear local drop": np.minimum(greatest_drops, _CLEAR_DROP),
+        "local peak": local_peaks.mean(axis=0),
+        "best local peak": np.maximum(local_peaks.max(axis=0), 0),
+        "earlier local drop": np.log1p(_earlier(greatest_drops)),
+        "whitened drop": np.log1p(_drops(whitened, count)),
+        "earlier whitened drop": np.log1p(_earlier(_drops(whitened, count))),
+        "clear quadric drop": np.minimum(_drops(leading, count), _CLEAR_DROP),
+        "quadric peak": np.maximum(_peaks(leading, count), 0),
+        "overall drop": np.minimum(_drops(overall, count), _CLEAR_DROP),
+        "overall peak": np.maximum(_peaks(overall, count), 0),
+    }
+    return {name: np.full(count, values, float) for name, values in signs.items()}
+
+
+def terms(signs: dict[str, Floats]) -> Floats:
+    """One row for each candidate, and one column for each weight."""
+    return np.array([math.prod(signs[name] for name in names) for names in WEIGHTS]).T
+
+
+def choose(signs: dict[str, Floats], growth: Growth) -> Choice:
+    """The candidate with the least expected relative error, which is a weighted median."""
+    support = softmax(terms(signs) @ list(WEIGHTS.values()))
+    dims = np.arange(1, len(support) + 1)
+    weighted = np.cumsum(support / dims)
+    dimension = int(dims[np.searchsorted(weighted, weighted[-1] / 2)])
+    low, high = dims[np.searchsorted(support.cumsum(), [0.05, 0.95])]
+    mismatch = np.abs(np.log(growth.dimensions / dimension))
+    agrees = mismatch < math.log(_PLATEAU)
+    return Choice(
+        dimension=dimension,
+        unrounded=float(support @ dims),
+        support=float(support[dimension - 1]),
+        low=min(int(low), dimension),
+        high=int(high),
+        radius=float(growth.radii[agrees.argmax() if agrees.any() else mismatch.argmin()]),
+        has_plateau=bool((agrees[1:] & agrees[:-1]).any()),
+    )
+
+
+def _drops(spectrum: Floats, count: int) -> Floats:
+    return _padded(-np.diff(spectrum), count)
+
+
+def _peaks(spectrum: Floats, count: int) -> Floats:
+    """The logarithm of each drop over the mean of the two beside it."""
+    drops = _GAP_JITTER - np.diff(spectrum)
+    if not drops.size:
+        return np.zeros(count)
+    mirrored = np.pad(drops, 1, mode="reflect")
+    return _padded(np.log(2 * drops / (mirrored[:-2] + mirrored[2:])), count)
+
+
+def _padded(values: Floats, count: int) -> Floats:
+    return np.concatenate([values, np.zeros(count)])[:count]
+
+
+def _earlier(drops: Floats) -> Floats:
+    """The greatest before each candidate."""
+    return np.r_[0, np.maximum.accumulate(drops)[:-1]]
