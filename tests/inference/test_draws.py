@@ -132,7 +132,7 @@ def test_a_circle_sorted_into_classes_keeps_its_dimension():
     X = datasets.sphere(2000, 1, ambient_dim=3, noise=0.002)
     result = ef.dimension_test(X[np.argsort(X @ X[0] > 0, kind="stable")], work_limit=2)
     assert (result.lower, result.upper, result.unit) == (1, 1, "rows")
-    assert "look sorted" in printed(result)
+    assert "looks sorted" in printed(result)
 
 
 @pytest.mark.parametrize("options", [{"eps": 1e-4}, {"n_samples": 10**6}])

@@ -43,6 +43,18 @@ def test_the_span_is_about_where_the_correlation_falls_to_a_tenth(correlation, s
     assert 0.7 < order(X).span / (series * np.log(0.1) / np.log(abs(correlation))) < 1.7
 
 
+@pytest.mark.parametrize("count", [2, 5, 30])
+def test_sorted_classes_that_are_each_a_series_keep_the_span_of_the_series(count, rng):
+    span, is_sorted = order(autoregressive(12_000, 8, rng, 0.6) + 2 * runs(12_000, 8, rng, count, spread=0))
+    assert 3 <= span <= 8
+    assert is_sorted
+
+
+def test_digits_sorted_by_class_are_counted_about_by_writer():
+    X, y = load_digits(return_X_y=True)
+    assert 80 < draws_in(X[np.argsort(y, kind="stable")], None).count < 200
+
+
 def test_a_walk_and_a_long_cycle_leave_too_few_stretches(rng):
     turn = np.arange(5000) / 9
     for X in noise(5000, 3, rng).cumsum(axis=0), np.c_[np.cos(turn), np.sin(turn)]:

@@ -22,6 +22,7 @@ from .._core.types import Indices
 from ._order import Reader, order_of
 
 LEAST_STRETCHES = 20  # a series that is shorter, beside its span, is too short to measure that span
+_SORTED = "The file looks sorted, by class or by a column, so the population has the classes in the file's proportions."
 
 
 class Draws(ABC):
@@ -89,10 +90,7 @@ class Rows(Draws):
         independent = f"This assumes that the {self.count:,} rows are independent draws from one population."
         if not self.are_sorted:
             return independent
-        return (
-            f"{independent} They look sorted, by class or by a column, so the population has the classes in this "
-            "file's proportions. If the runs of like rows are instead subjects, or phases of a series, give groups."
-        )
+        return f"{independent} {_SORTED} If its runs of like rows are subjects, or phases of a series, give groups."
 
 
 @dataclass(frozen=True)
@@ -105,6 +103,7 @@ class Stretches(Draws):
     unit = "stretches"
     n_rows: int
     span: int
+    are_sorted: bool = False
 
     @property
     def length(self) -> int:
@@ -143,10 +142,11 @@ class Stretches(Draws):
                 f"{seen}. They hold fewer than {LEAST_STRETCHES} independent stretches, which is too few to claim "
                 f"anything about their population. {remedy}"
             )
-        return (
+        counted = (
             f"{seen}, so the sample is {self.count:,} stretches of {self.length:,} with gaps between them. This "
-            f"assumes that rows {self.span:,} or more apart are independent draws from one population. {remedy}"
+            f"assumes that rows {self.span:,} or more apart are independent draws from one population."
         )
+        return f"{counted} {_SORTED} {remedy}" if self.are_sorted else f"{counted} {remedy}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +187,7 @@ def draws_of(groups: Any, read: Reader, n: int, width: int) -> Draws:
     """From the caller's `groups`, or else from the order of n rows that store `width` entries each."""
     if groups is None:
         order = order_of(read, n, width)
-        return Rows(n, order.is_sorted) if order.span == 1 else Stretches(n, order.span)
+        return Rows(n, order.is_sorted) if order.span == 1 else Stretches(n, order.span, order.is_sorted)
     if isinstance(groups, str) and groups == "rows":
         return Rows(n)
     labels = _numbered(groups, n)

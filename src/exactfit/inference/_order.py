@@ -6,7 +6,7 @@ Everything rests on the variogram, the mean squared distance between rows that a
 - **Sorted** rows are nearer to their neighbours, but within a class the next row is no nearer than one further on. The
   same goes for rows sorted by one of several columns, at lags that are short beside the file. Shuffling mends both.
 - **Dependent** rows draw apart with the lag, even between the cuts that would best part classes. Their span is the lag
-  from which they are about as far apart as any two rows.
+  from which they are about as far apart as any two rows, or as two of one class if the file is sorted too.
 
 No test can prove independence. This one sees only what moves the mean squared distance by a tenth. It reads a few
 thousand rows, whatever the file's size, unless those show some order.
@@ -38,6 +38,12 @@ _CLIPPED = 0.05  # the share of the largest distances that is cut down, so that 
 _MOST_CLASSES, _CLASS_ROWS = 128, 32
 _SORTED_LAG = 1 / 64  # of the file: at this lag, a sorted column has moved by only a few percent of its deviation
 
+# Cut a wandering series into runs, and its span within them is about a fifth of their length, in simulations of walks
+# and smooth series, and shrinks with further cuts. A true class holds many more spans, and cutting it changes little.
+_CLASS_SPANS = 16
+_CLASS_GAIN = 8  # cuts that shorten the span by less may only have fitted a series' noise
+_STEADY = 0.65  # of the span within classes, which must be left when they are cut in two: one step of the lags
+
 Reader = Callable[[Indices], Any]  # gives the rows with these increasing numbers, dense or CSR
 
 
@@ -61,6 +67,27 @@ class _Sketch:
         return np.einsum("ij,ij->i", differences, differences)
 
 
+class _Classes(NamedTuple):
+    """Runs of consecutive rows, as seen from the anchors, which are the first rows of all pairs."""
+
+    anchors: Indices
+    labels: Indices  # each anchor's class
+    room: Indices  # the longest lag from each anchor that is sure to stay in its class
+
+    @classmethod
+    def of(cls, anchors: Indices, cuts: Indices, n: int) -> "_Classes":
+        cuts = np.sort(cuts)
+        labels = np.searchsorted(cuts, np.arange(len(anchors)), side="right")
+        # A class ends somewhere between two anchors, so no pair may reach past the first of them.
+        ends = np.r_[anchors[cuts - 1], n - 1]
+        return cls(anchors, labels, ends[labels] - anchors)
+
+    @property
+    def length(self) -> float:
+        """Of a random row's class, on average."""
+        return 2 * float(self.room.mean())
+
+
 def order_of(read: Reader, n: int, width: int) -> Order:
     """For n rows that store `width` entries each. The answer depends on the rows alone, and on no caller's seed."""
     if n <= 2 * _NEAR_LAGS:  # too few for any difference to be significant
@@ -77,10 +104,26 @@ def order_of(read: Reader, n: int, width: int) -> Order:
         return _sketch(read, partners[partners < n], width)
 
     short_lags = step * 2 ** np.arange(max(int(_SORTED_LAG * n / step), _NEAR_LAGS).bit_length())
-    if not _draw_apart_within_classes(sketch_at(short_lags), anchors, short_lags, n):
+    sketch = sketch_at(short_lags)
+    cuts = _cuts(sketch[anchors], min(max(n // _CLASS_ROWS, 4), _MOST_CLASSES) - 1)
+    if not _draw_apart(sketch, _Classes.of(anchors, cuts, n), short_lags):
         return Order(is_sorted=True)
+
     lags = step * np.unique(np.geomspace(1, n / 2 / step, 2 * n.bit_length()).round().astype(np.intp))
-    return Order(span=_span(sketch_at(lags), anchors, lags, n, rng))
+    sketch = sketch_at(lags)
+    span = _span(sketch, _Classes.of(anchors, cuts[:0], n), lags, n, rng)
+    if span < _SORTED_LAG * n:
+        return Order(span)
+
+    # So long a span may be the length of sorted classes, each of which is a series or a run of subjects.
+    counts = 2 ** np.arange(1, len(cuts).bit_length() + 1)
+    partitions = [_Classes.of(anchors, cuts[: count - 1], n) for count in counts]
+    spans = [_span(sketch, classes, lags, n, rng) for classes in partitions]
+    for classes, within, finer in zip(partitions, spans, spans[1:], strict=False):
+        is_short = step < within <= min(classes.length / _CLASS_SPANS, span / _CLASS_GAIN)
+        if is_short and finer >= _STEADY * within:
+            return Order(within, is_sorted=True)
+    return Order(span)
 
 
 def _first_near_lag(read: Reader, n: int, width: int, rng: np.random.Generator) -> int | None:
@@ -93,25 +136,24 @@ def _first_near_lag(read: Reader, n: int, width: int, rng: np.random.Generator) 
     return next((lag for lag, squares in near.items() if _is_nearer(squares, far)), None)
 
 
-def _draw_apart_within_classes(sketch: _Sketch, anchors: Indices, lags: Indices, n: int) -> bool:
-    """Whether rows are nearer at the first lag than at a later one, among pairs that no cut between classes parts."""
-    cuts = _cuts(sketch[anchors], min(max(n // _CLASS_ROWS, 4), _MOST_CLASSES) - 1)
-    # A class ends somewhere between two anchors. No pair may reach past the first of them.
-    class_ends = np.r_[anchors[cuts - 1], n - 1]
-    room = class_ends[np.searchsorted(cuts, np.arange(len(anchors)), side="right")] - anchors
+def _draw_apart(sketch: _Sketch, classes: _Classes, lags: Indices) -> bool:
+    """Whether rows of one class are nearer at the first lag than at a later one."""
     for lag in lags[1:]:
-        first = anchors[room >= lag]
+        first = classes.anchors[classes.room >= lag]
         if _is_nearer(sketch.squares(first, first + lags[0]), sketch.squares(first, first + lag)):
             return True
     return False
 
 
-def _span(sketch: _Sketch, anchors: Indices, lags: Indices, n: int, rng: np.random.Generator) -> int:
-    """The first lag at which the correlation is gone, and stays within its noise at all the longer ones."""
-    far = sketch.squares(anchors, rng.permutation(anchors))
+def _span(sketch: _Sketch, classes: _Classes, lags: Indices, n: int, rng: np.random.Generator) -> int:
+    """The first lag at which the correlation within classes is gone, and stays within its noise at longer ones."""
+    anchors = classes.anchors
+    shuffled_within = np.lexsort((rng.random(len(anchors)), classes.labels))
+    far = sketch.squares(anchors, anchors[shuffled_within])
+    lags = lags[lags <= np.median(classes.room)]  # longer ones have few pairs
     correlations = []
     for lag in lags:
-        has_partner = anchors + lag < n
+        has_partner = classes.room >= lag
         first = anchors[has_partner]
         near, paired_far = _clipped(sketch.squares(first, first + lag), far[has_partner])
         correlations.append(abs(1 - near.mean() / paired_far.mean()) if paired_far.any() else 1.0)
@@ -140,7 +182,7 @@ def _clipped(near: Floats, far: Floats) -> tuple[Floats, Floats]:
 
 
 def _cuts(points: Floats, count: int) -> Indices:
-    """The places before which to cut the rows into runs of like means, by binary segmentation."""
+    """The places before which to cut the rows into runs of like means, in the order of binary segmentation."""
     points = np.clip(points, *np.quantile(points, [0.005, 0.995], axis=0))  # far rows would take the cuts
     points = points - points.mean(axis=0)
     sums = np.cumsum(np.r_[np.zeros_like(points[:1]), points / (np.abs(points).max() or 1.0)], axis=0)
@@ -159,7 +201,7 @@ def _cuts(points: Floats, count: int) -> Indices:
         for ends in (start, cut), (cut, stop):
             if ends[1] - ends[0] > 1:
                 heapq.heappush(heap, best_cut(*ends))
-    return np.sort(cuts)
+    return np.array(cuts)
 
 
 def _spread_over(n: int, count: int, rng: np.random.Generator) -> Indices:
