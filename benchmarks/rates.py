@@ -4,15 +4,18 @@ A probe does some of a group's work on one thread and returns the nominal second
 """
 
 import argparse
+import math
 import re
 import time
 from pathlib import Path
 
 import numpy as np
 
+from exactfit._core.rows import Rows
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve import rates
+from exactfit._solve.budget import Budget
 from exactfit.clustering import solve_kmeans
 from exactfit.clustering._search import Search
 from exactfit.clustering.bounds import neighbours, semidefinite
@@ -23,9 +26,8 @@ from exactfit.curves._search import Shape
 from exactfit.curves.exact.tree import Tree
 from exactfit.curves.heuristics.descent import Descent
 from exactfit.datasets import torus
-from exactfit.manifolds._engines import Fitter, Limits
-from exactfit.manifolds.heuristics.graph import Landmarks
-from exactfit.manifolds.heuristics.sample import Sample
+from exactfit.manifolds._members import Limits
+from exactfit.manifolds._survey import survey, table_for
 from exactfit.shattering._frame import frame_of, margins_of, tally
 
 RNG = np.random.default_rng(0)
@@ -84,9 +86,9 @@ def passes(run: Run) -> float:
 
 
 def manifolds(run: Run) -> float:
-    sample = Sample(torus(6000, ambient_dim=20, noise=0.01), None, 6, RNG, run)
-    Fitter(sample, Landmarks(sample, RNG, run), 2, None, run).best(Limits())
-    return sample.work
+    budget, rows = Budget(math.inf), Rows(torus(6000, ambient_dim=20, noise=0.01), None)
+    survey(table_for(rows, budget, RNG, run), 2, None, budget, RNG, run).best(Limits(), run)
+    return budget.spent
 
 
 PROBES = {

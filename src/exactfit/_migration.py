@@ -52,10 +52,11 @@ def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     if kind in _WITH_TOL_AND_METHOD:
         return {"tol": None, "method": None, **state}
     if kind == "estimator" and "status_" in state:
-        return {"method_": None, **state}
+        return {"method_": None, **({"explained_": None} if "manifold_" in state else {}), **state}
     if kind in ("SmoothManifold", "ManifoldResult") and "volume" in state:
         volume = state.pop("volume")  # zero or NaN if it had underflowed, which bounds nothing
-        return {**state, "log_volume": math.log(volume) if volume > 0 else math.inf}
+        state = {**state, "log_volume": math.log(volume) if volume > 0 else math.inf}
+        return _with_shape(state) if kind == "ManifoldResult" else state
     if kind in ("DimensionTest", "ManifoldTest") and "unit" not in state:
         rows = state["n_training"] + state["n_held_out"]
         assumption = f"This assumes that the {rows:,} rows are independent draws from one population."
@@ -66,3 +67,10 @@ def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
         frame, margins = vars(state.pop("_frame")), vars(state.pop("_problem"))
         return {**state, "_frame": frame, "_margins": margins}
     return state
+
+
+def _with_shape(state: dict[str, Any]) -> dict[str, Any]:
+    """A `ManifoldResult` of release 0.2 was itself the manifold that it now holds."""
+    shared = {name: state[name] for name in ("topology", "dim", "reach", "log_volume", "columns")}
+    own = {name: state.pop(name) for name in ("origin", "axes", "scale", "map")}
+    return {**state, "shape": import_module("exactfit.manifolds").SmoothManifold(**shared, **own)}

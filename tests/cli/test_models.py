@@ -112,7 +112,7 @@ def resealed(text):
         (lambda text: "", "is damaged"),
         (lambda text: "[1]", "not an exactfit"),
         (lambda text: text.replace("0.", "1.", 3), "checksum"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format 2, .*upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "format 3, .*upgrade"),
         (lambda text: resealed(text.replace('"axes"', '"other"')), "damaged: it lacks 'axes'"),
         (lambda text: resealed(text.replace('"knots": [', '"knots": [1')), "damaged: coefficients has shape"),
     ],

@@ -78,7 +78,7 @@ def test_an_interrupted_fit_changes_nothing():
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
 def test_the_work_limit_reaches_the_search(estimator, rng):
     X = rng.standard_normal((300, 4))
-    assert clone(estimator).set_params(work_limit=0.001).fit(X).gap_ > 0
+    assert clone(estimator).set_params(work_limit=0.001).fit(X).status_ == "work_limit"
     with pytest.raises(ValueError, match="work_limit must be at least 0"):
         clone(estimator).set_params(work_limit=-1).fit(X)
 

@@ -50,9 +50,6 @@ def test_each_dimensions_interval_holds_a_known_loss():
 def test_the_printout_names_what_is_in_the_way(rng):
     circle = rows_of("ellipse", 3000, 0.002, rng)
     assert "too few rows" in " ".join(repr(ef.dimension_test(circle[:100])).split())
-    assert "disconnected, in 2 pieces" in " ".join(
-        repr(ef.dimension_test(circle + 9 * (np.arange(3000) % 2)[:, None])).split()
-    )
     assert "allow more time" in repr(ef.dimension_test(circle, time_limit=0))
 
 

@@ -120,7 +120,6 @@ def test_no_time_still_gives_a_manifold(rng):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda X: np.r_[X, X + 9], {}, "disconnected: it falls into 2 pieces"),
         (lambda X: X[:7], {}, "7 distinct rows.*at least 8"),
         (np.ones_like, {}, "1 distinct rows"),
         (np.asarray, {"reach": 50, "topology": "circle"}, "a reach of 50: with no limits, the fit has a reach of 0.7"),

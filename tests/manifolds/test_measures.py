@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from exactfit._core.run import Run
+from exactfit._solve.budget import Budget
 from exactfit.manifolds import Polynomial, Spline
 from exactfit.manifolds.bounds import reach
 
@@ -61,9 +62,11 @@ SPLINES = {  # each with its reach
 def test_a_splines_reach_is_below_its_own_and_can_be_brought_within_one_per_cent(name, monkeypatch):
     shape, truth = SPLINES[name]
     with Run() as run:
-        assert 0.9 * truth < shape.reach(run) <= 1.001 * truth  # the spline only approximates the function
+        assert (
+            0.9 * truth < shape.reach(Budget(math.inf), run) <= 1.001 * truth
+        )  # the spline only approximates the function
         monkeypatch.setattr(reach, "_ACCURACY", 0.003)
-        assert 0.991 * truth < shape.reach(run) <= 1.001 * truth
+        assert 0.991 * truth < shape.reach(Budget(math.inf), run) <= 1.001 * truth
 
 
 def test_coarse_cells_still_bound_the_curvature(monkeypatch, rng):
@@ -79,14 +82,16 @@ def test_coarse_cells_still_bound_the_curvature(monkeypatch, rng):
             ((shape.at(places + step) - 2 * shape.at(places) + shape.at(places - step)) / step**2).T,
         )
         with Run() as run:
-            proven.append(shape.reach(run) * (np.abs(dx * ddy - dy * ddx) / np.hypot(dx, dy) ** 3).max())
+            proven.append(
+                shape.reach(Budget(math.inf), run) * (np.abs(dx * ddy - dy * ddx) / np.hypot(dx, dy) ** 3).max()
+            )
     assert 0.3 < np.median(proven) < max(proven) <= 1
 
 
 def test_a_map_that_crosses_itself_has_no_reach():
     eight = spline_of("circle", (40,), lambda u: (np.sin(TURN * u + 0.1), np.sin(2 * TURN * u + 0.2)))
     with Run() as run:
-        assert eight.reach(run) < 1e-4
+        assert eight.reach(Budget(math.inf), run) < 1e-4
 
 
 @pytest.mark.parametrize("name", SPLINES)
@@ -106,7 +111,7 @@ def test_a_round_polynomial_sphere_has_exactly_its_measures(dim):
     shape = Polynomial(dim, 1, 0, None, np.vstack([np.ones(dim + 1), 3 * np.eye(dim + 1)]))
     area = 2 * math.pi ** ((dim + 1) / 2) / math.gamma((dim + 1) / 2) * 3**dim
     with Run() as run:
-        assert 2.999 < shape.reach(run) <= 3
+        assert 2.999 < shape.reach(Budget(math.inf), run) <= 3
     assert 1 <= math.exp(shape.log_volume()) / area < (1.02 if dim == 2 else 1.001)  # a surface's is proven on cells
 
 
@@ -115,7 +120,7 @@ def test_an_ellipsoid_proven_on_cells_has_the_reach_of_its_tip(monkeypatch):
     coefficients[1:4] = np.diag([1.5, 1, 1])
     monkeypatch.setattr(reach, "_ACCURACY", 0.005)
     with Run() as run:
-        assert 0.991 < Polynomial(2, 3, 3, None, coefficients).reach(run) * 1.5 <= 1
+        assert 0.991 < Polynomial(2, 3, 3, None, coefficients).reach(Budget(math.inf), run) * 1.5 <= 1
 
 
 def test_a_parabolic_sheet_has_the_reach_of_its_vertex_and_at_least_its_volume():
@@ -124,7 +129,7 @@ def test_a_parabolic_sheet_has_the_reach_of_its_vertex_and_at_least_its_volume()
     shape = Polynomial(3, 2, 3, np.array([0.6, 2, 1]), coefficients)
     length = 2 * (0.3 * math.hypot(1, 0.3) + math.asinh(0.3))
     with Run() as run:
-        assert 1.999 < shape.reach(run) <= 2
+        assert 1.999 < shape.reach(Budget(math.inf), run) <= 2
     assert 1 <= math.exp(shape.log_volume()) / (8 * length) < 1.005
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 import exactfit as ef
 from exactfit import datasets
 from exactfit._core.run import Run
+from exactfit._solve.budget import Budget
 from exactfit.inference import FlatTorus, RingTorus, Sphere, Union
 from exactfit.manifolds.heuristics.rounds import best_round_member
 from exactfit.manifolds.shapes.union import are_apart
@@ -155,4 +156,4 @@ def test_fitted_shapes_belong_whatever_the_limits(rng):
             else ef.IntrinsicManifolds(dim, 4 * volume, rng.uniform(0.8, 3) / reach**2, math.pi * reach)
         )
         with Run() as run:
-            assert best_round_member(clouds[i % 4], family, 0.0, rng, run).belongs_to(family)
+            assert best_round_member(clouds[i % 4], family, 0.0, Budget(math.inf), rng, run).belongs_to(family)

@@ -81,9 +81,9 @@ def parser() -> argparse.ArgumentParser:
     manifold.add_argument(
         "--topology",
         type=str.lower,
-        help="sheet, circle, cylinder, mobius, sphere, torus or klein (default: found from the data)",
+        help="sheet, circle, cylinder, mobius, sphere, torus, klein or free (default: found from the data)",
     )
-    manifold.add_argument("--reach", type=float, help="the least reach")
+    manifold.add_argument("--reach", type=float, help="the least reach, which also gives a lower bound on the loss")
     manifold.add_argument("--volume", type=float, help="the greatest length, area or volume")
     _add_project(manifold)
     _add_fit(manifold, "each row's coordinates", makes_model=True)

@@ -37,6 +37,7 @@ class _Solved(NamedTuple):
 
 _Writer = Callable[[Path], object]
 _PROVEN = ["status", "loss", "lower_bound", "gap", "method"]
+_MANIFOLD = ["topology", "dim", "reach", "volume", "explained", *_PROVEN]
 
 
 def kmeans(options: Namespace) -> int:
@@ -154,7 +155,7 @@ def curve(options: Namespace) -> int:
 
 
 def manifold(options: Namespace) -> int:
-    """Fit a smooth manifold, find its topology, and give each row its coordinates on it."""
+    """Fit a manifold, name its topology if it has a clear one, and give each row its coordinates on it."""
     given = read_input(options)
     fit, interrupted, _ = _solve(
         options,
@@ -175,14 +176,15 @@ def manifold(options: Namespace) -> int:
         else:
             ef.plot.coordinates(given.X, fit, ax=ax)
 
-    model = _model(options, given, fit)
-    values = _fields(fit, ["topology", "dim", "reach", "volume", *_PROVEN])
+    model = _model(options, given, fit.shape)
+    values = _fields(fit, [*_MANIFOLD, "log_volume", "candidates", "withheld"])
+    values["pieces"] = [_fields(piece, _MANIFOLD) for piece in fit.pieces]
     writers = {
         "save_model": _model_writer(model),
         "output": _places_writer(options, given, model),
         "plot": _plot_writer(draw),
     }
-    _deliver(options, given, values, report.in_lines(values, fit.tol), writers)
+    _deliver(options, given, values, report.manifold_in_lines(fit, _MANIFOLD), writers)
     return _exit(options, fit, interrupted)
 
 

@@ -6,7 +6,6 @@ tests/cli/stored/ holds examples of each.
 
 import hashlib
 import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +13,17 @@ import exactfit as ef
 
 from .._core import checks
 from .._core.files import replacing
-from .._core.types import Floats
+from . import manifold_records
 from .models import Model
 from .report import plain
 from .scaling import Scaling
 
-FORMAT, FORMAT_VERSION = "exactfit model", 1
+FORMAT, FORMAT_VERSION = "exactfit model", 2
 _POINTS = {"kmeans": "centers", "curve": "vertices"}
 
 
 def write_model(path: Path, model: Model) -> None:
-    shape = _manifold_record(model.shape) if model.kind == "manifold" else {_POINTS[model.kind]: model.shape}
+    shape = manifold_records.record_of(model.shape) if model.kind == "manifold" else {_POINTS[model.kind]: model.shape}
     record = plain(
         {
             "format": FORMAT,
@@ -48,9 +47,9 @@ def read_model(path: Path) -> Model:
         raise ValueError(f"{path} is not an exactfit model, or is damaged: {error}") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"{path} is not an exactfit model; --save-model writes one")
-    if (version := record.get("format_version")) != FORMAT_VERSION:
+    if (version := record.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"{path} has model format {version!r}, but exactfit {ef.__version__} reads format "
+            f"{path} has model format {version!r}, but exactfit {ef.__version__} reads formats up to "
             f"{FORMAT_VERSION}; if a later release wrote it, upgrade"
         )
     if record.pop("sha256", None) != _digest(record):
@@ -78,61 +77,8 @@ def _model(record: dict[str, Any]) -> Model:
         mean, scale = (checks.point(standard[name], m, name) for name in ("mean", "scale"))
         checks.number(scale.min(), "scale", low=0, strict=True)
         scaling = Scaling(mean, scale)
-    shape = _manifold(record["shape"], m) if kind == "manifold" else _matrix(record["shape"], _POINTS[kind], None, m)
-    return Model(kind, shape, columns, record["nameless_width"], scaling)
-
-
-def _matrix(record: dict[str, Any], name: str, rows: int | None, columns: int) -> Floats:
-    values = checks.points(record[name], name)
-    if values.shape != (rows or len(values), columns):
-        raise ValueError(f"{name} has shape {values.shape}, not {(rows or len(values), columns)}")
-    return values
-
-
-def _manifold_record(shape: Any) -> dict[str, Any]:
-    is_spline = isinstance(shape.map, ef.manifolds.Spline)
-    fields = ("topology", "lengths", "knots") if is_spline else ("dim", "degree", "curved", "halves", "radius")
-    return {
-        **{name: getattr(shape, name) for name in ("topology", "reach", "volume", "origin", "axes", "scale")},
-        "spline" if is_spline else "polynomial": {name: getattr(shape.map, name) for name in fields},
-        "coefficients": shape.map.coefficients,
-    }
-
-
-def _manifold(record: dict[str, Any], m: int) -> Any:
-    axes = _matrix(record, "axes", None, m)
-    make: Any
-    if (own := record.get("spline")) is not None:
-        knots = tuple(checks.count(count, "knots") for count in own["knots"])
-        if len(knots) not in (1, 2):
-            raise ValueError("a spline has one or two axes")
-        make, fields = (
-            ef.manifolds.Spline,
-            {
-                "topology": own["topology"],
-                "knots": knots,
-                "lengths": tuple(checks.point(own["lengths"], len(knots), "lengths")),
-            },
-        )
+    if kind == "manifold":
+        shape = manifold_records.shape_of(record["shape"], record["format_version"], m)
     else:
-        own = record["polynomial"]
-        make, fields = (
-            ef.manifolds.Polynomial,
-            {
-                **{name: checks.count(own[name], name, low=0) for name in ("dim", "degree", "curved")},
-                "halves": None if own["halves"] is None else checks.point(own["halves"], own["dim"], "halves"),
-                "radius": checks.number(own["radius"], "radius"),
-            },
-        )
-    mapping = make(**fields, coefficients=_matrix(record, "coefficients", make(**fields).size, len(axes)))
-    reach, volume = (math.inf if record[name] is None else float(record[name]) for name in ("reach", "volume"))
-    return ef.manifolds.SmoothManifold(
-        topology=record["topology"],
-        dim=mapping.dim,
-        reach=reach,
-        log_volume=math.log(volume) if volume > 0 else math.inf,
-        axes=axes,
-        map=mapping,
-        origin=checks.point(record["origin"], m, "origin"),
-        scale=checks.number(record["scale"], "scale", low=0, strict=True),
-    )
+        shape = manifold_records.array(record["shape"], _POINTS[kind], None, m)
+    return Model(kind, shape, columns, record["nameless_width"], scaling)

@@ -15,24 +15,32 @@ from .tables import Table, listed
 @dataclass(frozen=True)
 class Model:
     kind: str  # the command that fitted it
-    shape: Any  # centres, vertices or a SmoothManifold, in the units that `scaling` gives
+    shape: Any  # centres, vertices or a SmoothManifold or SmoothUnion, in the units that `scaling` gives
     columns: list[str]
     nameless_width: int | None  # the columns of the fitted table, if they had no names
     scaling: Scaling
+
+    @property
+    def _is_union(self) -> bool:
+        return self.shape.topology == "union"
 
     def titles(self, project: bool = False) -> list[str]:
         """Of the values that `place` gives."""
         if project:
             return self.columns
         if self.kind == "manifold":
-            return [f"coordinate_{j + 1}" for j in range(self.shape.dim)]
+            return ["piece"] * self._is_union + [f"coordinate_{j + 1}" for j in range(self.shape.dim)]
         return ["label" if self.kind == "kmeans" else "position"]
 
     def place(self, X: np.ndarray, project: bool, n_jobs: int | None) -> np.ndarray:
-        """Each row's label, position or coordinates, or with `project` its nearest point in the table's units."""
+        """Each row's label, position, or piece and coordinates; or with `project` its nearest point in the table's
+        units.
+        """
         X = self.scaling.apply(X)
         if self.kind == "manifold":
             values = (self.shape.project if project else self.shape.transform)(X, n_jobs=n_jobs)
+            if self._is_union and not project:
+                values = np.column_stack([self.shape.predict(X, n_jobs=n_jobs), values])
         else:
             values = self._search(X, n_jobs)[0]
             if project:

@@ -79,6 +79,28 @@ def _printed(name: str, value: Any) -> str:
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
+def manifold_in_lines(fit: Any, names: list[str]) -> str:
+    """What is not proven is said in words, or left out."""
+    values = {name: getattr(fit, name) for name in names}
+    values["reach"] = fit.reach or "none proven"
+    values["volume"] = fit.volume if fit.log_volume < math.inf else "none proven"
+    values["explained"] = f"{100 * fit.explained:.4g}% of the variance"
+    lines = in_lines(values, fit.tol).splitlines()
+    if math.isnan(fit.gap):
+        lines = [line for line in lines if not line.startswith(("lower bound", "gap"))]
+    lines += [
+        "",
+        *_aligned([["candidate", "held-out loss"], *([name, f"{loss:.4g}"] for name, loss in fit.candidates.items())]),
+    ]
+    lines += [f"The name {name} was withheld, as {reason}." for name, reason in fit.withheld.items()]
+    if len(fit.pieces) > 1:
+        rows = [
+            [str(j), piece.topology, f"{piece.reach:.4g}", f"{piece.loss:.4g}"] for j, piece in enumerate(fit.pieces)
+        ]
+        lines += ["", *_aligned([["piece", "topology", "reach", "loss"], *rows[:_MOST_ROWS]])]
+    return "\n".join(lines)
+
+
 def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:
     rows = [["cluster", "rows", *map(printable, names[:_MOST_COLUMNS])]]
     rows += [

@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.results import public
-from .._core.types import Floats, Matrix, Seed
+from .._core.types import Floats, Indices, Matrix, Seed
 from ..manifolds import fit_manifold
 from ._base import ProvenFit, weights_of
 
 
 @public()
 class PrincipalManifold(ProvenFit):
-    """Reduce each row to its coordinates on a smooth manifold, whose topology is found and whose reach is proven.
+    """Reduce each row to its coordinates on a manifold of any shape, whose topology is named if it is a clear one.
 
     Parameters
     ----------
@@ -27,6 +27,8 @@ class PrincipalManifold(ProvenFit):
     ----------
     manifold_ : ManifoldResult
     topology_ : str
+    explained_ : float
+        The share of the variance that it explains on held-out rows.
     reach_, volume_ : float
         A proven lower and a proven upper bound.
     loss_, lower_bound_, gap_, status_, method_
@@ -83,6 +85,7 @@ class PrincipalManifold(ProvenFit):
             )
             self.manifold_ = fit
             self.topology_ = fit.topology
+            self.explained_ = fit.explained
             self.reach_ = fit.reach
             self.volume_ = fit.volume
             self._n_features_out = fit.dim
@@ -94,10 +97,15 @@ class PrincipalManifold(ProvenFit):
         rows = self._rows(X)
         return self.manifold_.transform(rows, n_jobs=self.n_jobs)
 
-    def inverse_transform(self, X: Matrix) -> Floats:
-        """The manifold's points at these coordinates."""
+    def inverse_transform(self, X: Matrix, pieces: Indices | int | None = None) -> Floats:
+        """The manifold's points at these coordinates. A union also needs their pieces, as `piece_of` gives them."""
         check_is_fitted(self)
-        return self.manifold_.inverse_transform(X)
+        return self.manifold_.inverse_transform(X, pieces)
+
+    def piece_of(self, X: Matrix) -> Indices:
+        """The number of each row's nearest piece: 0, unless `topology_` is ``"union"``."""
+        rows = self._rows(X)
+        return self.manifold_.predict(rows, n_jobs=self.n_jobs)
 
     def project(self, X: Matrix) -> Floats:
         """Each row's nearest point on the manifold."""

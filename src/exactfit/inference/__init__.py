@@ -1,10 +1,15 @@
 """Statements about the population that the rows were drawn from."""
 
+from ..families import Manifold
+from ..manifolds.shapes.points import PointSet, Polyline
+from ..manifolds.shapes.sphere import Sphere
+from ..manifolds.shapes.tori import FlatTorus, RingTorus
+from ..manifolds.shapes.union import Union
+from ._witnesses import Shape, Witness
 from .dimension import DimensionTest, dimension_test
 from .estimation import DimensionEstimate, estimate_dimension
 from .hypothesis import ManifoldTest, Verdict, manifold_test
 from .subsample import SubsampleFit, subsample_fit
-from .witnesses import FlatTorus, Manifold, PointSet, Polyline, RingTorus, Shape, Sphere, Union, Witness
 
 __all__ = [
     "DimensionEstimate",

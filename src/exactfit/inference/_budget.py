@@ -1,48 +1,13 @@
-"""One budget of work for a whole call, in nominal seconds, and the parts of it that its phases get."""
-
-import bisect
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The one budget of a test of a population."""
 
 from .._core.run import Run
+from .._solve.budget import Budget
+
+__all__ = ["Budget", "budget_of"]
 
 _DEFAULT = 20.0  # a longer wait suits few calls, and a larger budget can be asked for
 _LEAST = 0.05  # what a first fit and its score cost on a few thousand rows
 
 
-@dataclass
-class Budget:
-    """A part keeps the size that it was given, whatever other parts spend afterwards.
-
-    That matters to the guarantees: a phase that chooses must not learn of the held-out rows from the work that they
-    took, so its part is set aside before they are touched.
-    """
-
-    total: float
-    whole: "Budget | None" = None
-    spent: float = 0.0
-    fell_short: bool = False  # whether this or any part of it left work undone
-
-    @classmethod
-    def of(cls, run: Run) -> "Budget":
-        return cls(max(run.effort(_DEFAULT), _LEAST))
-
-    @property
-    def left(self) -> float:
-        """Infinite if only time is limited, even after a phase has been charged all of its part."""
-        return math.inf if self.total == math.inf else max(self.total - self.spent, 0.0)
-
-    def part(self, share: float, *, most: float = math.inf) -> "Budget":
-        """This share of what is left. What it spends is charged here too."""
-        return Budget(min(share * self.left, most), self)
-
-    def spend(self, work: float = 0.0, *, fell_short: bool = False) -> None:
-        self.spent += work
-        self.fell_short |= fell_short
-        if self.whole is not None:
-            self.whole.spend(work, fell_short=fell_short)
-
-    def affordable(self, wanted: int, cost: Callable[[int], float]) -> int:
-        """The largest count up to `wanted` whose cost, which rises with it, is within what is left."""
-        return bisect.bisect_right(range(1, wanted + 1), self.left, key=cost)
+def budget_of(run: Run) -> Budget:
+    return Budget(max(run.effort(_DEFAULT), _LEAST))

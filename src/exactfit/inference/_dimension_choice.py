@@ -15,13 +15,13 @@ from .._core.types import Floats, Indices
 from ..families import Points
 from ..manifolds._dimension import Proposer
 from ..manifolds.bounds.flatness import Flatness
+from ..manifolds.shapes.points import PointSet
 from ._budget import Budget
 from ._dimension_interval import Choice, loss_at_most, losses_at_least
 from ._flat import affordable_rows, flatness_of, mean_losses
 from ._shuffled import Shuffled
 from ._solve import solve
 from ._upper import search_work
-from .witnesses import PointSet
 
 _SCALES = 2.0 ** np.arange(1, -6.1, -0.5)  # the reaches tried, in deviations of the rows
 _NEARBY = (0, -1, 1, -2, 2, 4, 8)  # the dimensions of the graphs that are scored, about the likeliest
@@ -75,8 +75,8 @@ def choose(
     for_graphs = budget.part(0.3)
     for_cells = budget.part(0.05)  # bounding them at every scale then takes about twice as much
     for_points = budget.part(0.05, most=0.1)
-    proposer = Proposer(rows, criterion.passes, rng, run, for_shapes.left)
-    pieces = len(proposer.landmarks.pieces) if proposer.landmarks else 1
+    proposer = Proposer(rows, criterion.passes, rng, run, for_shapes)
+    pieces = 1
     deviation = proposer.deviation or 1.0
     largest = reach or _SCALES[0] * deviation
     measured = affordable_rows(training, for_cells)
@@ -92,7 +92,6 @@ def choose(
 
     forecasts = _forecasts(scales, shapes, cells, training, for_shapes)
     best = min(forecasts, key=lambda each: (each.upper, -each.lower, -each.margin))
-    for_shapes.spend(for_shapes.left)  # the proposer does not tell what it spent
     witnesses = shapes.witnesses(best, training, for_graphs)
     return ChoiceWithBand(
         reach=float(best.reach),

@@ -21,11 +21,12 @@ from .._core.run import Run
 from .._core.types import Floats
 from .._solve.rates import Rate
 from ..manifolds import SmoothManifold
+from ..manifolds.shapes.points import PointSet, Polyline
 from ._ball import Ball
 from ._budget import Budget
 from ._confidence import Shares
 from ._shuffled import Members, Shuffled
-from .witnesses import PointSet, Polyline, Shape
+from ._witnesses import Shape
 
 Value = TypeVar("Value")
 

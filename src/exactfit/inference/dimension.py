@@ -19,12 +19,12 @@ from .._core.run import Run
 from .._core.types import Floats, Indices, Matrix, Seed
 from .._core.underflow import check_spread
 from ..manifolds import SmoothManifold
-from ._budget import Budget
+from ..manifolds.shapes.points import PointSet
+from ._budget import Budget, budget_of
 from ._dimension_choice import ChoiceWithBand, Criterion, choose
 from ._dimension_interval import dimension_interval
 from ._draws import draws_in
 from ._shuffled import Shuffled
-from .witnesses import PointSet
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -99,11 +99,6 @@ class DimensionTest(Result):
             else f"At most {self.upper}: {self.witness} is near, by held-out rows.",
             self.assumption,
         ]
-        if self.pieces > 1:
-            details.append(
-                f"The rows are disconnected, in {self.pieces} pieces. The witnesses are connected, so "
-                "test each piece alone: it may have a lower dimension at a smaller scale."
-            )
         if self.lower < self.upper:
             details.append(f"To narrow it: {self._advice()}.")
         return "\n".join(
@@ -197,7 +192,7 @@ def dimension_test(
                 f"{_rows_needed(1.0, share, delta):,} to show an upper end"
             )
         generator = np.random.default_rng(rng)
-        budget = Budget.of(run)
+        budget = budget_of(run)
 
         def chooser(training: Shuffled, held_out: int, part: Budget, phase: Run) -> ChoiceWithBand:
             choice = choose(training, reach, Criterion(share, delta / 2, held_out), part, generator, phase)

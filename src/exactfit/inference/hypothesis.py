@@ -17,9 +17,11 @@ from .._core.types import Floats, Matrix, Seed
 from .._core.underflow import check_spread
 from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, check_family
 from ..kernels import nearest_center
+from ..manifolds import best_witness
+from ..manifolds.shapes.points import PointSet
 from . import _advice
 from ._ball import Ball
-from ._budget import Budget
+from ._budget import Budget, budget_of
 from ._confidence import Shares, consistent
 from ._draws import Draws, draws_in
 from ._flat import flat_bound
@@ -28,8 +30,7 @@ from ._planning import Planner
 from ._shuffled import Shuffled
 from ._solve import ROWS_TO_FIT, TOL, solve, witness_work
 from ._upper import Scorer, score, scorer_of_fit
-from .witnesses import PointSet, Shape, Witness
-from .witnesses.choice import best_witness
+from ._witnesses import Shape, Witness
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -243,7 +244,7 @@ def manifold_test(
         ball = given_ball or Ball.around(to_fit[:], None, center)
         shares = Shares.of(delta, ball_is_fitted=ball.is_fitted)
 
-        budget = Budget.of(run)
+        budget = budget_of(run)
         enough = max_loss / 2 if stop_early else 0.0
         shape = _fit_witness(witness, family, to_fit, ball, enough, budget.part(0.4), rng, run.part(0.4))
         # Without a witness, the centre is scored instead, for the sake of the share outside the ball.
@@ -401,8 +402,5 @@ def _fit_witness(
         budget.spend(work)
         return scorer_of_fit(fit, None, ball).shape
     if isinstance(family, Manifolds | IntrinsicManifolds):
-        search = run.part(quiet=True)
-        search.work_limit = budget.left
-        budget.spend(budget.left)  # the search does not tell what it spent
-        return best_witness(training[:], family, enough, rng, search)
+        return best_witness(training[:], family, enough, budget, rng, run.part(quiet=True))
     return None

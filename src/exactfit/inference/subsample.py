@@ -16,7 +16,7 @@ from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Seed
 from ..families import Curves, Points
-from ._budget import Budget
+from ._budget import budget_of
 from ._fixed_sample import fit_fixed_sample
 from ._rounds import MAX_ROWS, fit_in_rounds
 from ._sampling import Outcome, Sampling
@@ -182,7 +182,7 @@ def subsample_fit(
         run.hold_blas()
         draws = rows.dependent_draws(groups)
         generator = np.random.default_rng(rng)
-        sampling = Sampling(rows, draws, family, eps, delta, radius, center, Budget.of(run), generator)
+        sampling = Sampling(rows, draws, family, eps, delta, radius, center, budget_of(run), generator)
         if draws is not None and draws.are_too_few:
             outcome = sampling.without_a_claim(n_samples or max_samples, run)
         elif n_samples is None:

@@ -1,9 +1,21 @@
-"""Smooth manifolds of any topology, with a proven reach and volume."""
+"""Manifolds of any topology, with a proven reach and volume where they have a name."""
 
-from ._engines import best_member
-from ._fit import ManifoldResult, fit_manifold
+from ._fit import fit_manifold
+from ._results import ManifoldResult
+from ._witness import best_witness
+from .maps.charts import Charts
 from .maps.polynomial import Polynomial
 from .maps.spline import Spline
 from .shapes.smooth import SmoothManifold
+from .shapes.union import SmoothUnion
 
-__all__ = ["ManifoldResult", "Polynomial", "SmoothManifold", "Spline", "best_member", "fit_manifold"]
+__all__ = [
+    "Charts",
+    "ManifoldResult",
+    "Polynomial",
+    "SmoothManifold",
+    "SmoothUnion",
+    "Spline",
+    "best_witness",
+    "fit_manifold",
+]

@@ -1,77 +1,43 @@
-"""`fit_manifold`: a smooth manifold near the rows, with a proven reach and volume and a bound for its family."""
+"""`fit_manifold`: a manifold near the rows, named only if a template fits, with a proven reach and volume."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.names import named, names_of
-from .._core.results import Result, Status, public
+from .._core.inputs import checked_input
+from .._core.names import Names, named
+from .._core.results import Status
 from .._core.rounding import EPS
+from .._core.rows import Rows
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
-from .._solve.ledger import Bound, Ledger
+from .._solve.budget import Budget
 from . import _rates
-from ._engines import DEFAULT_EFFORT, MAX_DIM, Fitter, Limits
-from .bounds import flatness
-from .heuristics.graph import Landmarks
-from .heuristics.sample import Sample, least_rows
+from ._members import Limits
+from ._proof import proof_of
+from ._results import ManifoldResult
+from ._survey import DEFAULT_BUDGET, MAX_DIM, Found, Survey, survey, table_for
+from .heuristics.quadrics import widened
+from .heuristics.sample import least_rows
 from .shapes.smooth import SmoothManifold
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_ANY, _CURVE, _SURFACE = range(1, MAX_DIM + 1), range(1, 2), range(2, 3)
 _DIMS = {
-    "sheet": (1, MAX_DIM),
-    "sphere": (1, MAX_DIM),
-    "circle": (1, 1),
-    "cylinder": (2, 2),
-    "mobius": (2, 2),
-    "torus": (2, 2),
-    "klein": (2, 2),
+    "sheet": _ANY,
+    "sphere": _ANY,
+    "circle": _CURVE,
+    "cylinder": _SURFACE,
+    "mobius": _SURFACE,
+    "torus": _SURFACE,
+    "klein": _SURFACE,
+    "free": _ANY,
 }
-_FLAT = 1e6  # a reach of so many deviations of the rows proves as much as an infinite one
-
-
-@public()
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class ManifoldResult(SmoothManifold):
-    """A fitted manifold, and how far from the best one of its reach it can be.
-
-    `transform` gives coordinates, `inverse_transform` the points that have them, and `project` the nearest points.
-
-    Attributes
-    ----------
-    topology, dim, reach, volume
-        As in `SmoothManifold`. The reach is a proven lower bound, and the volume a proven upper bound.
-    status : Status
-        ``"optimal"`` if ``gap <= tol`` is proven, otherwise the reason for stopping.
-    loss : float
-        The weighted mean squared distance from a row to the manifold.
-    lower_bound : float
-        No manifold of this dimension has a lower loss, of any topology and volume, if its reach is at least the one
-        asked for or, if none was, `reach`.
-    gap : float
-        ``1 - lower_bound / loss``.
-    tol : float
-    method : str or None
-        What proved `lower_bound`; None if that is zero.
-    """
-
-    status: Status
-    loss: float
-    lower_bound: float
-    gap: float
-    tol: float
-    method: str | None
-
-    __str__ = Result.__repr__
-
-    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Floats:
-        """Each row's coordinates, as by `transform`."""
-        return self.transform(X, n_jobs=n_jobs)
 
 
 def fit_manifold(
@@ -91,30 +57,31 @@ def fit_manifold(
     rng: Seed = 0,
     progress: bool | None = None,
 ) -> ManifoldResult:
-    """Fit a smooth manifold to the rows of X, find its topology, and prove its reach and volume.
+    """Fit a manifold of any shape to the rows of X, name its topology if it has a clear one, and prove its reach.
 
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n, m)
     dim : int
-        Below m. Curves and surfaces may have any shape. In three or more dimensions, sheets and spheres are quadratic.
+        Below m. `estimate_dimension` suggests one.
     topology : str, optional
-        ``"sheet"`` (an arc if `dim` is 1) or ``"sphere"``; ``"circle"``; or for a surface ``"cylinder"``, ``"mobius"``,
-        ``"torus"`` or ``"klein"``. By default, held-out rows choose.
+        ``"sheet"`` (an arc if `dim` is 1), ``"sphere"`` or ``"free"``; ``"circle"``; or for a surface ``"cylinder"``,
+        ``"mobius"``, ``"torus"`` or ``"klein"``. By default, separate pieces give a ``"union"``, and a topology is
+        named only if it fits nearly as well as the free fit does.
     reach : float, optional
         The least reach: no bend may be tighter than this radius, and no two parts closer than twice it.
     volume : float, optional
-        The greatest length, area or volume.
+        The greatest length, area or volume. With this or `reach`, only fits that are proven to meet them count.
     sample_weight : array-like of shape (n,), optional
         An integer weight equals repeated rows, and a zero weight equals removal.
     prove : bool, default True
-        If false, skip the lower bound. The reach and volume are always proven.
+        If false, skip the lower bound for the given `reach`. The fit's own reach and volume are always proven.
     tol : float, default 1e-6
         The gap that counts as optimal.
     time_limit : float, optional
         Seconds for the whole call.
     work_limit : float, optional
-        Nominal seconds for the fitting, counted from the work done, so that results repeat.
+        Nominal seconds for the fitting and the proofs, counted from the work done, so that results repeat.
     n_jobs, rng, progress
         As in `kmeans`.
     executor : concurrent.futures.Executor, optional
@@ -127,8 +94,8 @@ def fit_manifold(
     Raises
     ------
     ValueError
-        If there are too few distinct rows, they fall into separate pieces and no topology is named, or no fit
-        meets the limits.
+        If there are too few distinct rows, the rows lack the loops of a named topology, no fit meets the limits, or
+        a stray row is over 10^15 times farther off than the others spread.
     KeyboardInterrupt
         On Ctrl-C, with the best result so far as its ``result`` attribute.
 
@@ -152,90 +119,127 @@ def fit_manifold(
         executor=executor,
         progress=progress,
     ) as run:
-        checks.same_index(X, sample_weight=sample_weight)
-        names = names_of(X)
-        X, dim, tol = checks.rows(X, None), checks.count(dim, "dim"), checks.tolerance(tol)
-        weights, topology = checks.weights(sample_weight, X.shape[0]), _checked_topology(topology, dim, X.shape[1])
-        reach = None if reach is None else checks.number(reach, "reach", low=0, strict=True)
-        volume = None if volume is None else checks.number(volume, "volume", low=0, strict=True)
-        generator = np.random.default_rng(rng)
-        sample = Sample(X, weights, 2 * dim + 2, generator, run)
-        if sample.distinct < least_rows(dim):
+        X, weights, _, names = checked_input(X, sample_weight)
+        dim, tol = checks.count(dim, "dim"), checks.tolerance(tol)
+        limits = _checked_limits(reach, volume)
+        topology = _checked_topology(topology, dim, X.shape[1], limits)
+        rows = Rows(X, weights)
+        if rows.size < least_rows(dim):
             raise ValueError(
-                f"X has {sample.distinct} distinct rows (n_samples = {X.shape[0]}), but a manifold of "
+                f"X has {rows.size} distinct rows (n_samples = {X.shape[0]}), but a manifold of "
                 f"dimension {dim} needs at least {least_rows(dim)}"
             )
-        landmarks = Landmarks(sample, generator, run.part(0.3))
-        if topology is None:
-            _refuse_pieces(landmarks, sample)
-        finishing = _rates.FINISH_MANIFOLD(X.shape[0], X.size) / run.threads if run.timed else 0.0
-        fitting = run.part(max(0.8 - finishing / max(run.remaining, 1e-9), 0.2))
-        fitter = Fitter(sample, landmarks, dim, topology, fitting, run.effort(DEFAULT_EFFORT))
-        shape = fitter.best(Limits.of(sample, dim, reach, volume))
-        if shape is None:
-            raise _unmet(topology, reach, volume, fitter)
-        ledger = _proof(shape, X, weights, reach or shape.reach, tol, sample, generator, run, prove)
-        ledger.limit = Status.WORK_LIMIT if fitter.spent else Status.TIME_LIMIT if fitter.cut_short else ledger.limit
-        return run.finish(ManifoldResult(**vars(named(shape, names)), **ledger.outcome(run, prove=prove)))
+
+        # A bound is sought only for a reach that was given, and then gets a quarter of the work and of the time.
+        bounded = prove and limits.reach > 0
+        generator, budget = np.random.default_rng(rng), Budget(run.effort(DEFAULT_BUDGET))
+        finishing = _rates.FINISH_MANIFOLD(X.shape[0], X.size) / run.threads / max(run.remaining, 1e-9)
+        fitting = run.part(max((0.75 if bounded else 0.95) - finishing, 0.2))
+        for_fit = budget.part(0.75 if bounded else 1.0)
+        surveyed = survey(table_for(rows, for_fit, generator, fitting), dim, topology, for_fit, generator, fitting)
+        if (found := surveyed.best(limits, fitting)) is None:
+            raise _unmet(surveyed, topology, limits, for_fit.fell_short or fitting.stopped, fitting)
+        out_of_time = run.timed and fitting.stopped
+        if isinstance(found.shape, SmoothManifold) and limits.log_volume == math.inf:
+            found = found._replace(shape=widened(found.shape, X, rows.weights, surveyed.whole.yardstick.cap))
+
+        parameters, squares = found.shape.nearest_within(X, run)
+        _refuse_fill_values(squares, rows.weights, surveyed)
+        ledger = proof_of(
+            found, X, rows.weights, squares, limits.reach if bounded else 0.0, tol, budget, generator, run
+        )
+        outcome = ledger.outcome(run)
+        if not ledger.done:
+            ended = Status.STALLED if bounded else Status.UNPROVEN
+            ended = Status.TIME_LIMIT if out_of_time else Status.WORK_LIMIT if budget.fell_short else ended
+            outcome["status"] = run.status(math.inf, tol, otherwise=ended)
+            outcome["gap"] = outcome["gap"] if limits.reach else math.nan
+        pieces = _pieces(found, parameters[:, 0], squares, rows.weights, outcome, names)
+        return run.finish(_result(found, outcome, names, pieces))
 
 
-def _checked_topology(topology: Any, dim: int, m: int) -> str | None:
+def _refuse_fill_values(squares: Floats, weights: Floats, surveyed: Survey) -> None:
+    """Beside a row so far off, every other row's distance would be lost in the rounding of the loss."""
+    row = int(np.argmax(np.where(weights > 0, squares, 0)))
+    deviation = max(search.sample.frame.scale for search in [surveyed.whole, *dict(surveyed.pieces)])
+    if math.sqrt(squares[row]) * EPS > deviation:
+        raise ValueError(
+            f"row {row} of X is {math.sqrt(squares[row]):.3g} from the other rows, which spread over about "
+            f"{deviation:.3g}, so the loss would say nothing of them. If it holds a fill value, drop it or give it a "
+            "sample_weight of zero"
+        )
+
+
+def _result(
+    found: Found, outcome: dict[str, Any], names: Names | None, pieces: tuple[ManifoldResult, ...] | None = None
+) -> ManifoldResult:
+    shape, evidence = named(found.shape, names), found.evidence
+    return ManifoldResult(
+        topology=shape.topology,
+        dim=shape.dim,
+        reach=shape.reach,
+        log_volume=shape.log_volume,
+        explained=max(1 - evidence.loss / evidence.variance, 0.0) if evidence.variance else 1.0,
+        candidates=evidence.losses,
+        withheld=evidence.withheld,
+        shape=shape,
+        union_pieces=pieces,
+        columns=names,
+        **outcome,
+    )
+
+
+def _pieces(
+    found: Found, labels: Floats, squares: Floats, weights: Floats, outcome: dict[str, Any], names: Names | None
+) -> tuple[ManifoldResult, ...] | None:
+    """A bound on the whole says nothing of one piece's rows, so a piece is optimal only if the whole has no loss."""
+    own = outcome | {"lower_bound": 0.0, "method": None}
+    if outcome["gap"] != 0:
+        proven = outcome["status"] in (Status.OPTIMAL, Status.STALLED)
+        own |= {"gap": math.nan, "status": Status.UNPROVEN if proven else outcome["status"]}
+    pieces = []
+    for number, piece in enumerate(found.pieces):
+        shares = weights * (labels == number)
+        pieces.append(_result(piece, own | {"loss": float(shares @ squares / (shares.sum() or 1.0))}, names))
+    return tuple(pieces) or None
+
+
+def _checked_limits(reach: Any, volume: Any) -> Limits:
+    limits = Limits()
+    if reach is not None:
+        limits = replace(limits, reach=checks.number(reach, "reach", low=0, strict=True))
+    if volume is not None:
+        limits = replace(limits, log_volume=math.log(checks.number(volume, "volume", low=0, strict=True)))
+    return limits
+
+
+def _checked_topology(topology: Any, dim: int, m: int, limits: Limits) -> str | None:
     if dim >= m or dim > MAX_DIM:
         raise ValueError(f"dim must be below the columns of X (n_features = {m}) and at most {MAX_DIM}, not {dim}")
     if topology is None:
         return None
     if not isinstance(topology, str) or topology not in _DIMS:
         raise ValueError(f"topology must be one of {', '.join(map(repr, _DIMS))}, not {topology!r}")
-    if not _DIMS[topology][0] <= dim <= _DIMS[topology][1]:
+    if dim not in _DIMS[topology]:
         raise ValueError(f"a {topology} has dimension {_DIMS[topology][0]}, not {dim}")
-    if m < (least := {"klein": 4}.get(topology, 0)):
-        raise ValueError(f"a Klein bottle needs {least} columns to miss itself, but X has {m}")
+    if topology == "free" and limits:
+        raise ValueError("a free fit has no proven reach or volume, so it cannot be held to either")
     return "circle" if (topology, dim) == ("sphere", 1) else topology
 
 
-def _refuse_pieces(landmarks: Landmarks, sample: Sample) -> None:
-    if len(landmarks.pieces) > 1:
-        shares = ", ".join(f"{share:.0%}" for share in landmarks.pieces[:6])
-        raise ValueError(
-            f"X is disconnected: it falls into {len(landmarks.pieces)} pieces ({shares} of the rows), "
-            f"about {landmarks.gap * sample.scale:.3g} or more apart. Separate them, as "
-            "sklearn.cluster.HDBSCAN does, and fit each piece; or name a topology, to bridge the gaps"
-        )
-
-
-def _unmet(topology: str | None, reach: float | None, volume: float | None, fitter: Fitter) -> ValueError:
-    limits = {"reach": reach, "volume": volume}
-    asked = " and ".join(f"a {name} of {value:g}" for name, value in limits.items() if value) or "any reach"
-    free = fitter.best(Limits()) if reach or volume else None
-    hint = (
-        "there was no time to find one"
-        if fitter.cut_short
-        else "every fit crosses itself; leave topology out"
-        if free is None
-        else f"with no limits, the fit has a reach of {free.reach:.3g} and a volume of {free.volume:.3g}"
+def _unmet(surveyed: Survey, topology: str | None, limits: Limits, cut_short: bool, run: Run) -> ValueError:
+    asked = [f"a reach of {limits.reach:g}"] if limits.reach else []
+    asked += [f"a volume of {math.exp(limits.log_volume):g}"] if limits.log_volume < math.inf else []
+    wanted = f"no {topology or 'manifold'} near these rows was found" + (
+        f" with {' and '.join(asked)}" if asked else ""
     )
-    return ValueError(f"no {topology or 'manifold'} near these rows was found with {asked}: {hint}")
-
-
-def _proof(
-    shape: SmoothManifold,
-    X: Any,
-    weights: Floats | None,
-    reach: float,
-    tol: float,
-    sample: Sample,
-    rng: np.random.Generator,
-    run: Run,
-    prove: bool,
-) -> Ledger:
-    shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
-    deviation = sample.scale * math.sqrt(sample.variance)
-    ledger = Ledger("manifold", tol, noise=1e-12 * deviation + EPS * float(np.abs(shape.origin).max()))
-    squares = shape.nearest_within(X, run)[1]
-    ledger.record(float(shares @ squares))
-    ledger.floor = ledger.loss if squares[shares > 0].max() <= (1e-13 * deviation) ** 2 else 0.0
-    if prove and not ledger.done:
-        reach = min(reach, _FLAT * deviation)
-        bounds = flatness.measure(X, shares, shape.dim, reach, math.inf, rng, run).bounds(reach)
-        ledger.prove(Bound(float(bounds[-1]), flatness.METHOD))
-    return ledger
+    if cut_short:
+        return ValueError(f"{wanted}: there was no time to find one; raise time_limit or work_limit")
+    if (unlimited := surveyed.best(Limits(), run) if limits else None) is None:
+        return ValueError(f"{wanted}: the rows do not hold the loops for it to follow; leave topology out")
+    shape = unlimited.shape
+    if not shape.reach:
+        return ValueError(f"{wanted}: with no limits, the fit is {shape}")
+    return ValueError(
+        f"{wanted}: with no limits, the fit has a reach of {shape.reach:.3g} and a volume of {shape.volume:.3g}"
+    )

@@ -112,6 +112,8 @@ def proof(fit: Any) -> str:
     if not isinstance(status, str):
         return ""
     gap = field(fit, "gap", 0)
+    if np.isnan(gap):  # no family was named, so there is nothing to be near the best of
+        return f", loss {field(fit, 'loss', 0):.4g}"
     loss = f", loss {field(fit, 'loss', 0):.4g}"
     match status_in_words(status, gap, None):
         case "optimal":

@@ -10,7 +10,7 @@ from ..._core.parallel import chunks
 from ..._core.run import Run
 from ..._core.types import Floats, Indices, Matrix, Seed
 from ...kernels import nearest_center
-from .._budget import Budget
+from .._budget import Budget, budget_of
 from . import _rates, _strata
 from ._choice import Choice, choose, evidence
 from ._cloud import Cloud, cloud_of
@@ -100,7 +100,7 @@ def estimate_dimension(
     ) as run:
         X = checks.table(X)
         checks.finite(X)
-        return run.finish(estimate(X, Budget.of(run).total, np.random.default_rng(rng), run).result)
+        return run.finish(estimate(X, budget_of(run).total, np.random.default_rng(rng), run).result)
 
 
 def estimate(X: Any, work: float, rng: np.random.Generator, run: Run, *, local: bool = True) -> Estimated:

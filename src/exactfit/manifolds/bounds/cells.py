@@ -79,6 +79,14 @@ class Jets(NamedTuple):
 class Atlas(Protocol):
     """A curve or surface, given by charts that are twice continuously differentiable."""
 
+    @property
+    def width(self) -> int:
+        """Of its points."""
+
+    @property
+    def terms(self) -> int:
+        """How many coefficients act on a cell, which sets what its jets cost."""
+
     def cells(self, *, disjoint: bool = False) -> Cells:
         """Cells that cover it. `disjoint` ones do not overlap, but their chart may be singular."""
 

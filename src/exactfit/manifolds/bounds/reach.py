@@ -22,23 +22,28 @@ import numpy as np
 from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
+from exactfit._solve.budget import Budget
 
+from .. import _rates
 from .cells import Atlas, Cells, Jets
 
-_ACCURACY = 0.05
+_ACCURACY = 0.05  # halving it would take up to four times the cells
 _MARGIN = 1e-6  # covers rounding in a frame whose metric has a condition number of up to 1e8
-_MOST_LEVELS, _MOST_CELLS, _MOST_PAIRS = 14, 60_000, 1_500_000
+_MOST_LEVELS, _MOST_CELLS, _MOST_PAIRS = 14, 60_000, 1_500_000  # keep memory to some hundred megabytes
 _CHUNK_CELLS, _CHUNK_PAIRS = 2048, 1 << 14
-_DIRECTIONS = 24
+_DIRECTIONS = 24  # the corners of a polygon that is within 1% of its circle
 
 
-def proven_reach(atlas: Atlas, run: Run, least: float = 0.0) -> float:
-    """A lower bound on the reach. It gives up, with zero, once the reach is seen to be below `least`."""
-    curvature = _greatest_curvature(atlas, run, 1 / least if least else math.inf)
+def proven_reach(atlas: Atlas, budget: Budget, run: Run, least: float = 0.0) -> float:
+    """A lower bound on the reach. It gives up, with zero, once the reach is seen to be below `least`.
+
+    A budget or a time limit that ends first leaves a lower bound, which may be zero.
+    """
+    curvature = _greatest_curvature(atlas, budget.part(0.6), run.part(0.6), 1 / least if least else math.inf)
     if curvature == math.inf:
         return 0.0
     radius = 1 / max(curvature, 1e-150)
-    return min(radius, _narrowest_chord(atlas, radius, run, 2 * least) / 2) * (1 - _MARGIN)
+    return min(radius, _narrowest_chord(atlas, radius, budget, run, 2 * least) / 2) * (1 - _MARGIN)
 
 
 def log_volume(atlas: Atlas, *, quick: bool = False) -> float:
@@ -65,6 +70,10 @@ def log_volume(atlas: Atlas, *, quick: bool = False) -> float:
     return math.log(max(volume, 1e-300)) + _MARGIN
 
 
+def _jets_work(atlas: Atlas, cells: int) -> float:
+    return _rates.JETS(cells, cells * atlas.width * atlas.terms)
+
+
 def _over(atlas: Atlas, cells: Cells, measure: Callable[[Cells, Jets], Floats], run: Run) -> Floats:
     def of_part(part: slice) -> Floats:
         return measure(cells.take(part), atlas.jets(cells.take(part)))
@@ -72,7 +81,7 @@ def _over(atlas: Atlas, cells: Cells, measure: Callable[[Cells, Jets], Floats], 
     return np.concatenate(run.map(of_part, chunks(len(cells.charts), _CHUNK_CELLS)))
 
 
-def _greatest_curvature(atlas: Atlas, run: Run, hopeless: float) -> float:
+def _greatest_curvature(atlas: Atlas, budget: Budget, run: Run, hopeless: float) -> float:
     def of_cells(cells: Cells, jets: Jets) -> Floats:
         found = _curvatures(jets.tangents, jets.seconds, jets.tangent_drift, jets.second_drift)
         on_edge = np.asarray(atlas.edges(cells).any(axis=1))
@@ -92,11 +101,14 @@ def _greatest_curvature(atlas: Atlas, run: Run, hopeless: float) -> float:
     cells, seen, bound = atlas.cells(), 0.0, 0.0
     for level in range(_MOST_LEVELS + 1):
         values, bounds = _over(atlas, cells, of_cells, run).T
+        budget.spend(_jets_work(atlas, len(bounds)))
         if (seen := max(seen, values.max())) > hopeless:
             return math.inf
         loose = bounds > max((1 + _ACCURACY) * seen, bound)
         loose[np.argsort(-bounds)[_MOST_CELLS >> cells.halves.shape[1] :]] = False
-        if level == _MOST_LEVELS or (run.stopped and np.isfinite(bounds).all()) or not loose.any():
+        if level == _MOST_LEVELS or not loose.any() or run.stopped:
+            break
+        if budget.exhausted(_jets_work(atlas, int(loose.sum()) << cells.halves.shape[1])):
             break
         bound, cells = max(bound, bounds[~loose].max(initial=0.0)), cells.take(loose).split()
         if bound == math.inf:
@@ -148,7 +160,7 @@ class _Level(NamedTuple):
         )
 
 
-def _narrowest_chord(atlas: Atlas, radius: float, run: Run, hopeless: float) -> float:
+def _narrowest_chord(atlas: Atlas, radius: float, budget: Budget, run: Run, hopeless: float) -> float:
     """A lower bound on the chords that are normal at both ends, up to twice the least `radius` of curvature."""
     from scipy.spatial.distance import cdist
 
@@ -163,16 +175,19 @@ def _narrowest_chord(atlas: Atlas, radius: float, run: Run, hopeless: float) -> 
 
     for depth in range(_MOST_LEVELS + 1):
         lengths, gaps = np.concatenate(run.map(of_pairs, chunks(len(pairs), _CHUNK_PAIRS)), axis=1)
+        budget.spend(_jets_work(atlas, len(level.radii)) + _rates.CHORDS(len(pairs), len(pairs) * atlas.width))
         bound = min(bound, gaps[gaps >= (1 - _ACCURACY) * lengths].min(initial=math.inf))
         pairs, gaps = pairs[gaps < bound], gaps[gaps < bound]
         if not len(pairs) or bound < hopeless:
             return bound if bound >= hopeless else 0.0
         used, places = np.unique(pairs, return_inverse=True)
+        count = len(pairs) * children**2
         if (
             depth == _MOST_LEVELS
-            or len(pairs) * children**2 > _MOST_PAIRS
+            or count > _MOST_PAIRS
             or len(used) * children > _MOST_CELLS
-            or (run.stopped and gaps.min() > 0)
+            or run.stopped
+            or budget.exhausted(_jets_work(atlas, len(used) * children) + _rates.CHORDS(count, count * atlas.width))
         ):
             break
         level, places = _Level.of(atlas, level.cells.take(used).split(), run), places.reshape(-1, 2)

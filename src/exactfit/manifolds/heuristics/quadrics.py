@@ -2,22 +2,30 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from exactfit._core.moments import squared_norms
+from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
 
 from .. import _rates
 from ..maps.polynomial import Polynomial, monomials
-from .ladder import nearest
+from ..shapes.smooth import SmoothManifold
 from .sample import Sample
+from .smoothing import nearest
 
-_MOST_CURVED = 28  # leading axes that have quadratic terms
-_ITERATIONS, _SPHERE_STEPS = 40, 10
+_MOST_CURVED = 28  # leading axes that have quadratic terms; they make about 400 of those
+_WIDEST_FLAT = 1e6  # in deviations of the rows: the coordinates of a wider one would lose their detail to rounding
+_CHUNK_ENTRIES = 1 << 20
+_ITERATIONS = 40  # of the projected gradients
+_SPHERE_STEPS = 5  # alternations, which start from the best round sphere
 
 
-def graph(sample: Sample, dim: int, reach: float, weights: Floats) -> Polynomial:
+def graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget) -> Polynomial:
     """A graph over the leading axes with at least this reach. It is flat for an infinite one."""
     base, heights = sample.points[:, :dim], sample.points[:, dim:]
     middle = (base.max(axis=0) + base.min(axis=0)) / 2
@@ -27,14 +35,18 @@ def graph(sample: Sample, dim: int, reach: float, weights: Floats) -> Polynomial
     coefficients = np.zeros((template.size, sample.points.shape[1]))
     coefficients[0, :dim], coefficients[1 : dim + 1, :dim] = middle, np.eye(dim)
     if curved:
-        sample.work += _rates.QUADRIC(
-            template.size**2 * (len(base) + 8 * template.size + _ITERATIONS * heights.shape[1])
-        )
+        budget.spend(graph_work(sample, dim))
         coefficients[:, dim:] = _regression(template, base - middle, heights, weights, (1 - 1e-6) / (2 * reach))
     return replace(template, coefficients=coefficients)
 
 
-def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, *, refit: bool) -> Polynomial:
+def graph_work(sample: Sample, dim: int) -> float:
+    """What a quadratic regression on so many parameters costs."""
+    (n, r), terms = sample.points.shape, len(monomials(dim, 2, min(dim, _MOST_CURVED)))
+    return _rates.QUADRIC(n * (terms + r) * dim, terms**2 * (n + 8 * terms + _ITERATIONS * r), min(terms, r) ** 2)
+
+
+def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget, *, refit: bool) -> Polynomial:
     """Of a few graphs with at least this reach, the best on the held-out rows. With `refit`, it then takes those in."""
 
     def loss(shape: Polynomial) -> float:
@@ -45,14 +57,14 @@ def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, *, refit
 
     training, best = weights * ~sample.held_out, (math.inf, math.inf)
     for tried in reach, 3 * reach, 9 * reach, math.inf:
-        shape = graph(sample, dim, tried, training)
+        shape = graph(sample, dim, tried, training, budget)
         if (value := loss(shape)) >= best[0]:
             break
         best, chosen = (value, tried), shape
-    return graph(sample, dim, best[1], weights) if refit else chosen
+    return graph(sample, dim, best[1], weights, budget) if refit else chosen
 
 
-def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) -> Polynomial:
+def sphere(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget, run: Run) -> Polynomial:
     """An ellipsoid, bent out of its space by at most what this reach allows; round if that is infinite."""
     local = sample.points[:, : dim + 1]
     roots = np.sqrt(weights)[:, None]
@@ -64,10 +76,10 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, run: Run) ->
     shape = Polynomial(dim, 1, 0, None, np.vstack([center @ axes, radius * axes]), radius)
     template = replace(shape, degree=2, curved=min(dim + 1, _MOST_CURVED))
     for _ in range(_SPHERE_STEPS if reach < math.inf else 0):
-        if run.stopped:
+        if run.stopped or budget.exhausted(graph_work(sample, dim + 1)):
             break
-        parameters = nearest(shape, sample.points, run)[0]
-        sample.work += _rates.ALTERNATION(len(weights), sample.points.size, shape.size)
+        parameters = nearest(shape, sample.points, budget, run)[0]
+        budget.spend(graph_work(sample, dim + 1))
         linear = np.linalg.lstsq(roots * shape.basis(parameters, 1), roots * sample.points)[0]
         across = np.linalg.svd(linear[1:])[2][dim + 1 :]
         coefficients = (
@@ -112,3 +124,26 @@ def _clipped(matrix: Floats, most: float) -> Floats:
         return _clipped(matrix.T, most).T
     squares, vectors = np.linalg.eigh(matrix.T @ matrix)
     return matrix @ (vectors * (most / np.sqrt(np.maximum(squares, most * most)))) @ vectors.T
+
+
+def widened(shape: SmoothManifold, X: Any, weights: Floats, cap: float) -> SmoothManifold:
+    """A flat whose box holds every row within a squared distance `cap` of its span, however far out that lies.
+
+    Any other shape is returned as it is. The cap is in the shape's own coordinates.
+    """
+    flat = shape.map
+    if not (isinstance(flat, Polynomial) and flat.is_flat and flat.halves is not None):
+        return shape
+    middle = flat.coefficients[0, : flat.dim]
+    low, high = middle - flat.halves, middle + flat.halves
+    for part in chunks(X.shape[0], _CHUNK_ENTRIES // X.shape[1] + 16):
+        local, off_axes = shape.frame.split(X[part].astype(np.float64))
+        heights = squared_norms(local[:, flat.dim :]) + off_axes / shape.scale / shape.scale
+        on_span = local[(heights <= cap + np.median(heights)) & (weights[part] > 0), : flat.dim]
+        low, high = np.vstack([low, on_span]).min(axis=0), np.vstack([high, on_span]).max(axis=0)
+    if np.abs(np.r_[low, high]).max() > _WIDEST_FLAT:
+        return shape
+    coefficients = flat.coefficients.copy()
+    coefficients[0, : flat.dim] = (low + high) / 2
+    flat = replace(flat, halves=(high - low) / 2 * (1 + 1e-12), coefficients=coefficients)
+    return replace(shape, map=flat, log_volume=flat.log_volume() + flat.dim * math.log(shape.scale))

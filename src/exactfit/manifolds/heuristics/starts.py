@@ -1,4 +1,4 @@
-"""First parameters for the landmarks, for each topology that their graph suggests."""
+"""First parameters for a skeleton's nodes, for each topology."""
 
 import math
 from collections.abc import Iterator
@@ -7,118 +7,137 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfit._core.types import Floats, Indices
+from exactfit._solve.budget import Budget
+from exactfit.curves._search import Shape
+from exactfit.curves.heuristics.ordering import routing_cost, short_order
 
+from ..maps.base import Template
 from ..maps.polynomial import Polynomial
 from ..maps.spline import Spline
-from .graph import Graph, Landmarks
+from .coordinates import in_least_box, unfolded
+from .graph import Angle, Graph
+from .skeleton import Skeleton
 
 _OVERLAP = 0.3  # of a turn, at each end of an unrolled strip
+_KICKS = 10  # for each node of a tour
 _STRETCHES = 12  # along a turn
 
 
-class NoLoop(ValueError):
-    pass
-
-
 class Start(NamedTuple):
-    template: Spline | Polynomial
+    template: Template
     parameters: Floats
+    points: Floats | None = None  # that have the parameters, if not the nodes
 
 
-def starts(landmarks: Landmarks, dim: int, topology: str | None) -> Iterator[Start]:
-    """For a curve or surface: the named topology, or the likeliest first."""
-    if topology not in ("sheet", "sphere"):
-        graph = landmarks.graph
-        angle = graph.angle(landmarks.geodesics, insist=topology is not None and dim == 2)
-        if angle is None and dim == 1 and (closed := _closed(landmarks, insist=topology is not None)):
-            graph, angle = closed, closed.angle(closed.geodesics(), insist=topology is not None)
-        if angle is not None:
-            turns, windings = angle
-            steps = np.abs(np.diff(turns[graph.edges], axis=1)[:, 0] + windings)
-            length = float(np.sqrt((graph.lengths**2).sum() / dim / max((steps**2).sum(), 1e-12)))
-            if dim == 1:
-                yield Start(Spline("circle", (length,)), turns[:, None])
-            else:
-                yield from _bundles(landmarks, turns, windings, length, topology)
-        elif topology is not None:
-            raise NoLoop(f"the rows hold no loop for a {topology} to follow; leave topology out, or name a sheet")
-    if topology == "sphere" or (topology is None and dim == 2):
-        yield _sphere(landmarks)
-    if topology in ("sheet", None):
-        yield _sheet(landmarks, dim)
+def sheet(skeleton: Skeleton, dim: int, budget: Budget) -> Start:
+    return box_about(in_least_box(unfolded(skeleton.geodesics, dim, budget)), skeleton.spacing)
 
 
-def _closed(landmarks: Landmarks, *, insist: bool) -> Graph | None:
-    """The graph with its two ends joined, if the gap between them may be only for want of rows."""
-    graph, ends = landmarks.graph, np.unravel_index(landmarks.geodesics.argmax(), landmarks.geodesics.shape)
-    gap = float(np.linalg.norm(np.subtract(*landmarks.points[list(ends)])))
-    if not (insist or gap < min(landmarks.widest_gap, landmarks.geodesics.max() / 4)):
-        return None
-    return Graph(graph.size, np.vstack([graph.edges, ends]), np.append(graph.lengths, min(gap, landmarks.widest_gap)))
+def box_about(flat: Floats, room: float) -> Start:
+    lengths = np.ptp(flat, axis=0) + 2 * room
+    return Start(Spline("sheet", tuple(lengths.tolist())), (flat - flat.min(axis=0) + room) / lengths)
 
 
-def _scaling(distances: Floats, dim: int) -> Floats:
-    """Classical multidimensional scaling."""
-    squares = distances**2 - (distances**2).mean(axis=0)
-    values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
-    return (vectors * np.sqrt(np.maximum(values, 1e-12 * values[-1]) / 2))[:, : -dim - 1 : -1]
+def tour(skeleton: Skeleton, closed: bool, budget: Budget, rng: np.random.Generator) -> Start:
+    """A curve along a short route through the nodes. On few rows that finds a loop where cohomology cannot."""
+    order = short_order(skeleton.nodes, Shape(math.inf, closed), rng, kicks=_KICKS)
+    budget.spend(routing_cost(skeleton.nodes, _KICKS))
+    steps = np.linalg.norm(skeleton.nodes[order] - skeleton.nodes[np.roll(order, 1)], axis=1) + 1e-12
+    positions = np.empty((len(order), 1))
+    positions[order, 0] = steps.cumsum()
+    if closed:
+        return Start(Spline("circle", (float(steps.sum()),)), positions / steps.sum())
+    return box_about(positions, skeleton.spacing)
 
 
-def _sheet(landmarks: Landmarks, dim: int) -> Start:
-    """In the smallest rectangle."""
-    flat = _scaling(landmarks.geodesics, dim)
-    if dim == 2:
-        turned = (flat @ [1, 1j])[:, None] * np.exp(1j * np.linspace(0, math.pi / 2, 45, endpoint=False))
-        best = turned[:, (np.ptp(turned.real, axis=0) * np.ptp(turned.imag, axis=0)).argmin()]
-        flat = np.c_[best.real, best.imag][:, :: 1 if np.ptp(best.real) >= np.ptp(best.imag) else -1]
-    lengths = np.ptp(flat, axis=0) + 2 * landmarks.spacing
-    return Start(Spline("sheet", tuple(lengths.tolist())), (flat - flat.min(axis=0) + landmarks.spacing) / lengths)
+def round_circle(points: Floats) -> Start:
+    """By the angle in the plane of the two leading axes."""
+    plane = points[:, :2] @ [1, 1j]
+    length = 2 * math.pi * float(np.abs(plane).mean()) + 1e-12
+    return Start(Spline("circle", (length,)), np.angle(plane)[:, None] / (2 * math.pi) % 1, points)
 
 
-def _sphere(landmarks: Landmarks) -> Start:
+def sphere(skeleton: Skeleton, budget: Budget) -> Start:
     """On a round sphere, the cosines of the geodesic distances are the Gram matrix of its points."""
-    radius = float(landmarks.geodesics.max(axis=1).mean()) / math.pi
-    points = np.linalg.eigh(np.cos(np.minimum(landmarks.geodesics / radius, math.pi)))
-    directions = points[1][:, -3:] * np.sqrt(np.abs(points[0][-3:]))
-    return Start(Polynomial(2, 1, 3, radius=radius), directions / np.linalg.norm(directions, axis=1, keepdims=True))
+    radius = float(skeleton.geodesics.max(axis=1).mean()) / math.pi
+    chords = 2 * np.sin(np.minimum(skeleton.geodesics / radius, math.pi) / 2)
+    directions = unfolded(chords, 3, budget)
+    norms = np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
+    return Start(Polynomial(2, 1, 3, radius=radius), directions / norms)
 
 
-def _bundles(
-    landmarks: Landmarks, turns: Floats, windings: Floats, length: float, topology: str | None
-) -> Iterator[Start]:
-    """Cut the surface across its loop and unroll it a little more than once, into a tube or a strip.
+def bundles(skeleton: Skeleton, topology: str | None, budget: Budget) -> Iterator[Start]:
+    """Surfaces with a loop: the named one if the graph has its loops, or else those that the graph suggests.
 
-    The two copies of the overlap then show whether the second coordinate comes back reflected.
+    The surface is cut across its loop and unrolled a little more than once, into a tube or a strip. The two copies of
+    the overlap then show whether the second coordinate comes back reflected.
     """
-    strip, nodes, along = _unrolled(landmarks.graph, turns, windings)
-    geodesics = strip.geodesics()
-    angle = None if topology in ("cylinder", "mobius") else strip.angle(geodesics, insist=topology is not None)
-    if angle is None and topology in ("torus", "klein"):
-        raise ValueError(f"the rows hold no second loop for a {topology} to follow; leave topology out")
-    for periodic in [False] if angle is None else [True] if topology else [True, False]:
-        across = np.exp(2j * np.pi * angle[0]) if periodic and angle else _across(strip, along)
-        early = np.flatnonzero((along < _OVERLAP) & (np.bincount(nodes)[nodes] == 2))
-        late = np.array([np.flatnonzero(nodes == node)[-1] for node in nodes[early]], np.intp)
-        kept, reflected = (across[late] * across[early].conj()).sum(), (across[late] * across[early]).sum()
-        flips = abs(reflected) > abs(kept) if periodic else kept < 0
-        flips = bool(flips) if topology is None else topology in ("klein", "mobius")
-        if periodic:
-            across = across * np.exp(-1j * (np.angle(reflected) / 2 if flips else np.angle(kept) * along))
-        if flips:
-            across = np.where(np.floor(along) % 2, across.conj() if periodic else -across, across)
-        blended = np.zeros(len(turns), across.dtype)
-        shares = np.minimum(np.minimum(along + _OVERLAP, 1 + _OVERLAP - along), 2 * _OVERLAP) + 1e-9
-        np.add.at(blended, nodes, shares * across)
-        blended /= np.maximum(np.bincount(nodes, shares, len(turns)), 1e-9)
-        second = np.angle(blended) / (2 * np.pi) % 1 if periodic else 0.5 + 0.4 * blended
-        alike = np.abs(along[:, None] - along) < 0.5 / _STRETCHES
-        width = float(np.median((geodesics * alike).max(axis=1))) * (2 if periodic else 1.25)
-        name = [["cylinder", "mobius"], ["torus", "klein"]][periodic][flips]
-        yield Start(Spline(name, (length, width)), np.c_[turns, second])
+    graph, insist = skeleton.graph, topology is not None
+    if (first := graph.angle(budget, insist=insist)) is None:
+        return
+    steps = np.abs(np.diff(first.turns[graph.edges], axis=1)[:, 0] + first.windings)
+    length = float(np.sqrt((graph.lengths**2).sum() / 2 / max((steps**2).sum(), 1e-12)))
+    strip = _unrolled(graph, first)
+    geodesics = strip.graph.geodesics()
+    alike = np.abs(strip.along[:, None] - strip.along) < 0.5 / _STRETCHES
+    half_width = float(np.median((geodesics * alike).max(axis=1)))
+    if topology not in ("cylinder", "mobius") and (second := strip.graph.angle(budget, insist=insist)):
+        flips, across = _round_tube(strip, second, topology)
+        yield Start(Spline("klein" if flips else "torus", (length, 2 * half_width)), np.c_[first.turns, across])
+    if topology not in ("torus", "klein"):
+        flips, across = _across_band(strip, topology)
+        yield Start(Spline("mobius" if flips else "cylinder", (length, 1.25 * half_width)), np.c_[first.turns, across])
 
 
-def _unrolled(graph: Graph, turns: Floats, windings: Floats) -> tuple[Graph, Indices, Floats]:
-    """The graph's cover over a little more than a turn; and for each of its nodes, the original and its turns."""
+class _Strip(NamedTuple):
+    """A graph's cover over a little more than a turn."""
+
+    graph: Graph
+    originals: Indices  # of its nodes
+    along: Floats  # their turns
+    size: int  # of the original graph
+
+    def overlap(self) -> tuple[Indices, Indices]:
+        """The two copies of each node that has two."""
+        early = np.flatnonzero((self.along < _OVERLAP) & (np.bincount(self.originals)[self.originals] == 2))
+        last_copy = np.zeros(self.size, np.intp)
+        last_copy[self.originals] = np.arange(len(self.originals))
+        return early, last_copy[self.originals[early]]
+
+    def blended(self, values: np.ndarray) -> np.ndarray:
+        """For each original node, a mean of its copies' values that passes smoothly from one to the other."""
+        shares = np.minimum(np.minimum(self.along + _OVERLAP, 1 + _OVERLAP - self.along), 2 * _OVERLAP) + 1e-9
+        totals = np.zeros(self.size, values.dtype)
+        np.add.at(totals, self.originals, shares * values)
+        return totals / np.maximum(np.bincount(self.originals, shares, self.size), 1e-9)
+
+
+def _round_tube(strip: _Strip, angle: Angle, topology: str | None) -> tuple[bool, Floats]:
+    """Whether the tube's angle comes back reflected, and each original node's turns round the tube."""
+    across = np.exp(2j * np.pi * angle.turns)
+    early, late = strip.overlap()
+    kept, reflected = (across[late] * across[early].conj()).sum(), (across[late] * across[early]).sum()
+    flips = bool(abs(reflected) > abs(kept)) if topology is None else topology == "klein"
+    if flips:
+        across *= np.exp(-0.5j * np.angle(reflected))
+        across = np.where(np.floor(strip.along) % 2, across.conj(), across)
+    else:
+        across *= np.exp(-1j * np.angle(kept) * strip.along)
+    return flips, np.angle(strip.blended(across)) / (2 * np.pi) % 1
+
+
+def _across_band(strip: _Strip, topology: str | None) -> tuple[bool, Floats]:
+    """Whether the way across the band comes back reflected, and each original node's place across it."""
+    across = _across(strip.graph, strip.along)
+    early, late = strip.overlap()
+    flips = bool(across[late] @ across[early] < 0) if topology is None else topology == "mobius"
+    if flips:
+        across = np.where(np.floor(strip.along) % 2, -across, across)
+    return flips, 0.5 + 0.4 * strip.blended(across)
+
+
+def _unrolled(graph: Graph, angle: Angle) -> _Strip:
+    turns, windings = angle
     laps = np.arange(3)[:, None]
     ends = laps + windings.astype(np.intp)
     edges = np.stack([laps * graph.size + graph.edges[:, 0], ends * graph.size + graph.edges[:, 1]], axis=2)
@@ -127,7 +146,7 @@ def _unrolled(graph: Graph, turns: Floats, windings: Floats) -> tuple[Graph, Ind
     strip = Graph(3 * graph.size, edges[valid], np.tile(graph.lengths, (3, 1))[valid]).among(inside)
     labels = strip.components()
     main = labels == np.bincount(labels).argmax()
-    return strip.among(main), (np.flatnonzero(inside) % graph.size)[main], along[inside][main]
+    return _Strip(strip.among(main), (np.flatnonzero(inside) % graph.size)[main], along[inside][main], graph.size)
 
 
 def _across(strip: Graph, along: Floats) -> Floats:

@@ -1,59 +1,108 @@
-"""Nearest points on a uniform cubic B-spline curve or surface, by Newton's method from given starts.
+"""Uniform cubic B-splines of up to four parameters: their points, their normal equations, and nearest points on them.
 
-Parameters count knots. `net` has three more control points than knots along each axis, or one along a curve's second.
+Parameters count knots. A *cell* lies between neighbouring knots, and 4 ** dim control points act on it.
 """
 
 cimport cython
 from libc.math cimport fabs, floor
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
+
+from exactfit._core.dense cimport add_scaled, cholesky, dot, rescale, solve_factored
 
 import numpy as np
 
 
 cdef enum:
+    MAX_DIM = 4
+    MAX_ACTING = 256
     MAX_STEPS = 40
     MAX_HALVINGS = 8
 
 
-cdef struct Slopes:  # of half the squared distance
-    double value
-    double gradient[2]
-    double metric[3]    # uu, uv, vv
-    double hessian[3]
-
-
-cdef inline Py_ssize_t weigh(double u, Py_ssize_t knots, double *weights) noexcept nogil:
-    """Write the four basis functions and their first two derivatives, and return the first control point."""
-    if not knots:
-        weights[0], weights[4], weights[8] = 1, 0, 0
-        return 0
-    cdef Py_ssize_t first = min(<Py_ssize_t> u, knots - 1)
-    cdef double t = u - first, s = 1 - t
-    weights[0], weights[1] = s * s * s / 6, 2.0 / 3 - t * t * (1 - t / 2)
-    weights[2], weights[3] = 2.0 / 3 - s * s * (1 - s / 2), t * t * t / 6
-    weights[4], weights[5], weights[6], weights[7] = -s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2
-    weights[8], weights[9], weights[10], weights[11] = s, 3 * t - 2, 3 * s - 2, t
-    return first
+cdef struct Slopes:  # of half the squared distance; only the lower triangles are set
+    double square
+    double gradient[MAX_DIM]
+    double metric[MAX_DIM * MAX_DIM]
+    double hessian[MAX_DIM * MAX_DIM]
 
 
 @cython.final
-cdef class Projector:
-    """One thread's workspace. If `flips`, going once round the first axis reflects the second."""
+cdef class Net:
+    """One thread's workspace. `acting` lists each cell's control points, with cells and points in C order.
 
-    cdef const double[:, :, ::1] net
-    cdef double[:, ::1] jet, strip
-    cdef Py_ssize_t knots[2]
-    cdef bint periodic[2]
+    If `flips`, going once round the first axis reflects the second.
+    """
+
+    cdef const Py_ssize_t[:, ::1] acting
+    cdef Py_ssize_t dim, count
+    cdef Py_ssize_t knots[MAX_DIM]
+    cdef bint periodic[MAX_DIM]
     cdef bint flips
+    cdef double basis[MAX_DIM][3][4]  # for each axis, the four functions and their first two derivatives
+    cdef double weights[MAX_ACTING]
+    cdef double heights[MAX_ACTING]
+    cdef const double[:, ::1] coefficients
+    cdef double[:, ::1] jet  # the residual, and then the derivatives
 
-    def __init__(self, const double[:, :, ::1] net, periodic, bint flips):
-        self.net, self.flips = net, flips
-        self.jet, self.strip = np.empty((6, net.shape[2])), np.empty((3, net.shape[2]))
-        self.knots[0], self.knots[1] = net.shape[0] - 3, max(net.shape[1] - 3, 0)
-        self.periodic[0], self.periodic[1] = periodic[0], self.knots[1] > 0 and periodic[1]
+    def __init__(self, const Py_ssize_t[:, ::1] acting, knots, periodic, bint flips):
+        self.acting, self.dim, self.count, self.flips = acting, len(knots), acting.shape[1], flips
+        for axis in range(self.dim):
+            self.knots[axis], self.periodic[axis] = knots[axis], periodic[axis]
 
-    def descend(self, const double[:, ::1] rows, double[:, ::1] parameters, double tolerance):
-        """Move the (n, 2) parameters to local minima of the distance, and return the squared distances."""
+    def values(self, const double[:, ::1] coefficients, const double[:, ::1] parameters, orders):
+        """The derivative of these orders, each at most 2, along the axes."""
+        result = np.zeros((parameters.shape[0], coefficients.shape[1]))
+        cdef double[:, ::1] points = result
+        cdef Py_ssize_t i, j, cell
+        cdef int own[MAX_DIM]
+        for i in range(self.dim):
+            own[i] = orders[i]
+        with nogil:
+            for i in range(parameters.shape[0]):
+                cell = self.enter(&parameters[i, 0])
+                self.weigh(own)
+                for j in range(self.count):
+                    add_scaled(&points[i, 0], self.weights[j], &coefficients[self.acting[cell, j], 0], points.shape[1])
+        return result
+
+    def normal_equations(self, const double[:, ::1] parameters, const double[:, ::1] targets, const double[::1] masses,
+                         const double[:, ::1] penalty, const Py_ssize_t[::1] places, Py_ssize_t bandwidth):
+        """Of weighted least squares with a penalty on each cell, with control point i as unknown `places[i]`.
+
+        The matrix is LAPACK's lower band, transposed.
+        """
+        cells = np.ravel_multi_index(
+            np.asarray(parameters).astype(np.intp).T, [self.knots[axis] for axis in range(self.dim)], mode="clip")
+        cdef const Py_ssize_t[::1] rows = np.argsort(cells, kind="stable")
+        cdef const Py_ssize_t[::1] ends = np.bincount(cells, minlength=self.acting.shape[0]).cumsum()
+        banded, right_sides = np.zeros((len(places), bandwidth + 1)), np.zeros((len(places), targets.shape[1]))
+        cdef double[:, ::1] band = banded, right = right_sides, local = np.empty((self.count, self.count))
+        cdef Py_ssize_t cell, row, j, k, first, second, position = 0
+        cdef double weight
+        cdef int orders[MAX_DIM]
+        memset(orders, 0, sizeof(orders))
+        with nogil:
+            for cell in range(self.acting.shape[0]):
+                memcpy(&local[0, 0], &penalty[0, 0], self.count * self.count * sizeof(double))
+                while position < ends[cell]:
+                    row = rows[position]
+                    position += 1
+                    self.enter(&parameters[row, 0])
+                    self.weigh(orders)
+                    for j in range(self.count if masses[row] else 0):
+                        weight = masses[row] * self.weights[j]
+                        add_scaled(&local[j, 0], weight, self.weights, j + 1)
+                        add_scaled(&right[places[self.acting[cell, j]], 0], weight, &targets[row, 0], right.shape[1])
+                for j in range(self.count):
+                    for k in range(j + 1):
+                        first, second = places[self.acting[cell, j]], places[self.acting[cell, k]]
+                        band[min(first, second), max(first, second) - min(first, second)] += local[j, k]
+        return banded, right_sides
+
+    def descend(self, const double[:, ::1] coefficients, const double[:, ::1] rows, double[:, ::1] parameters,
+                double tolerance):
+        """Move the parameters to local minima of the distance by Newton's method, and return the squared distances."""
+        self.coefficients, self.jet = coefficients, np.empty((1 + self.dim, rows.shape[1]))
         result = np.empty(rows.shape[0])
         cdef double[::1] squares = result
         cdef Py_ssize_t i
@@ -62,31 +111,59 @@ cdef class Projector:
                 squares[i] = self.settle(&rows[i, 0], &parameters[i, 0], tolerance)
         return result
 
+    cdef Py_ssize_t enter(self, const double *at) noexcept nogil:
+        """Set `basis` for these parameters, and return their cell."""
+        cdef Py_ssize_t axis, knot, cell = 0
+        cdef double t, s
+        for axis in range(self.dim):
+            knot = min(max(<Py_ssize_t> at[axis], 0), self.knots[axis] - 1)
+            cell = cell * self.knots[axis] + knot
+            t = at[axis] - knot
+            s = 1 - t
+            self.basis[axis][0] = [s * s * s / 6, 2.0 / 3 - t * t * (1 - t / 2), 2.0 / 3 - s * s * (1 - s / 2),
+                                   t * t * t / 6]
+            self.basis[axis][1] = [-s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2]
+            self.basis[axis][2] = [s, 3 * t - 2, 3 * s - 2, t]
+        return cell
+
+    cdef void weigh(self, const int *orders) noexcept nogil:
+        """Set the acting points' `weights` in the derivative of these orders."""
+        cdef Py_ssize_t axis, i, k, size = 1
+        cdef double weight
+        self.weights[0] = 1
+        for axis in range(self.dim):
+            for i in range(size - 1, -1, -1):
+                weight = self.weights[i]
+                for k in range(4):
+                    self.weights[4 * i + k] = weight * self.basis[axis][orders[axis]][k]
+            size *= 4
+
     cdef double settle(self, const double *row, double *at, double tolerance) noexcept nogil:
         cdef Slopes here = self.slopes(row, at), there
-        cdef double step[2]
-        cdef double trial[2]
+        cdef double step[MAX_DIM]
+        cdef double trial[MAX_DIM]
         cdef int _step, _halving
         for _step in range(MAX_STEPS):
-            self.direction(&here, at, step)
-            if fabs(step[0]) + fabs(step[1]) < tolerance:
+            if self.direction(&here, at, step) < tolerance:
                 break
             for _halving in range(MAX_HALVINGS):
-                trial[0], trial[1] = at[0] + step[0], at[1] + step[1]
+                memcpy(trial, at, self.dim * sizeof(double))
+                add_scaled(trial, 1, step, self.dim)
                 self.bring_inside(trial)
                 there = self.slopes(row, trial)
-                if there.value <= here.value * (1 + 1e-13):
+                if there.square <= here.square * (1 + 1e-13):
                     break
-                step[0], step[1] = step[0] / 2, step[1] / 2
+                rescale(step, 0.5, self.dim)
             else:
                 break
-            here, at[0], at[1] = there, trial[0], trial[1]
-        return here.value
+            here = there
+            memcpy(at, trial, self.dim * sizeof(double))
+        return here.square
 
     cdef void bring_inside(self, double *at) noexcept nogil:
         cdef int axis
         cdef double turns
-        for axis in range(2):
+        for axis in range(self.dim):
             if self.periodic[axis]:
                 turns = floor(at[axis] / self.knots[axis])
                 at[axis] -= turns * self.knots[axis]
@@ -94,71 +171,67 @@ cdef class Projector:
                     at[1] = self.knots[1] - at[1]
             at[axis] = min(max(at[axis], 0), self.knots[axis])
 
-    cdef void direction(self, const Slopes *slopes, const double *at, double *step) noexcept nogil:
-        """Newton's step, or Gauss-Newton's where that would not descend, along the axes that an edge does not block."""
-        cdef bint free[2]
+    cdef double direction(self, const Slopes *slopes, const double *at, double *step) noexcept nogil:
+        """Newton's step, or Gauss-Newton's where that would not descend, of at most one knot. Returns its size."""
         cdef int axis
-        for axis in range(2):
-            free[axis] = self.knots[axis] > 0 and (self.periodic[axis] or (
-                at[axis] > 0 if slopes.gradient[axis] > 0 else at[axis] < self.knots[axis]))
-        if not (solve(slopes.hessian, slopes.gradient, free, step)
-                or solve(slopes.metric, slopes.gradient, free, step)):
-            step[0] = step[1] = 0
-        cdef double length = max(fabs(step[0]), fabs(step[1]), 1.0)
-        step[0], step[1] = step[0] / length, step[1] / length
+        cdef double size = 0
+        if not (self.solve(slopes.hessian, slopes.gradient, at, step)
+                or self.solve(slopes.metric, slopes.gradient, at, step)):
+            memset(step, 0, self.dim * sizeof(double))
+        for axis in range(self.dim):
+            size = max(size, fabs(step[axis]))
+        rescale(step, 1 / max(size, 1.0), self.dim)
+        return size
+
+    cdef bint solve(self, const double *matrix, const double *gradient, const double *at, double *step) noexcept nogil:
+        """Along the axes that an edge does not block. Returns whether the matrix is positive definite on those."""
+        cdef double factor[MAX_DIM * MAX_DIM]
+        cdef bint free[MAX_DIM]
+        cdef int a, b
+        for a in range(self.dim):
+            free[a] = self.periodic[a] or (at[a] > 0 if gradient[a] > 0 else at[a] < self.knots[a])
+            step[a] = -gradient[a] if free[a] else 0
+            for b in range(a + 1):
+                factor[a * MAX_DIM + b] = matrix[a * MAX_DIM + b] if free[a] and free[b] else a == b
+        if not cholesky(factor, MAX_DIM, self.dim):
+            return False
+        solve_factored(factor, MAX_DIM, self.dim, step, 1)
+        return True
 
     cdef Slopes slopes(self, const double *row, const double *at) noexcept nogil:
-        cdef double a[12]
-        cdef double b[12]
-        cdef Py_ssize_t first = weigh(at[0], self.knots[0], a), second = weigh(at[1], self.knots[1], b)
-        cdef Py_ssize_t i, j, c, r = self.net.shape[2]
-        cdef double *jet = &self.jet[0, 0]  # f, f_u, f_v, f_uu, f_uv, f_vv
-        cdef double *strip = &self.strip[0, 0]
-        cdef const double *point
-        memset(jet, 0, 6 * r * sizeof(double))
-        for j in range(4 if self.knots[1] else 1):
-            memset(strip, 0, 3 * r * sizeof(double))
-            for i in range(4):
-                point = &self.net[first + i, second + j, 0]
-                add_three(strip, strip + r, strip + 2 * r, point, a[i], a[4 + i], a[8 + i], r)
-            add_three(jet, jet + 2 * r, jet + 5 * r, strip, b[j], b[4 + j], b[8 + j], r)
-            for c in range(r):
-                jet[r + c] += b[j] * strip[r + c]
-                jet[4 * r + c] += b[4 + j] * strip[r + c]
-                jet[3 * r + c] += b[j] * strip[2 * r + c]
+        cdef Py_ssize_t a, b, j, width = self.jet.shape[1]
+        cdef const Py_ssize_t *acting = &self.acting[self.enter(at), 0]
+        cdef double *residual = &self.jet[0, 0]
+        cdef int orders[MAX_DIM]
         cdef Slopes out
-        cdef double residual, along, across
-        memset(&out, 0, sizeof(Slopes))
-        for c in range(r):
-            residual, along, across = jet[c] - row[c], jet[r + c], jet[2 * r + c]
-            out.value += residual * residual
-            out.gradient[0] += residual * along
-            out.gradient[1] += residual * across
-            out.metric[0] += along * along
-            out.metric[1] += along * across
-            out.metric[2] += across * across
-            for i in range(3):
-                out.hessian[i] += residual * jet[(3 + i) * r + c]
-        for i in range(3):
-            out.hessian[i] += out.metric[i]
+        memset(residual, 0, (1 + self.dim) * width * sizeof(double))
+        for a in range(1 + self.dim):
+            for b in range(self.dim):
+                orders[b] = b + 1 == a
+            self.weigh(orders)
+            self.combine(acting, &self.jet[a, 0], width)
+        add_scaled(residual, -1, row, width)
+        out.square = dot(residual, residual, width)
+        for j in range(self.count):
+            self.heights[j] = dot(residual, &self.coefficients[acting[j], 0], width)
+        for a in range(self.dim):
+            out.gradient[a] = dot(residual, &self.jet[1 + a, 0], width)
+            for b in range(a + 1):
+                for j in range(self.dim):
+                    orders[j] = (j == a) + (j == b)
+                self.weigh(orders)
+                out.metric[a * MAX_DIM + b] = dot(&self.jet[1 + a, 0], &self.jet[1 + b, 0], width)
+                out.hessian[a * MAX_DIM + b] = out.metric[a * MAX_DIM + b] + dot(self.weights, self.heights, self.count)
         return out
 
-
-cdef inline void add_three(double *x, double *y, double *z, const double *point, double a, double b, double c,
-                           Py_ssize_t r) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(r):
-        x[i] += a * point[i]
-        y[i] += b * point[i]
-        z[i] += c * point[i]
-
-
-cdef inline bint solve(const double *matrix, const double *gradient, const bint *free, double *step) noexcept nogil:
-    """Returns whether the matrix is positive definite on the free axes."""
-    cdef double uu = matrix[0] if free[0] else 1, vv = matrix[2] if free[1] else 1
-    cdef double uv = matrix[1] if free[0] and free[1] else 0, determinant = uu * vv - uv * uv
-    cdef double along = gradient[0] * free[0], across = gradient[1] * free[1]
-    if not (uu > 0 and determinant > 1e-9 * uu * vv):
-        return False
-    step[0], step[1] = (uv * across - vv * along) / determinant, (uv * along - uu * across) / determinant
-    return True
+    cdef inline void combine(self, const Py_ssize_t *acting, double *total, Py_ssize_t width) noexcept nogil:
+        """Add up the weighted control points four at a time, which spares three stores in four."""
+        cdef Py_ssize_t j, c
+        cdef const double *w
+        cdef const double *p[4]
+        for j in range(0, self.count, 4):
+            w = &self.weights[j]
+            for c in range(4):
+                p[c] = &self.coefficients[acting[j + c], 0]
+            for c in range(width):
+                total[c] += (w[0] * p[0][c] + w[1] * p[1][c]) + (w[2] * p[2][c] + w[3] * p[3][c])

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
 
 from ..bounds.separation import Cover
 
@@ -44,6 +45,10 @@ class Map(ABC):
         """A search ends when a step of the parameters is below `tolerance`. Any number of threads may call it."""
 
     @abstractmethod
+    def search_work(self, rows: int) -> float:
+        """What a search for so many rows costs."""
+
+    @abstractmethod
     def coordinates(self, parameters: Floats) -> Floats: ...
 
     @abstractmethod
@@ -51,10 +56,7 @@ class Map(ABC):
         """Angles wrap, and anything beyond an edge gives that edge."""
 
     @abstractmethod
-    def scaled(self, factor: float, center: Floats) -> Self: ...
-
-    @abstractmethod
-    def reach(self, run: Run, least: float = 0.0) -> float:
+    def reach(self, budget: Budget, run: Run, least: float = 0.0) -> float:
         """A proven lower bound. The proof may give up, with zero, once the reach is seen to be below `least`."""
 
     @abstractmethod
@@ -63,3 +65,49 @@ class Map(ABC):
 
     @abstractmethod
     def cover(self) -> Cover: ...
+
+
+class Template(Map):
+    """A map of a named topology, which is linear in its coefficients and so can be fitted by regression."""
+
+    coefficients: Any  # (size, r), or None before it is fitted
+
+    @property
+    def width(self) -> int:
+        """Of its points."""
+        return self.coefficients.shape[1]
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of coefficients of each of a point's coordinates."""
+
+    @abstractmethod
+    def resolving(self, smoothing: float) -> Self:
+        """The unfitted template with enough coefficients for detail of this smoothing length."""
+
+    @abstractmethod
+    def regression(self, parameters: Floats, targets: Floats, weights: Floats, smoothing: float) -> Floats:
+        """The coefficients of weighted least squares, under a penalty on detail below the smoothing length."""
+
+    @abstractmethod
+    def regression_work(self, rows: int, width: int) -> float: ...
+
+    @abstractmethod
+    def regauged(self, parameters: Floats, counted: np.ndarray, smoothing: float) -> tuple[Self, Floats]:
+        """The template and the points' parameters for the next regression. Only `counted` points set its edges."""
+
+    @abstractmethod
+    def ways(self, parameters: Floats) -> Floats:
+        """For every two points with these parameters, a number that grows with the way between them."""
+
+    @abstractmethod
+    def spread(self, count: int) -> Floats:
+        """At least about so many parameters, spread evenly over the whole."""
+
+    @abstractmethod
+    def scaled(self, factor: float, center: Floats) -> Self: ...
+
+    @abstractmethod
+    def log_volume(self, *, quick: bool = False) -> float:
+        """A proven upper bound or, if `quick`, an estimate."""

@@ -38,6 +38,7 @@ class Globe:
         self._series = np.fft.fft2(values, axes=(1, 2)) / size**2
         powers = np.abs(self._frequencies) ** np.arange(5)[:, None]
         self._largest = powers @ np.linalg.norm(self._series, axis=3) @ powers.T  # each derivative's, anywhere
+        self.width, self.terms = values.shape[3], size * size
         self._rates = np.full(2, float(degree))
 
     @property

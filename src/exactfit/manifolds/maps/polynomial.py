@@ -20,20 +20,24 @@ from typing import Any, Self
 import numpy as np
 
 from exactfit import _volumes
+from exactfit._core.moments import squared_norms
 from exactfit._core.parallel import chunks
 from exactfit._core.results import public
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
+from exactfit._solve.budget import Budget
 from exactfit.kernels import nearest_center
 
+from .. import _rates
 from ..bounds import reach
 from ..bounds.separation import Cover
-from .base import Map
+from .base import Searcher, Template
 from .globe import Globe
 
-_STEPS, _HALVINGS = 30, 6
+_STEPS, _HALVINGS = 30, 6  # Newton's method usually ends in four steps
 _CHUNK_ENTRIES = 1 << 19
-_STARTS = 2000
+_STARTS = 2000  # of a search on a 2-sphere: several to each wave of the highest degree
+_MOST_DEGREE = 10  # beyond this, monomials are too ill-conditioned
 _MARGIN = 1e-9
 
 
@@ -63,7 +67,7 @@ def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, ...
 
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
-class Polynomial(Map):
+class Polynomial(Template):
     """Parameters are unit vectors or, given `halves`, lie in the box with those half sides."""
 
     dim: int
@@ -86,6 +90,11 @@ class Polynomial(Map):
         return np.full(self.dim, self.closed)
 
     @property
+    def is_flat(self) -> bool:
+        """A box of degree 1 lies along the leading coordinates."""
+        return self.degree == 1 and not self.closed
+
+    @property
     def variables(self) -> int:
         return self.dim + self.closed
 
@@ -94,8 +103,32 @@ class Polynomial(Map):
         return len(monomials(self.variables, self.degree, self.curved))
 
     def resolving(self, smoothing: float) -> Self:
-        """The 2-sphere's template with a high enough degree for this smoothing length."""
-        return replace(self, degree=min(max(math.ceil(0.8 * self.radius / smoothing), 1), 10), coefficients=None)
+        """Of a 2-sphere: the degree is the number of the shortest waves that fit round it."""
+        return replace(self, degree=min(math.ceil(self.radius / smoothing), _MOST_DEGREE), coefficients=None)
+
+    def regression(self, parameters: Floats, targets: Floats, weights: Floats, smoothing: float) -> Floats:
+        """Of a 2-sphere. Monomials depend on one another there, so a tiny ridge picks one solution."""
+        basis = self.basis(parameters)
+        weighted = basis.T * weights
+        normal = weighted @ basis + (smoothing / self.radius) ** 6 * _roughness(self.degree) + 1e-11 * np.eye(self.size)
+        return np.asarray(np.linalg.solve(normal, weighted @ targets), np.float64)
+
+    def regression_work(self, rows: int, width: int) -> float:
+        return _rates.REGRESSION(rows, rows * self.size * 10, self.size * (rows * (self.size + width) + self.size**2))
+
+    def regauged(self, parameters: Floats, counted: np.ndarray, smoothing: float) -> tuple[Self, Floats]:
+        return self, parameters
+
+    def ways(self, parameters: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return cdist(parameters, parameters)
+
+    def spread(self, count: int) -> Floats:
+        rng = np.random.default_rng(0)  # any fixed scatter will do
+        if self.halves is not None:
+            return self.halves * rng.uniform(-1, 1, (count, self.dim))
+        return self._inside(rng.standard_normal((count, self.variables)))
 
     def basis(self, parameters: Floats, degree: int | None = None) -> Floats:
         degree = self.degree if degree is None else degree
@@ -104,7 +137,7 @@ class Polynomial(Map):
             values[places] = values[lower] * parameters.T[factors]
         return values.T
 
-    def _differentiated(self, coefficients: Floats, degree: int) -> Floats:
+    def differentiated(self, coefficients: Floats, degree: int) -> Floats:
         """The coefficients of the gradient, with the variable as a new second axis."""
         place = {term: i for i, term in enumerate(monomials(self.variables, max(degree - 1, 0), self.curved))}
         result = np.zeros((len(place), self.variables, *coefficients.shape[1:]))
@@ -112,16 +145,6 @@ class Polynomial(Map):
             for i, variable in enumerate(term):
                 result[place[term[:i] + term[i + 1 :]], variable] += coefficient
         return result
-
-    def bending(self) -> Floats:
-        """On a 2-sphere, the quadratic form of the mean squared Laplacian."""
-        points, terms = self._starts(), monomials(3, self.degree, 3)
-        seconds = self._differentiated(self._differentiated(np.eye(len(terms)), self.degree), self.degree - 1)
-        powers = np.array([len(term) for term in terms])
-        laplacians = self.basis(points, max(self.degree - 2, 0)) @ np.einsum("piiq->pq", seconds) - self.basis(
-            points
-        ) * powers * (powers + 1)
-        return laplacians.T @ laplacians / len(points) / self.radius**4
 
     def at(self, parameters: Floats) -> Floats:
         return np.concatenate(
@@ -131,31 +154,16 @@ class Polynomial(Map):
             ]
         )
 
-    def grid(self, each: int) -> Floats:
-        """Parameters on a grid of the first two coordinates."""
-        ranges = np.array([math.pi] * (self.dim - 1) + [2 * math.pi]) if self.halves is None else 2 * self.halves
-        coordinates = np.tile(ranges / 2, (8 * each + 1,) * min(self.dim, 2) + (1,))
-        coordinates[..., :2] = np.stack(
-            np.meshgrid(*np.linspace(0, ranges[:2], 8 * each + 1).T, indexing="ij"), axis=-1
-        )
-        return self.parameters(coordinates.reshape(-1, self.dim)).reshape(*coordinates.shape[:-1], -1)
-
-    def _starts(self) -> Floats:
-        """Evenly spread on a 2-sphere."""
-        heights, turns = np.linspace(-1, 1, 2 * _STARTS + 1)[1::2], np.pi * (3 - math.sqrt(5)) * np.arange(_STARTS)
-        return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
-
     def _inside(self, parameters: Floats) -> Floats:
         if self.halves is not None:
             return parameters.clip(-self.halves, self.halves)
         norms = np.linalg.norm(parameters, axis=1, keepdims=True)
         return np.where(norms > 0, parameters / np.where(norms > 0, norms, 1), np.eye(1, self.variables))
 
-    def searcher(self, tolerance: float) -> Any:
-        """A function from rows to their nearest points' parameters and squared distances."""
-        first = self._differentiated(self.coefficients, self.degree)
-        second = np.moveaxis(self._differentiated(first, self.degree - 1)[:, : self.curved, : self.curved], 3, 0).copy()
-        starts = self._starts() if self.degree > 2 else None
+    def searcher(self, tolerance: float) -> Searcher:
+        first = self.differentiated(self.coefficients, self.degree)
+        second = np.moveaxis(self.differentiated(first, self.degree - 1)[:, : self.curved, : self.curved], 3, 0).copy()
+        starts = _on_two_sphere(_STARTS) if self.degree > 2 else None
         points = None if starts is None else self.at(starts)
         inverse = np.linalg.pinv(self._base(first[0]))
 
@@ -167,11 +175,21 @@ class Polynomial(Map):
                     if starts is None
                     else starts[nearest_center(rows[part], points, n_jobs=1)[0]]
                 )
-                found.append(self._descend(rows[part], start, first, second, tolerance))
+                if self.is_flat:  # the start is then the nearest point
+                    found.append((start, squared_norms(self.at(start) - rows[part])))
+                else:
+                    found.append(self._descend(rows[part], start, first, second, tolerance))
             parameters, squares = map(np.concatenate, zip(*found, strict=True))
             return parameters, squares
 
         return search
+
+    def search_work(self, rows: int) -> float:
+        if self.is_flat:
+            return _rates.FLAT_SEARCH(rows * self.width, rows * self.width * self.dim)
+        return _rates.POLYNOMIAL_SEARCH(
+            rows, rows * self.size * self.width * (self.variables + 4), rows * self.variables**2
+        )
 
     def _descend(
         self, rows: Floats, parameters: Floats, first: Floats, second: Floats, tolerance: float
@@ -212,10 +230,16 @@ class Polynomial(Map):
         else:
             free = identity * (np.sign(gradient) * at > -self.halves)[:, None]
         gradient = free @ gradient[:, :, None]
-        blocked = (identity - (1 - 1e-12) * free) * (np.einsum("nii->n", metric)[:, None, None] + 1e-300)
-        steps = -np.linalg.solve(free @ hessian @ free + blocked, gradient)
+
+        def solved(matrices: Floats, which: Any) -> Floats:
+            """The blocked directions get a stiffness like the matrix's own, which for a far row is huge."""
+            sizes = np.abs(matrices[which]).sum(axis=(1, 2), keepdims=True) + 1e-300
+            stiffness = (identity - (1 - 1e-12) * free[which]) * sizes
+            return -np.linalg.solve(free[which] @ matrices[which] @ free[which] + stiffness, gradient[which])
+
+        steps = solved(hessian, slice(None))
         uphill = (steps * gradient).sum(axis=(1, 2)) > 0
-        steps[uphill] = -np.linalg.solve((free @ metric @ free + blocked)[uphill], gradient[uphill])
+        steps[uphill] = solved(metric, uphill)
         return steps[:, :, 0]
 
     @property
@@ -245,12 +269,12 @@ class Polynomial(Map):
 
     def _quadratic(self) -> tuple[Floats, Floats]:
         """A, and Q as an array of shape (variables, variables, r)."""
-        first = self._differentiated(self.coefficients, self.degree)
-        return first[0], self._differentiated(first, self.degree - 1)[0] / 2
+        first = self.differentiated(self.coefficients, self.degree)
+        return first[0], self.differentiated(first, self.degree - 1)[0] / 2
 
-    def reach(self, run: Run, least: float = 0.0) -> float:
+    def reach(self, budget: Budget, run: Run, least: float = 0.0) -> float:
         if self.degree > 2:
-            return reach.proven_reach(Globe(self.at, self.degree), run, least)
+            return reach.proven_reach(Globe(self.at, self.degree), budget, run, least)
         linear, quadratic = self._quadratic()
         _, values, axes = np.linalg.svd(self._base(linear), full_matrices=False)
         quadratic = quadratic[: self.curved, : self.curved].reshape(-1, quadratic.shape[2])
@@ -294,3 +318,28 @@ class Polynomial(Map):
     def _extent(self) -> float:
         """The greatest norm of the parameters."""
         return 1.0 if self.halves is None else float(np.linalg.norm(self.halves))
+
+
+def _on_two_sphere(count: int) -> Floats:
+    """Evenly spread, along Fibonacci's spiral."""
+    heights = np.linspace(-1, 1, 2 * count + 1)[1::2]
+    turns = np.pi * (3 - math.sqrt(5)) * np.arange(count)
+    return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
+
+
+@functools.cache
+def _roughness(degree: int) -> Floats:
+    """The quadratic form of a polynomial on the unit 2-sphere that weighs a harmonic with the eigenvalue e by e (e -
+    2)^2.
+
+    That grows as the third derivatives do, and spares the harmonics of degree 1, so that an ellipsoid is not shrunk.
+    """
+    sphere, points = Polynomial(2, degree, 3), _on_two_sphere(_STARTS)
+    powers = np.array([len(term) for term in monomials(3, degree, 3)])
+    seconds = sphere.differentiated(sphere.differentiated(np.eye(len(powers)), degree), degree - 1)
+    laplacian = np.diag(powers * (powers + 1.0))  # minus the sphere's own, from coefficients to coefficients
+    laplacian[: len(seconds)] -= np.einsum("piiq->pq", seconds)
+    basis, spared = sphere.basis(points), laplacian - 2 * np.eye(len(powers))
+    form = (basis @ spared).T @ (basis @ laplacian @ spared) / len(points)
+    values, vectors = np.linalg.eigh((form + form.T) / 2)
+    return vectors * np.maximum(values, 0) @ vectors.T

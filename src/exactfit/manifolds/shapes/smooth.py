@@ -6,7 +6,7 @@ import numpy as np
 
 from exactfit._core import checks
 from exactfit._core.results import public
-from exactfit._core.types import Floats, Matrix
+from exactfit._core.types import Floats, Indices, Matrix
 
 from ..bounds.separation import Cover
 from ..frame import Frame
@@ -14,7 +14,7 @@ from ..maps.base import Map
 from .base import FramedManifold, Locator
 
 _TOLERANCE = 1e-9  # on a step of the parameters; Newton's method leaves about its square
-_NAMES = {"circle": "a closed curve", "mobius": "a Möbius band", "klein": "a Klein bottle"}
+_NAMES = {"circle": "a closed curve", "mobius": "a Möbius band", "klein": "a Klein bottle", "free": "a free fit"}
 
 
 @public("exactfit.manifolds")
@@ -25,8 +25,8 @@ class SmoothManifold(FramedManifold):
     Attributes
     ----------
     topology : str
-        ``"sheet"`` (an arc if `dim` is 1), ``"circle"``, ``"cylinder"``, ``"mobius"``, ``"sphere"``, ``"torus"`` or
-        ``"klein"``.
+        ``"sheet"`` (an arc if `dim` is 1), ``"circle"``, ``"cylinder"``, ``"mobius"``, ``"sphere"``, ``"torus"``,
+        ``"klein"`` or ``"free"``.
     dim : int
     reach : float
         A lower bound: every point closer to the manifold than this has a single nearest point on it.
@@ -61,9 +61,16 @@ class SmoothManifold(FramedManifold):
         Round a loop they are angles, from 0 to 2 pi. Otherwise they are about the distance from an edge, in the units
         of X. A sphere has polar angles, from 0 to pi, and then one angle round its axis.
         """
-        return self.map.coordinates(self.locate(X, n_jobs)[0]) * self._units
+        return self.coordinates_at(self.locate(X, n_jobs)[0])
 
-    def inverse_transform(self, coordinates: Matrix) -> Floats:
+    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Indices:
+        """Each row's piece, of which there is only one."""
+        return np.zeros(len(self.locate(X, n_jobs)[1]), np.intp)
+
+    def coordinates_at(self, parameters: Floats) -> Floats:
+        return self.map.coordinates(parameters) * self._units
+
+    def inverse_transform(self, coordinates: Matrix, pieces: Indices | int | None = None) -> Floats:
         """The points with these coordinates. Angles wrap, and anything beyond an edge gives that edge."""
         array = checks.real_array(coordinates, "coordinates")
         array = checks.points(array[:, None] if array.ndim == 1 and self.dim == 1 else array, "coordinates")
@@ -85,8 +92,11 @@ class SmoothManifold(FramedManifold):
         return self.map.cover()
 
     def __str__(self) -> str:
-        name = _NAMES.get(self.topology, "an arc" if self.dim == 1 else f"a {self.topology}")
-        return f"{name}{f' of dimension {self.dim}' * (self.dim > 2)} with a reach of at least {self.reach:.4g}"
+        name = (
+            "an arc" if (self.topology, self.dim) == ("sheet", 1) else _NAMES.get(self.topology, f"a {self.topology}")
+        )
+        size = f" of dimension {self.dim}" if self.dim > 2 or self.topology == "free" else ""
+        return name + size + (f" with a reach of at least {self.reach:.4g}" if self.reach else " with no proven reach")
 
     @property
     def _units(self) -> Floats:

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from exactfit._core import checks
 from exactfit._core.results import public
-from exactfit._core.types import Floats
+from exactfit._core.types import Floats, Indices, Matrix
 from exactfit.families import SLACK, Family, Manifolds
 
 from ..bounds.separation import Placed, separation
 from .base import FittedManifold, FramedManifold, Locator
+from .smooth import SmoothManifold
 
 _MOST_NAMED_PARTS = 3  # a longer list would not read as a sentence
 
@@ -93,6 +95,46 @@ class Union(FittedManifold):
         if len(self.parts) > _MOST_NAMED_PARTS:
             return f"a union of {len(self.parts)} pieces, of total volume {self.volume:.4g}"
         return "the union of " + " and ".join(map(str, self.parts))
+
+
+@public("exactfit.manifolds")
+@dataclass(frozen=True, repr=False, eq=False)
+class SmoothUnion(Union):
+    """A union whose parts have coordinates, each its own."""
+
+    parts: tuple[SmoothManifold, ...]
+
+    @property
+    def coordinate_limits(self) -> Floats:
+        """The least and the greatest value of each coordinate in any part, with shape (dim, 2)."""
+        return np.max([part.coordinate_limits for part in self.parts], axis=0)
+
+    def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Indices:
+        """The number of each row's nearest part."""
+        return self.locate(X, n_jobs)[0][:, 0].astype(np.intp)
+
+    def transform(self, X: Matrix, *, n_jobs: int | None = None) -> Floats:
+        """Each row's coordinates on its nearest part."""
+        parameters = self.locate(X, n_jobs)[0]
+        coordinates = np.empty((len(parameters), self.dim))
+        for part, mask, own in self.by_part(parameters):
+            coordinates[mask] = part.coordinates_at(own)
+        return coordinates
+
+    def inverse_transform(self, coordinates: Matrix, pieces: Indices | int | None = None) -> Floats:
+        """The points with these coordinates on these parts."""
+        coordinates = checks.real_array(coordinates, "coordinates")
+        numbers = np.asarray(-1 if pieces is None else pieces)
+        if numbers.shape not in ((), coordinates.shape[:1]) or not np.isin(numbers, range(len(self.parts))).all():
+            raise ValueError(
+                f"each of the {len(self.parts)} pieces of a union has its own coordinates, so give pieces too: one "
+                "number from 0 for all the rows or for each, as predict gives them"
+            )
+        numbers = np.broadcast_to(numbers, len(coordinates))
+        points = np.empty((len(coordinates), self.width))
+        for number in np.unique(numbers):
+            points[numbers == number] = self.parts[int(number)].inverse_transform(coordinates[numbers == number])
+        return points
 
 
 def are_apart(first: FramedManifold, second: FramedManifold, gap: float) -> bool:

@@ -2,8 +2,8 @@
 
 from typing import Protocol, runtime_checkable
 
-from ..._core.types import Floats, Matrix
-from ...families import Family
+from .._core.types import Floats, Matrix
+from ..families import Family
 
 
 @runtime_checkable

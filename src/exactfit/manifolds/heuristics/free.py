@@ -1,0 +1,182 @@
+"""Fit charts at a series of radii, and keep the radius that follows the rows' shape and not their noise.
+
+Held-out loss alone cannot choose: charts that are no wider than the noise fill it, and come near every row. Two signs
+give such charts away. Held-out rows spread about them as far along a normal as along a tangent, while about a real
+manifold they spread far more along the tangents; that ratio is the *flatness*. And fits to two halves of the rows
+disagree, which is added to the loss wherever the flatness leaves a doubt.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exactfit._core.moments import squared_norms
+from exactfit._core.run import Run
+from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
+
+from .. import _rates
+from ..maps.charts import Charts
+from ._local_fits import LocalFits
+from .sample import Sample
+from .smoothing import nearest
+
+_MOST_QUADRATIC_DIM = 6  # above this, a quadratic chart needs so many rows that it is no longer local
+_WIDEST = 1.7  # the first radius, in deviations of the rows: its charts are nearly the best flat
+_RATIO = 1.3  # of one radius to the next; in loud noise, the radii that work span little more than this
+_MOST_RADII = 40
+_PROBED_CHARTS = 40  # tell a radius's flatness to about a tenth
+_LEAST_FLATNESS = 1.45  # on shapeless clouds, charts that beat the flat measure up to about 1.3
+_SURE_FLATNESS = 3.5  # from here on, following the noise gains about 1% at most
+_DOUBT = 0.65  # of the disagreement: following noise gained up to half of it on clouds, and real shapes 0.9 or more
+_GAIN, _DOUBTFUL_GAIN = 0.01, 0.1  # a smaller radius must lower the loss by this share
+_FINER_DETAIL = 0.3  # once a radius has gained nothing, a smaller one is finished only if its scatter is this share
+_ISOLATING_NEIGHBOURS, _ISOLATING_AXES = 14, 8  # more neighbours than strays ever gather; a tree of more axes is slow
+_ISOLATED = 2.5  # times the neighbours' own radii; the last row of a curve reaches 2
+_SCATTERED = 25.0  # a chart with so many times the usual scatter was fitted to background, unless it is flat
+_FLAT_SCATTER = 0.02  # of the squared extent
+_THICKNESS = 0.1, 6.0  # in extents, and in deviations of the scatter: charts closer than the sum are one sheet
+
+
+class Free(NamedTuple):
+    charts: Charts
+    radius: float
+    counted: np.ndarray  # the rows that charts may be fitted to
+
+
+class _Cover(NamedTuple):
+    charts: Charts | None  # None if they were given up
+    flatness: float
+    scatter: float  # the median over the charts
+    finest: bool  # whether nearly every chart had to be wider than the radius, so that no smaller one would differ
+
+
+def best_charts(sample: Sample, dim: int, budget: Budget, run: Run) -> Free | None:
+    """Fitted to the training rows. None if every radius only follows noise."""
+    counted = ~_isolated(sample.points, dim, budget)
+    points, weights = sample.points[counted & ~sample.held_out], sample.weights[counted & ~sample.held_out]
+    others = sample.points[sample.held_out]
+    best, least_score, best_scatter, most_scatter = None, math.inf, math.inf, math.inf
+    for radius in (_WIDEST * math.sqrt(sample.variance) / _RATIO ** np.arange(_MOST_RADII)).tolist():
+        found = _cover(points, weights, dim, radius, budget, run, others, most_scatter)
+        if found.charts is not None:
+            squares = nearest(found.charts, others, budget, run, tolerance=0.01)[1]
+            score = _robust_mean(squares, sample)
+            doubtful = found.flatness < _SURE_FLATNESS
+            to_beat = (1 - (_DOUBTFUL_GAIN if doubtful else _GAIN)) * least_score
+            if doubtful and score < to_beat:
+                score += _DOUBT * _disagreement(points, weights, dim, radius, sample, budget, run)
+            if score < to_beat:
+                best, least_score, best_scatter = Free(found.charts, radius, counted), score, found.scatter
+                most_scatter = math.inf
+            elif not doubtful:
+                most_scatter = _FINER_DETAIL * best_scatter
+        if found.finest or run.stopped or budget.exhausted():
+            break
+    return best
+
+
+def charts_of(sample: Sample, dim: int, like: Free | None, budget: Budget, run: Run) -> Charts | None:
+    """Of every row, with the radius of a fit or else the widest, however they fit.
+
+    None if the budget or the time ends.
+    """
+    if like is None:
+        return _cover(sample.points, sample.weights, dim, _WIDEST * math.sqrt(sample.variance), budget, run).charts
+    return _cover(sample.points[like.counted], sample.weights[like.counted], dim, like.radius, budget, run).charts
+
+
+def first_work(sample: Sample, dim: int) -> float:
+    """About what one radius costs."""
+    n, r = sample.points.shape
+    return _rates.LOCAL_FITS(n / 50, 8 * n, 8 * n * _terms(dim) * r)
+
+
+def least_members(dim: int) -> int:
+    """With fewer than about two rows for each term, a regression swings wildly between them."""
+    return 2 * _terms(dim) + 2
+
+
+def _terms(dim: int) -> int:
+    return 1 + dim + (dim * (dim + 1) // 2 if dim <= _MOST_QUADRATIC_DIM else 0)
+
+
+def _isolated(points: Floats, dim: int, budget: Budget) -> np.ndarray:
+    """Rows whose neighbours are far more crowded than they are. A few of them together would get a chart of their own.
+
+    A thin strand is not isolated, however dense the rest: its rows' neighbours are its own.
+    """
+    from scipy.spatial import KDTree
+
+    leading, count = points[:, : min(2 * dim + 2, _ISOLATING_AXES)], min(_ISOLATING_NEIGHBOURS, len(points) // 2)
+    budget.spend(_rates.NEIGHBOURS(len(points), count * len(points), count * leading.size))
+    distances, neighbours = KDTree(leading).query(leading, count + 1, eps=0.5)
+    return distances[:, -1] > _ISOLATED * np.median(distances[neighbours[:, 1:], -1], axis=1)
+
+
+def _robust_mean(squares: Floats, sample: Sample) -> float:
+    """Over the held-out rows."""
+    weights = sample.weights[sample.held_out]
+    return float(np.average(np.minimum(squares, sample.cap(squares, weights)), weights=weights))
+
+
+def _disagreement(
+    points: Floats, weights: Floats, dim: int, radius: float, sample: Sample, budget: Budget, run: Run
+) -> float:
+    """The mean squared distance between the held-out rows' nearest points on fits to two halves of the others."""
+    feet = []
+    for half in slice(0, None, 2), slice(1, None, 2):
+        charts = _cover(np.ascontiguousarray(points[half]), weights[half].copy(), dim, radius, budget, run).charts
+        if charts is None:
+            return math.inf
+        feet.append(charts.at(nearest(charts, sample.points[sample.held_out], budget, run, tolerance=0.01)[0]))
+    return _robust_mean(squared_norms(feet[0] - feet[1]), sample)
+
+
+def _cover(
+    points: Floats,
+    weights: Floats,
+    dim: int,
+    radius: float,
+    budget: Budget,
+    run: Run,
+    others: Floats | None = None,
+    most_scatter: float = math.inf,
+) -> _Cover:
+    """Given held-out `others`, it gives up as soon as the charts are seen to follow noise or to scatter too much."""
+    fits = LocalFits(points, weights, dim, _terms(dim), radius, least_members(dim))
+    charts: list[tuple[Floats, Floats, Floats, float]] = []
+    scatters: list[float] = []
+
+    def work() -> float:
+        return _rates.LOCAL_FITS(len(charts), fits.scanned, fits.visited * _terms(dim) * points.shape[1])
+
+    def add_chart() -> bool:
+        if (len(charts) % 8 == 1 and budget.exhausted(work())) or not fits.next_chart(run.stop):
+            return False
+        charts.append((np.array(fits.coefficients), np.array(fits.tangents), np.array(fits.box), fits.extent))
+        scatters.append(fits.scatter)
+        return True
+
+    spreads = np.zeros(2)
+    while others is not None and len(charts) < _PROBED_CHARTS and add_chart():
+        spreads += fits.spreads(others)
+    flatness = math.inf if others is None else spreads[0] / (spreads[1] + 1e-300)
+    scatter = float(np.median(scatters or 0.0))
+    promising = flatness >= _LEAST_FLATNESS and scatter <= most_scatter
+    while promising and add_chart():
+        pass
+    budget.spend(work())
+    finest = fits.widened >= 0.9 * len(charts)
+    if not (promising and charts and fits.complete):
+        return _Cover(None, flatness, scatter, finest)
+    budget.spend(_rates.NEIGHBOURS(len(charts), 12 * dim * len(charts), 12 * dim * len(charts) * points.shape[1]))
+    return _Cover(_without_background(charts, np.array(scatters)), flatness, scatter, finest)
+
+
+def _without_background(charts: list[tuple[Floats, Floats, Floats, float]], scatters: Floats) -> Charts:
+    coefficients, tangents, boxes, extents = map(np.array, zip(*charts, strict=True))
+    kept = scatters <= np.maximum(_SCATTERED * np.median(scatters), _FLAT_SCATTER * extents**2)
+    thicknesses = _THICKNESS[0] * extents + _THICKNESS[1] * np.sqrt(scatters)
+    return Charts.of(*(each[kept] for each in (coefficients, tangents, boxes, extents, thicknesses)))
