@@ -13,13 +13,12 @@ import exactfit as ef
 from exactfit._core.run import Run
 from exactfit.clustering.bounds import branching, neighbours, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
-from exactfit.curves._problem import CurveProblem
+from exactfit.curves._problem import problem_of
 from exactfit.curves.bounds import blocks as curve_blocks
 from exactfit.curves.bounds import covering, pins
 from exactfit.curves.bounds import spectral as curve_spectral
 from exactfit.curves.bounds.prices import CurvePrices
 from exactfit.curves.exact import tree
-from exactfit.curves.heuristics.summary import Summary
 
 KMEANS = {
     "prices": Prices,
@@ -34,7 +33,7 @@ CURVES = {
     "curve pins": pins.tighten,
     "curve prices": lambda search, run: CurvePrices(search).step(run, 0.1),
     "curve blocks": lambda search, run: curve_blocks.CurveBlocks(search).step(run, 0.01),
-    "curve covering": lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.01),
+    "curve covering": lambda search, run: covering.Covering(search).step(run, 0.01),
 }
 
 
@@ -91,7 +90,7 @@ def curve_engines(rng):
         optimum = min(optimum, best_loss(X, length, **options) * (1 + 1e-5) + 1e-7)
     for name, tighten in CURVES.items():
         with Run(n_jobs=1) as run:
-            problem = CurveProblem(X, weights, run, **options)
+            problem = problem_of(X, weights, run, **options)
             search = problem.search(length, 1e-6, rng)
             search.offer(search.shape.through(search.points[:2]))
             if not search.done and search.shape.length > search.shape.chord + 1e-13:

@@ -65,3 +65,24 @@ def test_each_row_that_is_quantised_needs_a_spread():
             ef.quantize(W, 2, **options)
     assert ef.quantize([[1e-200] * 4, [0, 1e-200, 1, 3]], 2).loss == pytest.approx([0, 1 / 6])
     assert ef.quantize([[*tiny, 0, 1, 3, 9]], 2, group_size=4).codes.tolist() == [[0, 0, 0, 1] * 2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X: ef.kmeans_batch([ef.datasets.sphere(9, 1), X[:9]], 2),
+        lambda X: ef.kmeans_batch([sparse.csr_array(X[:9])], 2),
+        lambda X: ef.kmeans_batch([np.r_[X[:3], [[1, 1]]]], 2, sample_weight=[1, 1, 1, 0]),
+        lambda X: ef.manifold_test(X, ef.Points(2), max_loss=0.0),
+        lambda X: ef.dimension_test(X),
+        lambda X: ef.subsample_fit(X, ef.Points(2), eps=0.1),
+        lambda X: ef.subsample_fit(lambda n, rng: rng.choice(X, n), ef.Points(2), eps=0.1),
+    ],
+)
+def test_batches_and_statements_about_a_population(call):
+    with pytest.raises(ValueError, match="underflow"):
+        call(ef.datasets.sphere(500, 1) * 1e-200)
+
+
+def test_a_batch_keeps_equal_rows_and_tiny_values_beside_ordinary_ones():
+    assert ef.kmeans_batch([np.full((6, 2), 1e-200), ROWS * [1e-200, 1]], 2).loss == pytest.approx([0, 2 / 3])

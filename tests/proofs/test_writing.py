@@ -161,6 +161,22 @@ def test_a_proof_that_cannot_be_written_is_saved_elsewhere(vanishing):
     (copy,) = Path("spare").resolve().glob("*/proof.npz")
     assert f"saved as {copy}" in str(failure.value)
     assert ef.verify(X, copy).gap <= 1e-6
+    assert failure.value.result.loss == pytest.approx(ef.kmeans(X, 2).loss)
+
+
+def test_a_fit_outlives_a_proof_that_can_be_written_nowhere(vanishing):
+    os.rmdir("spare")
+    with pytest.raises(FileNotFoundError, match="nor could it be saved") as failure:
+        ef.certify([[0, 0], [0, 2], [9, 0], [9, 2]], [0, 1, 0, 1], proof="gone/proof.npz")
+    assert failure.value.result.best_loss == 1
+
+
+def test_the_command_delivers_a_fit_whose_proof_cannot_be_written(vanishing, capsys):
+    np.save("X.npy", [[0.0, 0], [0, 2], [9, 0], [9, 2]])
+    assert main(["kmeans", "X.npy", "-k", "2", "--proof", "gone/proof.npz", "-o", "labels.npy", "--json"]) == 2
+    printed = capsys.readouterr()
+    assert (json.loads(printed.out)["loss"], "cannot write gone/proof.npz" in printed.err) == (1, True)
+    assert np.load("labels.npy").tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

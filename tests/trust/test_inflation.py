@@ -12,13 +12,12 @@ from exactfit.clustering import _kernel
 from exactfit.clustering.bounds import branching, neighbours, sampling, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact.engine import ExactSearch
-from exactfit.curves._problem import CurveProblem
+from exactfit.curves._problem import problem_of
 from exactfit.curves._search import Shape
 from exactfit.curves.bounds import blocks as curve_blocks
 from exactfit.curves.bounds import covering, pins
 from exactfit.curves.bounds import spectral as curve_spectral
 from exactfit.curves.exact import line, reference, tree
-from exactfit.curves.heuristics.summary import Summary
 
 
 def assert_tight(bound, optimum):
@@ -85,7 +84,7 @@ def test_the_complement_of_a_kernels_span(monkeypatch):
 
 def curve_bound(X, length, tighten, **ends):
     with Run() as run:
-        problem = CurveProblem(np.array(X, float), None, run, **ends)
+        problem = problem_of(np.array(X, float), None, run, **ends)
         search = problem.search(length, 1e-6, np.random.default_rng(0))
         search.offer(search.shape.through(search.points[:2]))
         tighten(search, run)
@@ -98,7 +97,7 @@ def curve_bound(X, length, tighten, **ends):
         curve_spectral.tighten,
         reference.solve,
         lambda search, run: tree.solve(search, run, 1.0),
-        lambda search, run: tree.RisingCutoffs(search, run, 1.0).step(run, 1.0),
+        lambda search, run: tree.RisingCutoffs(search).step(run, 1.0),
         lambda search, run: line.solve(search, run, line.axis_of(search)),
     ],
     ids=["spectral", "every order", "exact", "rising cutoffs", "line"],
@@ -112,9 +111,7 @@ def test_a_pin():
 
 
 def test_covering_a_curve_of_no_length():
-    bound = curve_bound(
-        np.eye(250), 1e-9, lambda search, run: covering.Covering(search, Summary(search, run)).step(run, 0.1)
-    )
+    bound = curve_bound(np.eye(250), 1e-9, lambda search, run: covering.Covering(search).step(run, 0.1))
     assert_tight(bound, 249 / 250)
 
 

@@ -30,7 +30,7 @@ _NODES = 512  # of the histogram, which makes a bisection's cost independent of 
 _BISECTIONS = 44  # to 13 digits, and so no further than rounding in the wealth allows
 
 
-def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, gamblers: Stakes = CAUTIOUS) -> float:
+def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, stakes: Stakes = CAUTIOUS) -> float:
     """A lower bound on the mean of independent, identically distributed values that are not negative.
 
     If the mean is at most m, then for a stake s in [0, 1] the wealth prod(1 - s + s x/m) is a supermartingale, and so
@@ -44,8 +44,8 @@ def mean_at_least(values: Floats, delta: float, *, repeat: float = 1.0, gamblers
     low, high = 0.0, float(nodes @ counts / counts.sum())
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        factors = 1 + np.outer(gamblers.fractions, nodes / middle - 1)
-        log_wealth = repeat * np.log(factors) @ counts + np.log(gamblers.weights)
+        factors = 1 + np.outer(stakes.fractions, nodes / middle - 1)
+        log_wealth = repeat * np.log(factors) @ counts + np.log(stakes.weights)
         if np.logaddexp.reduce(log_wealth) >= -math.log(delta):
             low = middle
         else:

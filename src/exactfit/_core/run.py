@@ -61,6 +61,7 @@ class Run:
         self._progress: Progress | None = None if progress is False else Progress(label, progress)
         self._blas = Hold()
         self._handles_sigint = False
+        self._failure: OSError | None = None
 
     def __enter__(self) -> Self:
         if (
@@ -85,8 +86,15 @@ class Run:
             raise KeyboardInterrupt
         self.stop.interrupt(KeyboardInterrupt())
 
+    def fail_at_finish(self, error: OSError) -> None:
+        """Have `finish` raise this failure to write a file, so that it can carry the result."""
+        self._failure = error
+
     def finish(self, result: Value) -> Value:
         """Return `result`, and attach it to the `KeyboardInterrupt` that leaving the run will raise, if any."""
+        if self._failure is not None:
+            self._failure.result = result  # type: ignore[attr-defined]
+            raise self._failure
         if isinstance(self.stop.error, KeyboardInterrupt):
             self.stop.error.result = result  # type: ignore[attr-defined]
         return result

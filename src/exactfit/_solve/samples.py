@@ -11,6 +11,7 @@ from .._core import checks
 from .._core.parallel import chunks
 from .._core.rounding import precision_of
 from .._core.types import Floats, Kernel
+from .._core.underflow import has_tiny_values
 
 CHUNK_ENTRIES = 1 << 17  # converted to float64 at a time
 
@@ -48,10 +49,8 @@ class Group:
         """One sample and its weights, checked."""
         name = f"sample {self.positions[i]}"
         weights = None if self.weights is None else self.weights[i]
-        return (
-            checks.rows(self.samples[i], kernel, kernel_limit=self.shape[0], name=name),
-            checks.weights(weights, self.shape[0], f"sample_weight of {name}"),
-        )
+        weights = checks.weights(weights, self.shape[0], f"sample_weight of {name}")
+        return checks.rows(self.samples[i], kernel, kernel_limit=self.shape[0], name=name, weights=weights), weights
 
 
 def _as_float64(values: Any) -> Floats:
@@ -149,6 +148,6 @@ def _check_values(group: Group, kernel: Kernel) -> None:
     clean = float(values.min()) >= -checks.largest(kernel) and float(values.max()) <= checks.largest(kernel)
     if (weights := group.stacked_weights()) is not None:
         clean = clean and bool(weights.min() >= 0 and weights.max() <= checks.LARGEST and weights.any(axis=1).all())
-    if not clean:
+    if not clean or has_tiny_values(values, kernel):
         for i in range(len(group)):
             group.sample(i, kernel)

@@ -124,6 +124,8 @@ def certify(
     ------
     ValueError
         If a row of positive weight has no label, or the label -1 that marks noise.
+    OSError
+        If the proof cannot be written, with the certificate as its ``result`` attribute.
     KeyboardInterrupt
         On Ctrl-C, with the best certificate so far as its ``result`` attribute.
 

@@ -147,6 +147,8 @@ def kmeans(
     ------
     ValueError
         If a Gram matrix is not positive semidefinite, or its rounding is as large as the loss.
+    OSError
+        If the proof cannot be written, with the result as its ``result`` attribute.
     KeyboardInterrupt
         On Ctrl-C, with the best result so far as its ``result`` attribute.
 

@@ -111,7 +111,10 @@ class ProvingProblem(KMeansProblem):
         proof = self._proof(run, solving, effort, rng)
         labels = self.best.labels if given is None else given
         contents = self._X, self._weights, self.k, labels, self._settings, proof
-        write_or_rescue(self._path, lambda path: writer.save(path, *contents))
+        try:
+            write_or_rescue(self._path, lambda path: writer.save(path, *contents))
+        except OSError as error:
+            run.fail_at_finish(error)
 
     def _proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
         """Search, and give the ledger the bound that the file will prove. None is for a bound of zero."""

@@ -136,9 +136,6 @@ def problem_of(
     return Problem(rows, span, ends, bool(closed), features, rounding, resolution(rounding, some))
 
 
-CurveProblem = problem_of
-
-
 def _features(
     X: Any, weights: Floats | None, kernel: Kernel, ends: Shape, run: Run, strict: bool
 ) -> tuple[Features, Indices]:

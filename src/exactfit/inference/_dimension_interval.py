@@ -105,7 +105,7 @@ def loss_at_most(squares: Floats, reach: float, delta: float, rows: int | None =
     """From a witness's losses on independent draws; with `rows`, a forecast from that many such draws."""
     spare = 1 - np.minimum(squares / reach / reach, 1)
     repeat = 1.0 if rows is None else rows / max(len(spare), 1)
-    return 1 - mean_at_least(spare, delta, repeat=repeat, gamblers=_STAKES)
+    return 1 - mean_at_least(spare, delta, repeat=repeat, stakes=_STAKES)
 
 
 def losses_at_least(means: Floats, reach: float, rows: int, delta: float) -> Floats:

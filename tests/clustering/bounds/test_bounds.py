@@ -158,10 +158,10 @@ def test_balanced_blocks_want_the_same_centres(rng):
 @pytest.mark.parametrize("share_of_ones", [0.5, 0.9, 0.98])
 def test_the_confidence_bound_fails_no_more_often_than_delta(share_of_ones, rng):
     draws = (rng.random((150, 60)) < share_of_ones) * 1.0
-    bounds = np.array([mean_at_least(values, 0.2, gamblers=BOLD) for values in draws])
+    bounds = np.array([mean_at_least(values, 0.2, stakes=BOLD) for values in draws])
     assert np.mean(bounds > share_of_ones) <= 0.2
     assert np.median(bounds) > share_of_ones - 0.2
-    assert mean_at_least(np.zeros(5), 0.2, gamblers=BOLD) == 0
+    assert mean_at_least(np.zeros(5), 0.2, stakes=BOLD) == 0
 
 
 def test_sampled_blocks_stay_below_the_optimum(rng):

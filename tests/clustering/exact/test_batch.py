@@ -94,7 +94,7 @@ def test_no_more_distinct_rows_than_clusters(m, k):
 
 
 @pytest.mark.parametrize("m", [1, 3])
-@pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100])
+@pytest.mark.parametrize("scale", [1e-139, 1e-100, 1e100])
 def test_scale(rng, m, scale):
     samples = rng.normal(size=(20, 11, m))
     fit, scaled = ef.kmeans_batch(samples, 3), ef.kmeans_batch(samples * scale, 3, sample_weight=1e-50)

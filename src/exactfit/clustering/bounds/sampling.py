@@ -111,7 +111,7 @@ class SampledBlocks(Engine):
             batch = drawn[len(ratios) :][: max(_BATCH, len(ratios) // 4)]
             bounds = np.array(run.spread(semidefinite.bound, map(partition.block, batch)))
             ratios = np.append(ratios, np.maximum(bounds - floors[batch], 0) / rooms[batch])
-            mean = mean_at_least(ratios, chance, gamblers=BOLD)  # balanced blocks vary little
+            mean = mean_at_least(ratios, chance, stakes=BOLD)  # balanced blocks vary little
             value = float(floors.sum() + mean * rooms.sum()) * (1 - 1e-9)
             search.prove(Bound(value, self.name, search.delta or 0.0))
             run.report(search.gap, done=len(ratios), total=draws, note="sampled blocks")

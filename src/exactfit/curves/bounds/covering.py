@@ -26,9 +26,8 @@ class Covering(Engine):
     name = "covering"
     search: Search
 
-    def __init__(self, search: Search, summary: Summary | None = None) -> None:
+    def __init__(self, search: Search) -> None:
         super().__init__(search)
-        self._summary = summary
         self._promises: dict[int, float] = {}  # for each k, the bound if k-means were proven exactly
         self._needs = 0.0
 
@@ -70,7 +69,7 @@ class Covering(Engine):
     def _estimate_promises(self, run: Run) -> float:
         """For rising k, until the promise has passed its peak. Returns the work spent."""
         search = self.search
-        summary = self._summary or Summary(search, run)
+        summary = Summary(search, run)
         unseen = 0.0 if summary.sketch.axes is None else max(search.variance - summary.sketch.variance, 0.0)
         for k in summary.counts(min(max(search.size - 1, 1), _MOST_CENTERS)):
             loss = summary.clusters(k).loss + unseen

@@ -115,7 +115,7 @@ class RisingCutoffs(Engine):
     name = "exact search"
     search: Search
 
-    def __init__(self, search: Search, *_: object) -> None:
+    def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._tree: Tree | None = None
         self._trend: _Trend | None = None
