@@ -1,10 +1,24 @@
-"""How near `estimate_dimension` comes on random manifolds of known dimension, and the fit of its weights."""
+"""How near `estimate_dimension` comes on random manifolds of known dimension. Prints Markdown tables.
 
+python benchmarks/dimension_estimates.py [cases]    the errors, on other draws than the weights were fitted to
+python benchmarks/dimension_estimates.py --fit      the weights of `inference/estimation/_choice.py`; takes minutes
+"""
+
+import sys
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
+import exactfit as ef
+from exactfit._core.run import Run
+from exactfit.inference._budget import Budget
+from exactfit.inference.estimation import _choice, _reading, _sample
+
+FITTED = 4000  # draws from seed 0 up, and a tenth as many each of scarce, thick and curved cases
+RIDGE = 0.05  # keeps the weights of rare signs finite
 DIMENSIONS = [1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 13, 15, 19, 23, 30, 45, 70]
 
 
@@ -113,8 +127,19 @@ def bumps(points, rng):
     return np.exp(-squares / (rng.uniform(0.3, 1) * np.median(squares)))
 
 
+def steep(points, rng):
+    """One more column, which varies far more than the others."""
+    m = points.shape[1]
+    height = (
+        np.exp(np.tanh(points @ directions(1, m, rng).T))
+        if rng.random() < 0.5
+        else np.hypot(points[:, :1], points[:, -1:] + 2)
+    )
+    return np.c_[points, np.sqrt(m) * rng.uniform(1, 5) * height]
+
+
 SHAPES = [box, box, gaussian, ball, skewed, heavy_tailed, clusters, sphere, sphere, product_of_spheres, rolled, ruled]
-BENDS = [unbent, unbent, unbent, waves, waves, network, products, arcs, bumps]
+BENDS = [unbent, unbent, unbent, waves, waves, network, products, arcs, bumps, steep]
 NOISES = ["none", "none", "none", "floor", "floor", "floor", "uneven", "few columns", "thick"]
 
 
@@ -155,6 +180,44 @@ def draw_scarce(seed):
     return Case(X, dim, {"shape": shape.__name__, "bend": bend.__name__, "noise": "none", "stretched": "False"})
 
 
+def draw_thick(seed):
+    """A plain shape of few dimensions, in noise that is far wider than the distance between neighbours."""
+    rng = np.random.default_rng([seed, 7])
+    dim = int(rng.integers(1, 5))
+    n = int(np.exp(rng.uniform(np.log(500), np.log(12_000))))
+    shape = rng.choice([box, gaussian, ball, sphere, product_of_spheres])
+    X = shape(n, dim, rng)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    spare = rng.choice([0, 1, 2, 4, 10, 30])
+    deviation = rng.uniform(0.05, 0.4 if spare > 2 else 0.2)
+    X = ef.datasets.embed(X, X.shape[1] + spare, noise=deviation, rng=rng)
+    return Case(X, dim, {"shape": shape.__name__, "bend": "unbent", "noise": "thick", "stretched": "False"})
+
+
+def draw_curved(seed):
+    """Manifolds that are no graph over any flat: frames, matrices of rank one, and waves of varying height."""
+    rng = np.random.default_rng([seed, 8])
+    n = int(np.exp(rng.uniform(np.log(600), np.log(8000))))
+    shape = rng.choice(["frames", "rank one", "modulated", "modulated"])
+    rows, columns = int(rng.integers(3, 8)), int(rng.integers(2, 4))
+    if shape == "frames":
+        frames, triangles = np.linalg.qr(rng.standard_normal((n, rows, columns)))
+        X = (frames * np.sign(triangles.diagonal(axis1=1, axis2=2))[:, None]).reshape(n, -1)
+        dim = rows * columns - columns * (columns + 1) // 2
+    elif shape == "rank one":
+        X = (gaussian(n, rows, rng)[:, :, None] * directions(n, columns + 1, rng)[:, None]).reshape(n, -1)
+        dim = rows + columns
+    else:
+        dim = int(rng.integers(3, 15))
+        points = box(n, dim, rng)
+        count = dim + int(rng.integers(dim // 2 + 1))
+        phases = rng.uniform(3, 7) * points[:, np.arange(count) % dim]
+        heights = rng.uniform(0, 0.6) + points[:, rng.integers(dim, size=count)]
+        X = np.c_[heights * np.cos(phases), heights * np.sin(phases)]
+    noise = rng.choice(["none", "none", "floor"])
+    return Case(noisy(X, noise, rng), dim, {"shape": shape, "bend": "unbent", "noise": noise, "stretched": "False"})
+
+
 def noisy(X, kind, rng):
     """The noise moves two rows apart by up to 1.3 times the distance to the tenth neighbour, unless it is thick."""
     if kind == "none":
@@ -170,3 +233,69 @@ def noisy(X, kind, rng):
     if kind == "uneven":
         deviation *= rng.uniform(0.5, 1.5, columns)
     return X @ np.linalg.qr(gaussian(columns, m, rng))[0].T + deviation * gaussian(n, columns, rng)
+
+
+def likelihood_terms(case):
+    budget = Budget(np.inf)
+    with Run(n_jobs=1) as run:
+        sample = _sample.sample_of(case.X, budget, np.random.default_rng(0), run)
+        return _choice.terms(_reading.read(sample.points, sample.columns, budget, run).signs)
+
+
+def is_hopeless(case):
+    """So curved, in so many dimensions, that the rows show no sign of it. Fitting to these teaches guessing low."""
+    return case.dim > 15 and bool({"product_of_spheres", "arcs", "bumps"} & set(case.kinds.values()))
+
+
+def fitted_weights(cases):
+    """Those of greatest likelihood, over the cases whose dimension is among the candidates."""
+    cases = (case for case in cases if not is_hopeless(case))
+    tables = [(table, case.dim) for case in cases if case.dim <= len(table := likelihood_terms(case))]
+    terms = np.vstack([table for table, _ in tables])
+    lengths = [len(table) for table, _ in tables]
+    starts = np.cumsum(lengths) - lengths
+    true_terms = sum(table[dim - 1] for table, dim in tables)
+
+    def loss_and_gradient(weights):
+        scores = terms @ weights
+        totals = np.logaddexp.reduceat(scores, starts)
+        support = np.exp(scores - np.repeat(totals, lengths))
+        loss = totals.sum() - true_terms @ weights + RIDGE / 2 * weights @ weights
+        return loss, support @ terms - true_terms + RIDGE * weights
+
+    return minimize(loss_and_gradient, np.zeros(terms.shape[1]), jac=True, method="BFGS").x
+
+
+def print_weights():
+    draws = [(draw, seed) for seed in range(FITTED)]
+    draws += [(make, seed) for make in (draw_scarce, draw_thick, draw_curved) for seed in range(FITTED // 10)]
+    for names, weight in zip(_choice.WEIGHTS, fitted_weights(make(seed) for make, seed in draws), strict=True):
+        print(f"    {names}: {weight:.2f},")
+
+
+def print_errors(count):
+    groups = defaultdict(list)
+    for seed in range(FITTED, FITTED + count):
+        case = draw(seed)
+        result = ef.estimate_dimension(case.X, n_jobs=1)
+        kinds = {
+            "all": "",
+            "dimension": ["1 to 3", "4 to 12", "above 12"][np.digitize(case.dim, [4, 13])],
+            "rows": "under 1,000" if len(case.X) < 1000 else "over 1,000",
+            "support": "under 0.9" if result.support < 0.9 else "over 0.9",
+            "hopeless": str(is_hopeless(case)),
+            "strata": "several" if len(result.strata) > 1 else "one",
+        }
+        for kind in (kinds | case.kinds).items():
+            groups[kind].append(abs(result.dimension / case.dim - 1))
+    print("| cases | count | mean error | exact |")
+    print("|---|--:|--:|--:|")
+    for kind, errors in sorted(groups.items()):
+        print(f"| {' '.join(kind)} | {len(errors)} | {np.mean(errors):.1%} | {np.mean(np.equal(errors, 0)):.0%} |")
+
+
+if __name__ == "__main__":
+    if "--fit" in sys.argv:
+        print_weights()
+    else:
+        print_errors(int(sys.argv[1]) if len(sys.argv) > 1 else 600)

@@ -1,7 +1,8 @@
 """An estimate of the intrinsic dimension of some rows. Nothing here is proven.
 
-`_cloud` prepares the rows, `_profile` measures them about some probes at each scale, `_choice` weighs the candidate
-dimensions, and `_strata` finds parts of different dimensions. `estimate` is the entry for other calls of the library.
+`_sample` draws rows. `_reading` cleans them (`_cloud`), measures them about some of their number, the *probes*
+(`_growth`, `_spectra`), and weighs the candidate dimensions (`_choice`). `_strata` finds parts of different dimensions,
+and `_local` gives each row its own. `estimate` is the entry for other calls of the library.
 """
 
 from ._estimate import Estimated, estimate, estimate_dimension

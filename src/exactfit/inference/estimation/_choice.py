@@ -3,7 +3,7 @@
 No one sign is enough: the growth of neighbours is only roughly right, and a spectrum may drop in several places or in
 none. So each candidate gets a score, a weighted sum of signs and of products of two signs, and support in proportion to
 the exponential of that: a conditional logit model. The weights are those of greatest likelihood on random manifolds,
-and `python benchmarks/dimension_estimates.py --fit` prints them.
+and `python benchmarks/dimension_estimates.py --fit` prints them. The products were chosen by stepwise selection.
 """
 
 import math
@@ -17,49 +17,58 @@ from ._cloud import Cloud
 from ._growth import Growth
 
 WEIGHTS: dict[tuple[str, ...], float] = {
-    ("offset", "large"): -3.08,
-    ("offset", "small"): 10.18,
-    ("offset", "rising"): -7.79,
-    ("offset", "noisy"): -8.17,
-    ("offset", "quadric peak"): -0.97,
-    ("below",): -12.88,
-    ("below", "near"): -11.27,
-    ("below", "large"): 5.48,
-    ("below", "spare axes"): 2.29,
-    ("below", "quadric peak"): 3.28,
-    ("above", "falling"): 13.1,
-    ("near", "all axes"): 0.79,
-    ("near", "earlier whitened drop"): 1.73,
-    ("large", "large"): -7.25,
-    ("large", "all axes"): -11.14,
-    ("large", "all but one"): 2.69,
-    ("large", "local peak"): -4.85,
-    ("large", "earlier local drop"): -2.4,
-    ("large", "clear quadric drop"): 3.97,
-    ("small", "clear local drop"): 5.62,
-    ("small", "overall drop"): 6.07,
-    ("all axes",): 14.86,
-    ("all axes", "noisy"): -2.98,
-    ("all but one", "local drop"): -3.26,
-    ("noisy", "whitened drop"): 4.28,
-    ("spare axes", "overall drop"): -0.93,
-    ("local drop",): 12.58,
-    ("local drop", "local peak"): -3.37,
-    ("clear local drop", "earlier whitened drop"): -1.56,
-    ("clear local drop", "overall drop"): -3.28,
-    ("local peak",): 2.63,
-    ("local peak", "best local peak"): 1.04,
-    ("local peak", "quadric peak"): -0.49,
-    ("best local peak", "clear quadric drop"): -0.56,
-    ("earlier local drop", "earlier local drop"): -5.29,
-    ("whitened drop",): 0.87,
-    ("earlier whitened drop", "earlier whitened drop"): -0.59,
-    ("earlier whitened drop", "clear quadric drop"): -1.19,
-    ("overall drop",): 4.33,
+    ("offset", "offset"): -7.14,
+    ("offset", "rising"): -3.79,
+    ("offset", "noisy"): 2.93,
+    ("offset", "spare axes"): 1.47,
+    ("below", "near"): -9.38,
+    ("below", "quadric peak"): 4.51,
+    ("above",): 2.6,
+    ("above", "rising"): -11.69,
+    ("above", "falling"): 5.85,
+    ("near",): 2.18,
+    ("near", "all but one"): 2.54,
+    ("near", "noisy"): -3.23,
+    ("near", "spare axes"): -1.47,
+    ("near", "whitened drop"): 0.91,
+    ("large", "large"): -15.46,
+    ("large", "all axes"): -10.54,
+    ("large", "local peak"): -3.55,
+    ("large", "clear quadric drop"): 2.57,
+    ("small", "small"): 3.23,
+    ("small", "spare axes"): -16.54,
+    ("small", "quadric peak"): -1.66,
+    ("small", "overall drop"): 3.32,
+    ("all axes",): 14.2,
+    ("all axes", "noisy"): -6.21,
+    ("all axes", "even axes"): 3.95,
+    ("all but one", "spare axes"): 3.71,
+    ("all but one", "clear local drop"): -2.33,
+    ("all but one", "best local peak"): 0.09,
+    ("falling", "whitened drop"): 1.54,
+    ("noisy", "clear local drop"): -6.07,
+    ("noisy", "whitened drop"): 5.28,
+    ("noisy", "quadric peak"): -1.03,
+    ("spare axes", "best local peak"): -1.0,
+    ("spare axes", "earlier whitened drop"): -4.33,
+    ("spare axes", "overall drop"): -0.34,
+    ("local drop",): 11.93,
+    ("local drop", "overall drop"): -5.08,
+    ("clear local drop", "clear local drop"): 0.91,
+    ("clear local drop", "best local peak"): -2.31,
+    ("local peak", "best local peak"): 1.48,
+    ("local peak", "quadric peak"): -0.54,
+    ("best local peak",): 1.9,
+    ("best local peak", "variance left"): 6.17,
+    ("earlier local drop",): -0.98,
+    ("earlier local drop", "earlier local drop"): -4.39,
+    ("whitened drop", "variance left"): 6.47,
+    ("overall drop",): 3.83,
 }
 
 _GAP_JITTER = 0.03  # about how much a drop in a median spectrum varies by chance
 _CLEAR_DROP = 1.5  # a variance that falls to a fifth
+_GROWTH_ERROR = 0.12  # the mean error of its logarithm on random manifolds
 _PLATEAU = 1.25  # how far the growth may be from the dimension, at two scales running
 
 
@@ -82,7 +91,7 @@ def evidence(cloud: Cloud, growth: Growth, local: list[Floats], quadrics: list[F
     dims = np.arange(1.0, count + 1)
     offset = np.log(dims / grown)
     trend = math.log(growth.dimensions[-1] / growth.dimensions[0]) / max(len(growth.ranks) - 1, 1)
-    noise_share = 2 * axes * cloud.noise / growth.radii[growth.finest] ** 2
+    noise_share = 2 * axes * cloud.noise / growth.radii[growth.plateau] ** 2
 
     local_drops = np.array([_drops(spectrum, count) for spectrum in local] or [np.zeros(count)])
     local_peaks = np.array([_peaks(spectrum, count) for spectrum in local] or [np.zeros(count)])
@@ -115,8 +124,9 @@ def evidence(cloud: Cloud, growth: Growth, local: list[Floats], quadrics: list[F
         "earlier whitened drop": np.log1p(_earlier(_drops(whitened, count))),
         "clear quadric drop": np.minimum(_drops(leading, count), _CLEAR_DROP),
         "quadric peak": np.maximum(_peaks(leading, count), 0),
+        "variance left": _padded(1 - cloud.variances.cumsum() / cloud.variances.sum(), count),
+        "even axes": cloud.variances[-1] / cloud.variances.mean(),
         "overall drop": np.minimum(_drops(overall, count), _CLEAR_DROP),
-        "overall peak": np.maximum(_peaks(overall, count), 0),
     }
     return {name: np.full(count, values, float) for name, values in signs.items()}
 
@@ -126,21 +136,27 @@ def terms(signs: dict[str, Floats]) -> Floats:
     return np.array([math.prod(signs[name] for name in names) for names in WEIGHTS]).T
 
 
-def choose(signs: dict[str, Floats], growth: Growth) -> Choice:
-    """The candidate with the least expected relative error, which is a weighted median."""
-    support = softmax(terms(signs) @ list(WEIGHTS.values()))
+def scores_by_all(signs: dict[str, Floats]) -> Floats:
+    return terms(signs) @ list(WEIGHTS.values())
+
+
+def scores_by_growth(signs: dict[str, Floats]) -> Floats:
+    return -np.abs(signs["offset"]) / _GROWTH_ERROR
+
+
+def choose(scores: Floats, growth: Growth) -> Choice:
+    """The median candidate, which has the least expected error."""
+    support = softmax(scores)
     dims = np.arange(1, len(support) + 1)
-    weighted = np.cumsum(support / dims)
-    dimension = int(dims[np.searchsorted(weighted, weighted[-1] / 2)])
-    low, high = dims[np.searchsorted(support.cumsum(), [0.05, 0.95])]
+    low, dimension, high = dims[np.searchsorted(support.cumsum(), [0.05, 0.5, 0.95])].tolist()
     mismatch = np.abs(np.log(growth.dimensions / dimension))
     agrees = mismatch < math.log(_PLATEAU)
     return Choice(
         dimension=dimension,
         unrounded=float(support @ dims),
         support=float(support[dimension - 1]),
-        low=min(int(low), dimension),
-        high=int(high),
+        low=low,
+        high=high,
         radius=float(growth.radii[agrees.argmax() if agrees.any() else mismatch.argmin()]),
         has_plateau=bool((agrees[1:] & agrees[:-1]).any()),
     )

@@ -20,6 +20,8 @@ _MOST_STRAYS = 0.1  # more rows than this share are a part of the data
 _LEAST_FLOOR_AXES = 3  # fewer equal variances are too often a coincidence
 _FLOOR_HEIGHT = 1 / 3  # of the greatest variance; equal variances above it count as dimensions
 _LOW_FLOOR = 1 / 100  # below which they are noise whatever their law
+_UNEVEN_NOISE = math.log(9)  # so long as its size differs between rows by less than about three times
+_VOID = 1.5  # from the last row of a clump to the next row; past the 64th neighbour, chance makes no such step
 _CHECKED_ROWS = 64  # whose distances to all the others show clumps
 _MOST_COPIES = 64  # a larger clump is measured like any other part of the data
 _COPY_JUMP = 6.0  # from the last copy to the next neighbour; on a line, a fifth of the rows have one by chance
@@ -47,6 +49,21 @@ def cloud_of(points: Floats, columns: int, budget: Budget, run: Run) -> Cloud:
         cloud = _on_principal_axes(points[ordinary], columns, budget)
     cloud = _without_floor(cloud, budget)
     return replace(cloud, points=_without_near_copies(cloud.points, budget, run))
+
+
+def largest_clump(points: Floats, budget: Budget) -> np.ndarray | None:
+    """Its rows, if most rows are in large clumps with wide voids between them."""
+    squares = squared_distances(points[:_CHECKED_ROWS], points[:_AXIS_ROWS], budget)
+    budget.spend(_rates.SORT(squares.size))
+    ranked = np.maximum(np.sort(squares, axis=1), _RESOLVED)
+    # The last rows are left out, or a few strays would make one clump of all the rest.
+    ranked = ranked[:, _MOST_COPIES : int((1 - _MOST_STRAYS) * squares.shape[1])]
+    is_void = ranked[:, 1:] > _VOID**2 * ranked[:, :-1]
+    if is_void.any(axis=1).mean() <= 0.5:
+        return None
+    last_inside = np.where(is_void.any(axis=1), is_void.argmax(axis=1), -1)
+    row = int(last_inside.argmax())
+    return squared_distances(points[row : row + 1], points, budget)[0] <= _VOID * ranked[row, last_inside[row]]
 
 
 def squared_distances(some: Floats, points: Floats, budget: Budget) -> Floats:
@@ -96,10 +113,13 @@ def _without_floor(cloud: Cloud, budget: Budget) -> Cloud:
     if rank - first < _LEAST_FLOOR_AXES or levels[first] > _FLOOR_HEIGHT * cloud.variances[0] or not first:
         return cloud
 
-    if levels[first] > _LOW_FLOOR * cloud.variances[0] and rank < rows - 1:
-        # Equal variances this large could be dimensions: the end of a slow decay, or a box's short sides.
+    if rank < rows - 1:  # with fewer rows than columns, every row has nearly the same norm on these axes
+        # Equal variances could also be the end of a slow decay, a box's short sides, or one stratum's own axes.
         is_distinct = cloud.variances[first - 1] > 2 * levels[first] or 2 * floor_axes[first] >= first
-        if not is_distinct or not _is_gaussian(cloud.points[:, first:]):
+        spread, gaussian = _log_spreads(cloud.points[:, first:])
+        is_gaussian = 0.8 * gaussian < spread < 1.2 * gaussian + 0.1  # a box has 0.63 times a Gaussian's
+        is_low = levels[first] < _LOW_FLOOR * cloud.variances[0] and spread < gaussian + _UNEVEN_NOISE
+        if not (is_low or (is_distinct and is_gaussian)):
             return cloud
     points = np.ascontiguousarray(cloud.points[:, :first])
     if _is_only_blobs(points, levels[first], budget):
@@ -107,11 +127,11 @@ def _without_floor(cloud: Cloud, budget: Budget) -> Cloud:
     return Cloud(points, cloud.mean, cloud.axes[:, :first], cloud.variances[:first], first, float(levels[first]))
 
 
-def _is_gaussian(points: Floats) -> bool:
-    """By how much the squared norms vary: a box's vary 0.63 times as much, and those of uneven clusters more."""
-    low, high = np.quantile(squared_norms(points), [0.15, 0.85])
-    expected = math.log(chdtri(points.shape[1], 0.15) / chdtri(points.shape[1], 0.85))
-    return bool(low * math.exp(0.8 * expected) < high < low * math.exp(1.2 * expected + 0.1))
+def _log_spreads(points: Floats) -> tuple[float, float]:
+    """The logarithm of a high squared norm over a low one, for these points and for a Gaussian cloud."""
+    low, high = np.maximum(np.quantile(squared_norms(points), [0.15, 0.85]), np.finfo(float).tiny)
+    axes = points.shape[1]
+    return math.log(high) - math.log(low), math.log(chdtri(axes, 0.15) / chdtri(axes, 0.85))
 
 
 def _is_only_blobs(points: Floats, noise: float, budget: Budget) -> bool:

@@ -1,52 +1,29 @@
 """The public call, and the entry for other calls of the library."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..._core import checks
-from ..._core.parallel import chunks
 from ..._core.run import Run
-from ..._core.types import Floats, Indices, Matrix, Seed
-from ...kernels import nearest_center
+from ..._core.types import Matrix, Seed
 from .._budget import Budget, budget_of
-from . import _rates, _strata
-from ._choice import Choice, choose, evidence
-from ._cloud import Cloud, cloud_of
-from ._growth import Growth, growth_of
+from ._local import dimensions_about_probes, fill_local
+from ._reading import Reading, read
 from ._result import DimensionEstimate
-from ._sample import Sample, entries_per_row, sample_of
-from ._spectra import local_spectra, quadric_spectra
+from ._sample import Sample, sample_of
+from ._strata import Stratum, strata_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _LEAST_ROWS = 8  # fewer distinct rows are only so many points
-_LEAST_STRATUM = 64  # rows
 _LEAST_WORK = 0.01  # what an estimate from the fewest rows costs
-_CHUNK_ENTRIES = 1 << 18  # 2 MB of the user's rows in one task
 
 
 class Estimated(NamedTuple):
     result: DimensionEstimate
     work: float  # in nominal seconds
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Some points' dimension, and what it was read from."""
-
-    cloud: Cloud
-    growth: Growth
-    signs: dict[str, Floats]
-    choice: Choice
-
-
-class Stratum(NamedTuple):
-    reading: Reading
-    share: float
-    probes: Indices  # among those of the whole sample
 
 
 def estimate_dimension(
@@ -117,17 +94,17 @@ def estimate(X: Any, work: float, rng: np.random.Generator, run: Run, *, local: 
     run.report(done=1, total=4)
     whole = read(sample.points, sample.columns, budget, run)
     run.report(done=2, total=4)
-    about_probes = _strata.about_probes(whole.cloud.points, whole.growth, budget)
-    strata = _strata_of(sample, whole, about_probes, budget, run)
+    about_probes = dimensions_about_probes(whole.cloud.points, whole.growth, budget)
+    strata = strata_of(sample, whole, about_probes, budget, run)
     for stratum in strata:
-        about_probes[stratum.probes] *= stratum.reading.choice.unrounded / np.median(about_probes[stratum.probes])
+        about_probes[stratum.probes] *= stratum.reading.choice.dimension / np.median(about_probes[stratum.probes])
     shares = [stratum.share for stratum in strata]
     middle = strata[int(np.searchsorted(np.cumsum(shares), 0.5))].reading
 
     run.report(done=3, total=4)
     about_rows = np.full(X.shape[0] if local else 0, float(middle.choice.dimension))
     if local:
-        _fill_local(about_rows, X, sample, whole.cloud, np.minimum(about_probes, sample.columns), budget, run)
+        fill_local(about_rows, X, sample, whole.cloud, np.minimum(about_probes, sample.columns), budget, run)
     unit = sample.frame.unit
     result = DimensionEstimate(
         dimension=middle.choice.dimension,
@@ -144,15 +121,6 @@ def estimate(X: Any, work: float, rng: np.random.Generator, run: Run, *, local: 
         note=" ".join(_notes(sample, middle, strata)),
     )
     return Estimated(result, budget.spent)
-
-
-def read(points: Floats, columns: int, budget: Budget, run: Run) -> Reading:
-    cloud = cloud_of(points, columns, budget, run)
-    growth = growth_of(cloud.points, budget, run)
-    local = local_spectra(cloud, growth, budget.part(0.6), run)
-    quadrics = quadric_spectra(cloud, growth, budget.part(0.8), run)
-    signs = evidence(cloud, growth, local, quadrics)
-    return Reading(cloud, growth, signs, choose(signs, growth))
 
 
 def _of_points(sample: Sample, n: int, budget: Budget) -> DimensionEstimate:
@@ -174,70 +142,14 @@ def _of_points(sample: Sample, n: int, budget: Budget) -> DimensionEstimate:
     )
 
 
-def _strata_of(sample: Sample, whole: Reading, about_probes: Floats, budget: Budget, run: Run) -> list[Stratum]:
-    """In order of dimension. Groups of probes are strata only if their rows, read alone, differ as the probes do."""
-    undivided = [Stratum(whole, 1.0, np.arange(len(about_probes)))]
-    group_of_probe = _strata.stratum_of(about_probes)
-    groups = group_of_probe.max() + 1
-    if groups == 1:
-        return undivided
-    if run.stopped or budget.left < groups * budget.spent:
-        budget.spend(fell_short=True)
-        return undivided
-
-    budget.spend(len(sample.points) * _placing_cost(sample.points.shape[1], whole.cloud, len(about_probes)))
-    group_of_row = group_of_probe[_nearest_probe(sample.points, whole.cloud, len(about_probes))]
-    if np.bincount(group_of_row, minlength=groups).min() < _LEAST_STRATUM:
-        return undivided
-    strata: list[Stratum] = []
-    for group in range(groups):
-        rows = group_of_row == group
-        reading = read(sample.points[rows], sample.columns, budget.part(1 / (groups - group)), run)
-        stratum = Stratum(reading, float(rows.mean()), np.flatnonzero(group_of_probe == group))
-        if strata and reading.choice.dimension <= strata[-1].reading.choice.dimension:
-            stratum = _joined(strata.pop(), stratum)
-        strata.append(stratum)
-    return strata if len(strata) > 1 else undivided
-
-
-def _joined(first: Stratum, second: Stratum) -> Stratum:
-    """With the first's reading, which keeps the strata in order."""
-    return Stratum(first.reading, first.share + second.share, np.r_[first.probes, second.probes])
-
-
-def _nearest_probe(points: Floats, cloud: Cloud, probes: int) -> Indices:
-    return nearest_center(cloud.coordinates(points), cloud.points[:probes], n_jobs=1)[0]
-
-
-def _placing_cost(entries: float, cloud: Cloud, probes: int) -> float:
-    """Of finding the nearest probe of one row with so many entries."""
-    width, axes = cloud.axes.shape
-    return _rates.NEAREST_PROBE(entries + width, (width + probes) * axes)
-
-
-def _fill_local(
-    local: Floats, X: Any, sample: Sample, cloud: Cloud, about_probes: Floats, budget: Budget, run: Run
-) -> None:
-    """Give each row the dimension about its nearest probe, as far as the budget goes."""
-    n = X.shape[0]
-    cost = _placing_cost(entries_per_row(X), cloud, len(about_probes))
-    reached = budget.affordable(n, lambda rows: rows * cost)
-    budget.spend(reached * cost, fell_short=reached < n)
-
-    def fill(part: slice) -> None:
-        if not run.stopped:
-            local[part] = about_probes[_nearest_probe(sample.frame(X[part]), cloud, len(about_probes))]
-
-    row_size = max(entries_per_row(X), len(cloud.axes))
-    run.map(fill, chunks(reached, int(_CHUNK_ENTRIES / row_size) + 1))
-
-
 def _notes(sample: Sample, reading: Reading, strata: list[Stratum]) -> list[str]:
     choice = reading.choice
     notes = []
     if len(strata) > 1:
         parts = ", ".join(f"{each.share:.0%} have dimension {each.reading.choice.dimension}" for each in strata)
         notes.append(f"The rows differ in dimension: {parts}. This is the median row's; `local` has each row's own.")
+    if reading.clumped and len(strata) == 1:
+        notes.append("The rows lie in separate clumps, and this is the dimension within the largest.")
     if choice.low < choice.high:
         notes.append(f"The rows do not settle it: anything from {choice.low} to {choice.high} has some support.")
     if not choice.has_plateau:

@@ -23,6 +23,9 @@ _PROBES = 384  # the mean ratio at 8 neighbours is then known to about 2%
 _CHUNK = 32  # probes in one task; the first task's probes also list their neighbours
 _REFERENCE_DIMENSIONS = np.geomspace(1 / 4, 4096, 15)  # in logarithms, the ratio is nearly linear between them
 _GREATEST_RATIO = 4.0  # times the median, so that a probe beside a void or a near copy does not decide the mean
+_EDGE_FALL = 0.03  # edges alone lower the dimension by about this share for each doubling of the rank
+_STEADY = 0.05  # a faster fall is noise that has not yet faded, or a cloud that ends in all but its longest axes
+_UNSTEADY_COST = 4.0  # the least mean error on random manifolds, of 0, 2, 4, 6 and 10
 _TINY = 1e-30  # stands for a squared distance that rounding took to zero
 
 
@@ -37,16 +40,17 @@ class Growth:
     neighbours: Indices  # of the first few probes, nearest first, from the probe itself to the last rank
 
     @property
-    def finest(self) -> int:
-        """The scale with the least dimension, since noise and curvature both raise it.
-
-        Edges lower it slowly as the scale grows, so a larger scale must gain 3% for each doubling.
-        """
-        return int((self.dimensions * 1.03 ** np.arange(len(self.ranks))).argmin())
+    def plateau(self) -> int:
+        """The scale with the least steady dimension, since noise and curvature both raise it."""
+        logs = np.log(self.dimensions)
+        if len(logs) == 1:
+            return 0
+        steep_fall = np.maximum(-np.gradient(logs) - _STEADY, 0)
+        return int((logs + _EDGE_FALL * np.arange(len(logs)) + _UNSTEADY_COST * steep_fall).argmin())
 
     @property
     def dimension(self) -> float:
-        return float(self.dimensions[self.finest])
+        return float(self.dimensions[self.plateau])
 
 
 def growth_of(points: Floats, budget: Budget, run: Run) -> Growth:
@@ -56,7 +60,8 @@ def growth_of(points: Floats, budget: Budget, run: Run) -> Growth:
     wanted = min(_PROBES, n)
 
     def cost(probes: int) -> float:
-        return _rates.GROWTH((probes + 3 * _CHUNK) * n) + _rates.DISTANCES(probes * n, probes * n * axes)
+        sorting = _rates.SORT((probes + 3 * _CHUNK) * n)  # listing neighbours takes three times as long
+        return _rates.DISTANCES(probes * n, probes * n * axes) + sorting + _rates.REFERENCE_AND_CHOICE()
 
     probes = max(budget.part(0.4).affordable(wanted, cost), min(_CHUNK, n))
     budget.spend(cost(probes), fell_short=probes < wanted)

@@ -60,6 +60,8 @@ class DimensionEstimate(Result):
             )
         if self.noise:
             lines.append(f"  Noise of about {self.noise:.3g} in each column was set aside.")
+        if self.cut_short:
+            lines.append("  The time or the work ran out, so a larger time_limit or work_limit could change it.")
         if self.note:
             lines.append(f"  {self.note}")
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)

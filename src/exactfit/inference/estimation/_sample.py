@@ -19,6 +19,7 @@ _MOST_ROWS = 16_384  # time grows in proportion, and the distance between neighb
 _LEAST_ROWS = 64  # drawn however small the budget is
 _MOST_ENTRIES = 1 << 25  # 256 MB of drawn rows
 _MOST_WIDTH, _LEAST_WIDTH = 512, 32  # folding to a width w turns a dimension d into about 1 / (1 / d + 1 / w)
+_PASSES = 400  # about how many rows have their distances to all the others taken and sorted
 _FAR = 100.0  # times the usual distance from the centre: past any tail that could be measured
 _CENTRE_ROWS = 255  # odd, so that each median is a value of its column and never lies between two clusters
 
@@ -76,18 +77,19 @@ def sample_of(X: Any, budget: Budget, rng: np.random.Generator, run: Run) -> Sam
 
 
 def _affordable_shape(X: Any, budget: Budget) -> tuple[int, int]:
-    """Rows and columns for which the axes take a fifth of the budget at most, and the passes over the rows as much."""
+    """Rows and columns for which the axes take a fifth of the budget at most, and the passes over the rows two."""
     n, m = X.shape
     wanted_width = min(m, _MOST_WIDTH)
     width = budget.part(0.1).affordable(wanted_width, lambda w: _rates.EIGENVECTORS(w**2, w**3))
     width = max(width, min(m, _LEAST_WIDTH))
 
     def cost(size: int) -> float:
-        return _rates.DRAW(size, size * entries_per_row(X)) + 4 * _rates.COORDINATES(size * width, size * width**2)
+        preparing = _rates.DRAW(size, size * entries_per_row(X)) + 4 * _rates.COORDINATES(size * width, size * width**2)
+        return preparing + _rates.SORT(size * _PASSES)
 
     fitting = math.ceil(_MOST_ENTRIES / max(entries_per_row(X), 1))
     wanted_size = min(n, _MOST_ROWS, max(fitting, _LEAST_ROWS))
-    size = max(budget.part(0.2).affordable(wanted_size, cost), min(n, _LEAST_ROWS))
+    size = max(budget.part(0.4).affordable(wanted_size, cost), min(n, _LEAST_ROWS))
     budget.spend(fell_short=size < wanted_size or width < wanted_width)
     return size, width
 
