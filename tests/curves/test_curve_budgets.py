@@ -9,16 +9,22 @@ from scipy import sparse
 
 import exactfit as ef
 from exactfit._core.run import Run
+from exactfit._solve.budget import Budget
 from exactfit.curves._engines import ENGINES
-from exactfit.curves._meter import Meter
 from exactfit.curves._problem import problem_of
 
 
 @pytest.fixture
 def charges(monkeypatch):
     """All the work that is counted during the test."""
-    seen, charge = [], Meter.charge
-    monkeypatch.setattr(Meter, "charge", lambda meter, work: (seen.append(work), charge(meter, work)))
+    seen, spend = [], Budget.spend
+
+    def recorded(budget, work=0.0, **options):
+        if budget.whole is None:
+            seen.append(work)
+        spend(budget, work, **options)
+
+    monkeypatch.setattr(Budget, "spend", recorded)
     return seen
 
 

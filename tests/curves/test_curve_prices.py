@@ -1,6 +1,7 @@
 """The price bound, unclipped: each part against dense sampling, and the whole against known optima."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ from curve_oracles import SHAPES, PriceSums, greatest, options_for
 
 import exactfit as ef
 from exactfit._core.run import Run
+from exactfit._solve.budget import Budget
 from exactfit.curves._engines import Job, solve
-from exactfit.curves._meter import Meter
 from exactfit.curves._problem import problem_of
 from exactfit.curves._search import Search, Shape
 from exactfit.curves.bounds.prices import CurvePrices, _ascent
@@ -25,7 +26,7 @@ def price_bound(X, length, effort, sample_weight=None, steps=1, **options):
     with Run(n_jobs=1) as run:
         problem = problem_of(X, sample_weight, run, **options)
         search = problem.search(length, 0.0, np.random.default_rng(0))
-        solve(search, Summary(search, run), Job(run, Meter(), False, 0.05))
+        solve(search, Summary(search, run), Job(run, Budget(math.inf), False, 0.05))
         fresh = problem.search(length, 0.0, np.random.default_rng(0))
         fresh.adopt(search)
         engine = CurvePrices(fresh)

@@ -42,12 +42,12 @@ class Fitting(Closing):
         self.search.record(share * min(self.search.loss, 1.0))
 
 
-def outcome(*settings, budget=10.0, kind=Closing, **limits):
+def outcome(*settings, budget=10.0, kind=Closing, by_default=False, **limits):
     ledger = Ledger("test", 1e-6)
     if kind is Closing:
         ledger.record(1.0)
     engines = [kind(ledger, **options) for options in settings]
-    with Run(**limits) as run:
+    with Run(work_limit=None if limits or by_default else budget, **limits) as run:
         spent = schedule(ledger, engines, math.inf if limits else budget, run)
         assert spent == pytest.approx(sum(sum(engine.spent) for engine in engines))
         return ledger.outcome(run)["status"], [sum(engine.spent) for engine in engines]
@@ -75,6 +75,22 @@ def test_the_winner_gets_most_of_the_budget(kind, loser):
     lost, won = outcome({"rate": loser}, {"rate": 0.5}, kind=kind)[1]
     assert lost + won == pytest.approx(10)
     assert won > 7
+
+
+def test_only_a_default_search_ends_when_its_gap_closes_slowly():
+    status, (spent,) = outcome({"rate": 0.98}, budget=16.0, by_default=True)
+    assert status == "stalled"
+    assert spent < 8
+    assert outcome({"rate": 0.98}, budget=16.0) == ("work_limit", [pytest.approx(16)])
+    assert outcome({"rate": 0.8}, budget=16.0, by_default=True) == ("work_limit", [pytest.approx(16)])
+
+
+def test_a_default_search_tries_every_engine_before_it_stalls():
+    assert outcome({"rate": 0.98}, {"rate": 0.5, "least": 30}, budget=100.0, by_default=True)[0] == "optimal"
+
+
+def test_a_budget_that_was_hardly_used_did_not_end_the_search():
+    assert outcome({"rate": 0.5, "steps": 2}, {"least": 50})[0] == "stalled"
 
 
 def test_a_step_that_does_not_fit_is_never_started():

@@ -4,6 +4,16 @@ import bisect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+Fit = TypeVar("Fit")
+
+
+class Solved(NamedTuple, Generic[Fit]):
+    """A solver's result, and the work for its caller to charge."""
+
+    fit: Fit
+    work: float
 
 
 @dataclass

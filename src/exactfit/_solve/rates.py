@@ -86,6 +86,5 @@ SIMPLEX = Rate("prices", 1.5e6, step=10_000, step_nonzero=2)
 
 SHATTERING = Rate("shattering", operation=0.2)
 
-# Passes over the user's rows, for which a time limit keeps time back, and what a block costs before any proof.
+# Passes over the user's rows, for which a time limit keeps time back.
 FINISH_KMEANS = Rate("passes", row=40, entry=4)
-BLOCK_BEFORE_PROOF = Rate("passes", 1e6, row=10_000, product=20, span_entry=0.1)

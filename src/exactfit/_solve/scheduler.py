@@ -5,6 +5,8 @@ Each engine's steps grow geometrically, which keeps what is lost to a restart or
 engine's next step is expected to gain what its last one did, and a little more. The step with the highest expected
 gain for its work goes first.
 
+A user who names no limit wants an answer soon, so the search then also ends once its gap has all but stopped closing.
+
 Only under a time limit is the clock heeded: each step is then sized to end in time, at its engine's pace so far.
 """
 
@@ -32,6 +34,9 @@ _FIRST_GAIN = 0.4  # expected of a first step; at 1, costly bounds began before 
 _PATIENCE = 1 / 3  # the share of the budget that an engine may have in a row without a gain
 _LEAST_GAIN = 1e-3  # less than this counts as none
 _SPENT = 0.95  # of the budget: what is then left is too little for a step that matters
+_MOSTLY = 2 / 3  # of the budget: a search that ends with less spent was not stopped by it
+_STALL_WORK = 4.0  # for a default search to close `_STALL_GAIN` of its gap in; column generation can show nothing for 3
+_STALL_GAIN = 0.25  # at a slower pace, a default budget would close little more than half of the gap
 _IN_TIME = 0.8  # the share of the time left that one step may plan on, since one that is cut short may prove nothing
 _ROUNDING_GAP = 1e-10  # the margins for rounding keep any engine from doing much better
 
@@ -52,6 +57,21 @@ class Account:
     @property
     def expected_gain(self) -> float:
         return self.last_gain + _HOPE if self.steps else _FIRST_GAIN
+
+
+@dataclass
+class _Milestone:
+    """The gap when it had last closed by `_STALL_GAIN`, and the work that had been spent by then."""
+
+    gap: float = math.inf
+    work: float = 0.0
+
+    def update(self, ledger: Ledger, spent: float) -> None:
+        gap = ledger.loss - ledger.lower_bound
+        has_no_bound = ledger.lower_bound == 0  # and so no gap to judge by
+        if has_no_bound or gap <= (1 - _STALL_GAIN) * self.gap:
+            self.gap = gap
+            self.work = spent
 
 
 class _Bid(NamedTuple):
@@ -75,6 +95,8 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
     accounts = [Account(engine) for engine in engines]
     patience = _PATIENCE * min(budget, _LONGEST_STEP)
     spent = 0.0
+    milestone = _Milestone()
+    stall_work = _STALL_WORK if run.work_limit is None and not run.timed else math.inf
     ledger.limit = Status.STALLED
     while not _settled(ledger) and not run.stopped:
         left = budget - spent if spent < _SPENT * budget else 0.0
@@ -82,15 +104,30 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
         useful = [bid for bid in bids if bid.forecast < math.inf]
         affordable = [bid for bid in useful if bid.forecast <= bid.most and bid.most > 0]
         if not affordable:
-            if useful or not left:
-                lacks_time = left > 0 and any(bid.forecast <= left for bid in useful)
-                ledger.limit = Status.TIME_LIMIT if lacks_time else Status.WORK_LIMIT
+            ledger.limit = _limit_reached(useful, budget, spent, left)
             break
+        milestone.update(ledger, spent)
+        if spent - milestone.work > stall_work:
+            affordable = [bid for bid in affordable if not bid.account.steps]  # every engine still gets one try
+            if not affordable:
+                break
         spent += _step(ledger, *_choose(affordable), run)
     if run.timed and run.stopped:
         ledger.limit = Status.TIME_LIMIT
     _log_table(ledger, accounts, budget)
     return spent
+
+
+def _limit_reached(useful: list[_Bid], budget: float, spent: float, left: float) -> Status:
+    """Why no step can be taken, though the engines with these bids have something left to do."""
+    if not left:
+        return Status.WORK_LIMIT
+    if any(bid.forecast <= left for bid in useful):
+        return Status.TIME_LIMIT
+    # An engine that needs far more than the budget is no reason to say that it was spent, unless no other could begin.
+    if useful and (spent == 0 or spent >= _MOSTLY * budget):
+        return Status.WORK_LIMIT
+    return Status.STALLED
 
 
 def _bid(account: Account, left: float, patience: float, run: Run) -> _Bid:

@@ -231,7 +231,7 @@ def _solve_one(settings: Settings, prove: bool, effort: float, seed: int, one: G
         effort=effort,
         kernel=settings.kernel,
         strict=True,
-    )
+    ).fit
 
 
 def _first_result(fits: Fits, like: KMeansResult) -> KMeansResult:

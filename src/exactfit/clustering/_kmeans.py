@@ -13,6 +13,7 @@ from .._core.names import Names, aligned, named
 from .._core.results import Result, Status, html_table, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
+from .._solve.budget import Solved
 from ..kernels import nearest_center
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
 from ._problem import KMeansProblem
@@ -170,7 +171,7 @@ def kmeans(
         tol = checks.tolerance(tol)
         X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
         k = checks.cluster_count(k, X.shape[0])
-        fit = solve_kmeans(
+        fit, _ = solve_kmeans(
             X,
             weights,
             k,
@@ -212,7 +213,7 @@ def solve_kmeans(
     strict: bool = False,
     init: Floats | None = None,
     proof: Any = None,
-) -> KMeansResult:
+) -> Solved[KMeansResult]:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
@@ -234,7 +235,7 @@ def solve_kmeans(
         problem.explicit.descend(run, descent_budget, generator, init)
     else:
         problem.solve(run, effort, generator, prove=prove)
-    return result_of(problem, run, prove)
+    return Solved(result_of(problem, run, prove), problem.work)
 
 
 def result_of(problem: KMeansProblem | KernelProblem, run: Run, prove: bool) -> KMeansResult:

@@ -108,6 +108,7 @@ class KMeansProblem:
         descent = Lloyd(rows.X, rows.weights, self.k, rng, run, effort)
         self._keep(self._about(*descent.fit(centers), run))
         self.ledger.limit = descent.limit
+        self.work += descent.work
 
     def start_from(self, centers: Floats, run: Run) -> None:
         self._offer(nearest_center(self.rows.X, centers, n_jobs=run.threads)[0][self.rows.row_of], run)

@@ -302,7 +302,7 @@ def _solve_lines(values: np.ndarray, weights: Floats | None, k: int, tol: float,
     # A far value can swamp the others' digits, which the general solver recovers.
     unproven = [] if run.stopped else np.flatnonzero(lower_bound < (1 - tol) * loss).tolist()
     for i in unproven:
-        fit = solve_kmeans(values[i, :, None], _line_weights(weights, i), k, tol=tol, prove=True, rng=0, run=run)
+        fit = solve_kmeans(values[i, :, None], _line_weights(weights, i), k, tol=tol, prove=True, rng=0, run=run).fit
         assert fit.centers is not None
         codebooks[i] = np.sort(fit.centers[:, 0])
         codes[i] = codebooks[i].searchsorted(fit.centers[:, 0])[fit.labels]

@@ -108,7 +108,7 @@ def _checked_lengths(length: Any, count: int) -> Floats:
 
 def _solve_one(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:
     X, weights = one.sample(0, options["kernel"])
-    return solve_curve(X, weights, float(lengths[one.positions[0]]), run=run, strict=True, **options)
+    return solve_curve(X, weights, float(lengths[one.positions[0]]), run=run, strict=True, **options).fit
 
 
 def _unsearched(options: dict[str, Any], lengths: Floats, one: Group, run: Run) -> CurveResult:

@@ -11,9 +11,9 @@ from .._core.names import aligned, named
 from .._core.results import Status
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
+from .._solve.budget import Budget, Solved
 from . import _rates
 from ._engines import DEFAULT_WORK, Job, solve
-from ._meter import Meter
 from ._problem import Problem, problem_of
 from ._results import CurveResult
 from ._search import Search
@@ -121,7 +121,7 @@ def fit_curve(
         tol = checks.tolerance(tol)
         method = checked_method(method)
         X, weights, kernel, names = checked_input(X, sample_weight, kernel)
-        fit = solve_curve(
+        fit, _ = solve_curve(
             X,
             weights,
             length,
@@ -162,7 +162,7 @@ def solve_curve(
     method: Method = "auto",
     strict: bool = False,
     work_limit: float | None = None,
-) -> CurveResult:
+) -> Solved[CurveResult]:
     """`fit_curve` for checked input, inside another call's run.
 
     `work_limit` caps all the work, in nominal seconds on one thread, and is by default the run's own budget. A finite
@@ -176,15 +176,15 @@ def solve_curve(
     if work_limit is None:
         work_limit = run.work_limit
     if effort is not None and effort < math.inf:
-        job = Job(run, Meter(DEFAULT_WORK + effort), prove, effort)
+        job = Job(run, Budget(DEFAULT_WORK + effort), prove, effort)
     elif work_limit is not None or run.timed:
-        job = Job(run, Meter(math.inf if work_limit is None else work_limit), prove)
+        job = Job(run, Budget(math.inf if work_limit is None else work_limit), prove)
     else:
-        job = Job(run, Meter(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
+        job = Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
 
     generator = np.random.default_rng(rng)
     search = problem.search(math.inf if length is None else length, tol, generator)
-    summary = Summary(search, run, job.meter)
+    summary = Summary(search, run, job.budget)
     is_rough = False
     if length is None:
         length, is_rough = chosen_length(problem, search, summary)
@@ -195,11 +195,12 @@ def solve_curve(
         solve(search, summary, job)
     if is_rough and search.limit != Status.TIME_LIMIT:
         search.limit = Status.WORK_LIMIT
-    return problem.result(search, length, tol, prove, run, branching_note(search, summary) if strict else None)
+    note = branching_note(search, summary) if strict else None
+    return Solved(problem.result(search, length, tol, prove, run, note), job.budget.spent)
 
 
 def chosen_length(problem: Problem, search: Search, summary: Summary) -> tuple[float, bool]:
     """The default length, from a search with no limit on it; and whether the work ran out before all were tried."""
-    meter = summary.meter.part(0.5)
-    length = max(default_length(search, summary, meter), search.shape.chord * (1 + 1e-12))
-    return length * problem.span.scale, meter.exhausted
+    budget = summary.budget.part(0.5)
+    length = max(default_length(search, summary, budget), search.shape.chord * (1 + 1e-12))
+    return length * problem.span.scale, budget.exhausted()

@@ -11,9 +11,9 @@ from .._core.inputs import checked_input
 from .._core.names import aligned, named
 from .._core.run import Run
 from .._core.types import Kernel, Matrix, Seed
+from .._solve.budget import Budget
 from ._engines import DEFAULT_WORK, Job, solve
 from ._fit import chosen_length
-from ._meter import Meter
 from ._problem import problem_of
 from ._results import CurvePath
 from ._search import Search
@@ -80,7 +80,7 @@ def curve_path(
         problem = problem_of(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=True)
         generator = np.random.default_rng(rng)
         unlimited = problem.search(math.inf, tol, generator)
-        summary = Summary(unlimited, run, Meter(run.effort(DEFAULT_WORK)))
+        summary = Summary(unlimited, run, Budget(run.effort(DEFAULT_WORK)))
         if lengths is None:
             least = unlimited.shape.chord * problem.span.scale
             default = chosen_length(problem, unlimited, summary)[0]
@@ -110,7 +110,7 @@ def _solve_rising(searches: list[Search], summary: Summary, run: Run, prove: boo
             warm = search.vertices
         left = len(searches) - done
         # Some time is kept back for measuring the results.
-        job = Job(run.part(1 / (left + 0.3), quiet=True), summary.meter.part(1 / left), prove)
+        job = Job(run.part(1 / (left + 0.3), quiet=True), summary.budget.part(1 / left), prove)
         solve(search, summary, job, warm)
     for longer, shorter in itertools.pairwise(reversed(searches)):
         shorter.prove(longer.bounds[0])

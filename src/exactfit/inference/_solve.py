@@ -45,12 +45,14 @@ def solve(
     least = first_fit_work(family, rows, columns, data.size // rows)
     fit: Any
     if isinstance(family, Points):
-        fit = solve_kmeans(data, None, family.k, tol=tol, prove=prove, rng=rng, run=run, effort=effort, kernel=kernel)
+        fit, _ = solve_kmeans(
+            data, None, family.k, tol=tol, prove=prove, rng=rng, run=run, effort=effort, kernel=kernel
+        )
     else:
         from ..curves import solve_curve
 
         limit = max(effort, least)
-        fit = solve_curve(
+        fit, _ = solve_curve(
             data, None, family.length, tol=tol, prove=prove, rng=rng, run=run, work_limit=limit, kernel=kernel
         )
     used = 1.0 if fit.status == Status.WORK_LIMIT else _USED_IF_CLOSED

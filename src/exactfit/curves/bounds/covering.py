@@ -47,7 +47,7 @@ class Covering(Engine):
         if run.stopped or not affordable:
             return spent
         k = max(affordable, key=self._promises.__getitem__)
-        clusters = solve_kmeans(
+        clusters, clustering_work = solve_kmeans(
             search.points,
             search.weights,
             k,
@@ -64,7 +64,7 @@ class Covering(Engine):
             self._promises[k] = 0.0
         # The search begins afresh each time. Once it stops gaining, it needs a stronger and much dearer method.
         self._needs = work * (1.5 if has_gained else 3)
-        return spent + work  # k-means does not say how much of it was used
+        return spent + clustering_work
 
     def _estimate_promises(self, run: Run) -> float:
         """For rising k, until the promise has passed its peak. Returns the work spent."""
@@ -72,11 +72,11 @@ class Covering(Engine):
         summary = Summary(search, run)
         unseen = 0.0 if summary.sketch.axes is None else max(search.variance - summary.sketch.variance, 0.0)
         for k in summary.counts(min(max(search.size - 1, 1), _MOST_CENTERS)):
-            loss = summary.clusters(k).loss + unseen
+            loss = summary.clusters(k, summary.budget).loss + unseen
             self._promises[k] = self._bound(loss, k)
             if run.stopped or loss <= max(search.lower_bound, *self._promises.values()):
                 break
-        return summary.meter.spent
+        return summary.budget.spent
 
     def _hopeful_counts(self) -> list[int]:
         return [k for k, promise in self._promises.items() if promise > (1 + _USUAL_GAP) * self.search.lower_bound]

@@ -21,8 +21,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from ._cholesky cimport cholesky_solve
-from ._vectors cimport dot, squared_distance
+from exactfit._core.dense cimport cholesky, dot, solve_factored, squared_distance
 
 import numpy as np
 
@@ -304,8 +303,10 @@ cdef class Chain:
                         e = self.moving[i]
                         self.rhs_plain[i] -= released * self.inverse[max(e, f), min(e, f)]
             self.work += count * count * (4 + 0.05 * count)
-            if not cholesky_solve(&self.hessian[0, 0], stride, count, &self.rhs_square[0], &self.rhs_plain[0]):
+            if not cholesky(&self.hessian[0, 0], stride, count):
                 return False
+            solve_factored(&self.hessian[0, 0], stride, count, &self.rhs_square[0], 1)
+            solve_factored(&self.hessian[0, 0], stride, count, &self.rhs_plain[0], 1)
             slope, offset = -self.limit / self.tension, 0
             for i in range(count):
                 e = self.moving[i]

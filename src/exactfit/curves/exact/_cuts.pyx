@@ -18,10 +18,10 @@ from libc.stdint cimport uint32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
+from exactfit._core.dense cimport dot, squared_distance
 from exactfit._core.stop cimport StopFlag
 from ._branching cimport Branching
 from ._chain cimport Chain, Terms
-from ._vectors cimport dot, squared_distance
 
 import numpy as np
 

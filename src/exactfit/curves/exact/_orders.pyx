@@ -13,10 +13,10 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
+from exactfit._core.dense cimport dot, squared_distance
 from exactfit._core.stop cimport StopFlag
 from ._branching cimport Branching
 from ._chain cimport Chain, Terms, first_edge, last_edge
-from ._vectors cimport dot, squared_distance
 
 import numpy as np
 

@@ -9,9 +9,9 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
+from exactfit._core.dense cimport dot, squared_distance
 from exactfit._core.stop cimport StopFlag
 from ..exact._chain cimport Chain, first_edge
-from ..exact._vectors cimport dot, squared_distance
 
 import numpy as np
 

@@ -47,7 +47,7 @@ def branching_note(search: Search, summary: Summary) -> str | None:
 def _crowded_clusters(summary: Summary) -> tuple[Floats, Floats, float]:
     """The centres that serve more than a few outliers, their masses, and the variance about them in its main plane."""
     sketch = summary.sketch
-    centers = sketch.shape.inner(summary.skeleton(_CENTERS))
+    centers = sketch.shape.inner(summary.skeleton(_CENTERS, summary.budget))
     labels = nearest_center(sketch.points, centers, n_jobs=1)[0]
     residuals = (sketch.points - centers[labels]) * np.sqrt(sketch.weights)[:, None]
     spread = float(np.linalg.eigvalsh(residuals.T @ residuals)[-2:].sum())

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
 from exactfit.kernels import nearest_center, project_to_curve
 
 from .. import _rates
-from .._meter import Meter
 from .._search import Search, Shape, edge_lengths, points_at
 from ..exact import line
 from .descent import Descent, Fit
@@ -35,7 +35,7 @@ class _Trial(NamedTuple):
     dimension: float  # of the noise: the loss over the variance along the main normal
 
 
-def default_length(search: Search, summary: Summary, meter: Meter) -> float:
+def default_length(search: Search, summary: Summary, budget: Budget) -> float:
     """That of a free curve through the crowd and any strands beside it, and then the way to it from each pin."""
     if (axis := line.axis_of(search)) is not None:
         return line.spanning_length(search, axis) * (1 + 1e-12)
@@ -43,15 +43,15 @@ def default_length(search: Search, summary: Summary, meter: Meter) -> float:
     sketch = summary.sketch
     shape = sketch.shape
     is_lonely = are_lonely(sketch.points)
-    meter.charge(_rates.NEIGHBOURS(len(is_lonely)))
+    budget.spend(_rates.NEIGHBOURS(len(is_lonely)))
     crowd = _summary_of(summary, ~is_lonely, closed=shape.loops) if shape.pins or is_lonely.any() else summary
-    vertices = _cheapest(crowd, search.floor, meter)
+    vertices = _cheapest(crowd, search.floor, budget)
 
     distances = np.sqrt(project_to_curve(sketch.points, vertices, n_jobs=1)[1])
     strands = missed_strands(sketch.points, sketch.weights, distances)
     if len(strands):
-        meter.charge(_rates.STRANDS(len(strands)))
-        along_strands = _cheapest(_summary_of(summary, strands, closed=False), search.floor, meter)
+        budget.spend(_rates.STRANDS(len(strands)))
+        along_strands = _cheapest(_summary_of(summary, strands, closed=False), search.floor, budget)
         vertices = _joined(vertices, along_strands, Shape(math.inf, shape.loops), search.rng)
 
     if shape.loops:
@@ -70,7 +70,7 @@ def _summary_of(summary: Summary, chosen: np.ndarray, *, closed: bool) -> Summar
     """Of some of the sketch's points, with no pins."""
     points, weights = summary.sketch.points[chosen], summary.sketch.weights[chosen]
     search = Search(points, weights / weights.sum(), Shape(math.inf, closed), 0.0, summary.rng)
-    return Summary(search, summary.run, summary.meter)
+    return Summary(search, summary.run, summary.budget)
 
 
 def _joined(curve: Floats, other: Floats, shape: Shape, rng: np.random.Generator) -> Floats:
@@ -83,7 +83,7 @@ def _length(vertices: Floats) -> float:
     return float(edge_lengths(vertices).sum())
 
 
-def _cheapest(summary: Summary, floor: float, meter: Meter) -> Floats:
+def _cheapest(summary: Summary, floor: float, budget: Budget) -> Floats:
     sketch = summary.sketch
     size = len(sketch.weights)
     most = max(size // 2, 3 if sketch.shape.loops else 2)
@@ -91,10 +91,10 @@ def _cheapest(summary: Summary, floor: float, meter: Meter) -> Floats:
     misfit = 0.0  # the log of the mean distance, each fall of it weighted by the dimension of the noise there
     last: _Trial | None = None
     for k in summary.counts(min(most, _MOST_CENTERS)):
-        descent = Descent(sketch.points, sketch.weights, sketch.shape, summary.rng, summary.run, meter)
-        fit = _relaxed(descent, summary.skeleton(k))
+        descent = Descent(sketch.points, sketch.weights, sketch.shape, summary.rng, summary.run, budget)
+        fit = _relaxed(descent, summary.skeleton(k, budget))
         noise = _noise(sketch, fit)
-        meter.charge(_rates.RESIDUALS(size, sketch.points.size))
+        budget.spend(_rates.RESIDUALS(size, sketch.points.size))
         if noise <= floor or k >= size:
             return fit.vertices
         distance = float(sketch.weights @ np.sqrt(fit.squares)) / (1 - k / size)

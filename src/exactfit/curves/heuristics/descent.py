@@ -1,5 +1,6 @@
 """Local descent for a curve on one set of points: remesh, project, relax, and reroute."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
+from exactfit._solve.budget import Budget
 from exactfit.kernels import project_to_curve
 
 from .. import _rates
-from .._meter import Meter
 from .._search import Shape, arc_positions, edge_lengths
 from ._polyline import Polyline
 from .ordering import MAX_POINTS, routing_cost, short_order
@@ -32,19 +33,19 @@ class Descent:
     shape: Shape
     rng: np.random.Generator
     run: Run
-    meter: Meter = field(default_factory=Meter)
+    budget: Budget = field(default_factory=lambda: Budget(math.inf))
 
     @property
     def work(self) -> float:
-        return self.meter.spent
+        return self.budget.spent
 
     @property
     def stopped(self) -> bool:
-        return self.run.stopped or self.meter.exhausted
+        return self.run.stopped or self.budget.exhausted()
 
     def measure(self, vertices: Floats) -> Fit:
         position, squares = project_to_curve(self.points, vertices, n_jobs=self.run.threads)
-        self.meter.charge(_rates.projecting(self.points, len(vertices)))
+        self.budget.spend(_rates.projecting(self.points, len(vertices)))
         return Fit(float((squares * self.weights).sum()), vertices, position, squares)
 
     def enter(self, vertices: Floats, count: int) -> Fit:
@@ -77,7 +78,7 @@ class Descent:
         inner = self.shape.inner(vertices)
         if not 2 < len(inner) <= MAX_POINTS:
             return None
-        self.meter.charge(routing_cost(inner, kicks))
+        self.budget.spend(routing_cost(inner, kicks))
         route = self.shape.through(inner[short_order(inner, self.shape, self.rng, kicks=kicks, keep=True)])
         return route if edge_lengths(route).sum() < (1 - 1e-4) * edge_lengths(vertices).sum() else None
 
@@ -90,7 +91,7 @@ class Descent:
             vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
         else:
             vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
-        self.meter.charge(_rates.RELAX(len(self.weights)) + chain.effort)
+        self.budget.spend(_rates.RELAX(len(self.weights)) + chain.effort)
         return self.measure(shape.shortened(vertices)) if np.isfinite(vertices).all() else fit
 
     def _remesh(self, fit: Fit, count: int) -> tuple[Floats, Indices]:
@@ -127,7 +128,7 @@ class Descent:
         columns = np.c_[segments, segments + 1].ravel()
         shares = sparse.csr_array((values, columns, 2 * np.arange(len(along) + 1)), shape=(len(along), len(vertices)))
         weighted = shares.T.multiply(self.weights).tocsr()
-        self.meter.charge(_rates.SPARSE_SUMS(self.points.size + vertices.size))
+        self.budget.spend(_rates.SPARSE_SUMS(self.points.size + vertices.size))
         return (weighted @ self.points).toarray() - (weighted @ shares) @ vertices, weighted.sum(axis=1)
 
     def kick(self, fit: Fit, count: int) -> Fit:

@@ -12,9 +12,9 @@ import numpy as np
 
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
 
 from .. import _rates
-from .._meter import Meter
 from .._search import Search, edge_lengths
 from .descent import Descent, Fit, loss_of
 from .ordering import MAX_POINTS, long_order, long_routing_cost, routing_cost, short_order
@@ -32,26 +32,30 @@ class _Entrant(NamedTuple):
     vertex_count: int  # that suits it
 
 
-def visit_all(search: Search, run: Run, meter: Meter) -> None:
+def visit_all(search: Search, run: Run, budget: Budget) -> None:
     """Offer a short route through every point. They must be dense, and few enough to order at once."""
     kicks = 0 if run.stopped else 5
-    meter.charge(routing_cost(search.points, kicks))
+    budget.spend(routing_cost(search.points, kicks))
     search.offer_visits(short_order(search.points, search.shape, search.rng, kicks=kicks))
 
 
 def find_curve(
-    search: Search, summary: Summary, run: Run, meter: Meter, kicking: float, warm: Floats | None = None
+    search: Search, summary: Summary, run: Run, budget: Budget, kicking: float, warm: Floats | None = None
 ) -> bool:
-    """Offer a curve, even for no work, and return whether the meter let every stage finish.
+    """Offer a curve, even for no work, and return whether the budget let every stage finish.
 
     `kicking` is the work for random kicks. `warm` is one more start, of any length.
     """
     sketch = summary.sketch
     is_whole = sketch.points is search.points
-    most = _most_affordable_vertices(search, run, meter)
-    shaping = meter.part(0.9 if is_whole else 0.5)
+    most = _most_affordable_vertices(search, run, budget)
+    shaping = budget.part(0.9 if is_whole else 0.5)
     starts = _skeletons(search, summary, run, shaping.part(0.5), most)
-    if search.dense and edge_lengths(starts[-1]).sum() <= search.shape.length and not (run.stopped or meter.exhausted):
+    if (
+        search.dense
+        and edge_lengths(starts[-1]).sum() <= search.shape.length
+        and not (run.stopped or budget.exhausted())
+    ):
         _use_spare_length(search, run, shaping.part(0.7), sketch.lift(starts[-1]))
         if search.done:
             return True
@@ -64,22 +68,22 @@ def find_curve(
     best = _kicked(descent, summary, best, count, min(kicking, shaping.left / 2), search.floor)
     count = _finer_count(search, count)
     best = descent.improve(best, count, 25, rounds=6, tolerance=2e-3)
-    is_finished = not shaping.exhausted
+    is_finished = not shaping.exhausted()
 
     inner = shape.inner(best.vertices)
     if not is_whole and len(inner) > most:
         inner = inner[np.linspace(0, len(inner) - 1, most).astype(np.intp)]
     vertices = search.shape.through(sketch.lift(inner))
     if not is_whole:
-        vertices = _refined(search, run, meter, vertices, min(count, most))
-    _offer(search, vertices, run, meter)
+        vertices = _refined(search, run, budget, vertices, min(count, most))
+    _offer(search, vertices, run, budget)
     if search.dense and search.size <= _CHAIN_POINTS:
-        _polish(search, run, meter, rounds=10 if kicking > 0.1 or search.size <= _CHAIN_POINTS // 3 else 1)
-    return is_finished and not meter.exhausted
+        _polish(search, run, budget, rounds=10 if kicking > 0.1 or search.size <= _CHAIN_POINTS // 3 else 1)
+    return is_finished and not budget.exhausted()
 
 
-def _offer(search: Search, vertices: Floats, run: Run, meter: Meter) -> None:
-    meter.charge(_rates.projecting(search.points, len(vertices)))
+def _offer(search: Search, vertices: Floats, run: Run, budget: Budget) -> None:
+    budget.spend(_rates.projecting(search.points, len(vertices)))
     search.offer(vertices, run.threads)
 
 
@@ -94,24 +98,24 @@ def _finer_count(search: Search, count: int) -> int:
     return min(wanted, _most_vertices(search.size), in_memory)
 
 
-def _most_affordable_vertices(search: Search, run: Run, meter: Meter) -> int:
+def _most_affordable_vertices(search: Search, run: Run, budget: Budget) -> int:
     """A pass over the rows cannot be cut short, and a curve needs several. So each is held to a part of the budget."""
     each = _rates.projecting(search.points, 2) - _rates.projecting(search.points, 1)
     if search.dense:
-        return max(int(min(meter.left / 4 / each, MAX_POINTS)), _FEW_VERTICES)
-    return max(int(min(_SPARSE_PASS, meter.left / 6, run.remaining / 8) / each), 3)
+        return max(int(min(budget.left / 4 / each, MAX_POINTS)), _FEW_VERTICES)
+    return max(int(min(_SPARSE_PASS, budget.left / 6, run.remaining / 8) / each), 3)
 
 
-def _skeletons(search: Search, summary: Summary, run: Run, meter: Meter, most: int) -> list[Floats]:
+def _skeletons(search: Search, summary: Summary, run: Run, budget: Budget, most: int) -> list[Floats]:
     """Those from somewhat shorter than the limit to somewhat longer."""
     starts: list[Floats] = []
     longer = 0
     for k in summary.counts(min(most, MAX_POINTS)):
-        skeleton = summary.skeleton(k)
+        skeleton = summary.skeleton(k, budget)
         length = edge_lengths(skeleton).sum()
         starts = [*starts[-4:], skeleton] if length > 0.7 * search.shape.length else [skeleton]
         longer += length > search.shape.length
-        if longer == 3 or (longer == 2 and k > 100) or run.stopped or meter.exhausted:
+        if longer == 3 or (longer == 2 and k > 100) or run.stopped or budget.exhausted():
             break
     return starts
 
@@ -144,7 +148,7 @@ def _kicked(descent: Descent, summary: Summary, best: Fit, count: int, work: flo
             trial = descent.kick(best, count)
         else:
             k = summary.nearest_count(descent.shape.length * descent.rng.uniform(0.8, 1.5))
-            start = descent.enter(summary.skeleton(k, fresh=True), count)
+            start = descent.enter(summary.skeleton(k, descent.budget, fresh=True), count)
             trial = descent.improve(start, count, 15, rounds=2)
         if trial.loss < (1 - 1e-3) * best.loss:
             last_gain = kicks
@@ -152,12 +156,12 @@ def _kicked(descent: Descent, summary: Summary, best: Fit, count: int, work: flo
     return best
 
 
-def _refined(search: Search, run: Run, meter: Meter, vertices: Floats, count: int) -> Floats:
+def _refined(search: Search, run: Run, budget: Budget, vertices: Floats, count: int) -> Floats:
     """Descend on growing samples of the points themselves, and at last on all of them."""
     size = _FIRST_SAMPLE
-    while not (run.stopped or meter.exhausted):
+    while not (run.stopped or budget.exhausted()):
         points, weights = sample(search, size)
-        descent = Descent(points, weights, search.shape, search.rng, run, meter)
+        descent = Descent(points, weights, search.shape, search.rng, run, budget)
         fit = descent.measure(search.shape.shortened(vertices))
         steps = int(np.clip(2e7 / points.size, 4, 30))
         rounds = 2 if steps > 10 else 1
@@ -173,44 +177,44 @@ def _refined(search: Search, run: Run, meter: Meter, vertices: Floats, count: in
     return vertices
 
 
-def _polish(search: Search, run: Run, meter: Meter, rounds: int) -> None:
+def _polish(search: Search, run: Run, budget: Budget, rounds: int) -> None:
     """Solve exactly for the order in which the curve meets the points, until that order settles."""
     for _ in range(rounds):
-        if run.stopped or meter.exhausted or search.done:
+        if run.stopped or budget.exhausted() or search.done:
             return
         before = search.loss
         order = search.position.argsort(kind="stable")
         chain, points, weights = search.shape.chain(search.points[order], search.weights[order])
         search.offer(chain.fit(points, weights, 1e-10)[0], handicap=1e-9)  # at equal loss, it has fewer vertices
-        meter.charge(chain.effort + _rates.projecting(search.points, search.size))
+        budget.spend(chain.effort + _rates.projecting(search.points, search.size))
         if search.loss > (1 - 1e-9) * before:
             return
 
 
-def _use_spare_length(search: Search, run: Run, meter: Meter, skeleton: Floats) -> None:
+def _use_spare_length(search: Search, run: Run, budget: Budget, skeleton: Floats) -> None:
     """Even the finest skeleton is short enough: go through all the points, or through as many as the length allows."""
     shape = search.shape
     if search.size <= MAX_POINTS:
-        visit_all(search, run, meter)
+        visit_all(search, run, budget)
         return
-    if (routing := long_routing_cost(search.points)) > meter.left:
+    if (routing := long_routing_cost(search.points)) > budget.left:
         return
-    _offer(search, shape.through(shape.inner(skeleton)), run, meter)
+    _offer(search, shape.through(shape.inner(skeleton)), run, budget)
     order = search.position.argsort(kind="stable")
     route = order[long_order(search.points[order], shape, search.rng, run)]
-    meter.charge(routing)
+    budget.spend(routing)
     if search.offer_visits(route):
         return
     # The curve is measured several times, and one measurement cannot be cut short.
-    one_pass = min(meter.left / 4, _LONGEST_PASS)
+    one_pass = min(budget.left / 4, _LONGEST_PASS)
     if one_pass < _rates.projecting(search.points, len(skeleton)):
         return
     stride = math.ceil(_rates.projecting(search.points, search.size) / one_pass)
     while edge_lengths(shape.through(search.points[route[:: 2 * stride]])).sum() > shape.length:
         stride *= 2
-    descent = Descent(search.points, search.weights, shape, search.rng, run, meter)
+    descent = Descent(search.points, search.weights, shape, search.rng, run, budget)
     vertices = shape.through(search.points[route[::stride]])
     if not run.stopped:
         vertices = descent.enter(vertices, len(vertices)).vertices
     if not run.stopped:
-        _offer(search, vertices, run, meter)
+        _offer(search, vertices, run, budget)

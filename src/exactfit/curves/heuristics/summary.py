@@ -14,10 +14,10 @@ from exactfit._core.axes import on_axes, principal_axes
 from exactfit._core.rows import thinned
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
+from exactfit._solve.budget import Budget
 from exactfit.clustering.heuristics.local import LocalSearch
 
 from .. import _rates
-from .._meter import Meter
 from .._search import Search, Shape, edge_lengths
 from .ordering import MAX_POINTS, routing_cost, short_order
 
@@ -63,11 +63,11 @@ def sample(search: Search, size: int) -> tuple[Any, Floats]:
 
 
 class Summary:
-    """It makes its sketch and skeletons when they are first asked for, and charges them to `meter`."""
+    """It makes its sketch and skeletons when they are first asked for. `budget` is that of the whole call."""
 
-    def __init__(self, search: Search, run: Run, meter: Meter | None = None) -> None:
+    def __init__(self, search: Search, run: Run, budget: Budget | None = None) -> None:
         self.rng = search.rng
-        self.meter = meter or Meter()
+        self.budget = budget or Budget(math.inf)
         self._search, self._run = search, run
         self._skeletons: dict[int, Floats] = {}
 
@@ -83,7 +83,7 @@ class Summary:
         if self._search.dense and points.shape[1] <= _WIDEST:
             return Sketch(points, weights, shape)
         self.run.hold_blas()
-        self.meter.charge(_rates.AXES(points.size, points.shape[1]))
+        self.budget.spend(_rates.AXES(points.size, points.shape[1]))
         origin, axes = principal_axes(points, weights, _AXES, self.rng)
         with_pins = np.vstack([axes, *(pin - origin for pin in shape.pins)])
         axes = np.linalg.qr(with_pins.T)[0].T
@@ -100,21 +100,21 @@ class Summary:
         """Of the skeletons made so far, the number of centres of the one nearest to this length."""
         return min(self._skeletons, key=lambda k: abs(edge_lengths(self._skeletons[k]).sum() - length))
 
-    def clusters(self, k: int) -> Clusters:
+    def clusters(self, k: int, budget: Budget) -> Clusters:
         """From a new random start."""
         sketch = self.sketch
         if k >= len(sketch.weights):
             return Clusters(sketch.points, 0.0)
         local = LocalSearch(sketch.points, sketch.weights, k, self.rng, self.run, 1e-2)
         found = local.seed()
-        self.meter.charge(local.work + _rates.SEEDING())
+        budget.spend(local.work + _rates.SEEDING())
         return Clusters(found.centers, found.loss)
 
-    def skeleton(self, k: int, *, fresh: bool = False) -> Floats:
-        """A curve through k centres. A `fresh` one comes from a new random start."""
+    def skeleton(self, k: int, budget: Budget, *, fresh: bool = False) -> Floats:
+        """A curve through k centres, charged to the phase that asks first. A `fresh` one has a new random start."""
         if fresh or k not in self._skeletons:
-            shape, centers = self.sketch.shape, self.clusters(k).centers
+            shape, centers = self.sketch.shape, self.clusters(k, budget).centers
             kicks = 0 if self.run.stopped else 3
-            self.meter.charge(routing_cost(centers, kicks))
+            budget.spend(routing_cost(centers, kicks))
             self._skeletons[k] = shape.through(centers[short_order(centers, shape, self.rng, kicks=kicks)])
         return self._skeletons[k]

@@ -21,6 +21,7 @@ _FIRST_SPREAD, _LEAST_SPREAD = 0.02, 0.001  # the share of a view's loss that it
 _TRIAL_VIEWS, _TRIAL_ROUNDS = 2, 5  # these must be tighter than the ledger before the other views are begun
 _VIEWS_AT_ONCE = 4  # however many threads there are
 _LEAST_POINTS = 27  # fewer can often be solved exactly, which no prices can match
+_MOST_OF_A_ROUND = 0.75  # enough work to begin one: in space, one more round can halve the gap, but half of one cannot
 _TOO_SMALL = 1e-22  # a loss that rounding would hide
 
 
@@ -49,7 +50,7 @@ class CurvePrices(Engine):
             return math.inf
         if self._frames is None:
             return _warm_up_cost(self.search)
-        return sum(map(self._cost, self._next_views()))
+        return _MOST_OF_A_ROUND * sum(map(self._cost, self._next_views()))
 
     def step(self, run: Run, work: float) -> float:
         search = self.search
