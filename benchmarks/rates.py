@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exactfit._core.rows import Rows
+from exactfit._core.rows import rows_of
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve import rates
@@ -86,7 +86,7 @@ def passes(run: Run) -> float:
 
 
 def manifolds(run: Run) -> float:
-    budget, rows = Budget(math.inf), Rows(torus(6000, ambient_dim=20, noise=0.01), None)
+    budget, rows = Budget(math.inf), rows_of(torus(6000, ambient_dim=20, noise=0.01), None)
     survey(table_for(rows, budget, RNG, run), 2, None, budget, RNG, run).best(Limits(), run)
     return budget.spent
 

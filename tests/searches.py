@@ -4,7 +4,7 @@ import numpy as np
 from labelings import optimal_loss
 from small_instances import ROWS, WEIGHTS
 
-from exactfit._core.rows import Rows
+from exactfit._core.rows import rows_of
 from exactfit._core.run import Run
 from exactfit._core.span import working_span
 from exactfit.clustering._search import Search
@@ -31,7 +31,7 @@ class StopsAfter(Run):
 def search_of(X, k, weights=None, *, labels=None, tol=1e-9, seed=0):
     """A search of the rows that holds these labels of them, or good ones. Its `proven()` is in the rows' units."""
     with Run(n_jobs=1) as run:
-        rows = Rows(X, weights)
+        rows = rows_of(X, weights)
         span = working_span(rows.points(), rows.masses, run, liftable=False)
         search = Search(span.coordinates, rows.masses, k, tol, np.random.default_rng(seed), unit=span.scale**2)
         search.proven = lambda: rows.lower_bound(span.lower_bound(search.bounds[1].value))  # never clipped

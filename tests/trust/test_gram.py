@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import exactfit as ef
 from exactfit._core.cholesky import factor
-from exactfit._core.gram import Gram
+from exactfit._core.gram import gram_of
 from exactfit._core.run import Run
 
 
@@ -38,7 +38,7 @@ def test_coordinates_stretch_no_distance_by_more_than_is_charged(n, m, dtype, mo
         X = rng.normal(size=(n, m)) + offset
         X[0] *= far
         with Run() as run:
-            found = factor(Gram(linear(X, X).astype(dtype), "precomputed"), run, most=most)
+            found = factor(gram_of(linear(X, X).astype(dtype), "precomputed"), run, most=most)
         squares, stretch = found.shifts()
         allowed = (1 + stretch) * (cdist(X, X, "sqeuclidean") + squares + squares[:, None])
         assert (cdist(found.coordinates, found.coordinates, "sqeuclidean") <= allowed).all()

@@ -19,11 +19,21 @@ _DIAGONAL_TILE = 128  # a kernel computes this whole square for its diagonal, so
 def gram_matrix(X: Any, kernel: Kernel) -> Floats:
     """The square, finite, symmetric Gram matrix that `kernel` gives X. Whether it is semidefinite is not checked."""
     checks.gram_rows(X.shape[0])
-    return Gram(X, kernel).square(np.arange(X.shape[0]))
+    return gram_of(X, kernel).square(np.arange(X.shape[0]))
+
+
+def gram_of(X: Any, kernel: Kernel) -> "Gram":
+    """The Gram matrix of X, which is the matrix itself if `kernel` is "precomputed". A small one is checked at once."""
+    if not callable(kernel) and X.shape[0] != X.shape[1]:
+        raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
+    gram = Gram(X, kernel)
+    if gram.size <= WHOLE_ROWS:
+        gram.hold_whole()
+    return gram
 
 
 class Gram:
-    """The Gram matrix of X, which is the matrix itself if `kernel` is "precomputed". Entries come back in float64."""
+    """`gram_of` makes one. Entries come back in float64."""
 
     def __init__(self, X: Any, kernel: Kernel) -> None:
         self._X = X
@@ -32,11 +42,11 @@ class Gram:
         self.name = "kernel(A, B)" if callable(kernel) else "the Gram matrix"
         self.dtype = np.dtype(np.float64)  # the coarsest that has been read
         self._whole: Floats | None = None
-        if not callable(kernel) and X.shape[0] != X.shape[1]:
-            raise ValueError(f"the Gram matrix must be square, but has shape {X.shape}")
-        if self.size <= WHOLE_ROWS:
-            whole = self._checked(kernel(X, X) if callable(kernel) else X, (self.size, self.size))
-            self._whole = self._symmetric(whole, np.arange(self.size))
+
+    def hold_whole(self) -> None:
+        """Evaluate and check every entry once, and serve all later ones from that copy."""
+        whole = self._kernel(self._X, self._X) if callable(self._kernel) else self._X
+        self._whole = self._symmetric(self._checked(whole, (self.size, self.size)), np.arange(self.size))
 
     @property
     def precision(self) -> float:

@@ -4,6 +4,7 @@ The rest come in an order that depends only on their values. A search then sees 
 ordered, repeated or weighted, and sees it shuffled.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,28 +18,17 @@ from .types import Floats, Indices
 _CHUNK_ENTRIES = 1 << 18  # 2 MB of temporary copies at a time
 
 
+@dataclass(frozen=True, eq=False)
 class Rows:
-    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. A *point* is a distinct counted row.
+    """A *point* is a distinct counted row. `rows_of` makes one."""
 
-    A share of the greatest weight below `negligible` counts as zero.
-    """
-
-    def __init__(self, X: Any, weights: Floats | None, *, merge: bool = True, negligible: float = 0.0) -> None:
-        given = np.ones(X.shape[0]) if weights is None else weights
-        if negligible and weights is not None:
-            given = np.where(weights > negligible * weights.max(), weights, 0.0)
-        self.X = X
-        self.total = float(given.sum())
-        self.weights = given / self.total
-        self.counted: Any = slice(None) if weights is None or self.weights.all() else np.flatnonzero(self.weights)
-        self.point_of: Any  # for each counted row, its point
-        self.row_of: Any  # for each point, one of its rows
-        if merge:
-            self.row_of, self.point_of = distinct_rows(X, self.counted)
-            self.masses = np.bincount(self.point_of, given[self.counted]) / self.total
-        else:
-            self.row_of, self.point_of = self.counted, slice(None)
-            self.masses = self.weights[self.counted]
+    X: Any
+    total: float  # of the weights as given
+    weights: Floats  # each row's share of that
+    counted: Any  # the rows of positive weight, as numbers or a slice
+    row_of: Any  # for each point, one of its rows
+    point_of: Any  # for each counted row, its point
+    masses: Floats  # each point's share of the weight
 
     @property
     def size(self) -> int:
@@ -62,6 +52,23 @@ class Rows:
     def lower_bound(self, bound: float) -> float:
         """Turn a bound on the points into one on the rows. Each mass may be off by the rounding of a sum of weights."""
         return bound * (1 - 2 * len(self.weights) * EPS)
+
+
+def rows_of(X: Any, weights: Floats | None, *, merge: bool = True, negligible: float = 0.0) -> Rows:
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`.
+
+    A share of the greatest weight below `negligible` counts as zero.
+    """
+    given = np.ones(X.shape[0]) if weights is None else weights
+    if negligible and weights is not None:
+        given = np.where(weights > negligible * weights.max(), weights, 0.0)
+    total = float(given.sum())
+    shares = given / total
+    counted: Any = slice(None) if weights is None or shares.all() else np.flatnonzero(shares)
+    if not merge:
+        return Rows(X, total, shares, counted, row_of=counted, point_of=slice(None), masses=shares[counted])
+    row_of, point_of = distinct_rows(X, counted)
+    return Rows(X, total, shares, counted, row_of, point_of, masses=np.bincount(point_of, given[counted]) / total)
 
 
 def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, Floats]:

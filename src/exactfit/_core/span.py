@@ -12,7 +12,7 @@ import numpy as np
 
 from . import checks
 from .cholesky import factor
-from .gram import Gram
+from .gram import gram_of
 from .moments import squared_norms
 from .parallel import chunks
 from .rounding import EPS, Distortion
@@ -170,7 +170,7 @@ def _is_nearly_dense(X: Any, entries: int) -> bool:
 def _through_gram(centred: Span, gram: Floats, terms: int, weights: Floats) -> Span:
     """Coordinates from the Gram matrix of a span's, whose entries are sums of so many terms."""
     with Run() as unhurried:  # the matrix is small, and a partial factor would lose part of the rows
-        found = factor(Gram(gram, "precomputed"), unhurried, terms=terms)
+        found = factor(gram_of(gram, "precomputed"), unhurried, terms=terms)
     unit = power_of_two(float(np.abs(found.coordinates).max()))
     squares, stretch = found.shifts()
     distortion = replace(

@@ -13,7 +13,7 @@ from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, problem_of
-from ._proving import ProvingProblem
+from ._proving import proving_problem
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -148,7 +148,7 @@ def certify(
         problem = (
             problem_of(rows, weights, k, tol, run, kernel, strict=True)
             if proof is None
-            else ProvingProblem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta)
+            else proving_problem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta)
         )
         problem.solve(run, run.work_limit, np.random.default_rng(rng), given=given, delta=delta)
 

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.features import Features
+from .._core.features import Features, features_of
 from .._core.gram import TILE, WHOLE_ROWS
 from .._core.parallel import chunks
 from .._core.results import Status
@@ -25,7 +25,7 @@ from .._solve import rates
 from .._solve.blocks import Blocks, bound_each, total
 from .._solve.ledger import Ledger
 from . import _engines
-from ._problem import Clustering, KMeansProblem
+from ._problem import Clustering, KMeansProblem, explicit_problem
 from .bounds import spectral
 
 MAX_ROWS = 100_000  # the loss of a clustering takes a kernel value for every pair in a cluster
@@ -37,11 +37,11 @@ def problem_of(
     X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, *, strict: bool = False
 ) -> "KMeansProblem | KernelProblem":
     if kernel is None:
-        return KMeansProblem(X, weights, k, tol)
+        return explicit_problem(X, weights, k, tol)
     n = X.shape[0]
     most = math.inf if n <= WHOLE_ROWS else min(_COORDINATES // n, TILE)
-    features = Features(X, weights, kernel, run, most=most, strict=strict)
-    explicit = KMeansProblem(features.coordinates, weights, k, tol if features.complete else tol / 2)
+    features = features_of(X, weights, kernel, run, most=most, strict=strict)
+    explicit = explicit_problem(features.coordinates, weights, k, tol if features.complete else tol / 2)
     return KernelProblem(features, explicit, tol)
 
 

@@ -16,8 +16,8 @@ from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from .._solve.budget import Solved
 from ..kernels import nearest_center
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
-from ._problem import KMeansProblem
-from ._proving import ProvingProblem
+from ._problem import KMeansProblem, explicit_problem
+from ._proving import proving_problem
 from .heuristics import lloyd
 
 if TYPE_CHECKING:
@@ -224,11 +224,11 @@ def solve_kmeans(
     descends = not prove and kernel is None and proof is None and lloyd.suits(X, k, descent_budget, run)
     problem: KMeansProblem | KernelProblem
     if descends:
-        problem = KMeansProblem(X, weights, k, tol, merge=False)
+        problem = explicit_problem(X, weights, k, tol, merge=False)
     elif proof is None:
         problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
     else:
-        problem = ProvingProblem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
+        problem = proving_problem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
     if init is not None:
         problem.explicit.start_from(init, run)
     if descends:

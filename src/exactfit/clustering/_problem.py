@@ -14,7 +14,7 @@ import numpy as np
 from .._core import checks, moments, sums
 from .._core.contraction import close_gaps
 from .._core.rounding import EPS, Distortion, inner_tolerance
-from .._core.rows import Rows
+from .._core.rows import Rows, rows_of
 from .._core.run import Run
 from .._core.span import working_span
 from .._core.types import Floats, Indices
@@ -42,16 +42,15 @@ class Clustering(NamedTuple):
 
 
 class KMeansProblem:
-    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`. `solve` sets `best`."""
+    """`explicit_problem` makes one, and `solve` sets `best`."""
 
     best: Clustering
     given: Clustering  # the one to certify, if there is one
     hints: dict[str, Any] | None = None  # see `Search`
 
-    def __init__(self, X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> None:
-        self._started = time.monotonic()
-        merge = merge and (X.shape[1] > 1 or X.shape[0] <= _SORTED_BY_ENGINE or checks.is_sparse(X))
-        self.rows = Rows(X, weights, merge=merge)
+    def __init__(self, rows: Rows, k: int, tol: float, started: float) -> None:
+        self._started = started  # when preparing the rows began, which tells how long a pass over them takes
+        self.rows = rows
         self.k = k
         self.ledger = Ledger("k-means", tol)
         self.work = 0.0  # that its searches have spent
@@ -225,6 +224,18 @@ class KMeansProblem:
         mass, centers, loss = moments.fit(self.rows.X, self.rows.weights, labels, k)
         self._label_weightless(labels, centers, run)
         return Clustering(labels, centers, mass, loss)
+
+
+def kmeans_rows(X: Any, weights: Floats | None, *, merge: bool = True) -> Rows:
+    """`X` has passed `checks.rows`, and `weights` has passed `checks.weights`."""
+    is_long_column = X.shape[1] == 1 and X.shape[0] > _SORTED_BY_ENGINE and not checks.is_sparse(X)
+    return rows_of(X, weights, merge=merge and not is_long_column)
+
+
+def explicit_problem(X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> KMeansProblem:
+    """The problem on rows that have coordinates, as `kmeans_rows` takes them."""
+    started = time.monotonic()
+    return KMeansProblem(kmeans_rows(X, weights, merge=merge), k, tol, started)
 
 
 def _extent(points: Any) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._core import moments
 from .._core.files import write_or_rescue
 from .._core.results import Status
 from .._core.rounding import inner_tolerance
+from .._core.rows import Rows
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Seed
 from .._solve.ledger import Bound, Ledger
@@ -18,7 +20,7 @@ from ..proofs import checker, writer
 from ..proofs._verify import dense_rows, proof_path
 from ..proofs.writer import Frame, Written
 from . import _engines
-from ._problem import KMeansProblem
+from ._problem import KMeansProblem, kmeans_rows
 from ._search import Search
 from .bounds import spectral
 from .bounds.prices import Case, Priced, PriceEvidence
@@ -54,40 +56,51 @@ class _CheckableSearch(Search):
             super().prove(bound)
 
 
+def proving_problem(
+    X: Any,
+    weights: Floats | None,
+    k: int,
+    tol: float,
+    proof: Any,
+    *,
+    rng: Seed,
+    kernel: Kernel = None,
+    prove: bool = True,
+    delta: float | None = None,
+) -> "ProvingProblem":
+    """It refuses at once what no proof can cover."""
+    for refused, reason in [
+        (kernel is not None, "a kernel: the checker needs the rows' coordinates"),
+        (not prove, "prove=False, which leaves no bound to check"),
+        (delta is not None, "delta: a bound from a random sample cannot be checked"),
+    ]:
+        if refused:
+            raise ValueError(f"proof cannot be combined with {reason}")
+    path = Path(proof_path(proof))
+    writer.check_destination(path)
+    X = dense_rows(X)
+    settings = {
+        "k": k,
+        "tol": tol,
+        "weighted": weights is not None,
+        "rng": int(rng) if isinstance(rng, numbers.Integral) else None,
+    }
+    started = time.monotonic()
+    rows = kmeans_rows(X, weights)
+    given_weights = np.ones(len(X)) if weights is None else weights
+    return ProvingProblem(rows, k, tol, started, weights=given_weights, path=path, settings=settings)
+
+
 class ProvingProblem(KMeansProblem):
-    """It refuses at once what no proof can cover. `solve` also writes the file."""
+    """`solve` also writes the file, which records the `weights` as given and the call's `settings`."""
 
     def __init__(
-        self,
-        X: Any,
-        weights: Floats | None,
-        k: int,
-        tol: float,
-        proof: Any,
-        *,
-        rng: Seed,
-        kernel: Kernel = None,
-        prove: bool = True,
-        delta: float | None = None,
+        self, rows: Rows, k: int, tol: float, started: float, *, weights: Floats, path: Path, settings: dict[str, Any]
     ) -> None:
-        for refused, reason in [
-            (kernel is not None, "a kernel: the checker needs the rows' coordinates"),
-            (not prove, "prove=False, which leaves no bound to check"),
-            (delta is not None, "delta: a bound from a random sample cannot be checked"),
-        ]:
-            if refused:
-                raise ValueError(f"proof cannot be combined with {reason}")
-        self._path = Path(proof_path(proof))
-        writer.check_destination(self._path)
-        self._X = dense_rows(X)
-        self._weights = np.ones(X.shape[0]) if weights is None else weights
-        self._settings: dict[str, Any] = {
-            "k": k,
-            "tol": tol,
-            "weighted": weights is not None,
-            "rng": int(rng) if isinstance(rng, numbers.Integral) else None,
-        }
-        super().__init__(self._X, weights, k, tol)
+        super().__init__(rows, k, tol, started)
+        self._weights = weights
+        self._path = path
+        self._settings = settings
 
     def solve(
         self,
@@ -110,7 +123,7 @@ class ProvingProblem(KMeansProblem):
         self._fit(solving, effort, rng, given)
         proof = self._proof(run, solving, effort, rng)
         labels = self.best.labels if given is None else given
-        contents = self._X, self._weights, self.k, labels, self._settings, proof
+        contents = self.rows.X, self._weights, self.k, labels, self._settings, proof
         try:
             write_or_rescue(self._path, lambda path: writer.save(path, *contents))
         except OSError as error:
@@ -122,8 +135,8 @@ class ProvingProblem(KMeansProblem):
         if len(kept) <= self.k or self.ledger.loss == 0:
             return None
         frame = self._frame(kept)
-        is_wide = len(kept) < self._X.shape[1] and len(kept) <= _MAX_REDUCED_ROWS
-        searched = frame.spanned(self._X, self._weights) if is_wide else frame
+        is_wide = len(kept) < self.rows.X.shape[1] and len(kept) <= _MAX_REDUCED_ROWS
+        searched = frame.spanned(self.rows.X, self._weights) if is_wide else frame
         search = self._prove(frame, searched, kept, solving, effort, rng)
         self.ledger.limit = Status.TIME_LIMIT if run.timed and solving.stopped else search.limit
         bound = search.bounds[0]
@@ -150,16 +163,16 @@ class ProvingProblem(KMeansProblem):
         `Rows` orders them by a hash of their values. A file that showed that order would tell part of each row's hash.
         """
         kept = np.flatnonzero(self.rows.masses > _NEGLIGIBLE_MASS)
-        places = np.arange(len(self._X))[self.rows.row_of][kept]
+        places = np.arange(len(self.rows.X))[self.rows.row_of][kept]
         return np.random.default_rng(0).permutation(kept[np.argsort(places)])
 
     def _frame(self, kept: Indices) -> Frame:
         """In the rows' own columns, scaled so that no point is farther than 1 from the origin on any axes."""
         rows = self.rows
-        merged = np.full(len(self._X), -1)
+        merged = np.full(len(self.rows.X), -1)
         merged[rows.counted] = np.arange(rows.size)[rows.point_of]
         merged = Frame(merged, 0).ordered(kept).merged
-        offsets = self._X[merged >= 0] - checker.origin_of(self._X, self._weights, merged)
+        offsets = self.rows.X[merged >= 0] - checker.origin_of(self.rows.X, self._weights, merged)
         exponent = math.frexp(np.abs(offsets).max())[1]  # first this, so that the squares cannot underflow
         radius = math.sqrt(checker.squares(np.ldexp(offsets, -exponent)).max())
         return Frame(merged, exponent + math.frexp(radius)[1])
@@ -168,13 +181,13 @@ class ProvingProblem(KMeansProblem):
         self, frame: Frame, searched: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator
     ) -> Search:
         """The search works in `searched`, which is `frame` on fewer axes if the rows are wide."""
-        points, k = searched.points(self._X, self._weights), self.k
+        points, k = searched.points(self.rows.X, self._weights), self.k
         n, r = points.coordinates.shape
         scale = math.ldexp(1.0, frame.exponent)
         tol = _AIM * inner_tolerance(self.ledger.tol)
         search = _CheckableSearch(points.coordinates, points.masses, k, tol, rng, unit=scale * scale)
         search.keeps_evidence = True
-        search.source = self._X, self._weights, frame
+        search.source = self.rows.X, self._weights, frame
         search.target = None if self.ledger.target is None else self.ledger.target / scale / scale
         search.floor = _UNRESOLVED * float(points.masses @ moments.squared_norms(points.coordinates))
         search.offer(self.best.labels[self.rows.row_of][kept])
@@ -206,7 +219,7 @@ class ProvingProblem(KMeansProblem):
             distances[order] = -1
             order.append(int(distances.argmax()))
         frame = frame.ordered(np.array(order))
-        points = frame.points(self._X, self._weights)
+        points = frame.points(self.rows.X, self._weights)
         argument, labels = writer.enumeration(points, self.k, min(search.tol, 1e-9), most, run.stop)
         search.offer(labels[np.argsort(order)])
         search.prove(Bound(argument.bound, "enumeration", evidence=Written(frame, points, argument)))
@@ -226,13 +239,13 @@ class ProvingProblem(KMeansProblem):
             return evidence
         if isinstance(evidence, PriceEvidence):
             return self._by_prices(evidence, frame, searched, run)
-        points = frame.points(self._X, self._weights)
+        points = frame.points(self.rows.X, self._weights)
         single = gap > _SINGLE_GAP and max(block.multipliers.max() for block in evidence) > _LEAST_SINGLE
         return Written(frame, points, writer.semidefinite(points, self.k, evidence, np.float32 if single else float))
 
     def _by_prices(self, evidence: PriceEvidence, frame: Frame, searched: Frame, run: Run) -> Written:
         """Branch no further than the weakest case needs. The others can then afford higher ceilings and less work."""
-        X, weights, k = self._X, self._weights, self.k
+        X, weights, k = self.rows.X, self._weights, self.k
         target = _bound_of(evidence.root)
         steps, boxes, leaves = _pruned(evidence.root, target)
         thresholds = [leaf.ceilings + (leaf.bound - target) / k for leaf in leaves]

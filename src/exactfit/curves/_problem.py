@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.features import Features
+from .._core.features import Features, features_of
 from .._core.moments import squared_norms
 from .._core.results import Status
 from .._core.rounding import EPS, SPACED_POINTS, inner_tolerance, resolution
-from .._core.rows import Rows
+from .._core.rows import Rows, rows_of
 from .._core.run import Run
 from .._core.span import Span, working_span
 from .._core.types import Floats, Indices, Kernel
@@ -128,7 +128,7 @@ def problem_of(
         features, pin_rows = _features(X, weights, kernel, ends, run, strict)
         ends = ends.with_pins(features.coordinates[pin_rows])
         X = features.coordinates[: X.shape[0]]
-    rows = Rows(X, weights, negligible=_NEGLIGIBLE)
+    rows = rows_of(X, weights, negligible=_NEGLIGIBLE)
     span = working_span(ends.with_pins_below(rows.points()), rows.masses, run, liftable=True)
     # Rounding moves a vertex by ulps of the span, and of its own size in the columns that vary at all.
     some = _some_points(rows)
@@ -145,7 +145,7 @@ def _features(
     if callable(kernel) and pins:
         X = ends.with_pins_below(X)
         weights = np.r_[np.ones(size) if weights is None else weights, np.zeros(len(pins))]
-    return Features(X, weights, kernel, run, pins=pin_rows, strict=strict), pin_rows
+    return features_of(X, weights, kernel, run, pins=pin_rows, strict=strict), pin_rows
 
 
 def _some_points(rows: Rows) -> Any:

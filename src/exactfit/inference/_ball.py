@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.gram import Gram
+from .._core.gram import gram_of
 from .._core.parallel import chunks
 from .._core.types import Floats, Indices, Kernel
 from ..kernels import nearest_center
@@ -65,7 +65,7 @@ class Ball:
         if self.center is not None:
             return np.sqrt(nearest_center(rows, self.center[None], n_jobs=n_jobs)[1])
         parts = chunks(rows.shape[0], _DIAGONAL_ROWS)
-        return np.sqrt(np.abs(np.concatenate([Gram(rows[part], self.kernel).diagonal for part in parts])))
+        return np.sqrt(np.abs(np.concatenate([gram_of(rows[part], self.kernel).diagonal for part in parts])))
 
     def check(self, rows: Any, numbers: Indices | range | None, n_jobs: int = 1) -> None:
         """Refuse a row outside a ball that the caller vouched for. `numbers` names the rows, if they have names."""
@@ -102,7 +102,7 @@ class Ball:
         """The projected rows or, under a kernel, their Gram matrix."""
         if self.kernel is None:
             return self.project(rows)
-        gram = Gram(rows, self.kernel)
+        gram = gram_of(rows, self.kernel)
         matrix = gram.square(np.arange(gram.size))
         factors = self.shrinkage(np.sqrt(np.abs(matrix.diagonal())))
         return (matrix * np.outer(factors, factors)).astype(gram.dtype)  # the type tells how much to trust it

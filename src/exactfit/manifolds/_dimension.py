@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.rows import Rows
+from .._core.rows import rows_of
 from .._core.run import Run
 from .._core.types import Floats
 from .._solve.budget import Budget
@@ -35,7 +35,7 @@ class Proposer:
 
     def __init__(self, X: Any, passes: Test, rng: np.random.Generator, run: Run, budget: Budget) -> None:
         self._passes, self._run, self._budget, self._rng = passes, run, budget, rng
-        self._table = table_for(Rows(X, None), budget, rng, run)
+        self._table = table_for(rows_of(X, None), budget, rng, run)
         self._table = self._table.take(~far_rows(self._table))
         self._wide = sample_of(self._table, 1, budget.part(0.3), rng, run, wanted_axes=MOST_AXES)
         self.deviation = self._wide.frame.scale * math.sqrt(self._wide.variance)

@@ -11,7 +11,7 @@ from .._core.inputs import checked_input
 from .._core.names import Names, named
 from .._core.results import Status
 from .._core.rounding import EPS
-from .._core.rows import Rows
+from .._core.rows import rows_of
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
 from .._solve.budget import Budget
@@ -123,7 +123,7 @@ def fit_manifold(
         dim, tol = checks.count(dim, "dim"), checks.tolerance(tol)
         limits = _checked_limits(reach, volume)
         topology = _checked_topology(topology, dim, X.shape[1], limits)
-        rows = Rows(X, weights)
+        rows = rows_of(X, weights)
         if rows.size < least_rows(dim):
             raise ValueError(
                 f"X has {rows.size} distinct rows (n_samples = {X.shape[0]}), but a manifold of "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.rows import Rows
+from .._core.rows import rows_of
 from .._core.run import Run
 from .._solve.budget import Budget
 from ..families import IntrinsicManifolds, Manifolds, smallest_sphere
@@ -38,7 +38,7 @@ def _smooth_member(
     X: Any, family: Manifolds | IntrinsicManifolds, budget: Budget, rng: np.random.Generator, run: Run
 ) -> FittedManifold | None:
     """A family with a volume holds only closed manifolds."""
-    rows, reach = Rows(X, None), smallest_sphere(family)
+    rows, reach = rows_of(X, None), smallest_sphere(family)
     if reach == math.inf or rows.size < least_rows(family.dim) or family.dim > MAX_DIM or run.stopped:
         return None
     limits = Limits(reach) if family.volume is None else Limits(reach, math.log(family.volume), closed=True)

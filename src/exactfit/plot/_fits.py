@@ -8,7 +8,7 @@ import numpy as np
 from .._core import checks
 from .._core.extras import require
 from .._core.types import Matrix
-from ._view import BOUND, FIT, LIMIT, View, as_fitted, axes_of, field, proof
+from ._view import BOUND, FIT, LIMIT, as_fitted, axes_of, field, proof, view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ def clusters(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Ax
     DataFrame's own are the default. At most 20,000 rows are drawn.
     """
     labels = np.asarray(checks.unmasked(field(fit, "labels", fit), "labels"))
-    view = View(*as_fitted(X, names, fit), ax)
+    view = view_of(*as_fitted(X, names, fit), ax)
     if labels.shape != (view.n,):
         raise ValueError(f"fit must give one label for each of the {view.n} rows, but gives shape {labels.shape}")
     distinct, colours = np.unique(labels, return_inverse=True)
@@ -45,7 +45,7 @@ def curve(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axes 
     vertices = field(fit, "vertices", None)
     if vertices is None:
         raise ValueError("fit has no vertices to draw: a curve fitted under a kernel has no coordinates")
-    view = View(*as_fitted(X, names, fit), ax)
+    view = view_of(*as_fitted(X, names, fit), ax)
     view.scatter(c=project_to_curve(view.shown, vertices)[0], cmap="viridis")
     path = view.place(vertices)
     view.ax.plot(*path.T, color="white", linewidth=3.6)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.types import Floats, Matrix
-from ._view import FIT, LIMIT, View, as_fitted, axes_of, dots, field, proof, some_rows
+from ._view import FIT, LIMIT, as_fitted, axes_of, dots, field, proof, some_rows, view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def surface(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axe
     if shape.dim > 2:
         raise ValueError(f"surface draws curves and surfaces, but this fit has dimension {shape.dim}; try coordinates")
     ax = ax or axes_of(None, subplot_kw={"projection": "3d"} if shape.dim == 2 else {})
-    view = View(*as_fitted(X, names, shape), ax)
+    view = view_of(*as_fitted(X, names, shape), ax)
     pieces, labels = _pieces(shape), shape.predict(view.shown)
     if len(pieces) > 1:
         view.scatter(c=labels % 10, cmap="tab10", vmin=-0.5, vmax=9.5)

@@ -1,6 +1,7 @@
 """What the figures share: colours, axes, a plane to draw rows on, and the words for a proof."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,34 +36,45 @@ def dots(count: int) -> dict[str, Any]:
     return {"s": np.clip(12_000 / count, 2, 28), "linewidths": 0, "alpha": 0.8, "rasterized": count > 2000}
 
 
+@dataclass(frozen=True, eq=False)
 class View:
     """A plane to draw rows on: their own columns if the axes have room for all, and otherwise principal axes."""
 
-    def __init__(self, X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> None:
-        self.n, self.rows, self.shown = some_rows(X)
-        self.ax = axes_of(ax)
-        self._width = 3 if self.ax.name == "3d" else 2
-        self._pca = _principal_axes(self.shown, self._width)
-        _label(self.ax, self._titles(names_of(X) if names is None else names))
+    n: int  # rows in all
+    rows: Indices  # those that are drawn
+    shown: Any  # their values
+    ax: "Axes"
+    width: int  # of the axes: 2 or 3
+    pca: Any  # None if the rows' own columns are drawn
 
-    def _titles(self, names: Sequence[Any] | None) -> list[str]:
-        if self._pca is not None:
-            shares = np.nan_to_num(self._pca.explained_variance_ratio_)
+    def titles(self, names: Sequence[Any] | None) -> list[str]:
+        if self.pca is not None:
+            shares = np.nan_to_num(self.pca.explained_variance_ratio_)
             return [f"principal axis {j + 1} ({share:.0%} of the variance)" for j, share in enumerate(shares)]
-        columns = range(min(self.shown.shape[1], self._width))
+        columns = range(min(self.shown.shape[1], self.width))
         return [f"column {j + 1}" if names is None else str(names[j]) for j in columns]
 
     def place(self, points: Any) -> Floats:
-        if self._pca is not None:
-            return self._pca.transform(points)
-        plane = checks.points(points[:, : self._width], dense=True)
-        return np.pad(plane, [(0, 0), (0, self._width - plane.shape[1])])
+        if self.pca is not None:
+            return self.pca.transform(points)
+        plane = checks.points(points[:, : self.width], dense=True)
+        return np.pad(plane, [(0, 0), (0, self.width - plane.shape[1])])
 
     def scatter(self, **colours: Any) -> None:
         points = self.place(self.shown)
         if self.shown.shape[1] == 1:  # jitter shows how dense one column is
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
         self.ax.scatter(*points.T, **dots(len(points)), **colours)  # type: ignore[misc]
+
+
+def view_of(X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> View:
+    """Choose the rows and the plane, and label the axes."""
+    n, rows, shown = some_rows(X)
+    ax = axes_of(ax)
+    width = 3 if ax.name == "3d" else 2
+    view = View(n, rows, shown, ax, width, _principal_axes(shown, width))
+    _label(ax, view.titles(names_of(X) if names is None else names))
+    return view
 
 
 def _principal_axes(rows: Any, count: int) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.cholesky import factor
-from .._core.gram import Gram
+from .._core.gram import Gram, gram_of
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix
 from .._solve import rates
@@ -53,7 +53,7 @@ def frame_of(X: Matrix, kernel: Kernel, run: Run, limit: int = MAX_POINTS) -> Fr
         raise ValueError(f"X has {X.shape[0]:,} rows, past the limit of {limit:,} points")
     X = checks.points(X) if kernel is None else checks.rows(X, kernel)
     run.hold_blas()
-    return _frame_of_rows(X) if kernel is None else _frame_of_gram(Gram(X, kernel), run)
+    return _frame_of_rows(X) if kernel is None else _frame_of_gram(gram_of(X, kernel), run)
 
 
 def _frame_of_rows(X: Any) -> Frame:

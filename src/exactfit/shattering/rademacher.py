@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.cholesky import factor
-from .._core.gram import Gram
+from .._core.gram import gram_of
 from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
@@ -85,9 +85,9 @@ def rademacher_complexity(
         run.hold_blas()
         n = X.shape[0]
         if kernel is not None:
-            X = factor(Gram(X, kernel), run.part(0.5)).coordinates
+            X = factor(gram_of(X, kernel), run.part(0.5)).coordinates
         elif n <= min(X.shape[1], _GRAM_ROWS):
-            X = factor(Gram(X @ X.T, "precomputed"), run.part(0.5), terms=X.shape[1]).coordinates
+            X = factor(gram_of(X @ X.T, "precomputed"), run.part(0.5), terms=X.shape[1]).coordinates
         seeds = np.random.default_rng(rng).integers(1 << 63, size=n_draws).tolist()
         sums = run.spread(functools.partial(_best_fit, X, min(k, n)), seeds)
         values = np.array([total / n for total in sums if total is not None])

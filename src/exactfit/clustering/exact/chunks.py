@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exactfit._core.cholesky import NOISE, factor
-from exactfit._core.gram import Gram
+from exactfit._core.gram import Gram, gram_of
 from exactfit._core.rounding import precision_of
 from exactfit._core.run import Run
 from exactfit._core.sparse import without_empty_columns
@@ -108,7 +108,7 @@ class Settings:
 
 
 def _check_gram(X: Floats, kernel: Kernel, run: Run) -> None:
-    factor(Gram(X, kernel), run)
+    factor(gram_of(X, kernel), run)
 
 
 class CompiledPass:
