@@ -90,6 +90,26 @@ def test_short_sides_and_round_clusters_are_not_noise(rng):
     assert ef.estimate_dimension(centres[rng.integers(3, size=3000)] + rng.standard_normal((3000, 8))).dimension == 8
 
 
+@pytest.mark.parametrize("apart", [10, 1000])
+def test_separate_clumps_have_the_dimension_within_them(apart, rng):
+    centres = apart * rng.standard_normal((5, 10))
+    result = ef.estimate_dimension(centres[rng.integers(5, size=2000)] + rng.standard_normal((2000, 10)))
+    assert result.dimension == 10
+    assert "clumps" in result.note
+
+
+def test_a_long_cloud_is_not_a_line(rng):
+    points = rng.random((2500, 7))
+    result = ef.estimate_dimension(np.c_[points, 6 * (points**2).sum(axis=1), np.sin(3 * points)])
+    assert result.dimension == 7
+    assert result.by_scale[-1] < 4
+
+
+def test_the_axes_of_one_stratum_are_not_noise(rng):
+    X = np.r_[np.c_[rng.random((2500, 4)), np.full((2500, 4), 3)], rng.random((2000, 8))]
+    assert ef.estimate_dimension(X).strata == pytest.approx({4: 5 / 9, 8: 4 / 9})
+
+
 def with_outliers(X, rng):
     return np.r_[X, rng.uniform(-2, 2, (60, X.shape[1]))]
 

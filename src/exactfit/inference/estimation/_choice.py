@@ -17,58 +17,59 @@ from ._cloud import Cloud
 from ._growth import Growth
 
 WEIGHTS: dict[tuple[str, ...], float] = {
-    ("offset", "offset"): -7.14,
-    ("offset", "rising"): -3.79,
-    ("offset", "noisy"): 2.93,
-    ("offset", "spare axes"): 1.47,
-    ("below", "near"): -9.38,
-    ("below", "quadric peak"): 4.51,
-    ("above",): 2.6,
-    ("above", "rising"): -11.69,
-    ("above", "falling"): 5.85,
-    ("near",): 2.18,
+    ("offset", "offset"): -7.13,
+    ("offset", "rising"): -3.76,
+    ("offset", "noisy"): 2.9,
+    ("offset", "spare axes"): 1.46,
+    ("below", "near"): -9.37,
+    ("below", "quadric peak"): 4.5,
+    ("above",): 2.63,
+    ("above", "rising"): -11.66,
+    ("above", "falling"): 5.94,
+    ("near",): 2.16,
     ("near", "all but one"): 2.54,
-    ("near", "noisy"): -3.23,
+    ("near", "noisy"): -3.21,
     ("near", "spare axes"): -1.47,
-    ("near", "whitened drop"): 0.91,
-    ("large", "large"): -15.46,
-    ("large", "all axes"): -10.54,
+    ("near", "whitened drop"): 0.93,
+    ("large", "large"): -15.38,
+    ("large", "all axes"): -10.56,
     ("large", "local peak"): -3.55,
-    ("large", "clear quadric drop"): 2.57,
-    ("small", "small"): 3.23,
-    ("small", "spare axes"): -16.54,
-    ("small", "quadric peak"): -1.66,
-    ("small", "overall drop"): 3.32,
-    ("all axes",): 14.2,
-    ("all axes", "noisy"): -6.21,
-    ("all axes", "even axes"): 3.95,
-    ("all but one", "spare axes"): 3.71,
-    ("all but one", "clear local drop"): -2.33,
-    ("all but one", "best local peak"): 0.09,
-    ("falling", "whitened drop"): 1.54,
-    ("noisy", "clear local drop"): -6.07,
-    ("noisy", "whitened drop"): 5.28,
-    ("noisy", "quadric peak"): -1.03,
-    ("spare axes", "best local peak"): -1.0,
-    ("spare axes", "earlier whitened drop"): -4.33,
+    ("large", "clear quadric drop"): 2.53,
+    ("small", "small"): 3.27,
+    ("small", "spare axes"): -16.49,
+    ("small", "quadric peak"): -1.65,
+    ("small", "overall drop"): 3.33,
+    ("all axes",): 14.22,
+    ("all axes", "noisy"): -6.2,
+    ("all axes", "even axes"): 3.92,
+    ("all but one", "spare axes"): 3.69,
+    ("all but one", "clear local drop"): -2.32,
+    ("all but one", "best local peak"): 0.08,
+    ("falling", "whitened drop"): 1.55,
+    ("noisy", "clear local drop"): -6.06,
+    ("noisy", "whitened drop"): 5.27,
+    ("noisy", "quadric peak"): -1.02,
+    ("spare axes", "best local peak"): -0.98,
+    ("spare axes", "earlier whitened drop"): -4.35,
     ("spare axes", "overall drop"): -0.34,
-    ("local drop",): 11.93,
-    ("local drop", "overall drop"): -5.08,
-    ("clear local drop", "clear local drop"): 0.91,
-    ("clear local drop", "best local peak"): -2.31,
-    ("local peak", "best local peak"): 1.48,
+    ("local drop",): 11.94,
+    ("local drop", "overall drop"): -5.06,
+    ("clear local drop", "clear local drop"): 0.89,
+    ("clear local drop", "best local peak"): -2.3,
+    ("local peak", "best local peak"): 1.47,
     ("local peak", "quadric peak"): -0.54,
-    ("best local peak",): 1.9,
-    ("best local peak", "variance left"): 6.17,
-    ("earlier local drop",): -0.98,
-    ("earlier local drop", "earlier local drop"): -4.39,
+    ("best local peak",): 1.93,
+    ("best local peak", "variance left"): 6.11,
+    ("earlier local drop",): -0.94,
+    ("earlier local drop", "earlier local drop"): -4.4,
     ("whitened drop", "variance left"): 6.47,
-    ("overall drop",): 3.83,
+    ("overall drop",): 3.82,
 }
 
 _GAP_JITTER = 0.03  # about how much a drop in a median spectrum varies by chance
 _CLEAR_DROP = 1.5  # a variance that falls to a fifth
 _GROWTH_ERROR = 0.12  # the mean error of its logarithm on random manifolds
+_MOST_ABOVE = 1.75  # times the growth; below 1.6, a limit raises the mean error on random manifolds
 _PLATEAU = 1.25  # how far the growth may be from the dimension, at two scales running
 
 
@@ -137,7 +138,11 @@ def terms(signs: dict[str, Floats]) -> Floats:
 
 
 def scores_by_all(signs: dict[str, Floats]) -> Floats:
-    return terms(signs) @ list(WEIGHTS.values())
+    """A drop far above the growth is only a nearly linear relation between the columns, however deep it is."""
+    scores = terms(signs) @ list(WEIGHTS.values())
+    is_too_high = signs["offset"] > math.log(_MOST_ABOVE)
+    is_too_high[0] = False
+    return np.where(is_too_high, -np.inf, scores)
 
 
 def scores_by_growth(signs: dict[str, Floats]) -> Floats:

@@ -8,7 +8,7 @@ from ..._core import checks
 from ..._core.run import Run
 from ..._core.types import Matrix, Seed
 from .._budget import Budget, budget_of
-from ._local import dimensions_about_probes, fill_local
+from ._local import centred_on, dimensions_about_probes, fill_local
 from ._reading import Reading, read
 from ._result import DimensionEstimate
 from ._sample import Sample, sample_of
@@ -97,7 +97,7 @@ def estimate(X: Any, work: float, rng: np.random.Generator, run: Run, *, local: 
     about_probes = dimensions_about_probes(whole.cloud.points, whole.growth, budget)
     strata = strata_of(sample, whole, about_probes, budget, run)
     for stratum in strata:
-        about_probes[stratum.probes] *= stratum.reading.choice.dimension / np.median(about_probes[stratum.probes])
+        about_probes[stratum.probes] = centred_on(stratum.reading.choice.dimension, about_probes[stratum.probes])
     shares = [stratum.share for stratum in strata]
     middle = strata[int(np.searchsorted(np.cumsum(shares), 0.5))].reading
 

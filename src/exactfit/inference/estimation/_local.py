@@ -16,6 +16,7 @@ from ._sample import Sample, entries_per_row
 
 _LEAST_SCALE = 2  # 32 neighbours, at which one probe's estimate is off by about a fifth
 _POOLED = 8  # nearest probes, pooled three times over: more would blur the borders of strata
+_CHANCE_DEVIATION = 0.1  # about how far edges and chance move the logarithm of a pooled probe
 _CHUNK_ENTRIES = 1 << 18  # 2 MB of the user's rows in one task
 
 
@@ -30,6 +31,13 @@ def dimensions_about_probes(points: Floats, growth: Growth, budget: Budget) -> F
     for _ in range(2):
         log_ratios = log_ratios[nearest].mean(axis=1)
     return 1 / np.maximum(log_ratios, 1e-4)
+
+
+def centred_on(dimension: int, about_probes: Floats) -> Floats:
+    """With this median, and drawn towards it by the share of their variance that one dimension alone would give."""
+    deviations = np.log(about_probes / np.median(about_probes))
+    variance = deviations.var()
+    return dimension * np.exp(deviations * variance / (variance + _CHANCE_DEVIATION**2))
 
 
 def nearest_probe(points: Floats, cloud: Cloud, probes: int) -> Indices:
