@@ -69,7 +69,7 @@ WEIGHTS: dict[tuple[str, ...], float] = {
 _GAP_JITTER = 0.03  # about how much a drop in a median spectrum varies by chance
 _CLEAR_DROP = 1.5  # a variance that falls to a fifth
 _GROWTH_ERROR = 0.12  # the mean error of its logarithm on random manifolds
-_MOST_ABOVE = 1.75  # times the growth; below 1.6, a limit raises the mean error on random manifolds
+_MOST_ABOVE = 1.75  # times the greatest growth up to the plateau; it leaves the mean error on random manifolds alone
 _PLATEAU = 1.25  # how far the growth may be from the dimension, at two scales running
 
 
@@ -137,12 +137,12 @@ def terms(signs: dict[str, Floats]) -> Floats:
     return np.array([math.prod(signs[name] for name in names) for names in WEIGHTS]).T
 
 
-def scores_by_all(signs: dict[str, Floats]) -> Floats:
+def scores_by_all(signs: dict[str, Floats], growth: Growth) -> Floats:
     """A drop far above the growth is only a nearly linear relation between the columns, however deep it is."""
     scores = terms(signs) @ list(WEIGHTS.values())
-    is_too_high = signs["offset"] > math.log(_MOST_ABOVE)
-    is_too_high[0] = False
-    return np.where(is_too_high, -np.inf, scores)
+    greatest = math.floor(_MOST_ABOVE * growth.dimensions[: growth.plateau + 1].max())
+    scores[max(greatest, 1) :] = -np.inf
+    return scores
 
 
 def scores_by_growth(signs: dict[str, Floats]) -> Floats:

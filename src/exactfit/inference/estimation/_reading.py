@@ -38,5 +38,5 @@ def read(points: Floats, columns: int, budget: Budget, run: Run) -> Reading:
     signs = evidence(cloud, growth, local, quadrics)
     # Spectra that a limit left untaken must not count as spectra without a drop.
     is_blind = run.stopped or (for_local.fell_short and len(local) < 2)
-    scores = scores_by_growth(signs) if is_blind else scores_by_all(signs)
+    scores = scores_by_growth(signs) if is_blind else scores_by_all(signs, growth)
     return Reading(cloud, growth, signs, choose(scores, growth))
