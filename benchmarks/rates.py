@@ -17,7 +17,7 @@ from exactfit._core.types import Floats
 from exactfit._solve import rates
 from exactfit._solve.budget import Budget
 from exactfit.clustering import solve_kmeans
-from exactfit.clustering._search import Search
+from exactfit.clustering._search import KMeansSearch
 from exactfit.clustering.bounds import neighbours, semidefinite
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact import engine as exact
@@ -58,7 +58,7 @@ def admm(run: Run) -> float:
 
 
 def prices(run: Run) -> float:
-    search = Search(*rows(3000, 3), 30, 0.0, RNG)
+    search = KMeansSearch(*rows(3000, 3), 30, 0.0, RNG)
     search.offer(LocalSearch(search.points, search.weights, 30, RNG, run, 1e-4).seed().labels)
     return Prices(search).step(run, 1.0)
 

@@ -7,7 +7,7 @@ from small_instances import ROWS, WEIGHTS
 from exactfit._core.rows import rows_of
 from exactfit._core.run import Run
 from exactfit._core.span import working_span
-from exactfit.clustering._search import Search
+from exactfit.clustering._search import KMeansSearch
 from exactfit.clustering.bounds import blocks, partition
 from exactfit.clustering.heuristics import first_fit
 
@@ -33,7 +33,7 @@ def search_of(X, k, weights=None, *, labels=None, tol=1e-9, seed=0):
     with Run(n_jobs=1) as run:
         rows = rows_of(X, weights)
         span = working_span(rows.points(), rows.masses, run, liftable=False)
-        search = Search(span.coordinates, rows.masses, k, tol, np.random.default_rng(seed), unit=span.scale**2)
+        search = KMeansSearch(span.coordinates, rows.masses, k, tol, np.random.default_rng(seed), unit=span.scale**2)
         search.proven = lambda: rows.lower_bound(span.lower_bound(search.bounds[1].value))  # never clipped
         if labels is None:
             first_fit(search, run)

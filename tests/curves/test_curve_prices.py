@@ -12,7 +12,7 @@ from exactfit._core.run import Run
 from exactfit._solve.budget import Budget
 from exactfit.curves._engines import Job, solve
 from exactfit.curves._problem import problem_of
-from exactfit.curves._search import Search, Shape
+from exactfit.curves._search import CurveSearch, Shape
 from exactfit.curves.bounds.prices import CurvePrices, _ascent
 from exactfit.curves.bounds.prices._ascent import Line, start_ascent
 from exactfit.curves.bounds.prices._engine import bound_from_lines
@@ -192,7 +192,7 @@ def test_the_views_share_the_length_in_the_worst_way(rng):
 def test_the_views_together_stretch_nothing_and_keep_the_plane(m, rng):
     turn = rng.uniform(0, 5, 200)
     X = ef.datasets.embed(np.c_[np.cos(turn), np.sin(turn)], m, noise=0.1)
-    search = Search(X, np.full(200, 1 / 200), Shape(5.0, False, X[0], X[1]), 0.0, rng)
+    search = CurveSearch(X, np.full(200, 1 / 200), Shape(5.0, False, X[0], X[1]), 0.0, rng)
     search.offer(ef.fit_curve(X, 5.0, start=X[0], end=X[1], prove=False).vertices)
     frames = frames_of(search)
     stretches = np.linalg.svd(np.vstack(frames.maps), compute_uv=False)

@@ -78,7 +78,7 @@ def test_a_matrix_that_rounding_has_emptied_is_refused(dtype, offset, rng):
         lambda: ef.kmeans(gram, 3, kernel="precomputed"),
         lambda: ef.certify(gram, labels, kernel="precomputed"),
         lambda: ef.kmeans_batch([gram], 3, kernel="precomputed"),
-        lambda: ef.fit_curve(gram, 60.0, kernel="precomputed"),
+        lambda: ef.fit_curve(gram, 60.0, kernel="precomputed", work_limit=0.3),
     ):
         with pytest.raises(ValueError, match="rounding has left too little"):
             call()

@@ -7,8 +7,8 @@ import numpy as np
 from .moments import squared_norms
 from .types import Floats
 
-_ITERATIONS = 3
-_FAR = 4.0
+_ITERATIONS = 3  # of subspace iteration: each is two passes over the points, and only rough axes are needed
+_FAR = 4.0  # times the distance that holds 95% of the weight: past ordinary tails, so only strays are left out
 
 
 def principal_axes(

@@ -25,7 +25,7 @@ _DENSE_SEARCH_ENTRIES = 1 << 18  # and with at most this many, searched as dense
 # Wide input is reduced where that costs less than searching it at full width, and takes about a second at most.
 _FACTORED_ROWS, _QR_OPERATIONS = 600, 2e8
 _LIFTABLE_QR_OPERATIONS = 4e9  # a span that must be lifted cannot take the quicker way through a Gram matrix
-_GRAM_ROWS, _GRAM_OPERATIONS = 1500, 3e10
+_GRAM_ROWS, _GRAM_OPERATIONS = 1500, 3e10  # past these, forming and factoring a Gram matrix takes seconds
 _GRAM_COLUMNS = 1024  # multiplied between looks at the stop flag
 _ORIGIN_ROWS = 4096  # any origin is valid, and the mean of so many is near enough to the true one
 

@@ -10,7 +10,7 @@ cdef extern from "pythread.h":
     unsigned long PyThread_get_thread_ident() nogil
 
 
-cdef double SIGNAL_PERIOD = 0.05
+cdef double SIGNAL_PERIOD = 0.05  # seconds between looks for Ctrl-C: each takes the GIL, and a longer wait is felt
 
 
 cdef inline double now() noexcept nogil:

@@ -17,7 +17,7 @@ from .._core.types import Floats
 
 _log = logging.getLogger("exactfit")
 _ROUNDING = 1e-9  # the share by which a computed loss may be below the true one
-_UNDERFLOW = 1e-300
+_UNDERFLOW = 1e-300  # a loss this small has lost its relative precision, so it is allowed for outright
 
 
 @public()

@@ -11,7 +11,7 @@ from .._core.types import Indices
 from .._solve.engine import Registry
 from .._solve.ledger import Bound
 from .._solve.scheduler import schedule
-from ._search import Search
+from ._search import KMeansSearch
 from .bounds.blocks import SemidefiniteBlocks
 from .bounds.branching import BranchAndCut
 from .bounds.gridded import GriddedPrices
@@ -46,7 +46,7 @@ def budget_of(effort: float | None, run: Run) -> float:
 
 
 def solve(
-    search: Search,
+    search: KMeansSearch,
     run: Run,
     effort: float | None,
     *,
@@ -74,7 +74,7 @@ def solve(
     return spent
 
 
-def _fit(search: Search, run: Run, budget: float) -> float:
+def _fit(search: KMeansSearch, run: Run, budget: float) -> float:
     """Only a time limit asks for more than the first fit."""
     spent = first_fit(search, run, budget, settle=run.timed)
     if run.timed:
@@ -82,7 +82,7 @@ def _fit(search: Search, run: Run, budget: float) -> float:
     return spent
 
 
-def _fit_and_prove(search: Search, run: Run, budget: float) -> float:
+def _fit_and_prove(search: KMeansSearch, run: Run, budget: float) -> float:
     engines = ENGINES.engines_for(search)
     spent = 0.0
     if search.loss < math.inf:  # a clustering that came with the search may need no more than a check
@@ -93,7 +93,7 @@ def _fit_and_prove(search: Search, run: Run, budget: float) -> float:
     return spent + schedule(search, engines, budget - spent, run)
 
 
-def _solve_one_cluster(search: Search) -> None:
+def _solve_one_cluster(search: KMeansSearch) -> None:
     n, r = search.points.shape
     search.offer(np.zeros(n, np.intp))
     mean_error = 2 * EPS * (n + 2) * math.sqrt(search.loss + float((search.centers_of(search.labels) ** 2).sum()))

@@ -22,7 +22,7 @@ from .._solve import rates
 from .._solve.ledger import Ledger
 from ..kernels import nearest_center
 from . import _engines
-from ._search import Search
+from ._search import KMeansSearch
 from .exact import engine as exact
 from .heuristics.lloyd import Lloyd
 
@@ -46,7 +46,7 @@ class KMeansProblem:
 
     best: Clustering
     given: Clustering  # the one to certify, if there is one
-    hints: dict[str, Any] | None = None  # see `Search`
+    hints: dict[str, Any] | None = None  # see `KMeansSearch`
 
     def __init__(self, rows: Rows, k: int, tol: float, started: float) -> None:
         self._started = started  # when preparing the rows began, which tells how long a pass over them takes
@@ -145,7 +145,7 @@ class KMeansProblem:
         rng: np.random.Generator,
         prove: bool,
         delta: float | None,
-    ) -> Search:
+    ) -> KMeansSearch:
         """Search with no gap much above `width`, and stop if the loss falls to a share `floor` of the variance."""
         rows, ledger = self.rows, self.ledger
         points, moved = rows.points(), Distortion()
@@ -153,7 +153,7 @@ class KMeansProblem:
             points, error = close_gaps(points, self.best.model[self.best.mass.argmax()], width)
             moved = Distortion(error)
         span = working_span(points, rows.masses, run, liftable=False)
-        search = Search(
+        search = KMeansSearch(
             span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng, unit=span.scale * span.scale
         )
         search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))

@@ -21,7 +21,7 @@ from ..proofs._verify import dense_rows, proof_path
 from ..proofs.writer import Frame, Written
 from . import _engines
 from ._problem import KMeansProblem, kmeans_rows
-from ._search import Search
+from ._search import KMeansSearch
 from .bounds import spectral
 from .bounds.prices import Case, Priced, PriceEvidence
 from .exact import engine as exact
@@ -42,7 +42,7 @@ _SINGLE_GAP = 1e-5  # a wider gap does not feel multipliers in single precision
 _LEAST_SINGLE = 1e-20  # smaller multipliers could underflow there
 
 
-class _CheckableSearch(Search):
+class _CheckableSearch(KMeansSearch):
     """It ignores a bound with no evidence. The separation bound needs none but the labels, so that is done again."""
 
     source: tuple[Floats, Floats, Frame]  # the rows, their weights, and the way from them to the points
@@ -130,7 +130,7 @@ class ProvingProblem(KMeansProblem):
             run.fail_at_finish(error)
 
     def _proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
-        """Search, and give the ledger the bound that the file will prove. None is for a bound of zero."""
+        """KMeansSearch, and give the ledger the bound that the file will prove. None is for a bound of zero."""
         kept = self._kept_points()
         if len(kept) <= self.k or self.ledger.loss == 0:
             return None
@@ -179,7 +179,7 @@ class ProvingProblem(KMeansProblem):
 
     def _prove(
         self, frame: Frame, searched: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator
-    ) -> Search:
+    ) -> KMeansSearch:
         """The search works in `searched`, which is `frame` on fewer axes if the rows are wide."""
         points, k = searched.points(self.rows.X, self._weights), self.k
         n, r = points.coordinates.shape
@@ -210,7 +210,7 @@ class ProvingProblem(KMeansProblem):
         self._offer(labels, run)
         return search
 
-    def _enumerate(self, frame: Frame, search: Search, most: int, run: Run) -> None:
+    def _enumerate(self, frame: Frame, search: KMeansSearch, most: int, run: Run) -> None:
         """The points that are farthest apart go first, where they prune the most."""
         order = [int(moments.squared_norms(search.points).argmax())]
         distances = np.full(len(search.points), np.inf)
@@ -224,7 +224,7 @@ class ProvingProblem(KMeansProblem):
         search.offer(labels[np.argsort(order)])
         search.prove(Bound(argument.bound, "enumeration", evidence=Written(frame, points, argument)))
 
-    def _prove_line(self, frame: Frame, points: checker.Points, search: Search, run: Run) -> None:
+    def _prove_line(self, frame: Frame, points: checker.Points, search: KMeansSearch, run: Run) -> None:
         """What one more cluster would save is a penalty under which k are best."""
         x, weights, k = search.points, search.weights, self.k
         if search.target is not None or search.tol > 1e-6:  # the first clustering may not be the optimum
@@ -255,7 +255,7 @@ class ProvingProblem(KMeansProblem):
             points = frame.points(X, weights)
             return Written(frame, points, writer.pairs(points, k, leaves[0].prices, float(thresholds[0][0]), run.stop))
         # Boxes do not need the layout's order, which would tell where each row lies.
-        frame = searched.ordered(np.sort(order)).turned(X, weights, evidence.layout.plan.axes)
+        frame = searched.ordered(np.sort(order)).turned(X, weights, evidence.layout.strategy.axes)
         points = frame.points(X, weights)
         prices = [leaf.prices[np.argsort(order)] for leaf in leaves]
         return Written(frame, points, writer.boxes(points, k, steps, boxes, prices, thresholds, run.stop))

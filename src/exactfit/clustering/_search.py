@@ -14,7 +14,7 @@ from .._core.types import Floats, Indices
 from .._solve.ledger import Ledger
 
 
-class Search(Ledger):
+class KMeansSearch(Ledger):
     keeps_evidence = False  # whether each bound must come with what a checker needs
 
     def __init__(

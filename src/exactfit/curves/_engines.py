@@ -11,7 +11,7 @@ from .._core.types import Floats
 from .._solve.budget import Budget
 from .._solve.engine import Registry
 from .._solve.scheduler import schedule
-from ._search import Search
+from ._search import CurveSearch
 from .bounds import pins, spectral
 from .bounds.blocks import CurveBlocks, SpanningTrees
 from .bounds.covering import Covering
@@ -37,7 +37,7 @@ class Job(NamedTuple):
     effort: float = math.inf  # limits the work beyond a first good curve
 
 
-def solve(search: Search, summary: Summary, job: Job, warm: Floats | None = None) -> None:
+def solve(search: CurveSearch, summary: Summary, job: Job, warm: Floats | None = None) -> None:
     """Leaves a curve in `search`, even if the run has stopped or there is no work to spend."""
     if _solve_directly(search, job.run):
         return
@@ -52,7 +52,7 @@ def solve(search: Search, summary: Summary, job: Job, warm: Floats | None = None
         search.limit = Status.WORK_LIMIT
 
 
-def _find_curve(search: Search, summary: Summary, job: Job, warm: Floats | None) -> bool:
+def _find_curve(search: CurveSearch, summary: Summary, job: Job, warm: Floats | None) -> bool:
     """Returns whether the budget let it finish."""
     run, budget = job.run, job.budget
     effort = min(job.effort, budget.left)
@@ -71,7 +71,7 @@ def _find_curve(search: Search, summary: Summary, job: Job, warm: Floats | None)
     return first_curve.find_curve(search, summary, run, budget, kicking, warm)
 
 
-def _solve_directly(search: Search, run: Run) -> bool:
+def _solve_directly(search: CurveSearch, run: Run) -> bool:
     """The cases that need no search: points on a line, and no length to spare."""
     if (axis := line.axis_of(search)) is not None:
         line.solve(search, run, axis)
@@ -84,7 +84,7 @@ def _solve_directly(search: Search, run: Run) -> bool:
     return search.done or spare < 1e-13
 
 
-def _bound_directly(search: Search, run: Run) -> None:
+def _bound_directly(search: CurveSearch, run: Run) -> None:
     """The bounds that take one pass over the points, and so need no budget."""
     pins.tighten(search, run)
     spectral.by_variance(search)

@@ -16,7 +16,7 @@ from . import _rates
 from ._engines import DEFAULT_WORK, Job, solve
 from ._problem import Problem, problem_of
 from ._results import CurveResult
-from ._search import Search
+from ._search import CurveSearch
 from .exact import reference
 from .heuristics.branching import branching_note
 from .heuristics.default_length import default_length
@@ -199,7 +199,7 @@ def solve_curve(
     return Solved(problem.result(search, length, tol, prove, run, note), job.budget.spent)
 
 
-def chosen_length(problem: Problem, search: Search, summary: Summary) -> tuple[float, bool]:
+def chosen_length(problem: Problem, search: CurveSearch, summary: Summary) -> tuple[float, bool]:
     """The default length, from a search with no limit on it; and whether the work ran out before all were tried."""
     budget = summary.budget.part(0.5)
     length = max(default_length(search, summary, budget), search.shape.chord * (1 + 1e-12))

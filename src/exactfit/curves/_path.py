@@ -16,7 +16,7 @@ from ._engines import DEFAULT_WORK, Job, solve
 from ._fit import chosen_length
 from ._problem import problem_of
 from ._results import CurvePath
-from ._search import Search
+from ._search import CurveSearch
 from .heuristics.summary import Summary
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _checked_lengths(lengths: Any) -> list[float]:
     return [checks.number(length, "length", low=0) for length in lengths]
 
 
-def _solve_rising(searches: list[Search], summary: Summary, run: Run, prove: bool) -> None:
+def _solve_rising(searches: list[CurveSearch], summary: Summary, run: Run, prove: bool) -> None:
     """Each gets an equal share of what is left. A curve serves any greater length, and a bound any smaller one."""
     for done, search in enumerate(searches):
         run.report(done=done, total=len(searches))

@@ -21,7 +21,7 @@ from .._core.types import Floats, Indices, Kernel
 from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
 from ._results import CurveResult
-from ._search import Search, Shape, arc_positions, edge_lengths
+from ._search import CurveSearch, Shape, arc_positions, edge_lengths
 
 _NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
@@ -38,7 +38,7 @@ class Problem:
     rounding: float  # how far that can move a vertex
     resolution: float  # a smaller distance counts as zero
 
-    def search(self, length: float, tol: float, rng: np.random.Generator) -> Search:
+    def search(self, length: float, tol: float, rng: np.random.Generator) -> CurveSearch:
         rows, span, chord = self.rows, self.span, self.ends.chord
         allowed = length if self.features is None else self.features.distortion.length(length)
         if chord > allowed * (1 + 8 * EPS):
@@ -46,10 +46,12 @@ class Problem:
         shape = replace(self.ends, length=allowed).in_span(span)
         floor = (self.resolution / span.scale) ** 2 * rows.size * float(rows.masses.min())
         points = span.coordinates[: rows.size]
-        return Search(points, rows.masses, shape, inner_tolerance(tol), rng, floor=floor, unit=span.scale * span.scale)
+        return CurveSearch(
+            points, rows.masses, shape, inner_tolerance(tol), rng, floor=floor, unit=span.scale * span.scale
+        )
 
     def result(
-        self, search: Search, length: float, tol: float, prove: bool, run: Run, note: str | None = None
+        self, search: CurveSearch, length: float, tol: float, prove: bool, run: Run, note: str | None = None
     ) -> CurveResult:
         """The curve is measured afresh, against the rows or the Gram matrix themselves."""
         features = self.features
@@ -65,7 +67,7 @@ class Problem:
             note=note,
         )
 
-    def _ledger(self, search: Search, squares: Floats, tol: float) -> Ledger:
+    def _ledger(self, search: CurveSearch, squares: Floats, tol: float) -> Ledger:
         """The search's bound in the user's units, against the loss of these squared distances."""
         rows, features = self.rows, self.features
         ledger = Ledger("curve", tol, noise=self.rounding)
@@ -87,7 +89,7 @@ class Problem:
         ledger.prove(bound._replace(value=value))
         return ledger
 
-    def _measured(self, search: Search, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
+    def _measured(self, search: CurveSearch, shape: Shape, run: Run) -> tuple[Floats, Floats, Floats]:
         """The vertices, each row's position, and each point's squared distance."""
         rows = self.rows
         if search.visits is None:
@@ -179,7 +181,7 @@ def checked_ends(X: Any, kernel: Kernel, closed: bool, start: Any, end: Any) -> 
     return Shape(0.0, False, shape.pins[0], shape.pins[0])
 
 
-def _direction(search: Search, vertices: Floats | None) -> Indices:
+def _direction(search: CurveSearch, vertices: Floats | None) -> Indices:
     """The order in which to list the curve's vertices, by a rule that looks only at the curve and the points.
 
     An open curve runs up the coordinate in which its ends differ most. A loop, or a curve with no coordinates, runs so

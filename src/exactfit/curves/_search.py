@@ -122,7 +122,7 @@ class Shape:
         return vertices
 
 
-class Search(Ledger):
+class CurveSearch(Ledger):
     def __init__(
         self,
         points: Any,
@@ -167,7 +167,7 @@ class Search(Ledger):
         self.record(0.0)
         return True
 
-    def adopt(self, other: "Search") -> None:
+    def adopt(self, other: "CurveSearch") -> None:
         """Start from the curve of a search of the same points with no more length."""
         self.vertices, self.position, self.visits = other.vertices, other.position, other.visits
         self.record(other.loss)

@@ -21,7 +21,9 @@ _LEAST_CYCLES, _MOST_CYCLES = 6e5, 2e7  # in a chunk: long enough to hide its tu
 _PANEL = 48  # rows; a multiple of every instruction set's panel
 
 Outputs = tuple[Any, Any]
-Plan = tuple[Callable[[slice], bool], list[slice]]  # what searches some rows and tells if they were finite; the chunks
+Chunked = tuple[
+    Callable[[slice], bool], list[slice]
+]  # what searches some rows and tells if they were finite; the chunks
 
 
 def as_targets(targets: Matrix, name: str, X: Any = None) -> np.ndarray:
@@ -47,7 +49,7 @@ def search(
     where, value = outputs(kind, n)
     if n == 0:
         checks.finite(targets, name)
-    search_rows, pieces = _planner(kind, X)(kind, X, targets, where, value)
+    search_rows, pieces = _chunker(kind, X)(kind, X, targets, where, value)
 
     def task(rows: slice) -> None:
         if not search_rows(rows):
@@ -63,12 +65,12 @@ def search(
     return where, value
 
 
-def _planner(kind: int, X: Any) -> Callable[..., Plan]:
+def _chunker(kind: int, X: Any) -> Callable[..., Chunked]:
     if not checks.is_sparse(X):
-        return _plan_dense
+        return _chunked_dense
     if kind != KIND_SEGMENT:
-        return _plan_sparse
-    return _plan_sparse_curve if X.shape[1] >= LEAST_WIDTH else _plan_dense
+        return _chunked_sparse
+    return _chunked_sparse_curve if X.shape[1] >= LEAST_WIDTH else _chunked_dense
 
 
 def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
@@ -86,7 +88,7 @@ def _chunk_rows(n: int, cost: float) -> int:
     return int(n * chunk_cost / (cost + 1))
 
 
-def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Plan:
+def _chunked_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Chunked:
     n, m = X.shape
     dtype = _float_type(X.dtype)
     sparse = checks.is_sparse(X)
@@ -104,7 +106,7 @@ def _plan_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value
     return search_rows, chunks(n, size)
 
 
-def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, value: np.ndarray) -> Plan:
+def _chunked_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, value: np.ndarray) -> Chunked:
     index_type = np.promote_types(X.indices.dtype, X.indptr.dtype)
     packed = SparseSearch(
         kind,
@@ -118,14 +120,14 @@ def _plan_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, valu
     return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
 
 
-def _plan_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray) -> Plan:
+def _chunked_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray) -> Chunked:
     curve = SparseCurve.of(X, targets)
 
     def search_rows(rows: slice) -> bool:
         if not len(again := curve.search(rows, position, value)):
             return True
         exact = outputs(kind, len(again))
-        search_dense, pieces = _plan_dense(kind, X[again], targets, *exact)
+        search_dense, pieces = _chunked_dense(kind, X[again], targets, *exact)
         finite = all(map(search_dense, pieces))
         position[again], value[again] = exact
         return finite

@@ -30,7 +30,7 @@ KIND_DISTANCE, KIND_DOT, KIND_SEGMENT = DISTANCE, DOT, SEGMENT
 
 cdef double ONE_THREAD_CYCLES = 1e6    # below this, starting a thread costs more than it saves
 cdef double UNINTERRUPTED_CYCLES = 3e7  # below this, Ctrl-C can wait
-cdef double KEEP_GIL_CYCLES = 2e4
+cdef double KEEP_GIL_CYCLES = 2e4  # below this, regaining the GIL could take longer than the work
 
 
 cpdef double cycles(Py_ssize_t n, Py_ssize_t m, Py_ssize_t k) noexcept:

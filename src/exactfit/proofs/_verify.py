@@ -10,7 +10,7 @@ from .._core.results import Result, public
 from .._core.types import Floats, Matrix
 from . import checker
 
-_MAX_FILLED_ENTRIES = 1 << 26
+_MAX_FILLED_ENTRIES = 1 << 26  # of sparse rows that are made dense: 512 MB
 
 
 @public()

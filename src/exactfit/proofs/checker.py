@@ -27,14 +27,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT = 2
+FORMAT = 2  # the latest that this checker reads
 OTHER_DATA = 3  # the exit code if the proof was written for other rows or weights
 
 # The margins for rounding rest on these.
 EPS = 2.0**-52
-TINY = 1e-200
+TINY = 1e-200  # covers whatever underflows
 LARGEST = 1e30  # of the file's numbers
-LARGEST_COORDINATE = 1e6
+LARGEST_COORDINATE = 1e6  # after centring and scaling, which keeps products of them from overflowing
 LEAST_MASS = 1e-100  # a lighter point counts as absent, which can only lower the optimum
 
 # These limit the memory and time that a forged file can ask for.

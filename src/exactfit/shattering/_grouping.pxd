@@ -6,7 +6,7 @@ from exactfit.shattering._separator cimport MAX_POINTS, Mask, Pattern, Separator
 
 
 cdef enum:
-    MAX_PROOFS = 512
+    MAX_PROOFS = 512  # remembered: each can save a separation, but all are scanned before one
 
 
 cdef struct Proofs:

@@ -8,7 +8,7 @@ cdef extern from *:
     int size "__builtin_popcountll"(Mask) nogil
 
 cdef enum:
-    MAX_POINTS = 64
+    MAX_POINTS = 64  # a set of points is the bits of one word
 
 
 cdef struct Pattern:

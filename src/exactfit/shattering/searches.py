@@ -65,7 +65,7 @@ class ShatteredSubset(Result):
 
 
 @dataclass
-class _Search:
+class _ThresholdSearch:
     """Counts under one budget of work, and the local search over thresholds that spends it."""
 
     k: int
@@ -122,8 +122,8 @@ class _Search:
         return best, thresholds
 
 
-def _search(k: int, gamma: float, rng: Seed, run: Run) -> _Search:
-    return _Search(
+def _search(k: int, gamma: float, rng: Seed, run: Run) -> _ThresholdSearch:
+    return _ThresholdSearch(
         checks.count(k, "k"),
         checks.number(gamma, "gamma", low=0),
         np.random.default_rng(rng),
@@ -230,7 +230,7 @@ def largest_shattered_subset(
         return run.finish(ShatteredSubset(len(best), indices, best_levels[ranks], search.status(n - len(best))))
 
 
-def _grow(search: _Search, frame: Frame, candidates: list[int]) -> tuple[list[int], Floats]:
+def _grow(search: _ThresholdSearch, frame: Frame, candidates: list[int]) -> tuple[list[int], Floats]:
     """Take the rows that fit at common thresholds, which is cheap to try, and then those that need a longer search."""
     rows: list[int] = []
     levels = np.zeros(0)

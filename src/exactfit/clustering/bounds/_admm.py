@@ -11,12 +11,12 @@ from exactfit._solve import rates
 from . import _sweeps
 from ._cuts import Pool
 
-_RELAXATION = 1.6
-_SPARE_VECTORS = 6
+_RELAXATION = 1.6  # over-relaxation, within the 1.5 to 1.8 that is usual for ADMM
+_SPARE_VECTORS = 6  # followed beyond the rank, so that it can grow; each widens every product
 _PENALTY = 6.0  # times the norm of the residuals' Gram matrix, over k
-_SWEEPS = 2
-_PARTNERS = 20
-_LEAST_VIOLATION = 1e-3
+_SWEEPS = 2  # over the cuts in a step: few suffice, since their multipliers carry over
+_PARTNERS = 20  # of each point in the search for violated triangles, whose time is in proportion
+_LEAST_VIOLATION = 1e-3  # a cut that is violated by less adds more to each step's cost than to the bound
 _CUTS_PER_POINT = 200  # which bounds the pool's memory
 _LIGHTEST = 1e-12  # points with less than this share of the weight are in no cut
 
@@ -34,20 +34,32 @@ class Admm:
 
     One matrix holds both iterates: its positive part is Z, and its negative part is N over the penalty. The projection
     onto the cuts is inexact, but starts from the last step's multipliers. `spent` counts nominal seconds.
+    `start_admm` makes one.
     """
 
     def __init__(
-        self, gram: Floats, weights: Floats, members: Floats, cost: float, k: int, dtype: Any, seed: int
+        self,
+        gram: Floats,
+        direction: Floats,
+        k: int,
+        penalty: float,
+        *,
+        state: Any,
+        vectors: Any,
+        factor: Any,
+        pool: Pool,
+        rng: np.random.Generator,
     ) -> None:
-        self.k, self.rng, self.spent = k, np.random.default_rng(seed), 0.0
-        direction = np.sqrt(weights / weights.sum())
-        axes, spread = _residual_axes(gram, members, self.rng)
-        self.penalty = _PENALTY * max(spread, cost / len(gram)) / k
-        self.state: Any = members @ members.T - _first_multipliers(gram, direction, members) / self.penalty
-        self.pool, self._gram, self._direction = Pool(weights, dtype), gram, direction
-        self.vectors: Any = np.linalg.qr(np.hstack([direction[:, None], members[:, 1:], axes]))[0][:, 1:]
-        self.factor: Any = members  # of the last projection onto the second set
-        self.set_precision(dtype)
+        self._gram = gram
+        self._direction = direction  # e
+        self.k = k
+        self.penalty = penalty
+        self.state = state
+        self.vectors = vectors  # near the leading eigenvectors of the next step
+        self.factor = factor  # of the last projection onto the second set
+        self.pool = pool
+        self.rng = rng
+        self.spent = 0.0
 
     def set_precision(self, dtype: Any) -> None:
         self.dtype, pool = dtype, self.pool
@@ -130,6 +142,20 @@ class Admm:
         reduced = basis.T @ np.hstack([images, self._matrix @ residuals])
         values, rotation = np.linalg.eigh(whitening @ reduced @ whitening.T)
         return values, basis, whitening.T @ rotation
+
+
+def start_admm(gram: Floats, weights: Floats, members: Floats, cost: float, k: int, dtype: Any, seed: int) -> Admm:
+    """Start from the clustering that has these `members` and this `cost`, with no cuts."""
+    rng = np.random.default_rng(seed)
+    direction = np.sqrt(weights / weights.sum())
+    axes, spread = _residual_axes(gram, members, rng)
+    penalty = _PENALTY * max(spread, cost / len(gram)) / k
+    state = members @ members.T - _first_multipliers(gram, direction, members) / penalty
+    vectors = np.linalg.qr(np.hstack([direction[:, None], members[:, 1:], axes]))[0][:, 1:]
+    pool = Pool(weights, dtype)
+    admm = Admm(gram, direction, k, penalty, state=state, vectors=vectors, factor=members, pool=pool, rng=rng)
+    admm.set_precision(dtype)
+    return admm
 
 
 def _residual_axes(gram: Floats, members: Floats, rng: np.random.Generator) -> tuple[Floats, float]:

@@ -16,7 +16,7 @@ import numpy as np
 from exactfit._core.rounding import EPS
 from exactfit._core.types import Floats, Indices
 
-PAIR, APART, TOGETHER = -1, -2, -3
+PAIR, APART, TOGETHER = -1, -2, -3  # negative, so that none is taken for a triangle's third point
 # The signs of z_ii, z_ij, z_ih and z_jh, halved off the diagonal: for a triangle, and then from the last kind up.
 _SIGNS = np.array([[-1, 0.5, 0.5, -0.5], [1, -0.5, 0, 0], [0, 0.5, 0, 0], [-1, 0.5, 0, 0]])
 NO_CUTS: Indices = np.empty((0, 3), np.intp)

@@ -45,7 +45,7 @@ def water_levels(const double[:, ::1] products, const double[::1] offsets, const
 
 
 cdef enum:
-    CANDIDATES = 32
+    CANDIDATES = 32  # compared for one exchange: more find a closer partner, in proportionate time
     NEIGHBOURHOOD = 16  # groups exchange only with this many after them, which keeps the work in cache
 
 

@@ -13,8 +13,8 @@ ctypedef fused real:
     double
 
 cdef enum:
-    TILE = 16
-    LANES = 16
+    TILE = 16  # a cache line of floats, so that reading a tile by columns wastes none
+    LANES = 16  # floats in the widest vector, so that the compiler can fill one
 
 
 cdef inline real positive(real value) noexcept nogil:

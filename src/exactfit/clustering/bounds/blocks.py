@@ -18,7 +18,7 @@ from exactfit._solve.blocks import solve_each, total
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from . import semidefinite, spectral
 from ._gram import product_effort
 from .partition import MAX_TRIES, TRIES, USUAL_STEPS, Partition, balanced, partition_work
@@ -31,13 +31,13 @@ _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less th
 _BALANCING = 0.15  # the share of a sweep's work that goes on its partition, of which half is set aside
 
 
-def block_effort(search: Search, size: int, steps: int = USUAL_STEPS, pair_work: float | None = None) -> float:
+def block_effort(search: KMeansSearch, size: int, steps: int = USUAL_STEPS, pair_work: float | None = None) -> float:
     """`pair_work` saves a pass over sparse points."""
     pair_work = product_effort(search.points) if pair_work is None else pair_work
     return semidefinite.nominal_effort(size, search.k, steps) + size * size * pair_work
 
 
-def block_counts(search: Search) -> list[int]:
+def block_counts(search: KMeansSearch) -> list[int]:
     """The useful numbers of blocks, from the fewest to the most."""
     n = len(search.weights)
     least_size = max(_LEAST_PER_CLUSTER * search.k, _LEAST_ROWS)
@@ -61,7 +61,7 @@ class Split(NamedTuple):
         return self.blocks * self.block_work
 
 
-def splits_of(search: Search) -> list[Split]:
+def splits_of(search: KMeansSearch) -> list[Split]:
     """The ways that are worth their work, from the cheapest to the tightest."""
     n, k = len(search.weights), search.k
     counts = block_counts(search)
@@ -122,16 +122,16 @@ class SemidefiniteBlocks(Engine):
     """Sweeps the tightest split that a step allows. The cheapest one may take several steps."""
 
     name = "semidefinite on blocks"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._sweep: Sweep | None = None
         self._split: Split | None = None  # that of the sweep
         self._expected = 0.0  # the bound of the whole sweep, going by its blocks so far
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return not search.few_columns and bool(block_counts(search))
 
     @functools.cached_property

@@ -19,7 +19,7 @@ from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
 from .. import heuristics
-from .._search import Search
+from .._search import KMeansSearch
 from . import semidefinite
 from ._cuts import APART, TOGETHER
 from ._gram import product_effort
@@ -35,9 +35,9 @@ class BranchAndCut(Engine):
     """It does not branch if the search keeps evidence."""
 
     name = "branch and cut"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._serial = itertools.count()
         self._open: list[tuple[float, int, Relaxation]] = []
@@ -46,7 +46,7 @@ class BranchAndCut(Engine):
         self.leaves = 0
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return not search.few_columns and len(search.weights) <= semidefinite.MAX_ROWS
 
     @functools.cached_property

@@ -15,14 +15,14 @@ from exactfit._solve.ledger import Bound
 from exactfit.kernels import nearest_center
 
 from .. import heuristics
-from .._search import Search
+from .._search import KMeansSearch
 from .prices import Prices
 
 METHOD = "column generation on a grid"
 _LEAST_POINTS = 100_000  # fewer are priced themselves about as quickly
 _MAX_COLUMNS = 4  # each point is shared among 2 ** columns corners
 _FIRST_SIDE = 0.25  # times the root of the loss along one axis
-_FIRST_NODES, _NODES_PER_CLUSTER = 10_000, 300
+_FIRST_NODES, _NODES_PER_CLUSTER = 10_000, 300  # few enough to price quickly, yet many to a cluster
 _REFINEMENT = 6  # from one grid's number of nodes to the next's
 _LEAST_SAVING = 4  # points for each node, below which they are priced themselves
 
@@ -31,9 +31,9 @@ class GriddedPrices(Engine):
     """Refines the grid whenever it accounts for a third of the gap, until it would save little."""
 
     name = METHOD
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._most = max(_FIRST_NODES, _NODES_PER_CLUSTER * search.k)  # nodes in the next grid
         self._grid: Grid | None = None
@@ -41,7 +41,7 @@ class GriddedPrices(Engine):
         self._adopted = math.inf  # the search's loss when the grid last took over its clustering
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         n, r = search.points.shape
         return search.dense and n >= _LEAST_POINTS and r <= _MAX_COLUMNS and not search.keeps_evidence
 
@@ -75,7 +75,7 @@ class GriddedPrices(Engine):
         if grid is None or len(grid.weights) <= search.k:
             self._most = n  # which ends the refinement
         else:
-            inner = Search(grid.points, grid.weights, search.k, 0.7 * search.tol, search.rng, unit=search.unit)
+            inner = KMeansSearch(grid.points, grid.weights, search.k, 0.7 * search.tol, search.rng, unit=search.unit)
             inner.name = "k-means on a grid"
             self._grid = grid
             self._prices = Prices(inner)

@@ -24,32 +24,32 @@ from exactfit._solve.blocks import Blocks, bound_each, total
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from ._gram import product_effort, products
 from ._loops import water_levels
 
 _ENOUGH_PER_CLUSTER = 200  # larger blocks would add at most half a per cent
-_MIN_ROWS, _MAX_ROWS = 256, 1 << 15
+_MIN_ROWS, _MAX_ROWS = 256, 1 << 15  # in a block: fewer cost mostly overhead, and time is quadratic in more
 _MANY_CLUSTERS = 100  # in a few columns the bound is weak, and serves only where any better one is slow to come
 _PILOT_ROWS = 96  # enough to tell the bound to a few per cent
 _BISECTIONS = 10  # of the range of v, whose logarithm they fix to about 1%
-_CHUNK_ENTRIES = 1 << 21
+_CHUNK_ENTRIES = 1 << 21  # distances held at a time, which bounds each thread's memory
 
 
 class Neighbours(Engine):
     """Pilot rows set v, and show whether the rest are worth the work."""
 
     name = "neighbours"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._largest = min(max(_ENOUGH_PER_CLUSTER * search.k, _MIN_ROWS), _MAX_ROWS, len(search.weights))
         self._count: float = math.inf  # of the last blocks
         self._reach = math.inf  # the share of the loss that the largest blocks should prove, once a pilot has shown it
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return not search.few_columns or search.k >= _MANY_CLUSTERS
 
     @functools.cached_property
@@ -125,7 +125,7 @@ def bound(points: Any, weights: Floats, k: int, volume: float, run: Run) -> floa
     return max(levels - volume * k - rounding * (levels + volume * k + float(weights @ halves)), 0.0)
 
 
-def _pilot(search: Search, block: Indices) -> tuple[float, float]:
+def _pilot(search: KMeansSearch, block: Indices) -> tuple[float, float]:
     """From a block's first rows: the best v for each unit of its mass, and the bound as a share of the loss.
 
     At the best v, the rows' shares w_i / (mass of S) add up to k.

@@ -17,12 +17,12 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit._solve.blocks import Blocks
 
-from .._search import Search
+from .._search import KMeansSearch
 from ._loops import balance
 from .semidefinite import Block
 
 TRIES, MAX_TRIES = 6, 100  # swaps tried for each point; with more than the least, second moments are balanced too
-USUAL_STEPS = 20
+USUAL_STEPS = 20  # of ADMM on a block: enough for the first cuts, after which larger blocks gain more
 _SKETCH_WIDTH = 128  # wider points are balanced through a random projection
 _PRODUCT_AXES = 12  # the second moments of so many axes are 78 more columns to balance
 _PRODUCT_WEIGHT = 0.7  # beside the residuals' 1, since the means matter more
@@ -31,7 +31,7 @@ _BALANCED_TOGETHER = 1 << 15  # rows, which bounds the memory and the time betwe
 
 @dataclass(frozen=True)
 class Partition:
-    search: Search
+    search: KMeansSearch
     count: int  # of blocks
     labels: Indices  # the clustering that it was balanced for
     centers: Floats
@@ -70,13 +70,13 @@ class Partition:
         return Block(self.search.points[rows], weights, self.labels[rows], self.search.k, self.tol, steps, self.seed)
 
 
-def partition_work(search: Search, tries: int = TRIES) -> float:
+def partition_work(search: KMeansSearch, tries: int = TRIES) -> float:
     n = len(search.weights)
     swaps = rates.BALANCE(0, n * tries) if tries > TRIES else rates.BALANCE(n * tries, 0)
     return rates.PARTITION(n, search.k) + swaps
 
 
-def balanced(search: Search, count: int, run: Run, tries: int = TRIES) -> Partition:
+def balanced(search: KMeansSearch, count: int, run: Run, tries: int = TRIES) -> Partition:
     n, r = search.points.shape
     seed = int(search.rng.integers(1 << 32))
     centers = search.centers_of(search.labels)
@@ -99,7 +99,7 @@ def balanced(search: Search, count: int, run: Run, tries: int = TRIES) -> Partit
     return Partition(search, count, search.labels, centers, run.map(groups_of, clusters), tol, seed)
 
 
-def _balance(table: Indices, search: Search, center: Floats, sketch: Floats | None, tries: int, run: Run) -> None:
+def _balance(table: Indices, search: KMeansSearch, center: Floats, sketch: Floats | None, tries: int, run: Run) -> None:
     """Swap one cluster's rows between the lines of its table, in place."""
     for part in chunks(len(table), max(_BALANCED_TOGETHER // table.shape[1], 32)):
         if run.stopped:

@@ -21,7 +21,7 @@ from exactfit._solve.blocks import bound_each, total
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from . import blocks, semidefinite, spectral
 from ._gram import product_effort
 from .partition import Partition, balanced, partition_work
@@ -45,16 +45,16 @@ class SampledBlocks(Engine):
     """It has nothing to add once a step could bound every block."""
 
     name = "semidefinite on sampled blocks"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._partitions = 0
         self._last_gap = math.inf
         self._last_work = 0.0
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return search.delta is not None and bool(blocks.block_counts(search))
 
     @functools.cached_property

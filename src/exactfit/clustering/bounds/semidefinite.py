@@ -27,7 +27,7 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
-from ._admm import Admm, separation_effort, step_effort
+from ._admm import Admm, separation_effort, start_admm, step_effort
 from ._cuts import NO_CUTS, combination
 from ._gram import eigenvalue_bounds
 from .spectral import centred_gram, project_off
@@ -128,7 +128,7 @@ class Relaxation:
         if not cost > 16 * rounding:
             return None
         dtype = np.float32 if np.trace(gram) < 1e3 * cost else np.float64  # else single precision would lose the cost
-        admm = Admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
+        admm = start_admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
         return cls(gram, rounding, admm, cost, block, keep)
 
     def branch(self, cuts: Indices) -> Self:

@@ -37,14 +37,14 @@ from exactfit._solve import rates
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from . import spectral
 from ._gram import eigenvalue_bounds
 
 _ROUNDS = 10  # of setting points aside; clusters that need more are not clear
 _LARGEST_COUPLING = 400  # past this many rows in K, Schur's test stands in for its eigenvalues
 _LARGEST_MATRIX = 1500  # its decomposition cannot be interrupted
-_CHUNK_ENTRIES = 1 << 17
+_CHUNK_ENTRIES = 1 << 17  # 1 MB of rows at a time, which stays in cache; fewer are not worth threads
 _HEADROOM = 1.2  # dropping points moves the means, so drop a few more than the present ones ask for
 _MEAN_ERROR = 1e-8  # how far a computed mean may be from the true one, relative to the nearest other mean
 _SLACK = 32 * _MEAN_ERROR  # covers what that, and rounding, can do to a separation or a margin
@@ -54,15 +54,15 @@ class Separation(Engine):
     """Runs once for each clustering, unless it is cut short."""
 
     name = "separation"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._tried_loss = math.inf
         self._rounds = 1  # that the next step must have room for
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return search.dense and search.k <= _LARGEST_MATRIX and search.points.shape[1] * EPS <= _MEAN_ERROR
 
     def forecast(self) -> float:
@@ -81,7 +81,7 @@ class Separation(Engine):
         return used * each if used else 0.0
 
 
-def _round_work(search: Search) -> float:
+def _round_work(search: KMeansSearch) -> float:
     """Infinite if a cluster's scatter matrix is too large to decompose."""
     (n, r), k = search.points.shape, search.k
     sizes = np.bincount(search.labels, minlength=k)
@@ -92,7 +92,7 @@ def _round_work(search: Search) -> float:
     return products + n * rates.SEPARATION_ROW() + k * rates.SEPARATION_CLUSTER()
 
 
-def _prove(search: Search, run: Run, rounds: int, round_work: float) -> tuple[int, bool]:
+def _prove(search: KMeansSearch, run: Run, rounds: int, round_work: float) -> tuple[int, bool]:
     """Returns the number of rounds that it began, and whether more would make no difference."""
     points, labels, k = search.points, search.labels, search.k
     n, r = points.shape

@@ -21,29 +21,29 @@ from exactfit._solve.blocks import Blocks, bound_each, total
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from ._gram import eigenvalue_bounds, product_effort, products
 
 METHOD = "spectral"
 _LARGEST_MATRIX = 1500  # its decomposition cannot be interrupted
 _LEAST_BLOCK, _LARGEST_BLOCK = 32, 500  # rows; a block of s rows loses about k / s of the bound
 _PASS = 60  # centring and scaling an entry takes as long as so many multiply-adds in a product
-_CHUNK_ENTRIES = 1 << 20
+_CHUNK_ENTRIES = 1 << 20  # 8 MB of centred rows at a time: enough for an efficient product
 
 
 class Spectral(Engine):
     """Decomposes the covariance if a step allows that, and until then the Gram matrices of ever larger blocks."""
 
     name = METHOD
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._size = 0  # of the last blocks
         self._finished = False
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return bool(search.k <= search.points.shape[1])
 
     @functools.cached_property

@@ -9,7 +9,7 @@ from ._penalty cimport mass_of, mean_of, moment_of
 
 
 cdef enum:
-    LONGEST_RUN = 128
+    LONGEST_RUN = 128  # values in one coarse point, which bounds what restoring it adds to a copy
     MAX_CLUSTERS = 16  # with more, the brackets overlap
 
 

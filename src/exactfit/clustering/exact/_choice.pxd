@@ -9,7 +9,7 @@ cpdef enum Engine:
 
 
 cdef enum:
-    MAX_SPLIT = 14
+    MAX_SPLIT = 14  # points; the table doubles with each, and at this size takes 330 kB
 
 
 cdef struct Workspace:

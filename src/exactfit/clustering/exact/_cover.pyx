@@ -17,8 +17,8 @@ from ._instance cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, firs
 
 
 cdef enum:
-    SMALL_K = 5
-    MEMO = 1024
+    SMALL_K = 5  # up to this many, `pack` serves, which needs a shorter list than `branch`
+    MEMO = 1024  # remembered visits: more save repeats, but take longer to clear
 
 
 cdef struct Visit:

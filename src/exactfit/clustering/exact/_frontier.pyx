@@ -32,10 +32,10 @@ cdef extern from "frontier/frontier.h" nogil:
 
 cdef const FrontierTiles *tiles = choose_frontier_tiles()
 
-cdef float MARGIN = 1e-4
+cdef float MARGIN = 1e-4  # four times the error of a cost in float32, as above
 cdef double LIGHTEST = 1e-5     # down to these weights and costs, float32 has range to spare
-cdef float CHEAPEST = 1e-12
-cdef int MOST_FINALISTS = 64
+cdef float CHEAPEST = 1e-12  # a smaller cost could underflow, so it is left to another engine
+cdef int MOST_FINALISTS = 64  # measured again in float64; more mean ties, which another engine handles
 
 
 cdef bint within_reach(int n, int k) noexcept nogil:

@@ -24,7 +24,7 @@ cdef extern from *:
 
 
 cdef enum:
-    MAX_POINTS = 128
+    MAX_POINTS = 128  # sizes the fixed arrays; exact search seldom finishes on more
 
 
 cdef struct Budget:

@@ -20,7 +20,7 @@ from ._instance cimport UNDERFLOW, relative_weight
 
 
 cdef enum:
-    MAX_PASSES = 200
+    MAX_PASSES = 200  # only a guard against a search for the penalty that rounding keeps from ending
     SHORTENING = 4  # a copy is used if it is at least this much shorter
 
 

@@ -3,7 +3,7 @@ from ._instance cimport MAX_POINTS, Column, Members, Instance
 
 cdef enum:
     MAX_ROWS = MAX_POINTS + 1
-    POOL = 16 * MAX_POINTS
+    POOL = 16 * MAX_POINTS  # room for the kept and the new columns of `_table`, and k more
 
 
 cdef struct Basic:

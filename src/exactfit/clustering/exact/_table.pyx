@@ -20,8 +20,8 @@ from ._subsets cimport list_below, minimise, set_prices
 
 
 cdef enum:  # for each point; with k more, they must fit in the pool
-    NEW_COLUMNS = 4
-    KEPT_COLUMNS = 8
+    NEW_COLUMNS = 4  # in a round: more save passes over the table, but slow the simplex
+    KEPT_COLUMNS = 8  # between rounds: twice the new ones, so that few must be found again
 
 
 cdef inline double needed(const Instance *instance) noexcept nogil:

@@ -24,7 +24,7 @@ from .stack import Fits, lump_stack, solve_stack, within_reach
 
 _GLANCE, _BRIEF_EFFORT, _EXACT_EFFORT = 3e-4, 0.03, 1.0  # nominal seconds a sample
 _EXACT_SHARE = 0.25  # the most of a work limit that the exact engines get, about as of the default budget
-_MANY_ROWS = 64
+_MANY_ROWS = 64  # on more, the exact engines finish soon or not at all, so they get only a brief try
 _CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05  # long beside handing a chunk out, short enough to balance
 _WAVE = 1024  # results that wait to be copied into place
 _GRACE = 0.05  # seconds after a stop during which samples still get a heuristic fit

@@ -8,7 +8,7 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import KMeansSearch
 from .stack import METHOD, Fits, solve_stack, within_reach
 
 
@@ -41,14 +41,14 @@ class ExactSearch(Engine):
     """Each step starts afresh, so only one with more work than the last can get further."""
 
     name = METHOD
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._needs = 0.0
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         return search.dense and suits(*search.points.shape)
 
     def forecast(self) -> float:

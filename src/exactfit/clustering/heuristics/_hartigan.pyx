@@ -34,7 +34,7 @@ cdef cheapest_move_tile cheapest_move = chosen_cheapest_move()
 
 cdef enum:
     BUCKETS = 256               # clusters are remembered as rivals modulo this
-    POLL_WORK = 1 << 20
+    POLL_WORK = 1 << 20  # operations between looks at the stop flag: about a millisecond
 
 cdef double LEAST_GAIN = 1e-7   # relative; above the tile's precision, so that no move is undone
 cdef double LEAST_REST = 1e-9   # a point stays if it leaves less than this share of its cluster's mass behind

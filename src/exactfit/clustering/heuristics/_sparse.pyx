@@ -7,7 +7,7 @@ from exactfit._core.stop cimport StopFlag
 
 import numpy as np
 
-cdef double LEAST_GAIN = 1e-7
+cdef double LEAST_GAIN = 1e-7  # a move that saves a smaller share may be only rounding, and could cycle
 cdef double LEAST_REST = 1e-6   # a point stays if it leaves less than this share of its cluster's mass behind
 
 

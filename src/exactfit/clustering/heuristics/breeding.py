@@ -6,7 +6,7 @@ from exactfit._core.run import Run
 from exactfit._solve import rates
 from exactfit._solve.engine import Engine
 
-from .._search import Search
+from .._search import KMeansSearch
 from .local import PRECISION, on_all_points, polish
 from .population import Population
 from .summary import summarise
@@ -22,9 +22,9 @@ class Breeding(Engine):
     """Lowers the loss of a search that has a clustering, until fresh populations keep finding nothing better."""
 
     name = "breeding"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._population: Population | None = None
         self._confirmations = 0  # populations in a row that have died without lowering the loss

@@ -13,7 +13,7 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve import rates
 
-from .._search import Search
+from .._search import KMeansSearch
 from . import lloyd
 from .local import PRECISION, LocalSearch, on_all_points, polish
 from .population import Population
@@ -23,7 +23,7 @@ _GROWTH = 4  # from one summary's size to the next
 _RESTARTS = 3.0  # of Lloyd's algorithm, whose work it may match
 
 
-def first_fit(search: Search, run: Run, budget: float = math.inf, *, settle: bool = True) -> float:
+def first_fit(search: KMeansSearch, run: Run, budget: float = math.inf, *, settle: bool = True) -> float:
     """Offer a good clustering, or a rough one if `budget` is short, which `search.limit` then says. Returns the work.
 
     A proof needs the last descent to `settle`. Otherwise it is cut short on a plateau, such as a cut through one blob.
@@ -40,7 +40,7 @@ def first_fit(search: Search, run: Run, budget: float = math.inf, *, settle: boo
     return descent.work
 
 
-def _breed_on_summaries(search: Search, run: Run, budget: float, settle: bool) -> float:
+def _breed_on_summaries(search: KMeansSearch, run: Run, budget: float, settle: bool) -> float:
     """No descent may take more than a fixed share of the budget, so that there is work left for the stages after it."""
     n, k = len(search.weights), search.k
     # Cells summarise a few dimensions well. A sample ranks clusterings roughly, so it is larger and gets less work.
@@ -84,7 +84,9 @@ def _breed_on_summaries(search: Search, run: Run, budget: float, settle: bool) -
     return work + settling
 
 
-def _breed_quickly(population: Population, centers: list[Floats], search: Search, run: Run, restarts: float) -> None:
+def _breed_quickly(
+    population: Population, centers: list[Floats], search: KMeansSearch, run: Run, restarts: float
+) -> None:
     """Adopt the best of `centers`, or start afresh, and breed while there is work left and something to gain."""
     restarts *= min(search.k / 10 + 0.4, 1)  # few clusters have few local optima
 
@@ -112,7 +114,7 @@ def _breed_quickly(population: Population, centers: list[Floats], search: Search
         population.breed(4 if left > 16 else 2, run, greedy=True)
 
 
-def _restart_work(search: Search, population: Population) -> float:
+def _restart_work(search: KMeansSearch, population: Population) -> float:
     """The nominal seconds of k-means++ and Lloyd's algorithm on all points.
 
     Lloyd's stops sooner than a trial, but takes twice as many passes on plentiful data of which the centres explain

@@ -15,7 +15,7 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit.kernels import nearest_center
 
-from .._search import Search
+from .._search import KMeansSearch
 from ._hartigan import Descent, merged
 from ._sparse import SparseDescent
 
@@ -176,11 +176,13 @@ class LocalSearch:
         return self.points[index] if self.dense else self.points[index].toarray()
 
 
-def on_all_points(search: Search, run: Run, limit: float = math.inf) -> LocalSearch:
+def on_all_points(search: KMeansSearch, run: Run, limit: float = math.inf) -> LocalSearch:
     return LocalSearch(search.points, search.weights, search.k, search.rng, run, FINAL_PRECISION, limit)
 
 
-def polish(search: Search, run: Run, labels: Indices, loss: float | None = None, limit: float = math.inf) -> float:
+def polish(
+    search: KMeansSearch, run: Run, labels: Indices, loss: float | None = None, limit: float = math.inf
+) -> float:
     """Offer the local optimum that these labels lead to, or what `limit` work makes of them; return the work.
 
     `loss` is roughly theirs; by default, the search's.

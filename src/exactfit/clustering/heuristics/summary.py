@@ -9,12 +9,12 @@ from exactfit._core import moments
 from exactfit._core.hashes import dense_hashes
 from exactfit._core.types import Floats
 
-from .._search import Search
+from .._search import KMeansSearch
 
 _COARSEST_CELL = 1.3  # in standard deviations of a cluster; past this a sample ranks clusterings better
 
 
-def summarise(search: Search, distances: Floats, size: int) -> tuple[Any, Floats]:
+def summarise(search: KMeansSearch, distances: Floats, size: int) -> tuple[Any, Floats]:
     """About `size` points, given each point's squared distance to a rough solution's centres."""
     errors = search.weights * distances
     r = search.points.shape[1]
@@ -26,7 +26,7 @@ def summarise(search: Search, distances: Floats, size: int) -> tuple[Any, Floats
     return _sample(search, errors, size)
 
 
-def _cell_means(search: Search, side: float) -> tuple[Floats, Floats]:
+def _cell_means(search: KMeansSearch, side: float) -> tuple[Floats, Floats]:
     corners = search.points / side
     corners += search.rng.random(corners.shape[1])
     distinct, cells = np.unique(dense_hashes(np.floor(corners, out=corners)), return_inverse=True)
@@ -34,7 +34,7 @@ def _cell_means(search: Search, side: float) -> tuple[Floats, Floats]:
     return means, mass
 
 
-def _sample(search: Search, errors: Floats, size: int) -> tuple[Any, Floats]:
+def _sample(search: KMeansSearch, errors: Floats, size: int) -> tuple[Any, Floats]:
     """A sample that favours heavy and distant points, with weights that undo the favour."""
     chances = search.weights + (errors / errors.sum() if errors.any() else search.weights)
     chances *= size / 3

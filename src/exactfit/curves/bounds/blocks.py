@@ -24,7 +24,7 @@ from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
 from .. import _rates
-from .._search import Search, Shape
+from .._search import CurveSearch, Shape
 from ..exact.tree import MAX_POINTS, Tree
 from ._spanning import spanning_bound
 
@@ -77,18 +77,18 @@ def _by_trees(points: Floats, weights: Floats, shape: Shape, run: Run, work: flo
 class _BlockEngine(Engine):
     """Probes ever larger blocks, and bounds the partition that promises most for the work."""
 
-    search: Search
+    search: CurveSearch
     method: ClassVar[Method]
     smallest: ClassVar[int]  # block
     leeway: ClassVar[float]  # how many times its share of a step's work one block may take
     partitions: ClassVar[float]  # the most that one step tries
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: CurveSearch) -> None:
         super().__init__(search)
         self._needs = 0.0
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: CurveSearch) -> bool:
         return search.size > cls.smallest
 
     def forecast(self) -> float:

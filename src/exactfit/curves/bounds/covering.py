@@ -13,7 +13,7 @@ from exactfit.clustering import solve_kmeans
 from exactfit.families import Curves
 
 from .. import _rates
-from .._search import Search
+from .._search import CurveSearch
 from ..heuristics.summary import Summary
 
 _MOST_CENTERS = 128  # the bounds on k-means are weak beyond this
@@ -24,15 +24,15 @@ class Covering(Engine):
     """Bounds k-means for the k that looks best on a summary, if even that could beat the present bound."""
 
     name = "covering"
-    search: Search
+    search: CurveSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: CurveSearch) -> None:
         super().__init__(search)
         self._promises: dict[int, float] = {}  # for each k, the bound if k-means were proven exactly
         self._needs = 0.0
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: CurveSearch) -> bool:
         return search.size >= 3
 
     def forecast(self) -> float:

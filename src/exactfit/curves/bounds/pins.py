@@ -13,10 +13,10 @@ from exactfit._core.run import Run
 from exactfit._solve.ledger import Bound
 from exactfit.kernels import project_to_curve
 
-from .._search import Search
+from .._search import CurveSearch
 
 
-def tighten(search: Search, run: Run) -> None:
+def tighten(search: CurveSearch, run: Run) -> None:
     shape = search.shape
     if not shape.pins:
         return

@@ -25,7 +25,7 @@ from exactfit._solve.ledger import Bound
 from exactfit.families import Curves
 
 from .. import _rates
-from .._search import Search
+from .._search import CurveSearch
 
 _WIDEST = 1400  # one call finds the eigenvalues and cannot be stopped, so it is kept to a fraction of a second
 
@@ -34,15 +34,15 @@ class Spectral(Engine):
     """It has one step."""
 
     name = "spectral"
-    search: Search
+    search: CurveSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: CurveSearch) -> None:
         super().__init__(search)
         size, width = search.points.shape
         self._cost = _rates.COVARIANCE(size * width, size * width**2, width**3)
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: CurveSearch) -> bool:
         return search.dense and search.points.shape[1] <= _WIDEST
 
     def forecast(self) -> float:
@@ -55,14 +55,14 @@ class Spectral(Engine):
         return spent
 
 
-def by_variance(search: Search) -> None:
+def by_variance(search: CurveSearch) -> None:
     """Covering with one ball, which needs no eigenvalues."""
     family = Curves(search.shape.length)
     variance = search.variance * (1 - 4 * _rounding(search))
     search.prove(Bound(family.loss_bound(variance, family.covering_radius(1)), "variance"))
 
 
-def tighten(search: Search, run: Run) -> None:
+def tighten(search: CurveSearch, run: Run) -> None:
     """Both bounds, for dense points."""
     family, rounding = Curves(search.shape.length), _rounding(search)
     run.hold_blas()
@@ -80,11 +80,11 @@ def tighten(search: Search, run: Run) -> None:
     search.prove(Bound(float((np.minimum(deviations, level) ** 2).sum()) * (1 - rounding), Spectral.name))
 
 
-def _rounding(search: Search) -> float:
+def _rounding(search: CurveSearch) -> float:
     return (search.size + search.points.shape[1] + 8) * EPS
 
 
-def _covariance(search: Search, run: Run) -> Floats:
+def _covariance(search: CurveSearch, run: Run) -> Floats:
     """Rows that a stop leaves out only lower the eigenvalues."""
     total = np.zeros((search.points.shape[1],) * 2)
     for part in chunks(search.size, 8192):

@@ -27,9 +27,9 @@ import numpy as np
 
 from exactfit.curves import _rates
 
-cdef int MAX_STEPS = 15
+cdef int MAX_STEPS = 15  # Newton steps; the dual is a valid bound after any, so a slow solve is cut short
 cdef double TAUT = 1e-12        # how closely a taut chain meets the limit
-cdef double MAX_TENSION_RATIO = 4
+cdef double MAX_TENSION_RATIO = 4  # in one step, since Newton's model holds only near the present tension
 
 
 @cython.final

@@ -21,7 +21,7 @@ from ._chain cimport Chain, Terms, first_edge, last_edge
 import numpy as np
 
 cdef double NODE_ACCURACY = 0.01    # good duals sharpen the children's first bounds
-cdef double LEAF_ACCURACY = 1e-12
+cdef double LEAF_ACCURACY = 1e-12  # a leaf's bound is final, so it is solved to near rounding
 
 
 cdef struct Slot:

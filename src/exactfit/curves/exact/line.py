@@ -15,10 +15,10 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.ledger import Bound
 
-from .._search import Search, Shape
+from .._search import CurveSearch, Shape
 
 
-def axis_of(search: Search) -> Floats | None:
+def axis_of(search: CurveSearch) -> Floats | None:
     """The direction of the line on which all points and pins lie, to rounding, if there is one."""
     if not search.dense:
         return None
@@ -31,14 +31,14 @@ def axis_of(search: Search) -> Floats | None:
     return axis
 
 
-def spanning_length(search: Search, axis: Floats) -> float:
+def spanning_length(search: CurveSearch, axis: Floats) -> float:
     """The length of the shortest curve through all the points."""
     x, pins = _on_line(search, axis)
     a, b = min(x.min(), *pins, math.inf), max(x.max(), *pins, -math.inf)
     return min(high * b - low * a - offset for low, high, offset, _ in _routes(search.shape, pins))
 
 
-def solve(search: Search, run: Run, axis: Floats) -> None:
+def solve(search: CurveSearch, run: Run, axis: Floats) -> None:
     x, pins = _on_line(search, axis)
     rounding = 4 * EPS * math.sqrt(len(axis)) * (1 + np.abs(x).max() + search.shape.length)
     bound = math.inf
@@ -50,7 +50,7 @@ def solve(search: Search, run: Run, axis: Floats) -> None:
     search.prove(Bound(max(math.sqrt(bound) - 4 * rounding, 0.0) ** 2 * (1 - search.size * EPS), "line"))
 
 
-def _on_line(search: Search, axis: Floats) -> tuple[Floats, list[float]]:
+def _on_line(search: CurveSearch, axis: Floats) -> tuple[Floats, list[float]]:
     along = ((search.shape.with_pins_below(search.points) - search.points[0]) * axis).sum(axis=1)
     return along[: search.size], along[search.size :].tolist()
 

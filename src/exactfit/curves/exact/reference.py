@@ -8,12 +8,12 @@ import numpy as np
 from exactfit._core.run import Run
 from exactfit._solve.ledger import Bound
 
-from .._search import Search
+from .._search import CurveSearch
 
 MAX_ORDERS = 200_000  # about ten minutes
 
 
-def solve(search: Search, run: Run) -> None:
+def solve(search: CurveSearch, run: Run) -> None:
     """The solver's answers only suggest curves and dual vectors; each order's bound is `Chain`'s inequality."""
     shape, size = search.shape, search.size
     fixed = int(shape.closed)

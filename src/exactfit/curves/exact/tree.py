@@ -13,7 +13,7 @@ from exactfit._solve.ledger import Bound
 from exactfit.kernels import project_to_curve
 
 from .. import _rates
-from .._search import Search, Shape
+from .._search import CurveSearch, Shape
 from ._cuts import CutSearch
 from ._orders import OrderSearch
 
@@ -75,7 +75,7 @@ class Tree:
         return best, bound
 
 
-def solve(search: Search, run: Run, work: float) -> float:
+def solve(search: CurveSearch, run: Run, work: float) -> float:
     """One try at the whole proof. Returns the work spent."""
     tree = Tree(search.points, search.weights, search.shape, run)
     vertices, bound = tree.solve(search.tol, search.floor, work)
@@ -113,16 +113,16 @@ class RisingCutoffs(Engine):
     """
 
     name = "exact search"
-    search: Search
+    search: CurveSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: CurveSearch) -> None:
         super().__init__(search)
         self._tree: Tree | None = None
         self._trend: _Trend | None = None
         self._needs = _FIRST_TRY
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: CurveSearch) -> bool:
         return search.dense and search.size <= MAX_POINTS
 
     def forecast(self) -> float:

@@ -16,8 +16,8 @@ from ..exact._chain cimport Chain, first_edge
 import numpy as np
 
 cdef double STRIDE = 1.5        # any multiple of the step below 2 still lowers the loss
-cdef double MOMENTUM = 0.8
-cdef int REWEIGHTS = 3
+cdef double MOMENTUM = 0.8  # a cap on Nesterov's weight, since the rows' places shift from step to step
+cdef int REWEIGHTS = 3  # in one step, which need not be exact since the next begins from it
 
 
 @cython.final

@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-cdef Py_ssize_t NEIGHBOURS = 10
-cdef Py_ssize_t LONGEST_SHIFT = 3
+cdef Py_ssize_t NEIGHBOURS = 10  # tried for each point, as is usual for 2-opt: good moves nearly all use near ones
+cdef Py_ssize_t LONGEST_SHIFT = 3  # points moved together, as in Or-opt
 
 
 @cython.final

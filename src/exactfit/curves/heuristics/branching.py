@@ -7,7 +7,7 @@ import numpy as np
 from exactfit._core.types import Floats
 from exactfit.kernels import nearest_center
 
-from .._search import Search, Shape, edge_lengths
+from .._search import CurveSearch, Shape, edge_lengths
 from .ordering import short_order
 from .summary import Summary
 
@@ -17,7 +17,7 @@ _DETOUR = 1.14  # the least length of a route through branches, over that of the
 _LEAST_SHARE = 0.05  # of the rows, off the trunk
 
 
-def branching_note(search: Search, summary: Summary) -> str | None:
+def branching_note(search: CurveSearch, summary: Summary) -> str | None:
     """The trunk is the longest path in the spanning tree of some cluster centres."""
     from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
     from scipy.spatial.distance import cdist

@@ -17,7 +17,7 @@ from exactfit._solve.budget import Budget
 from exactfit.kernels import nearest_center, project_to_curve
 
 from .. import _rates
-from .._search import Search, Shape, edge_lengths, points_at
+from .._search import CurveSearch, Shape, edge_lengths, points_at
 from ..exact import line
 from .descent import Descent, Fit
 from .ordering import short_order
@@ -35,7 +35,7 @@ class _Trial(NamedTuple):
     dimension: float  # of the noise: the loss over the variance along the main normal
 
 
-def default_length(search: Search, summary: Summary, budget: Budget) -> float:
+def default_length(search: CurveSearch, summary: Summary, budget: Budget) -> float:
     """That of a free curve through the crowd and any strands beside it, and then the way to it from each pin."""
     if (axis := line.axis_of(search)) is not None:
         return line.spanning_length(search, axis) * (1 + 1e-12)
@@ -69,7 +69,7 @@ def default_length(search: Search, summary: Summary, budget: Budget) -> float:
 def _summary_of(summary: Summary, chosen: np.ndarray, *, closed: bool) -> Summary:
     """Of some of the sketch's points, with no pins."""
     points, weights = summary.sketch.points[chosen], summary.sketch.weights[chosen]
-    search = Search(points, weights / weights.sum(), Shape(math.inf, closed), 0.0, summary.rng)
+    search = CurveSearch(points, weights / weights.sum(), Shape(math.inf, closed), 0.0, summary.rng)
     return Summary(search, summary.run, summary.budget)
 
 

@@ -15,7 +15,7 @@ from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
 
 from .. import _rates
-from .._search import Search, edge_lengths
+from .._search import CurveSearch, edge_lengths
 from .descent import Descent, Fit, loss_of
 from .ordering import MAX_POINTS, long_order, long_routing_cost, routing_cost, short_order
 from .summary import Summary, sample
@@ -32,7 +32,7 @@ class _Entrant(NamedTuple):
     vertex_count: int  # that suits it
 
 
-def visit_all(search: Search, run: Run, budget: Budget) -> None:
+def visit_all(search: CurveSearch, run: Run, budget: Budget) -> None:
     """Offer a short route through every point. They must be dense, and few enough to order at once."""
     kicks = 0 if run.stopped else 5
     budget.spend(routing_cost(search.points, kicks))
@@ -40,7 +40,7 @@ def visit_all(search: Search, run: Run, budget: Budget) -> None:
 
 
 def find_curve(
-    search: Search, summary: Summary, run: Run, budget: Budget, kicking: float, warm: Floats | None = None
+    search: CurveSearch, summary: Summary, run: Run, budget: Budget, kicking: float, warm: Floats | None = None
 ) -> bool:
     """Offer a curve, even for no work, and return whether the budget let every stage finish.
 
@@ -82,7 +82,7 @@ def find_curve(
     return is_finished and not budget.exhausted()
 
 
-def _offer(search: Search, vertices: Floats, run: Run, budget: Budget) -> None:
+def _offer(search: CurveSearch, vertices: Floats, run: Run, budget: Budget) -> None:
     budget.spend(_rates.projecting(search.points, len(vertices)))
     search.offer(vertices, run.threads)
 
@@ -92,13 +92,13 @@ def _most_vertices(points: int) -> int:
     return min(points + min(points, 100) + 2, MAX_POINTS)
 
 
-def _finer_count(search: Search, count: int) -> int:
+def _finer_count(search: CurveSearch, count: int) -> int:
     wanted = max(2 * count, 2 * math.isqrt(min(search.size, 10_000)) + 16)
     in_memory = max(_VERTEX_ENTRIES // search.points.shape[1], count)
     return min(wanted, _most_vertices(search.size), in_memory)
 
 
-def _most_affordable_vertices(search: Search, run: Run, budget: Budget) -> int:
+def _most_affordable_vertices(search: CurveSearch, run: Run, budget: Budget) -> int:
     """A pass over the rows cannot be cut short, and a curve needs several. So each is held to a part of the budget."""
     each = _rates.projecting(search.points, 2) - _rates.projecting(search.points, 1)
     if search.dense:
@@ -106,7 +106,7 @@ def _most_affordable_vertices(search: Search, run: Run, budget: Budget) -> int:
     return max(int(min(_SPARSE_PASS, budget.left / 6, run.remaining / 8) / each), 3)
 
 
-def _skeletons(search: Search, summary: Summary, run: Run, budget: Budget, most: int) -> list[Floats]:
+def _skeletons(search: CurveSearch, summary: Summary, run: Run, budget: Budget, most: int) -> list[Floats]:
     """Those from somewhat shorter than the limit to somewhat longer."""
     starts: list[Floats] = []
     longer = 0
@@ -156,7 +156,7 @@ def _kicked(descent: Descent, summary: Summary, best: Fit, count: int, work: flo
     return best
 
 
-def _refined(search: Search, run: Run, budget: Budget, vertices: Floats, count: int) -> Floats:
+def _refined(search: CurveSearch, run: Run, budget: Budget, vertices: Floats, count: int) -> Floats:
     """Descend on growing samples of the points themselves, and at last on all of them."""
     size = _FIRST_SAMPLE
     while not (run.stopped or budget.exhausted()):
@@ -177,7 +177,7 @@ def _refined(search: Search, run: Run, budget: Budget, vertices: Floats, count: 
     return vertices
 
 
-def _polish(search: Search, run: Run, budget: Budget, rounds: int) -> None:
+def _polish(search: CurveSearch, run: Run, budget: Budget, rounds: int) -> None:
     """Solve exactly for the order in which the curve meets the points, until that order settles."""
     for _ in range(rounds):
         if run.stopped or budget.exhausted() or search.done:
@@ -191,7 +191,7 @@ def _polish(search: Search, run: Run, budget: Budget, rounds: int) -> None:
             return
 
 
-def _use_spare_length(search: Search, run: Run, budget: Budget, skeleton: Floats) -> None:
+def _use_spare_length(search: CurveSearch, run: Run, budget: Budget, skeleton: Floats) -> None:
     """Even the finest skeleton is short enough: go through all the points, or through as many as the length allows."""
     shape = search.shape
     if search.size <= MAX_POINTS:

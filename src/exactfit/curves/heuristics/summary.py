@@ -18,7 +18,7 @@ from exactfit._solve.budget import Budget
 from exactfit.clustering.heuristics.local import LocalSearch
 
 from .. import _rates
-from .._search import Search, Shape, edge_lengths
+from .._search import CurveSearch, Shape, edge_lengths
 from .ordering import MAX_POINTS, routing_cost, short_order
 
 _ROWS = 4096  # ten for each of the 400 centres of a fine skeleton
@@ -56,7 +56,7 @@ class Sketch(NamedTuple):
         return self.origin + vertices @ self.axes
 
 
-def sample(search: Search, size: int) -> tuple[Any, Floats]:
+def sample(search: CurveSearch, size: int) -> tuple[Any, Floats]:
     """The search's own arrays, or about `size` of its points."""
     rows, weights = thinned(search.weights, size, search.rng)
     return search.points if isinstance(rows, slice) else search.points[rows], weights
@@ -65,7 +65,7 @@ def sample(search: Search, size: int) -> tuple[Any, Floats]:
 class Summary:
     """It makes its sketch and skeletons when they are first asked for. `budget` is that of the whole call."""
 
-    def __init__(self, search: Search, run: Run, budget: Budget | None = None) -> None:
+    def __init__(self, search: CurveSearch, run: Run, budget: Budget | None = None) -> None:
         self.rng = search.rng
         self.budget = budget or Budget(math.inf)
         self._search, self._run = search, run

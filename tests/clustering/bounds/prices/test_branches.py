@@ -7,7 +7,7 @@ import pytest
 
 from exactfit._core.run import Run
 from exactfit.clustering.bounds.prices._listing import incidence
-from exactfit.clustering.bounds.prices._partition import Partitioning
+from exactfit.clustering.bounds.prices._partition import partitioning_of
 from exactfit.clustering.bounds.prices._regions import Regions, best_branch
 
 
@@ -54,7 +54,7 @@ def test_the_partition_bound_rises_to_the_best_exact_cover(rng):
             ),
             default=np.inf,
         )
-        tree, steps = Partitioning(incidence(clusters, 8), reduced_costs, groups, np.array([2.0, 1])), 0
+        tree, steps = partitioning_of(incidence(clusters, 8), reduced_costs, groups, np.array([2.0, 1])), 0
         tree.step(Run(time_limit=0))
         while not tree.complete:
             assert tree.bound <= best

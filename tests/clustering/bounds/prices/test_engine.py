@@ -9,7 +9,7 @@ from small_instances import ROWS, WEIGHTS
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering._search import Search
+from exactfit.clustering._search import KMeansSearch
 from exactfit.clustering.bounds.prices import Prices, _context, _engine, _layout, _relaxation
 
 
@@ -17,7 +17,9 @@ def started(points, k, rng, weights=None, tol=1e-6):
     """A search from arbitrary labels, on centred and scaled points."""
     points = points - points.mean(axis=0)
     weights = np.ones(len(points)) if weights is None else weights
-    search = Search(points / (np.abs(points).max() or 1), weights / weights.sum(), k, tol, np.random.default_rng(1))
+    search = KMeansSearch(
+        points / (np.abs(points).max() or 1), weights / weights.sum(), k, tol, np.random.default_rng(1)
+    )
     search.offer(rng.permutation(len(points)) % k)
     return search
 

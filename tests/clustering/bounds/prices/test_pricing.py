@@ -18,7 +18,7 @@ def anywhere(points):
 
 
 def search(points, weights, prices, profit=0.0, boxes=None, kind=Pricing, **options):
-    return kind(points, weights, prices, anywhere(points) if boxes is None else boxes, profit, **options)
+    return kind.within(points, weights, prices, anywhere(points) if boxes is None else boxes, profit, **options)
 
 
 def exact_profits(points, weights, prices):

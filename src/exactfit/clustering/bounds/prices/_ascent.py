@@ -12,16 +12,25 @@ from exactfit._solve import rates
 
 from ._box_tree import BoxTree, climb
 from ._model import Model
-from ._regions import Regions
+from ._regions import LEAST_SHARE, Regions
 
 _SPREAD = 2.0  # a cluster's mass times its points' temperature, over the pool's temperature
 _TRUST = 7.0  # how many of its temperatures a price may move in one round
 _EVALUATIONS = 35  # of the model in one round
-_CLIMB_STEPS = 12
+_CLIMB_STEPS = 12  # from one start; an unfinished climb goes on from the pool in a later round
 _CLIMB_PRECISION = 0.02  # in pool temperatures, like the next
 _NEARLY_BEST = 4.0  # a centre whose profit is this close to the best joins the model
 _PATIENCE = 6  # rounds without a share, after which a centre leaves the model
 _MAX_ROUNDS = 40  # at one softness
+_SETTLED_RISE = 0.04  # in pool temperatures a cluster: cooling then gains more than another round at this softness
+_RISE_ROUNDS = 5  # each so many rounds allow that much more, so that a slow crawl ends
+_MISSED = 2  # a centre that beats the model by so many pool temperatures is worth more rounds before cooling
+_REACHABLE = 15  # a lead of so many pool temperatures takes the prices about two rounds to undo
+_TRUST_GROWTH, _TRUST_DECAY = 3, 0.7  # a price that is far off gets there in a few rounds, and is then reined in slowly
+_INHERITED = 20  # centres that a new group copies from its parent's; it needs only one, and climbs to more
+_CLIMB_TASK = 2_000_000  # entries that one task visits: enough to outweigh handing it to a thread
+_SLEEPERS_PER_CLUSTER, _SLEEPERS = 40, 500  # kept asleep: each is measured every round, but need not be found again
+_SURE_SHARE = 0.1  # a centre with this share is climbed from in every round, and one with less in proportion
 
 
 class Pool(NamedTuple):
@@ -49,6 +58,7 @@ class Ascent:
 
     def __init__(
         self,
+        tree: BoxTree,
         points: Floats,
         weights: Floats,
         regions: Regions,
@@ -60,7 +70,8 @@ class Ascent:
     ) -> None:
         self.points, self.weights, self.regions, self.rng = points, weights, regions, rng
         self.prices, self.masses, self.pool, self.softness = prices, masses, pool, softness
-        self.k, self.tree = int(regions.counts.sum()), BoxTree(points, weights)
+        self.tree = tree  # of the points
+        self.k = int(regions.counts.sum())
         self.trust = np.full(len(prices), _TRUST)  # grows for a price that strains against it
         self.profits = np.empty(0)  # each group's greatest found under these prices
         self.smooth_profits = np.empty(0)  # each group's greatest in the model
@@ -80,16 +91,18 @@ class Ascent:
 
     @property
     def settled(self) -> bool:
-        return (self.violation < 1 and self.rise < 0.04 * (1 + self.rounds / 5)) or self.rounds > _MAX_ROUNDS
+        return (
+            self.violation < 1 and self.rise < _SETTLED_RISE * (1 + self.rounds / _RISE_ROUNDS)
+        ) or self.rounds > _MAX_ROUNDS
 
     @property
     def missed_much(self) -> bool:
-        return self.violation > 2 and self.rounds <= _MAX_ROUNDS
+        return self.violation > _MISSED and self.rounds <= _MAX_ROUNDS
 
     def reheat(self, most: float) -> None:
         """Prices move by a few temperatures a round, so a centre that was missed by many needs a softer model."""
-        if self.violation > 30 and self.softness < most:
-            self.set_softness(min(self.softness * self.violation / 15, most))
+        if self.violation > 2 * _REACHABLE and self.softness < most:
+            self.set_softness(min(self.softness * self.violation / _REACHABLE, most))
 
     def set_softness(self, softness: float) -> None:
         self.softness = softness
@@ -104,7 +117,7 @@ class Ascent:
         child.trust = np.full(len(self.prices), _TRUST)
         if len(regions.counts) > len(self.regions.counts):
             own, box = pool.take(pool.groups == group), regions.boxes[-1]
-            nearest = np.argsort(((own.centers - own.centers.clip(*box)) ** 2).sum(axis=1), kind="stable")[:20]
+            nearest = np.argsort(((own.centers - own.centers.clip(*box)) ** 2).sum(axis=1), kind="stable")[:_INHERITED]
             groups = np.full(len(nearest), len(regions.counts) - 1)
             pool = pool.joined(Pool.of(own.centers[nearest], groups, own.masses[nearest]))
         child.pool = pool._replace(centers=child._climb(pool.centers, pool.groups, 0, run)[0])
@@ -128,7 +141,7 @@ class Ascent:
         if run.stopped:
             return
         strained = np.abs(prices - self.prices) > 0.5 * self.trust * self.temperatures
-        self.trust = np.where(strained, 3 * self.trust, np.maximum(0.7 * self.trust, _TRUST))
+        self.trust = np.where(strained, _TRUST_GROWTH * self.trust, np.maximum(_TRUST_DECAY * self.trust, _TRUST))
         self.prices = prices
         self.smooth_profits = model.best_profits
         self.rise = model.rise / (self.k * self.softness)
@@ -139,7 +152,8 @@ class Ascent:
         self.spent += rates.ASCENT_ROUND(model.work)
         shares = np.zeros(len(awake))
         shares[awake] = model.shares
-        in_use = shares >= np.minimum(1e-3, 0.5 / np.bincount(pool.groups))[pool.groups]  # so no group falls asleep
+        least_shares = np.minimum(LEAST_SHARE, 0.5 / np.bincount(pool.groups))  # so no group falls asleep
+        in_use = shares >= least_shares[pool.groups]
         self.pool = pool._replace(shares=shares, idle=np.where(in_use, 0, pool.idle + 1))
         self._wake(run)
         self.explore(*self._starts(), run)
@@ -155,7 +169,8 @@ class Ascent:
     def _climb(self, starts: Floats, groups: Indices, steps: int, run: Run) -> tuple[Floats, Floats]:
         temperatures, precision = self.temperatures, _CLIMB_PRECISION * self.softness
         reach = self.prices * (1 + 1.5 * self.weights / self.masses) + temperatures  # room for Hartigan's moves
-        parts = chunks(max(len(starts), 1), max(2_000_000 * self.k // (self.points.size * (steps + 1)), 2 * self.k, 16))
+        per_task = _CLIMB_TASK * self.k // (self.points.size * (steps + 1))  # a climb visits about one cluster's points
+        parts = chunks(max(len(starts), 1), max(per_task, 2 * self.k, 16))
         climbs = run.map(
             lambda part: climb(
                 self.tree,
@@ -183,7 +198,7 @@ class Ascent:
 
     def _wake(self, run: Run) -> None:
         """Bring back the sleeping centres that the new prices favour, and forget those idle for longest."""
-        capacity = np.count_nonzero(self.pool.idle <= _PATIENCE) + 40 * self.k + 500
+        capacity = np.count_nonzero(self.pool.idle <= _PATIENCE) + _SLEEPERS_PER_CLUSTER * self.k + _SLEEPERS
         self.pool = pool = self.pool.take(np.argsort(self.pool.idle, kind="stable")[:capacity])
         asleep = np.flatnonzero(pool.idle > _PATIENCE)
         leads = self._leads(pool.groups[asleep], self._climb(pool.centers[asleep], pool.groups[asleep], 0, run)[1])
@@ -191,8 +206,9 @@ class Ascent:
 
     def _starts(self) -> tuple[Floats, Indices]:
         """The centres in use, some of them shifted at random, and random points."""
-        pool, rng, count = self.pool, self.rng, 2 * self.k + 20
-        in_use = np.flatnonzero(rng.random(len(pool.shares)) * 0.1 < pool.shares)
+        pool, rng = self.pool, self.rng
+        count = 2 * self.k + 20  # of each random kind: about two for each cluster, and more if those are few
+        in_use = np.flatnonzero(rng.random(len(pool.shares)) * _SURE_SHARE < pool.shares)
         drawn = rng.choice(len(pool.shares), count, p=pool.shares / pool.shares.sum())
         picks, r = rng.integers(len(self.points), size=count), self.points.shape[1]
         jumps = rng.standard_normal((count, r)) * rng.random((count, 1)) * np.sqrt(self.prices[picks, None] / r)

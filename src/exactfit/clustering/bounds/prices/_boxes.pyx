@@ -39,9 +39,9 @@ cdef enum:
     MAX_DEPTH = 120     # deeper nodes are handed back, like those past the work limit
     SHORT_LIST = 128    # a longer list is copied only once a quarter of it is decided, which bounds the arena
     CACHED = 8192       # a longer list costs more a point
-    TILT_STEPS = 2
-    KEPT_CENTERS = 32
-    POLL_WORK = 100_000
+    TILT_STEPS = 2  # tries to tighten a box's bound before it is split; each is a pass over its points
+    KEPT_CENTERS = 32  # good centres handed back besides the best; the ascent climbs from each
+    POLL_WORK = 100_000  # operations between looks at the stop flag: well under a millisecond
 
 cdef double OVERSHOOT = 2       # of the step that would bring a linear bound down to the threshold
 cdef double BOX_SHARE = 0.8     # a listing splits boxes while they cause this share of a bound's excess

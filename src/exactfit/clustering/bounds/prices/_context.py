@@ -9,21 +9,26 @@ from exactfit._solve import rates
 from exactfit.kernels import nearest_center
 
 from ... import heuristics
-from ..._search import Search
+from ..._search import KMeansSearch
 from ...heuristics._hartigan import merged
 from ._layout import Layout, Summary
 from ._pricing import PairPricing, Pricing
-from ._regions import Regions
+from ._regions import LEAST_SHARE, Regions
+
+_ROUNDING_SHARE = 0.15  # of the work, for optional roundings, which help only while the incumbent is not the optimum
+_FREE_ROUNDING = 0.01  # nominal seconds besides, so that a short search gets some
+_MERGED_PER_CLUSTER, _MERGED = 8, 100  # the most centres to merge, which takes time quadratic in their number
+_KEPT_SCATTER = 0.9  # of the loss within a summary's cells; a clustering saves the rest by splitting cells
 
 
 class Context:
-    def __init__(self, search: Search, layout: Layout, run: Run) -> None:
+    def __init__(self, search: KMeansSearch, layout: Layout, run: Run) -> None:
         self.search, self.layout, self.run = search, layout, run
         self.spent = 0.0  # nominal seconds
         self.step_work = 0.0  # what the step in hand was given
         self._limit = 0.0
         self.pricing_cost = 0.0  # of the last exact pricing
-        kinds = {PairPricing: layout.plan.pairs, Pricing: layout.plan.boxes}
+        kinds = {PairPricing: layout.strategy.pairs, Pricing: layout.strategy.boxes}
         self.costs = {kind: 0.0 for kind in kinds if kinds[kind]}  # the same for each kind, with no regions
         self._rounding_cost = 0.0
         self._labels, self._loss = search.labels[:0], 0.0
@@ -52,7 +57,8 @@ class Context:
     @property
     def needed(self) -> float:
         """The bound on the layout's points that ends the search, or failing that the highest worth working for."""
-        return min(self.layout.needed_for(self.search.needed), self.loss * (1 - max(self.search.tol / 100, 1e-10)))
+        least_gap = max(self.search.tol / 100, 1e-10)  # well within the tolerance, but clear of rounding
+        return min(self.layout.needed_for(self.search.needed), self.loss * (1 - least_gap))
 
     def pricing_for(self, regions: Regions) -> type[Pricing]:
         """The kind that was last the cheapest, among those that suit these regions."""
@@ -64,10 +70,12 @@ class Context:
         Optional roundings are held to a small share of the effort.
         """
         search, run = self.search, self.run
-        used = np.argsort(-shares, kind="stable")[: 8 * search.k + 100]
-        used = used[(shares[used] > 1e-3) & (masses[used] > 0)]
+        used = np.argsort(-shares, kind="stable")[: _MERGED_PER_CLUSTER * search.k + _MERGED]
+        used = used[(shares[used] > LEAST_SHARE) & (masses[used] > 0)]
         cost = rates.ROUND_OFF(len(used) ** 2, summary.points.size * search.k)
-        if len(used) < search.k or (optional and self._rounding_cost + cost > 0.01 + 0.15 * self.spent):
+        if len(used) < search.k or (
+            optional and self._rounding_cost + cost > _FREE_ROUNDING + _ROUNDING_SHARE * self.spent
+        ):
             return
         centers, masses = centers[used], (shares * masses)[used]
         owners = merged(centers.copy(), masses.copy(), search.k, run.stop)
@@ -75,9 +83,9 @@ class Context:
         self.spent, self._rounding_cost = self.spent + cost, self._rounding_cost + cost
         if summary.points is not self.layout.points:
             distances = nearest_center(summary.points, centers, n_jobs=run.threads)[1]
-            if (summary.weights * distances).sum() + 0.9 * summary.lost > self.loss:
+            if (summary.weights * distances).sum() + _KEPT_SCATTER * summary.lost > self.loss:
                 return
-        labels = nearest_center(search.points, centers @ self.layout.plan.axes.T, n_jobs=run.threads)[0]
+        labels = nearest_center(search.points, centers @ self.layout.strategy.axes.T, n_jobs=run.threads)[0]
         polishing = heuristics.polish(search, run, labels, limit=max(self.left, self.step_work / 4))
         self.spent += polishing
         self._rounding_cost += polishing

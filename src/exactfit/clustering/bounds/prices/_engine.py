@@ -13,18 +13,21 @@ from exactfit._solve import rates
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
-from ..._search import Search
+from ..._search import KMeansSearch
 from ._context import Context
 from ._evidence import Case, PriceEvidence
-from ._layout import MAX_COLUMNS, lay_out, layout_work, plan_for
+from ._layout import MAX_COLUMNS, lay_out, layout_work, strategy_for
 from ._listing import Listing, list_clusters
 from ._pricing import DOUBT
-from ._regions import best_branch
+from ._regions import LEAST_SHARE, best_branch
 from ._relaxation import Relaxation
 
 _LIST_PER_CLUSTER = 200  # a longer list makes the linear programs slower than branching
 _IMPORT_WORK = 0.3  # about what importing HiGHS takes
 _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
+_LISTING_WORK, _LISTING_PRICINGS = 0.1, 10  # a listing is worth this work and so many pricings: a few nodes' cost
+_LAST_RESORT = 5  # times as much where pairs do the pricing, since they cannot branch instead
+_NARROWER = 0.6  # after a list was too long, only a leeway of this share of its own is likely to do
 
 
 class Prices(Engine):
@@ -34,15 +37,15 @@ class Prices(Engine):
     """
 
     name = "column generation"
-    search: Search
+    search: KMeansSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._tree: _Tree | None = None
         self._hopeless = False  # whether no pricing can finish on these points
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: KMeansSearch) -> bool:
         n, r = search.points.shape
         return search.dense and r <= MAX_COLUMNS and n <= np.iinfo(np.intc).max
 
@@ -69,10 +72,10 @@ class Prices(Engine):
         return spent
 
     def _planted(self, run: Run) -> "_Tree | None":
-        if (plan := plan_for(self.search)) is None:
+        if (strategy := strategy_for(self.search)) is None:
             self._hopeless = True
             return None
-        layout = lay_out(self.search, plan, run)
+        layout = lay_out(self.search, strategy, run)
         if run.stopped:
             return None
         context = Context(self.search, layout, run)
@@ -127,11 +130,12 @@ class _Tree:
             self._partition(node, node.listing)
         elif not relaxation.has_stalled(context):
             if not relaxation.advance(context) and context.left > 0:
+                # The last step was too short, so the next must be clearly longer.
                 self._needs = max(relaxation.pricing_left(context) / DOUBT, 1.5 * context.step_work)
             self._push(node)
         elif self.evidence is None and self._list(node):
             self._push(node)
-        elif context.layout.plan.boxes:
+        elif context.layout.strategy.boxes:
             self._branch(node)
         else:  # a better incumbent may yet make the list short enough
             self._push(node)
@@ -154,6 +158,7 @@ class _Tree:
             heapq.heappush(self.open, (node.bound, -next(self._serial), node))
 
     def _leeway(self, base: float) -> float:
+        """A tenth of the tolerance more than is needed, so that margins for rounding do not leave the bound short."""
         return self.context.needed + 0.1 * (self.context.loss - self.context.needed) - base
 
     def _list(self, node: _Node) -> bool:
@@ -165,15 +170,17 @@ class _Tree:
         if relaxation.ceilings is None:
             return False
         leeway = self._leeway(relaxation.current_bound)
-        if not 0 < leeway <= min(0.6 * self.too_wide, relaxation.ceilings.min()):
+        if not 0 < leeway <= min(_NARROWER * self.too_wide, relaxation.ceilings.min()):
             return False
         if context.run.timed and context.step_work < _IMPORT_WORK and "scipy.optimize" not in sys.modules:
             # The import could break a short time limit.
-            self._needs = 0.0 if context.layout.plan.boxes else _IMPORT_WORK + layout_work(context.search)
+            self._needs = 0.0 if context.layout.strategy.boxes else _IMPORT_WORK + layout_work(context.search)
             return bool(self._needs)
-        worth = (0.1 + 10 * context.pricing_cost) * (1 if context.layout.plan.boxes else 5)  # pairs cannot branch
+        worth = _LISTING_WORK + _LISTING_PRICINGS * context.pricing_cost
+        if not context.layout.strategy.boxes:
+            worth *= _LAST_RESORT
         allowed = min(worth, context.left)
-        most = _LIST_PER_CLUSTER * (context.search.k + 25)
+        most = _LIST_PER_CLUSTER * (context.search.k + 25)  # a list of some thousands is quick for any k
         kind = context.pricing_for(relaxation.ascent.regions)
         attempt = list_clusters(relaxation.ascent, relaxation.ceilings, leeway, most, kind, context.run, allowed)
         context.spent += attempt.work
@@ -197,7 +204,7 @@ class _Tree:
             amounts,
             listing.masses[used],
             node.relaxation.summary,
-            optional=bool((amounts < 0.999).any()),
+            optional=bool((amounts < 1 - LEAST_SHARE).any()),
         )
         if tree.complete:
             self.closed = min(self.closed, node.bound)

@@ -16,42 +16,43 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
-from ..._search import Search
+from ..._search import KMeansSearch
 from ._tree import sort_into_tree
 
-# A data set's effective axes are those that hold 90% of the scatter within its clusters.
-_MOST_FOR_BOXES = 13  # boxes take time exponential in their number
-_LEAST_FOR_PAIRS = 4
-_MAX_BOX_AXES = 32
+_MOST_FOR_BOXES = 13  # boxes take time exponential in the number of effective axes
+_LEAST_FOR_PAIRS = 4  # with fewer effective axes, boxes are quick and need no rival
+_MAX_BOX_AXES = 32  # kept for boxes: minor axes cost time at every node, and add little to the bound
 MAX_COLUMNS = 1024  # the decomposition that finds the axes cannot be interrupted
 _MAX_PAIR_POINTS = 2048  # the table of pairs then takes 34 MB
 _MAX_PAIR_CLUSTER = 14  # points in an average cluster; pairs take time exponential in that
 _MAX_PAIR_ASCENT = 100_000_000  # entries of the points times k, which is about the work of one round
 _NEGLIGIBLE_WEIGHT = 1e-60  # lighter points are left out, so that no product of weights underflows
 _SAMPLE_ENTRIES = 1 << 19  # of the rows from which the axes are estimated
+_EFFECTIVE_SCATTER = 0.9  # a data set's effective axes hold this share of the scatter within its clusters
+_DROPPED = 0.05  # the share of the tolerance that leaving out axes may use up, since each axis slows the pricing
 
 
-class Plan(NamedTuple):
+class Strategy(NamedTuple):
     axes: Floats  # as columns
     boxes: bool  # whether pricing by boxes may finish, which listing and branching need
     pairs: bool  # whether pricing by pairs may finish
 
 
-def layout_work(search: Search) -> float:
-    """The work of `plan_for` and of laying the points out."""
+def layout_work(search: KMeansSearch) -> float:
+    """The work of `strategy_for` and of laying the points out."""
     n, r = search.points.shape
     sample = n if n <= _MAX_PAIR_POINTS else min(n, 2 * _SAMPLE_ENTRIES // r)
     return rates.LAYOUT(n, n * r, r * r * (sample + 2 * r))
 
 
-def plan_for(search: Search) -> Plan | None:
+def strategy_for(search: KMeansSearch) -> Strategy | None:
     """The principal axes worth keeping and the ways to price; or None if no pricing can finish and beat the bound."""
     n, r = search.points.shape
     rows = slice(None, None, max(n * r // _SAMPLE_ENTRIES, 1) if n > _MAX_PAIR_POINTS else 1)
     points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
     residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
     within = residuals.T @ residuals
-    effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < 0.9 * within.trace())
+    effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < _EFFECTIVE_SCATTER * within.trace())
     boxes = effective <= _MOST_FOR_BOXES
     pairs = (
         effective >= _LEAST_FOR_PAIRS
@@ -62,10 +63,10 @@ def plan_for(search: Search) -> Plan | None:
         return None
     axes = np.linalg.eigh((roots * points).T @ (roots * points))[1][:, ::-1]
     tails = np.append(((roots * points @ axes) ** 2).sum(axis=0)[::-1].cumsum()[::-1], 0)
-    kept = min(max(int(np.argmax(tails <= 0.05 * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
-    if tails[kept] > 0.5 * (search.loss - search.lower_bound):
+    kept = min(max(int(np.argmax(tails <= _DROPPED * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
+    if tails[kept] > 0.5 * (search.loss - search.lower_bound):  # the axes left out would keep half of the gap open
         return None
-    return Plan(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
+    return Strategy(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
 
 
 @dataclass
@@ -85,9 +86,9 @@ class Summary:
 
 @dataclass
 class Layout:
-    plan: Plan
+    strategy: Strategy
     order: Indices  # of the search's points that count, along the tree
-    points: Floats  # in that order, on the plan's axes
+    points: Floats  # in that order, on the strategy's axes
     weights: Floats
     cuts: Floats  # how well each place in the order divides the points, by which summaries choose their cells
     stretch: float  # how far the axes are from orthonormal
@@ -102,7 +103,7 @@ class Layout:
         """The inverse of `original_bound`, rounded up."""
         return (math.sqrt(bound / (1 - self.stretch - 32 * EPS)) + self.blur) ** 2
 
-    def loss_of(self, search: Search) -> float:
+    def loss_of(self, search: KMeansSearch) -> float:
         """The loss of the search's clustering on these axes."""
         labels = search.labels[self.order]
         centers = moments.means(self.points, self.weights, labels, search.k)[1]
@@ -125,9 +126,9 @@ class Layout:
         return Summary(means, weights, starts, scatters)
 
 
-def lay_out(search: Search, plan: Plan, run: Run) -> Layout:
+def lay_out(search: KMeansSearch, strategy: Strategy, run: Run) -> Layout:
     """If the run stops, the order is unfinished, and the layout should be dropped."""
-    k, axes = search.k, plan.axes
+    k, axes = search.k, strategy.axes
     clusters = np.arange(k)  # are put in tree order themselves, and then their points within each
     sort_into_tree(search.centers_of(search.labels) @ axes, np.ones(k), clusters, np.array([0, k]), run.stop)
     ranks = np.argsort(clusters).astype(np.min_scalar_type(k))[search.labels]
@@ -141,4 +142,4 @@ def lay_out(search: Search, plan: Plan, run: Run) -> Layout:
     r, kept = axes.shape
     stretch = float(np.linalg.norm(axes.T @ axes - np.eye(kept))) + EPS * (r + 2) * kept
     blur = EPS * r * math.sqrt(kept * np.einsum("i,ij,ij->", search.weights, search.points, search.points))
-    return Layout(plan, order, points, weights, cuts, stretch, blur)
+    return Layout(strategy, order, points, weights, cuts, stretch, blur)

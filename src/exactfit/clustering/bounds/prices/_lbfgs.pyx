@@ -9,8 +9,8 @@ from exactfit._core.stop cimport StopFlag
 
 
 cdef enum:
-    MEMORY = 8
-    TRIALS = 20
+    MEMORY = 8  # past steps, within the 3 to 20 that is usual; each costs four passes over the prices
+    TRIALS = 20  # in a line search, as in SciPy's L-BFGS-B; one that needs more has met rounding
 
 cdef double DECREASE = 1e-4, CURVATURE = 0.9  # the weak Wolfe conditions
 

@@ -17,7 +17,7 @@ from exactfit._core.types import Floats
 from exactfit._solve import rates
 
 from ._ascent import Ascent
-from ._partition import Partitioning
+from ._partition import Partitioning, partitioning_of
 from ._pricing import Pricing, price_bound
 
 
@@ -49,7 +49,7 @@ def list_clusters(
     covered = leeway
     clusters: list[list[np.ndarray]] = []
     for (_, boxes), ceiling in zip(ascent.regions.groups(), ceilings, strict=True):
-        pricing = kind(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - spent, most)
+        pricing = kind.within(points, weights, prices, boxes, ceiling, leeway=leeway).run(run, effort - spent, most)
         spent += pricing.spent
         if not pricing.complete:
             return Attempt(None, spent, out_of_work=len(pricing.clusters) <= most)
@@ -64,7 +64,7 @@ def list_clusters(
     means = columns.T @ (weights[:, None] * points) / masses[:, None]
     spent += rates.LIST_COLUMNS(len(groups), columns.nnz * points.shape[1])
     reduced_costs = np.maximum(ceilings[groups] - profits_of(columns, points, weights, prices), 0) / covered
-    tree = Partitioning(columns, reduced_costs, groups, counts)
+    tree = partitioning_of(columns, reduced_costs, groups, counts)
     return Attempt(Listing(price_bound(weights, prices, counts, ceilings), covered, masses, means, tree), spent)
 
 

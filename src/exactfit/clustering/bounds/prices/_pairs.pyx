@@ -28,7 +28,7 @@ cdef extern from "pair_form.h" nogil:
 
 cdef enum:
     MAX_DEPTH = 64      # deeper nodes are handed back, like those past the work limit
-    POLL_WORK = 200_000
+    POLL_WORK = 200_000  # operations between looks at the stop flag: well under a millisecond
 
 
 cdef struct Candidate:

@@ -20,7 +20,9 @@ from exactfit._solve import rates
 
 _PENALTY = 20.0  # the cost of violating a constraint, in leeways, which keeps every relaxation feasible
 _ENTERING = 400  # columns that join the relaxation at a time
-_FRACTIONAL = 1e-6
+_FRACTIONAL = 1e-6  # an amount this near to 0 or 1 is whole: ten times HiGHS's feasibility tolerance
+_DUAL_TOLERANCE = 1e-7  # HiGHS's default, so it would leave out a column with a smaller gain
+_SETUP_ITERATIONS = 100  # what handing a program to HiGHS is charged as
 
 
 @dataclass
@@ -31,19 +33,16 @@ class _Node:
 
 
 class Partitioning:
-    """Choose counts[g] columns of each group g. Costs are in leeways, so only totals below 1 matter."""
+    """Choose k columns of `matrix` that add up to `totals`. Its first `points` rows are points, and the rest groups."""
 
-    def __init__(self, columns: Any, costs: Floats, groups: Indices, counts: Floats) -> None:
-        from scipy import sparse
-
-        # Points that lie in the same clusters need one constraint. A chance match only drops one, which is safe.
-        rows = np.unique(columns @ np.random.default_rng(0).random(len(costs)), return_index=True)[1]
-        self._matrix = sparse.vstack([columns[rows], sparse.eye_array(len(counts), format="csc")[:, groups]], "csc")
-        self._totals = np.append(np.ones(len(rows)), counts)
-        self._costs, self._k, self._points = costs, int(counts.sum()), len(rows)
+    def __init__(self, matrix: Any, totals: Floats, costs: Floats, points: int, root: _Node) -> None:
+        self._matrix = matrix
+        self._totals = totals
+        self._costs = costs
+        self._points = points
+        self._k = int(totals[points:].sum())
         self._serial = itertools.count()
-        self._open: list[tuple[float, int, _Node]] = []
-        self._push(_Node(0.0, np.arange(len(costs)), np.argsort(costs, kind="stable")[: 2 * len(rows) + _ENTERING]))
+        self._open = [(root.bound, next(self._serial), root)]
         self._closed = 1.0  # the least bound of a node that needs no more branching
         self.cutoff = 1.0  # the caller may lower it: a node with this bound is not worth branching on
         self.spent = 0.0  # nominal seconds
@@ -100,7 +99,7 @@ class Partitioning:
             bound = float(multipliers @ self._totals + np.minimum(reduced[order[: self._k]], 0).sum() - margin)
             node.bound = max(node.bound, bound)
             ranked, reduced = node.allowed[order], reduced[order]
-            entering = ranked[(reduced < -1e-7) & ~np.isin(ranked, node.working)][:_ENTERING]
+            entering = ranked[(reduced < -_DUAL_TOLERANCE) & ~np.isin(ranked, node.working)][:_ENTERING]
             node.allowed = ranked[bound + reduced < self.cutoff]
             if node.bound >= self.cutoff or not len(entering):
                 node.working = node.allowed[: 2 * len(multipliers) + _ENTERING]
@@ -126,7 +125,8 @@ class Partitioning:
             method="highs-ds",
             options={"presolve": False, "maxiter": iterations, "time_limit": run.remaining},
         )
-        self.spent += rates.SIMPLEX(result.nit + 100, (result.nit + 100) * matrix.nnz)
+        charged = result.nit + _SETUP_ITERATIONS
+        self.spent += rates.SIMPLEX(charged, charged * matrix.nnz)
         self.cut_short = result.status == 1
         return (result.x[: len(columns)], result.eqlin.marginals) if result.status == 0 else None
 
@@ -140,3 +140,15 @@ class Partitioning:
         if not doubt.max(initial=0.0) > _FRACTIONAL / 2:
             return None
         return int(together.row[doubt.argmax()]), int(together.col[doubt.argmax()])
+
+
+def partitioning_of(columns: Any, costs: Floats, groups: Indices, counts: Floats) -> Partitioning:
+    """Choose counts[g] columns of each group g. Costs are in leeways, so only totals below 1 matter."""
+    from scipy import sparse
+
+    # Points that lie in the same clusters need one constraint. A chance match only drops one, which is safe.
+    rows = np.unique(columns @ np.random.default_rng(0).random(len(costs)), return_index=True)[1]
+    matrix = sparse.vstack([columns[rows], sparse.eye_array(len(counts), format="csc")[:, groups]], "csc")
+    totals = np.append(np.ones(len(rows)), counts)
+    cheapest = np.argsort(costs, kind="stable")[: 2 * len(rows) + _ENTERING]
+    return Partitioning(matrix, totals, costs, len(rows), _Node(0.0, np.arange(len(costs)), cheapest))

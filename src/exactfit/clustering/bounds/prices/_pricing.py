@@ -24,11 +24,15 @@ from exactfit._solve import rates
 from ._boxes import Explorer
 from ._pairs import PairExplorer, pair_table
 
-_TASK_WORK = 20_000_000
+_TASK_WORK = 20_000_000  # some milliseconds: long beside handing a task out, short enough to share thresholds
 _BATCH = 16  # tasks between updates of the threshold; fixed, so that the thread count changes nothing
 _MAX_STORED = 10_000_000  # indices held by open nodes
-_PROBE_WORK = 200_000
+_PROBE_WORK = 200_000  # on each sampled node of a forecast: a hundredth of a task, so that it can go deep
 DOUBT = 3  # the factor by which a forecast may be too long
+_FORECAST_GROWTH = 8  # in the work between forecasts; one may double the work so far, so they must be rare
+_BEYOND_HOPE = 30  # a forecast stops at so many times the work that is hopeless, which later steps will not reach
+_NODE_ENTRIES = 100  # a node's Python objects take about as much memory as so many indices
+_TASK_PASSES = 100  # over the points, the least in a task, which must first read its node's lists
 
 Node = tuple[float, np.ndarray, np.ndarray, Floats]  # see Explorer
 
@@ -54,7 +58,7 @@ def _roots(points: Floats, weights: Floats, prices: Floats, boxes: Floats) -> li
 
 
 def _entries(node: Node) -> int:
-    return len(node[1]) + len(node[2]) + 100
+    return len(node[1]) + len(node[2]) + _NODE_ENTRIES
 
 
 class Pricing:
@@ -65,7 +69,24 @@ class Pricing:
     """
 
     def __init__(
-        self,
+        self, points: Floats, weights: Floats, prices: Floats, profit: float, slack: float, leeway: float
+    ) -> None:
+        self._problem = points, weights, prices
+        self._slack, self._profit = slack, max(profit, 0.0)
+        self._threshold = self._lowest = self._profit + slack - leeway
+        self._leeway = (self._profit - self._threshold) * (1 + 1e-9) if leeway else 0.0
+        self._serial = itertools.count()
+        self._task_effort = rates.PRICING(max(_TASK_WORK, _TASK_PASSES * points.size))
+        self._forecast, self._next_forecast = 0.0, rates.FORECAST_DELAY(points.size)
+        self._frontier: list[tuple[float, int, Node]] = []
+        self._stored = 0
+        self.centers = [points[:0]]  # of the best cluster and some others, if they earn more than `profit`
+        self.clusters: list[np.ndarray] = []
+        self.spent = 0.0  # nominal seconds
+
+    @classmethod
+    def within(
+        cls,
         points: Floats,
         weights: Floats,
         prices: Floats,
@@ -74,20 +95,11 @@ class Pricing:
         *,
         slack: float = 0.0,
         leeway: float = 0.0,
-    ) -> None:
-        self._problem = points, weights, prices
-        self._slack, self._profit = slack, max(profit, 0.0)
-        self._threshold = self._lowest = self._profit + slack - leeway
-        self._leeway = (self._profit - self._threshold) * (1 + 1e-9) if leeway else 0.0
-        self._serial = itertools.count()
-        self._task_effort = rates.PRICING(max(_TASK_WORK, 100 * points.size))
-        self._forecast, self._next_forecast = 0.0, rates.FORECAST_DELAY(points.size)
-        self._frontier: list[tuple[float, int, Node]] = []
-        self._stored = 0
-        self._open(_roots(points, weights, prices, boxes))
-        self.centers = [points[:0]]  # of the best cluster and some others, if they earn more than `profit`
-        self.clusters: list[np.ndarray] = []
-        self.spent = 0.0  # nominal seconds
+    ) -> Self:
+        """A search with one open node for each of these boxes that can hold a mean."""
+        pricing = cls(points, weights, prices, profit, slack, leeway)
+        pricing.add_nodes(_roots(points, weights, prices, boxes))
+        return pricing
 
     @property
     def ceiling(self) -> float:
@@ -111,8 +123,8 @@ class Pricing:
         limit, hopeless = self.spent + effort, DOUBT * max(effort, horizon)
         while not (self.complete or run.stopped) and self.spent < limit and len(self.clusters) <= most:
             if self.spent > self._next_forecast:
-                self._forecast = self.spent + self._sampled_effort(run, min(30 * hopeless, 1e9))
-                self._next_forecast = 8 * self.spent
+                self._forecast = self.spent + self._sampled_effort(run, min(_BEYOND_HOPE * hopeless, 1e9))
+                self._next_forecast = _FORECAST_GROWTH * self.spent
             elif self._forecast - self.spent > hopeless:
                 break
             else:
@@ -134,9 +146,9 @@ class Pricing:
             self._threshold = max(self._threshold, explorer.threshold)
             self.centers += [explorer.centers] if len(explorer.centers) else []
             self.clusters += explorer.clusters
-            self._open(explorer.open)
+            self.add_nodes(explorer.open)
 
-    def _open(self, nodes: list[Node]) -> None:
+    def add_nodes(self, nodes: list[Node]) -> None:
         for node in nodes:
             heapq.heappush(self._frontier, (-node[0], next(self._serial), node))
             self._stored += _entries(node)

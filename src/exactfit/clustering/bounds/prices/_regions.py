@@ -11,8 +11,10 @@ import numpy as np
 from exactfit._core.types import Floats, Indices
 
 _CANDIDATES = 100  # the most fractional centres, around which cubes are tried
-_NEIGHBOURS = 150
-_RADII = 12
+_NEIGHBOURS = 150  # of a candidate, that score its cubes; only the nearest whole share of a centre counts
+_RADII = 12  # tried for each cube; the score varies smoothly, so a coarse choice does
+LEAST_SHARE = 1e-3  # smoothing gives every centre some share, and one below this is not in use
+_NEARLY_ONE = 0.9  # the largest cube tried holds this share of a centre; with all of it, one branch would move nothing
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def best_branch(centers: Floats, groups: Indices, shares: Floats, masses: Floats
     Moving a share s of a centre of mass m by d costs about s m d^2. One branch moves the cube's share out of it, and
     the other moves in the nearest share that brings it to one.
     """
-    used = np.flatnonzero(shares > 1e-3)
+    used = np.flatnonzero(shares > LEAST_SHARE)
     candidates = used[np.argsort(-(shares * (1 - shares))[used], kind="stable")[:_CANDIDATES]]
     best, branch = 0.0, None
     for group in np.unique(groups[candidates]):
@@ -86,7 +88,7 @@ def best_branch(centers: Floats, groups: Indices, shares: Floats, masses: Floats
         offsets = np.abs(centers[nearest] - middles[:, None])
         distances, amounts = offsets.max(axis=2), shares[nearest]
         stakes = np.diff(np.minimum(amounts.cumsum(axis=1), 1), prepend=0) * masses[nearest]
-        reach = np.where(amounts.cumsum(axis=1) - amounts < 0.9, distances, 0).max(axis=1)
+        reach = np.where(amounts.cumsum(axis=1) - amounts < _NEARLY_ONE, distances, 0).max(axis=1)
         for radii in np.linspace(0, 1, _RADII + 2)[1:-1, None] * reach:
             leaving = (stakes * np.maximum(radii[:, None] - distances, 0) ** 2).sum(axis=1)
             entering = (stakes * (np.maximum(offsets - radii[:, None, None], 0) ** 2).sum(axis=2)).sum(axis=1)

@@ -14,11 +14,11 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
 from ._ascent import Ascent, Pool
-from ._box_tree import rim_centers
+from ._box_tree import BoxTree, rim_centers
 from ._context import Context
 from ._evidence import Case, Priced
 from ._layout import Summary
-from ._pricing import PairPricing, Pricing, price_bound
+from ._pricing import DOUBT, PairPricing, Pricing, price_bound
 from ._regions import Regions
 
 # Softnesses, as shares of a cluster's loss.
@@ -30,10 +30,17 @@ _STALL = 0.15  # once the softness is this share of the gap, the gap is not the 
 _EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
 _FINE_ENOUGH = 0.15  # a summary that holds more of the loss within its cells is refined before it is priced
 _FIRST_SLICE = 0.03  # nominal seconds, in which the better kind of pricing often finishes
-_FIRST_CELLS = 1000
-_CELLS_PER_CLUSTER = 30
-_REFINEMENT = 4
-_MAX_CELLS = 200_000
+_FIRST_CELLS = 1000  # a round on fewer would go mostly on Python
+_CELLS_PER_CLUSTER = 30  # with fewer, the cells would hold much of a cluster's loss
+_REFINEMENT = 4  # in cells, from one summary to the next, so that all the earlier ones cost a third of the last
+_MAX_CELLS = 200_000  # a round on more would take seconds
+_HINT_REACH = 2  # the most by which a hint's k may be smaller; past that its prices are little guide
+_COLDEST_START = 0.03  # of the first softness, so that a hint's prices can still move
+_SHARP = 0.02  # of the loss: a softer model spreads its shares too widely to round, unless the gap is wider still
+_BELOW_CELLS = 0.02  # of the loss within a summary's cells: a finer slack or softness is lost in the summary's error
+_SLACK = 0.05  # of the gap or the softness, that a pricing may give away: a looser one prunes sooner
+_MUCH = 10  # the factor by which a gap is much smaller, or a pricing much cheaper, than another
+_RECENT = 3  # rounds since a centre had a share, within which it is worth carrying to another ascent
 
 
 class _Proof(NamedTuple):
@@ -82,20 +89,21 @@ class Relaxation:
         hint = (search.hints or {}).get("prices")
         if (
             hint
-            and 0 < k - hint.k <= 2
+            and 0 < k - hint.k <= _HINT_REACH
             and summary.points is layout.points
             and hint.unit == search.unit
             and (len(hint.prices), hint.centers.shape[1]) == search.points.shape
         ):
             prices = search.loss * hint.prices[layout.order]
-            softness *= max(1 - hint.k / k, 0.03)
+            softness *= max(1 - hint.k / k, _COLDEST_START)
             pool = pool.joined(
-                Pool.of(hint.centers @ layout.plan.axes, np.zeros(len(hint.masses), np.intp), hint.masses)
+                Pool.of(hint.centers @ layout.strategy.axes, np.zeros(len(hint.masses), np.intp), hint.masses)
             )
         regions = Regions.anywhere(k, centers.shape[1])
+        tree = BoxTree(summary.points, summary.weights)
         return Relaxation(
             summary,
-            Ascent(summary.points, summary.weights, regions, prices, masses[labels], pool, softness, search.rng),
+            Ascent(tree, summary.points, summary.weights, regions, prices, masses[labels], pool, softness, search.rng),
         )
 
     @property
@@ -144,7 +152,7 @@ class Relaxation:
         self._leave_hint(context)
         softness = ascent.k * ascent.softness
         expected = ascent.estimate + (1 - _EXTENSION_LOSS) * lost  # the bound that an exact pricing should give
-        if expected < context.needed and softness < max(0.02 * context.loss, 0.5 * (context.loss - expected)):
+        if expected < context.needed and softness < max(_SHARP * context.loss, 0.5 * (context.loss - expected)):
             context.round_off(
                 ascent.pool.centers,
                 ascent.pool.shares,
@@ -158,7 +166,9 @@ class Relaxation:
             or (self._stalls(context) and not self._too_coarse(context))
             or self._worth_pricing(gap, context)
         ):
-            slack = max(0.5 * (expected - context.needed), 0.05 * min(softness, gap), 0.02 * lost, 1e-12 * context.loss)
+            to_spare = (expected - context.needed) / 2  # the other half is for clusters that the pool has missed
+            unnoticed = max(_SLACK * min(softness, gap), _BELOW_CELLS * lost, 1e-12 * context.loss)
+            slack = max(to_spare, unnoticed)
             self.proof = self._proof(
                 ascent.points, ascent.weights, ascent.prices, ascent.profits, slack / ascent.k, context
             )
@@ -168,10 +178,10 @@ class Relaxation:
     def _leave_hint(self, context: Context) -> None:
         search, layout, ascent = context.search, context.layout, self.ascent
         if search.hints is not None and ascent.regions.unconfined and ascent.points is layout.points:
-            prices, pool = np.zeros(len(search.weights)), ascent.pool.take(ascent.pool.idle <= 3)
+            prices, pool = np.zeros(len(search.weights)), ascent.pool.take(ascent.pool.idle <= _RECENT)
             prices[layout.order] = ascent.prices / search.loss
             search.hints["prices"] = _Hint(
-                search.k, search.unit, prices, pool.centers @ layout.plan.axes.T, pool.masses
+                search.k, search.unit, prices, pool.centers @ layout.strategy.axes.T, pool.masses
             )
 
     def _gap(self, context: Context) -> float:
@@ -181,10 +191,11 @@ class Relaxation:
         return self.ascent.k * self.ascent.softness < max(
             min(_STALL * self._gap(context), _BRANCH_SOFTNESS * context.loss),
             _LAST_SOFTNESS * context.loss,
-            0.02 * self.summary.lost,
+            _BELOW_CELLS * self.summary.lost,
         )
 
     def _too_coarse(self, context: Context) -> bool:
+        """Whether the summary, more than the smoothing, explains the gap, and at least half of it."""
         return (
             self.summary.lost > max(2 * self.ascent.k * self.ascent.softness, 0.5 * self._gap(context))
             and len(self.summary.points) < _MAX_CELLS
@@ -193,8 +204,10 @@ class Relaxation:
     def _worth_pricing(self, gap: float, context: Context) -> bool:
         """A bound on the way is worth having if it is cheap beside the ascent, or much better and not premature."""
         cost = context.pricing_cost or rates.FIRST_PRICING(context.layout.points.size)
-        much_better = gap < (context.loss - self.bound) / 10 and (self.unpriced > cost / 10 or cost < context.left / 10)
-        return (much_better or self.unpriced > 2 * cost) and self.summary.lost < _FINE_ENOUGH * context.loss
+        is_much_better = gap < (context.loss - self.bound) / _MUCH
+        is_timely = self.unpriced > cost / _MUCH or cost < context.left / _MUCH
+        is_cheap = self.unpriced > 2 * cost  # so that such pricings take at most a third of the work
+        return ((is_much_better and is_timely) or is_cheap) and self.summary.lost < _FINE_ENOUGH * context.loss
 
     def _move_on(self, context: Context) -> None:
         if self._too_coarse(context):
@@ -212,7 +225,7 @@ class Relaxation:
             prices,
             slack,
             [
-                kind(points, weights, prices, boxes, profit, slack=slack)
+                kind.within(points, weights, prices, boxes, profit, slack=slack)
                 for (_, boxes), profit in zip(regions.groups(), profits, strict=True)
             ],
         )
@@ -243,7 +256,7 @@ class Relaxation:
         if racing:
             context.costs[type(first)] = first.cost
         if not all(pricing.complete for pricing in proof.pricings):
-            if racing and first.cost > 3 * min(context.costs.values()):
+            if racing and first.cost > DOUBT * min(context.costs.values()):
                 context.costs[type(first)] *= 2  # it was not finished
                 self.proof = self._proof(
                     ascent.points, ascent.weights, ascent.prices, ascent.profits, proof.slack, context
@@ -288,6 +301,9 @@ class Relaxation:
         old, finer = self.ascent, context.layout.summary(_REFINEMENT * len(self.summary.points))
         prices, masses = self._extended(finer.points, finer.starts, context), old.masses[self._cells_of(finer.starts)]
         if not context.run.stopped:
-            pool = old.pool.take(old.pool.idle < 3)
+            pool = old.pool.take(old.pool.idle < _RECENT)
             self.summary = finer
-            self.ascent = Ascent(finer.points, finer.weights, old.regions, prices, masses, pool, old.softness, old.rng)
+            tree = BoxTree(finer.points, finer.weights)
+            self.ascent = Ascent(
+                tree, finer.points, finer.weights, old.regions, prices, masses, pool, old.softness, old.rng
+            )

@@ -25,7 +25,7 @@ _BOXES = 32  # a pricing's tasks, however many threads there are
 _FIRST_STRIDE, _LONGEST_STRIDE = 0.002, 0.1  # of the heights, which lie between 0 and 1
 _PATIENCE = 12  # rounds without progress, which comes in bursts as the pool fills
 _NEW_ENTRIES, _NEW_PLACES = 600_000, 2000  # the most that a round adds to a pool, which each step must multiply by
-_ROUNDING = 1e-10
+_ROUNDING = 1e-10  # the relative margin on a sum over a view's points, far above its rounding error
 
 
 class Line(NamedTuple):

@@ -12,7 +12,7 @@ from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 
 from ... import _rates
-from ..._search import Search
+from ..._search import CurveSearch
 from ._ascent import Ascent, Line, start_ascent
 from ._knots import NARROW, WIDE
 from ._views import MOST_POINTS, MOST_VIEWS, Frames, frames_of, on_grid
@@ -29,9 +29,9 @@ class CurvePrices(Engine):
     """When every view has stalled, finer grids take over."""
 
     name = "prices"
-    search: Search
+    search: CurveSearch
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: CurveSearch) -> None:
         super().__init__(search)
         self._frames: Frames | None = None
         self._ascents: list[Ascent | None] = []
@@ -41,7 +41,7 @@ class CurvePrices(Engine):
         self._finished = False
 
     @classmethod
-    def suits(cls, search: Search) -> bool:
+    def suits(cls, search: CurveSearch) -> bool:
         is_a_curve = search.shape.length > 0 and len(search.vertices) > 1
         return is_a_curve and search.loss > _TOO_SMALL and search.size >= _LEAST_POINTS
 
@@ -133,7 +133,7 @@ def bound_from_lines(lines: Sequence[Line], length: float, error: float) -> floa
     return max(math.sqrt(value) - 2 * error, 0.0) ** 2
 
 
-def _warm_up_cost(search: Search) -> float:
+def _warm_up_cost(search: CurveSearch) -> float:
     """The work after which the bound usually begins to show. Every view must have had some rounds by then."""
     width = search.points.shape[1]
     views = min(max(width - 2, 1), MOST_VIEWS)

@@ -21,7 +21,7 @@ from exactfit._core.rounding import EPS
 from exactfit._core.types import Floats
 from exactfit.kernels import project_to_curve
 
-from ..._search import Search, Shape, edge_lengths, points_at
+from ..._search import CurveSearch, Shape, edge_lengths, points_at
 from ...heuristics.summary import sample
 
 MOST_VIEWS = 64  # each takes seconds
@@ -55,21 +55,21 @@ class Frames(NamedTuple):
         seen = on_axes(points, self.origin, self.maps[j])
         return np.pad(seen, [(0, 0), (0, 3 - seen.shape[1])])
 
-    def view(self, search: Search, j: int) -> View:
+    def view(self, search: CurveSearch, j: int) -> View:
         shape = replace(search.shape, length=self._likely_length(search, j))
         if shape.pins:
             shape = shape.with_pins(self.apply(np.array(shape.pins), j))
         points = np.concatenate([self.apply(search.points[part], j) for part in chunks(search.size, _CHUNK_ROWS)])
         return View(points, search.weights, len(self.maps[j]), self.apply(search.vertices, j), shape)
 
-    def _likely_length(self, search: Search, j: int) -> float:
+    def _likely_length(self, search: CurveSearch, j: int) -> float:
         """The length allowed, shared as the incumbent shares its own. It only guides the choice of profiles."""
         lengths = np.array([edge_lengths(self.apply(search.vertices, i)).sum() for i in range(len(self.maps))])
         lengths = (lengths + 1e-300) / (lengths.max() + 1e-300)
         return float(search.shape.length * lengths[j] / np.linalg.norm(lengths))
 
 
-def frames_of(search: Search) -> Frames:
+def frames_of(search: CurveSearch) -> Frames:
     width = search.points.shape[1]
     if width <= 3:
         return Frames(np.zeros(width), [np.eye(width)])
@@ -79,7 +79,7 @@ def frames_of(search: Search) -> Frames:
     return Frames(origin, maps, error)
 
 
-def _split_about_a_plane(search: Search) -> tuple[Floats, list[Floats]]:
+def _split_about_a_plane(search: CurveSearch) -> tuple[Floats, list[Floats]]:
     """The plane is the incumbent's, and each view gets as much of it as its axis has of the loss."""
     points, weights = sample(search, _AXIS_ROWS)
     roots = np.sqrt(weights)[:, None]
