@@ -1,6 +1,7 @@
 """A manifold as names and numbers, for a saved model. Compiled code trusts the arrays' shapes, so each is checked."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import exactfit as ef
 from .._core import checks
 from .._core.types import Floats
 
-_CHARTS = ("coefficients", "tangents", "boxes", "radii", "thicknesses", "places", "gradients")
+_CHARTS = ("coefficients", "tangents", "boxes", "radii", "thicknesses")
+_UNFOLDING = ("nodes", "places", "gradients", "extents")
 
 
 def record_of(shape: Any) -> dict[str, Any]:
@@ -42,7 +44,8 @@ def array(record: dict[str, Any], name: str, *shape: int | None) -> Floats:
 def _piece_record(piece: Any) -> dict[str, Any]:
     record = {name: getattr(piece, name) for name in ("topology", "reach", "log_volume", "origin", "axes", "scale")}
     if isinstance(piece.map, ef.manifolds.Charts):
-        return record | {"charts": {name: getattr(piece.map, name) for name in _CHARTS}}
+        charts = {name: getattr(piece.map, name) for name in _CHARTS}
+        return record | {"charts": charts | {name: getattr(piece.map.unfolding, name) for name in _UNFOLDING}}
     record["coefficients"] = piece.map.coefficients
     if isinstance(piece.map, ef.manifolds.Spline):
         return record | {"spline": {name: getattr(piece.map, name) for name in ("topology", "lengths", "knots")}}
@@ -91,4 +94,6 @@ def _charts(record: dict[str, Any], width: int) -> Any:
     radii, thicknesses = array(record, "radii", count), array(record, "thicknesses", count)
     checks.number(min(radii.min(), thicknesses.min()), "the charts' sizes", low=0, strict=True)
     charts = ef.manifolds.Charts.of(coefficients, tangents, array(record, "boxes", count, 2, dim), radii, thicknesses)
-    return charts.with_coordinates(array(record, "places", count, dim), array(record, "gradients", count, dim, width))
+    nodes = array(record, "nodes", None, width)
+    places, gradients = array(record, "places", len(nodes), dim), array(record, "gradients", len(nodes), dim, width)
+    return replace(charts, unfolding=ef.manifolds.Unfolding(nodes, places, gradients, array(record, "extents", dim)))

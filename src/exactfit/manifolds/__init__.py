@@ -6,6 +6,7 @@ from ._witness import best_witness
 from .maps.charts import Charts
 from .maps.polynomial import Polynomial
 from .maps.spline import Spline
+from .maps.unfolding import Unfolding
 from .shapes.smooth import SmoothManifold
 from .shapes.union import SmoothUnion
 
@@ -16,6 +17,7 @@ __all__ = [
     "SmoothManifold",
     "SmoothUnion",
     "Spline",
+    "Unfolding",
     "best_witness",
     "fit_manifold",
 ]

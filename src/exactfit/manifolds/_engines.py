@@ -12,12 +12,13 @@ from . import _rates
 from ._search import FREE, Search
 from .heuristics import free, naming, quadrics, starts
 from .heuristics.skeleton import Skeleton
-from .heuristics.smoothing import Fit, nearest
+from .heuristics.smoothing import ROUGHLY, Fit, nearest
 from .heuristics.starts import Start
 from .maps import spline
 
 _FIRST_ROWS = 1500  # show whether a start leads anywhere
-_TRIALS = (2, 0.03), (6, 0.0)  # alternations, and the share of the skeleton's edges that may still be torn after them
+_FIRST_STEPS, _TRIAL_STEPS = 2, 6  # alternations on those rows, before each of two looks at the shape
+_FIRST_TORN = 0.06  # the share of the skeleton's edges that may be torn at the first look
 _BENDS = 2.0 ** np.arange(2, -4, -1)  # the reaches that quadrics are fitted with, in deviations of the rows
 _QUADRIC_GAIN = 0.005  # a tighter bend must gain this share of the loss
 
@@ -61,7 +62,7 @@ class FreeFit(_OneStep):
     def _fit(self, run: Run) -> None:
         search = self.search
         if found := free.best_charts(search.sample, search.dim, search.budget.part(0.45), run.part(0.45)):
-            parameters, squares = nearest(found.charts, search.sample.points, search.budget, run, tolerance=0.01)
+            parameters, squares = nearest(found.charts, search.sample.points, search.budget, run, tolerance=ROUGHLY)
             search.set_yardstick(np.ascontiguousarray(found.charts.at(parameters)), squares, found)
 
 
@@ -89,14 +90,19 @@ class _Template(_OneStep):
         acting = 4 ** min(self.search.dim, spline.MAX_DIM)
         return 4 * _rates.SPLINE_SEARCH(n, n * r * acting, 0) + _rates.SCALING(len(self._skeleton.nodes) ** 2)
 
-    def _offer(self, fit: Fit, run: Run) -> None:
+    def _misshapen(self, fit: Fit, run: Run) -> str | None:
         """A topology that the user named needs no defence."""
-        search, objection = self.search, None
-        if search.topology is None:
-            deviation = math.sqrt(search.sample.variance)
-            objection = naming.torn(fit.map, self._skeleton, 0.0, search.budget, run)
-            objection = objection or naming.hollow(fit.map, self._skeleton, deviation, search.budget, run)
-        search.offer(fit, objection)
+        search = self.search
+        if search.topology is not None:
+            return None
+        objection = naming.torn(fit.map, self._skeleton, search.torn_share(), search.budget, run)
+        objection = objection or naming.doubled(
+            fit, search.sample.points, self._skeleton, 2 * search.torn_share(), search.budget, run
+        )
+        return objection or naming.hollow(fit.map, search.support(), search.least_gap(), search.budget, run)
+
+    def _offer(self, fit: Fit, run: Run) -> None:
+        self.search.offer(fit, self._misshapen(fit, run))
 
 
 class _Smoothed(_Template):
@@ -112,19 +118,16 @@ class _Smoothed(_Template):
                 break
 
     def _follow(self, start: Start, run: Run) -> None:
-        """A start that is misshapen on a few rows is not tuned, unless nothing else has served."""
+        """A start that is misshapen on a few rows is not tuned."""
         search, smoother = self.search, self.search.smoother(run)
         trial = smoother.head(_FIRST_ROWS)
         points = self._skeleton.nodes if start.points is None else start.points
         fit = trial.through(start.template, start.parameters, points, self._skeleton.detail)
-        for steps, allowed in _TRIALS:
-            fit = trial.settled(fit, fit.smoothing, steps)
-            if (
-                objection := None
-                if search.topology
-                else naming.torn(fit.map, self._skeleton, allowed, search.budget, run)
-            ):
-                break
+        fit = trial.settled(fit, fit.smoothing, _FIRST_STEPS)
+        objection = None if search.topology else naming.torn(fit.map, self._skeleton, _FIRST_TORN, search.budget, run)
+        if objection is None:
+            fit = trial.settled(fit, fit.smoothing, _TRIAL_STEPS)
+            objection = self._misshapen(fit, run) if search.dim > 1 else None  # a curve costs little to tune
         fit = smoother.measured(fit.map, fit.smoothing)
         if objection:
             search.offer(fit, objection)
@@ -204,4 +207,4 @@ class Quadrics(_Template):
             self._offer(fit, run)
 
 
-ENGINES = Registry(FreeFit, Circle, Quadrics, Sheet, Loops, Sphere)
+ENGINES = Registry(FreeFit, Circle, Quadrics, Sheet, Sphere, Loops)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._core.run import Run
 from ._search import FREE, Candidate, Search
 from .heuristics import free, naming
-from .heuristics.coordinates import with_coordinates
+from .heuristics.coordinates import unfolding_of
 from .heuristics.sample import Sample
 from .heuristics.smoothing import Fit
 from .maps.base import Map
@@ -64,7 +64,7 @@ def answer(search: Search, run: Run) -> Member | None:
     charts = free.charts_of(search.sample, search.dim, search.free, search.budget, run)
     if (charts := charts or (search.free and search.free.charts)) is None:
         return None
-    charts = with_coordinates(charts, search.skeleton, search.budget)
+    charts = replace(charts, unfolding=unfolding_of(search.skeleton, charts, search.budget, run))
     return Member(placed(charts, 0.0, math.inf, search.sample), FREE, search.held_out_loss(search.yardstick.squares))
 
 

@@ -18,6 +18,9 @@ from .heuristics.smoothing import Fit, Smoother, nearest, widest_noise
 FLAT, FREE = "flat", "free"
 _FLAT_WORTH = 0.03  # the flat, which has every reach, is preferred to a fit whose loss is within this share of its own
 _FLAT_ENOUGH = 0.05  # of the variance
+_MOST_TORN = 0.03  # of a curve's edges
+_GRAIN = 0.15  # in deviations of the rows: rows that are taken at a few dozen settings have gaps about so wide
+_NOISY_GAP = 3.5  # in deviations of the noise: projection can open such a gap where the rows have none
 _EXACT = 1e-24  # of the variance: a smaller loss is rounding
 
 
@@ -63,6 +66,8 @@ class Search(Ledger):
 
     def set_yardstick(self, feet: Floats, squares: Floats, free: Free | None = None) -> None:
         self.free, self.yardstick = free, Yardstick.of(feet, squares, self.sample, self.dim)
+        if free is not None:  # noise whose direction changes along the manifold is wider than it looks as a whole
+            self.yardstick = self.yardstick._replace(noise=max(self.yardstick.noise, free.noise))
         self._update()
 
     def offer(self, fit: Fit, objection: str | None) -> None:
@@ -74,13 +79,37 @@ class Search(Ledger):
         if objection is None and self.free is not None:
             free = self._losses(self.yardstick.squares)
             objection = naming.loses_too_much(self._losses(fit.squares), free, self._weights, self.sample.variance)
+            objection = objection or naming.misses_rows(fit.squares, self.yardstick.squares, self.yardstick.cap)
         self.candidates.append(Candidate(fit.map.topology, fit, objection))
         self._update()
 
     def smoother(self, run: Run, *, every_row: bool = False) -> Smoother:
         weights = self.sample.weights if every_row else self.sample.training_weights
         trusted = (self.yardstick.squares <= self.yardstick.cap) & (self.free is not None)
-        return Smoother(self.sample, weights / weights.sum(), trusted, self.yardstick.noise, self.budget, run)
+        usual = float(np.median(self.yardstick.squares))
+        noise = self.yardstick.noise
+        if self.skeleton is not None and len(self.skeleton.nodes) == len(self.skeleton.points):
+            noise = min(noise, self.skeleton.spacing / 2)  # so few rows are farther apart than their noise
+        return Smoother(self.sample, weights / weights.sum(), trusted, noise, usual, self.budget, run)
+
+    def torn_share(self) -> float:
+        """How many of a skeleton's edges noise may tear, as it does at a curve's corners. A cloud tears far more."""
+        return min(self.held_out_loss(self.yardstick.squares) / self.sample.variance / 2, _MOST_TORN) * (self.dim == 1)
+
+    def support(self) -> Floats:
+        """The points that a template must not stray from: the rows, unless the charts found no more than a flat.
+
+        A loop can be laid through any thick cloud. The cloud's projection on that flat then does not go round it.
+        """
+        assert self.skeleton is not None
+        found_shape = (
+            self.held_out_loss(self.yardstick.squares) < self.held_out_loss(self.candidates[0].fit.squares) / 2
+        )
+        return self.sample.points[self.yardstick.squares <= self.yardstick.cap] if found_shape else self.skeleton.points
+
+    def least_gap(self, projected: bool = False) -> float:
+        """A narrower gap among the rows, or among their projections on the charts, is no part of the shape."""
+        return max(_GRAIN * math.sqrt(self.sample.variance), _NOISY_GAP * self.yardstick.noise * projected)
 
     def held_out_loss(self, squares: Floats) -> float:
         return float(np.average(self._losses(squares), weights=self._weights))

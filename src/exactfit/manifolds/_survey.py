@@ -17,7 +17,7 @@ from . import _members
 from ._engines import ENGINES
 from ._members import Limits, Member
 from ._search import FLAT, FREE, Search, search_of
-from .heuristics import naming, sample, skeleton, voids
+from .heuristics import naming, sample, skeleton
 from .heuristics.sample import Table, least_rows
 from .heuristics.skeleton import Skeleton
 from .maps.charts import Charts
@@ -30,7 +30,6 @@ _ROWS_PER_SECOND = 8000  # a small budget buys a whole search of fewer rows, whi
 _LEAST_ROWS = 600
 _LEAST_PIECE = 0.01  # of the rows; anything smaller is taken for strays
 _POOR_CHARTS = 0.1  # of the variance
-_NOISY_GAP = 5.0  # in deviations of the noise: projection can open a narrower gap where the rows have none
 _FAR_FIT = 0.1  # far rows are a piece if their fit leaves less than this share of their squared distance from the rest
 
 
@@ -146,20 +145,20 @@ def _skeleton(search: Search, least_piece: float, run: Run) -> Skeleton | None:
     """Among the projected rows if there are charts. Poor charts may join pieces, so the raw rows get a look first."""
     rows, yardstick, budget = search.sample, search.yardstick, search.budget
     kept = np.flatnonzero(yardstick.squares <= yardstick.cap)[: skeleton.MOST_ROWS]
-    grain = voids.GRAIN * math.sqrt(rows.variance)
 
-    def among(points: Floats, least_gap: float, charts: Charts | None) -> Skeleton | None:
+    def among(points: Floats, charts: Charts | None) -> Skeleton | None:
         if run.stopped or budget.exhausted(skeleton.work_of(len(kept), points.shape[1], search.dim)):
             return None
+        least_gap = search.least_gap(projected=charts is not None)
         return skeleton.skeleton_of(points[kept], search.dim, least_gap, least_piece, charts, budget, search.rng, run)
 
     if search.free is None or skeleton.takes_every_row(len(kept), search.dim):
-        return among(rows.points, grain, None)
+        return among(rows.points, None)
     if search.topology is None and search.held_out_loss(yardstick.squares) > _POOR_CHARTS * rows.variance:
-        raw = among(rows.points, grain, None)
+        raw = among(rows.points, None)
         if raw is not None and raw.pieces.any():
             return raw
-    return among(yardstick.feet, max(grain, _NOISY_GAP * yardstick.noise), search.free.charts)
+    return among(yardstick.feet, search.free.charts)
 
 
 def _schedule(search: Search, run: Run) -> None:

@@ -5,13 +5,15 @@ import math
 
 import numpy as np
 
+from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
-from exactfit.kernels import nearest_center
 
 from .. import _rates
 from ..maps.charts import Charts
+from ..maps.unfolding import Unfolding
 from .skeleton import Skeleton
+from .smoothing import nearest
 
 _STRESS_STEPS = 20  # most of the gain comes in the first few
 _RIDGE = 3e-3  # of the nodes' variance: it shortens the coordinates by a per cent, and keeps the noise from them
@@ -57,16 +59,15 @@ def in_least_box(flat: Floats) -> Floats:
     return flat[:, np.argsort(-np.ptp(flat, axis=0))]
 
 
-def with_coordinates(charts: Charts, skeleton: Skeleton, budget: Budget) -> Charts:
-    """Each chart takes the coordinates of the nodes about it, by ridge regression on their points."""
-    count = min(3 * charts.dim + 3, len(skeleton.nodes))
-    flat = _relaxed(unfolded(skeleton.geodesics, charts.dim, budget), skeleton.geodesics, budget)
-    closest = nearest_center(charts.centers, skeleton.nodes, n_jobs=1)[0]
-    around = np.argpartition(skeleton.geodesics, count - 1, axis=1)[:, :count]  # never across a fold
-    middles, means = skeleton.nodes[around].mean(axis=1), flat[around].mean(axis=1)
-    offsets = skeleton.nodes[around] - middles[:, None]
+def unfolding_of(skeleton: Skeleton, charts: Charts, budget: Budget, run: Run) -> Unfolding:
+    """Each node's gradients come from a ridge regression on the nodes about it, which are never across a fold."""
+    dim, nodes = charts.dim, nearest(charts, skeleton.nodes, budget, run)[0]  # raw rows' nodes lie off the charts
+    flat = _relaxed(unfolded(skeleton.geodesics, dim, budget), skeleton.geodesics, budget)
+    count = min(3 * dim + 3, len(flat))
+    around = np.argpartition(skeleton.geodesics, count - 1, axis=1)[:, :count]
+    offsets = nodes[around] - nodes[:, None]
     grams = offsets @ offsets.mT
     grams += (_RIDGE * np.einsum("nii->n", grams)[:, None, None] + 1e-300) * np.eye(count)
-    gradients = (np.linalg.solve(grams, flat[around] - means[:, None]).mT @ offsets)[closest]
-    places = means[closest] + np.einsum("car,cr->ca", gradients, charts.centers - middles[closest])
-    return charts.with_coordinates(places, gradients)
+    gradients = np.linalg.solve(grams, flat[around] - flat[:, None]).mT @ offsets
+    room = 2 * skeleton.graph.lengths.max()  # rows lie beyond the last nodes
+    return Unfolding(nodes, flat - flat.min(axis=0) + room, gradients, np.ptp(flat, axis=0) + 2 * room)

@@ -19,8 +19,9 @@ from exactfit._solve.budget import Budget
 from .. import _rates
 from ..maps.charts import Charts
 from ._local_fits import LocalFits
+from .isolation import are_isolated
 from .sample import Sample
-from .smoothing import nearest
+from .smoothing import ROUGHLY, nearest
 
 _MOST_QUADRATIC_DIM = 6  # above this, a quadratic chart needs so many rows that it is no longer local
 _WIDEST = 1.7  # the first radius, in deviations of the rows: its charts are nearly the best flat
@@ -29,11 +30,12 @@ _MOST_RADII = 40
 _PROBED_CHARTS = 40  # tell a radius's flatness to about a tenth
 _LEAST_FLATNESS = 1.45  # on shapeless clouds, charts that beat the flat measure up to about 1.3
 _SURE_FLATNESS = 3.5  # from here on, following the noise gains about 1% at most
-_DOUBT = 0.65  # of the disagreement: following noise gained up to half of it on clouds, and real shapes 0.9 or more
+_DOUBT = 0.55  # of the disagreement: following noise gained up to half of it on clouds, and 0.8 or more on real shapes
 _GAIN, _DOUBTFUL_GAIN = 0.01, 0.1  # a smaller radius must lower the loss by this share
-_FINER_DETAIL = 0.3  # once a radius has gained nothing, a smaller one is finished only if its scatter is this share
-_ISOLATING_NEIGHBOURS, _ISOLATING_AXES = 14, 8  # more neighbours than strays ever gather; a tree of more axes is slow
-_ISOLATED = 2.5  # times the neighbours' own radii; the last row of a curve reaches 2
+_PATIENCE = 2  # radii in a row that gain nothing; where the charts happen to fall makes the losses uneven
+_FINER_DETAIL = 0.3  # after those, a smaller radius is finished only if its scatter is this share of the best's
+_STRAY_GROUP = 14  # neighbours that tell strays from the rest; a few strays together would get a chart of their own
+_MEDIAN_SQUARE = 0.45  # of a standard normal
 _SCATTERED = 25.0  # a chart with so many times the usual scatter was fitted to background, unless it is flat
 _FLAT_SCATTER = 0.02  # of the squared extent
 _THICKNESS = 0.1, 6.0  # in extents, and in deviations of the scatter: charts closer than the sum are one sheet
@@ -43,6 +45,7 @@ class Free(NamedTuple):
     charts: Charts
     radius: float
     counted: np.ndarray  # the rows that charts may be fitted to
+    noise: float  # the deviation along each chart's own widest normal
 
 
 class _Cover(NamedTuple):
@@ -52,29 +55,54 @@ class _Cover(NamedTuple):
     finest: bool  # whether nearly every chart had to be wider than the radius, so that no smaller one would differ
 
 
+class _Trial(NamedTuple):
+    free: Free
+    loss: float
+    disagreement: float
+    scatter: float
+
+
 def best_charts(sample: Sample, dim: int, budget: Budget, run: Run) -> Free | None:
     """Fitted to the training rows. None if every radius only follows noise."""
-    counted = ~_isolated(sample.points, dim, budget)
+    counted = ~are_isolated(sample.points, dim, _STRAY_GROUP, budget)
     points, weights = sample.points[counted & ~sample.held_out], sample.weights[counted & ~sample.held_out]
     others = sample.points[sample.held_out]
-    best, least_score, best_scatter, most_scatter = None, math.inf, math.inf, math.inf
+    flat_loss = _robust_mean(squared_norms(others[:, dim:]), sample)
+    best, fruitless = None, 0
     for radius in (_WIDEST * math.sqrt(sample.variance) / _RATIO ** np.arange(_MOST_RADII)).tolist():
+        most_scatter = math.inf if best is None or fruitless < _PATIENCE else _FINER_DETAIL * best.scatter
         found = _cover(points, weights, dim, radius, budget, run, others, most_scatter)
         if found.charts is not None:
-            squares = nearest(found.charts, others, budget, run, tolerance=0.01)[1]
-            score = _robust_mean(squares, sample)
+            loss = _robust_mean(nearest(found.charts, others, budget, run, tolerance=ROUGHLY)[1], sample)
+            trial = _Trial(Free(found.charts, radius, counted, _noise_about(found)), loss, 0.0, found.scatter)
             doubtful = found.flatness < _SURE_FLATNESS
-            to_beat = (1 - (_DOUBTFUL_GAIN if doubtful else _GAIN)) * least_score
-            if doubtful and score < to_beat:
-                score += _DOUBT * _disagreement(points, weights, dim, radius, sample, budget, run)
-            if score < to_beat:
-                best, least_score, best_scatter = Free(found.charts, radius, counted), score, found.scatter
-                most_scatter = math.inf
+            if doubtful and _beats(trial, best, _DOUBTFUL_GAIN, flat_loss):
+                trial = trial._replace(disagreement=_disagreement(points, weights, dim, radius, sample, budget, run))
+            if _beats(trial, best, _DOUBTFUL_GAIN if doubtful else _GAIN, flat_loss):
+                best, fruitless = trial, 0
             elif not doubtful:
-                most_scatter = _FINER_DETAIL * best_scatter
+                fruitless += 1
         if found.finest or run.stopped or budget.exhausted():
             break
-    return best
+    return None if best is None else best.free
+
+
+def _noise_about(found: _Cover) -> float:
+    """Rows that fill a ball of radius R in d dimensions have the variance R^2 / (d + 2) along a tangent.
+
+    Another branch in the ball lowers the flatness too, so the noise is also taken to be within the whole scatter.
+    """
+    assert found.charts is not None
+    variance = float(np.median(found.charts.radii)) ** 2 / ((found.charts.dim + 2) * found.flatness)
+    return math.sqrt(min(variance, found.scatter / _MEDIAN_SQUARE))
+
+
+def _beats(trial: _Trial, best: _Trial | None, gain: float, flat_loss: float) -> bool:
+    """Disagreement counts in full only against charts that have found a shape, by halving the flat's loss."""
+    if best is None:
+        return trial.disagreement < math.inf
+    doubt = 1.0 if best.loss < flat_loss / 2 else _DOUBT
+    return trial.loss + doubt * trial.disagreement < (1 - gain) * (best.loss + doubt * best.disagreement)
 
 
 def charts_of(sample: Sample, dim: int, like: Free | None, budget: Budget, run: Run) -> Charts | None:
@@ -102,19 +130,6 @@ def _terms(dim: int) -> int:
     return 1 + dim + (dim * (dim + 1) // 2 if dim <= _MOST_QUADRATIC_DIM else 0)
 
 
-def _isolated(points: Floats, dim: int, budget: Budget) -> np.ndarray:
-    """Rows whose neighbours are far more crowded than they are. A few of them together would get a chart of their own.
-
-    A thin strand is not isolated, however dense the rest: its rows' neighbours are its own.
-    """
-    from scipy.spatial import KDTree
-
-    leading, count = points[:, : min(2 * dim + 2, _ISOLATING_AXES)], min(_ISOLATING_NEIGHBOURS, len(points) // 2)
-    budget.spend(_rates.NEIGHBOURS(len(points), count * len(points), count * leading.size))
-    distances, neighbours = KDTree(leading).query(leading, count + 1, eps=0.5)
-    return distances[:, -1] > _ISOLATED * np.median(distances[neighbours[:, 1:], -1], axis=1)
-
-
 def _robust_mean(squares: Floats, sample: Sample) -> float:
     """Over the held-out rows."""
     weights = sample.weights[sample.held_out]
@@ -130,7 +145,7 @@ def _disagreement(
         charts = _cover(np.ascontiguousarray(points[half]), weights[half].copy(), dim, radius, budget, run).charts
         if charts is None:
             return math.inf
-        feet.append(charts.at(nearest(charts, sample.points[sample.held_out], budget, run, tolerance=0.01)[0]))
+        feet.append(charts.at(nearest(charts, sample.points[sample.held_out], budget, run, tolerance=ROUGHLY)[0]))
     return _robust_mean(squared_norms(feet[0] - feet[1]), sample)
 
 

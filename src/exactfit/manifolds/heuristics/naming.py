@@ -11,19 +11,26 @@ import numpy as np
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
+from exactfit.kernels import nearest_center
 
 from .. import _rates
 from ..maps.base import Template
 from .skeleton import Skeleton, degree
-from .smoothing import nearest
-from .voids import GRAIN, coverage_of
+from .smoothing import Fit, nearest
+from .voids import coverage_of
 
 NEAR = 0.15  # a name is worth this share of the loss
 _SLACK = 1e-4  # of the variance: on rows without noise, charts beat any template by a large factor that means nothing
 _ERRORS = 2.0  # standard errors, so that no four rows alone can deny a name
 _FEW_ROWS = 6.0  # over the number of held-out rows: a further share, as few rows tell two fits apart only roughly
 _TORN_RANKS = 6, 10, 20  # times the degree, for curves, surfaces and the rest: three to six times as far as a neighbour
-_RAW_TEARS = 0.03  # the share of the edges between a few raw rows that may be wrong; in a cloud, several times more are
+_TORN_BLUR = 0.7  # in radii of the charts: in loud noise they leave the nodes in several strands, this far out of order
+_MISSED = 0.004  # of the rows; noise alone puts almost none so far out
+_DOUBLING_ROWS, _DOUBLED = (
+    300,
+    0.025,
+)  # a curve that only crosses itself, and strays, mislead fewer rows than this share
+_MOST_STRESS = 0.13  # a hemisphere has 0.08, and a tube that is pressed flat into a ring 0.25
 _COVERING_ROWS = 4000
 _STRAY_TEARS = 3  # edges of a skeleton that may be wrong; the shortest seam or fold crosses more
 _PROBES = 1500
@@ -39,7 +46,8 @@ def comes_near(
     mean = float(shares @ excess)
     draws = np.minimum(shares, np.median(shares[shares > 0]))  # a heavy row is many draws that agree
     error = math.sqrt(float(shares * draws @ (excess - mean) ** 2))
-    return mean - errors * error <= share * float(shares @ yardstick) + slack
+    loss = float(shares @ yardstick)
+    return mean - min(errors * error, loss) <= share * loss + slack  # however few the rows, twice the loss is not near
 
 
 def loses_too_much(losses: Floats, free: Floats, weights: Floats, variance: float) -> str | None:
@@ -47,6 +55,13 @@ def loses_too_much(losses: Floats, free: Floats, weights: Floats, variance: floa
     if comes_near(losses, free, weights, share, _ERRORS, _SLACK * variance):
         return None
     return "it is clearly farther from the held-out rows than the free fit is"
+
+
+def misses_rows(squares: Floats, free: Floats, cap: float) -> str | None:
+    """A branch that a template leaves out may have too few held-out rows to show in their mean."""
+    if np.count_nonzero((squares > cap) & (free < cap / 4)) > _MISSED * len(squares) + _STRAY_TEARS:
+        return "it misses rows that the free fit reaches"
+    return None
 
 
 def torn(shape: Template, skeleton: Skeleton, allowed: float, budget: Budget, run: Run) -> str | None:
@@ -58,25 +73,51 @@ def torn(shape: Template, skeleton: Skeleton, allowed: float, budget: Budget, ru
     count, (first, second) = len(parameters), skeleton.graph.edges.T
     budget.spend(_rates.SCALING(count**2))
     ways = shape.ways(parameters)
-    most = min(degree(shape.dim) * _TORN_RANKS[min(shape.dim, 3) - 1], count // 3)
-    horizons = np.partition(ways, most, axis=1)[:, most]
+    horizons = _horizons(ways, skeleton, shape.dim)
     tears = np.count_nonzero(ways[first, second] > np.maximum(horizons[first], horizons[second]))
-    if skeleton.is_raw:
-        allowed += _RAW_TEARS
     if tears > allowed * len(first) + _STRAY_TEARS:
         return "it parts rows that are neighbours, along a seam or a fold"
+    if shape.topology == "sheet" and _stress(ways, skeleton.geodesics) > _MOST_STRESS + allowed:
+        return "its flat coordinates distort the distances along the rows"
     return None
 
 
-def hollow(shape: Template, skeleton: Skeleton, deviation: float, budget: Budget, run: Run) -> str | None:
+def doubled(fit: Fit, points: Floats, skeleton: Skeleton, allowed: float, budget: Budget, run: Run) -> str | None:
+    """Where a template passes the same place twice, the nodes may all keep to one layer. The noisy rows do not.
+
+    `points` are the fit's first rows. A share `allowed` of them may be far along it from their nearest nodes.
+    """
+    nodes = nearest(fit.map, skeleton.nodes, budget, run)[0]
+    points, count = points[:_DOUBLING_ROWS], len(nodes)
+    budget.spend(_rates.SCALING((count + len(points)) ** 2))
+    ways = fit.map.ways(np.vstack([nodes, fit.parameters[: len(points)]]))
+    own = nearest_center(points, skeleton.nodes, n_jobs=1)[0]
+    apart = ways[own, count + np.arange(len(points))] > _horizons(ways[:count, :count], skeleton, fit.map.dim)[own]
+    return "it passes the same place twice" if apart.mean() > allowed + _DOUBLED else None
+
+
+def _stress(ways: Floats, geodesics: Floats) -> float:
+    """The relative error of the ways, at their best scale."""
+    return math.sqrt(
+        max(1 - np.vdot(ways, geodesics) ** 2 / (np.vdot(ways, ways) * np.vdot(geodesics, geodesics) + 1e-300), 0)
+    )
+
+
+def _horizons(ways: Floats, skeleton: Skeleton, dim: int) -> Floats:
+    """For each node, how far along the template anything that is near it in space may be."""
+    most = min(degree(dim) * _TORN_RANKS[min(dim, 3) - 1], len(ways) // 3)
+    return np.maximum(np.partition(ways, most, axis=1)[:, most], _TORN_BLUR * skeleton.blur)
+
+
+def hollow(shape: Template, points: Floats, least_gap: float, budget: Budget, run: Run) -> str | None:
     """Holes are ordinary in a surface with edges, and its box has empty corners, so only other shapes are tested."""
     if shape.dim > 1 and not shape.closed:
         return None
-    parameters = nearest(shape, skeleton.points[:_COVERING_ROWS], budget, run)[0]
+    parameters = nearest(shape, points[:_COVERING_ROWS], budget, run)[0]
     probes = shape.spread(_PROBES)
     if not shape.closed:  # an arc runs on a little beyond its last rows
         probes = probes.clip(parameters.min(), parameters.max())
-    coverage = coverage_of(shape.at(parameters), shape.dim, GRAIN * deviation, budget)
+    coverage = coverage_of(shape.at(parameters), shape.dim, least_gap, budget)
     if coverage.are_void(shape.at(probes), budget).mean() > (0 if shape.dim == 1 else _VOID_SHARE):
         return "it runs through a place where there are no rows"
     return None

@@ -16,15 +16,17 @@ from exactfit.clustering.heuristics.local import LocalSearch
 from .. import _rates
 from ..maps.charts import Charts
 from .graph import Graph
-from .smoothing import nearest
+from .isolation import are_isolated
+from .smoothing import ROUGHLY, nearest
 from .voids import Coverage, coverage_of
 
 MOST_ROWS = 8000  # twenty to a node place it well
-_ROWS_PER_NODE = 6
+_ROWS_PER_NODE = 3  # fewer would leave them as uneven as the rows
 _MOST_NODES = 400  # cohomology costs about their cube
 _MOST_SOLID_NODES = 700  # in three dimensions or more, where no loops are sought
 _EVERY_ROW = 100  # up to so many rows are all nodes
 _NODE_DETAIL, _CHART_DETAIL = 0.8, 0.2  # smoothing lengths that blur as the nodes' spacing and the charts' radius do
+_SPUR = 0.006  # of the points: in loud noise, outlying charts gather up to half as many into spurs beside the shape
 _SHORTCUT = 0.2  # a chord whose middle is this share of its length from the charts cuts an arc of 90 degrees, or a gap
 
 
@@ -36,12 +38,12 @@ class Skeleton(NamedTuple):
     graph: Graph
     geodesics: Floats
     pieces: Indices  # of each node, numbered from the one with the most rows
-    detail: float  # a smoothing length that keeps every bend which the skeleton can show
+    blur: float  # the radius of the charts that projected the points, or zero
 
     @property
-    def is_raw(self) -> bool:
-        """Whether its nodes are the rows themselves."""
-        return len(self.points) <= min(len(self.nodes), _EVERY_ROW)
+    def detail(self) -> float:
+        """A smoothing length that keeps every bend which the skeleton can show."""
+        return max(_NODE_DETAIL * self.spacing, _CHART_DETAIL * self.blur)
 
     @property
     def spacing(self) -> float:
@@ -59,6 +61,8 @@ def skeleton_of(
     run: Run,
 ) -> Skeleton:
     """Apart from the largest, a piece with less than the share `least_piece` of the points is left out, as strays."""
+    if charts is not None:
+        points = points[~are_isolated(points, dim, max(int(_SPUR * len(points)), 2 * degree(dim) + 10), budget)]
     nodes, shares = _nodes(points, dim, budget, rng, run)
     budget.spend(_rates.GRAPH(len(points) * len(nodes), len(nodes) ** 2))
     edges = _edges(points, nodes, dim, charts, budget, run)
@@ -72,10 +76,8 @@ def skeleton_of(
         bridges = np.flatnonzero(kept)[_spanning_links(nodes[kept], pieces[kept])]
         edges = np.vstack([edges, links, bridges])
     graph = _graph_of(nodes, edges).among(kept)
-    detail = _NODE_DETAIL * float(np.median(graph.lengths))
-    if charts is not None:
-        detail = max(detail, _CHART_DETAIL * float(np.median(charts.radii)))
-    return Skeleton(points, nodes[kept], graph, graph.geodesics(), pieces[kept], detail)
+    blur = 0.0 if charts is None else float(np.median(charts.radii))
+    return Skeleton(points, nodes[kept], graph, graph.geodesics(), pieces[kept], blur)
 
 
 def degree(dim: int) -> int:
@@ -133,7 +135,7 @@ def _edges(points: Floats, nodes: Floats, dim: int, charts: Charts | None, budge
     near = _graph_of(nodes, np.c_[np.arange(len(nodes)).repeat(count), closest.ravel()])
     if charts is None or not len(near.edges):
         return np.vstack([witnessed, near.edges])
-    off = np.sqrt(nearest(charts, nodes[near.edges].mean(axis=1), budget, run, tolerance=0.01)[1]) / near.lengths
+    off = np.sqrt(nearest(charts, nodes[near.edges].mean(axis=1), budget, run, tolerance=ROUGHLY)[1]) / near.lengths
     return np.vstack([witnessed, near.edges[off <= max(_SHORTCUT, 2 * np.median(off))]])
 
 

@@ -20,6 +20,7 @@ from exactfit._solve.budget import Budget
 from ..maps.base import Map, Template
 from .sample import Sample
 
+ROUGHLY = 0.01  # a tolerance that serves for choosing among charts
 _FLOOR = 1.0  # the least smoothing length, in deviations of the noise; dense rows are smoothed less than their mean
 _RATIO = 1.35  # of one smoothing length to the next
 _MOST_COEFFICIENTS = 1600  # the proof of the reach compares all pairs of their cells
@@ -29,6 +30,7 @@ _GAIN = 0.004  # of two lengths whose scores are within this share, the smoother
 _FREEDOM_PRICE = 1.4  # plain cross-validation now and then smooths far too little (Kim and Gu)
 _PROBES = 2  # random columns that are smoothed with the rows, to measure the degrees of freedom
 _EXACT = 1e-7  # a loss below this share of the variance is not worth more coefficients
+_UNRESOLVED = 2.5  # the length may be so many times shorter than the coefficients resolve; empty cells then go wild
 _FINEST = 1e-3  # smoothing length; the rows' deviation is about 1
 _CHUNK_ROWS = 1024
 
@@ -71,6 +73,7 @@ class Smoother:
     weights: Floats  # zero for the rows that are held out
     trusted: np.ndarray  # rows that are known to be no strays, and so pull however far a poor fit is from them
     noise: float  # its deviation along the widest normal
+    usual_square: float  # the median squared distance from the fit that measured the noise
     budget: Budget
     run: Run
 
@@ -88,7 +91,8 @@ class Smoother:
 
     def through(self, template: Template, parameters: Floats, points: Floats, smoothing: float) -> Fit:
         """A first fit, to some points whose parameters are given, with this smoothing length or the least allowed."""
-        smoothing = self._allowed(template, max(smoothing, _FLOOR * self.noise))
+        smoothing = min(max(smoothing, _FLOOR * self.noise), template.longest_smoothing)
+        template, smoothing = self._resolved(template, smoothing)
         shape = self._regressed(template, parameters, points, np.full(len(points), 1 / len(points)), smoothing)
         return self.measured(shape, smoothing)
 
@@ -123,9 +127,9 @@ class Smoother:
 
     def _finer_length(self, fit: Fit) -> float | None:
         """The next shorter length, if it gains while the rows keep their parameters, so that no fold can flatter it."""
-        smoothing = self._floored(fit.smoothing / _RATIO, fit)
+        smoothing = self._resolved(fit.map, self._floored(fit.smoothing / _RATIO, fit))[1]
         weights = self.pulls(fit.squares)
-        if smoothing > fit.smoothing / math.sqrt(_RATIO) or not self._allows(fit.map, smoothing):
+        if smoothing > fit.smoothing / math.sqrt(_RATIO):
             return None
         now, finer = (self._refitted(fit, weights, length) for length in (fit.smoothing, smoothing))
         scores = [self._score(weights, each.squares, each.inflation) for each in (now, finer)]
@@ -133,9 +137,9 @@ class Smoother:
 
     def _refitted(self, fit: Fit, weights: Floats, smoothing: float) -> _Regression:
         template, parameters = fit.map.regauged(fit.parameters, weights > 0, smoothing)
-        smoothing = self._allowed(template, smoothing)  # the shape may have grown
+        template, smoothing = self._resolved(template, smoothing)
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(weights), _PROBES))  # the same for every length
-        both: Any = self._regressed(template, parameters, np.hstack([self.sample.points, probes]), weights, smoothing)
+        both = self._regressed(template, parameters, np.hstack([self.sample.points, probes]), weights, smoothing)
         images, smoothed = np.hsplit(both.at(parameters), [-_PROBES])
         leverage = float(weights @ (probes * smoothed).mean(axis=1))
         return _Regression(
@@ -150,35 +154,29 @@ class Smoother:
 
     def smoother(self, fit: Fit) -> Fit | None:
         """At the next longer length, unless nothing is left of the shape's bends or of the budget."""
-        longest = (1.5 if fit.map.closed else 12) * math.sqrt(self.sample.variance)
-        if fit.smoothing >= longest or self._must_stop():
+        if fit.smoothing * _RATIO > fit.map.longest_smoothing or self._must_stop():
             return None
         return self.settled(fit, fit.smoothing * _RATIO, _STEPS)
 
     def _floored(self, smoothing: float, fit: Fit) -> float:
         """A fit that beats the one that measured the noise shows that there is less of it, and lowers the floor."""
-        if smoothing >= _FLOOR * self.noise:
-            return smoothing
-        own = widest_noise(self.sample.points - fit.map.at(fit.parameters), self.pulls(fit.squares), fit.map.dim)
-        return max(smoothing, _FLOOR * min(self.noise, own))
+        remaining = min(float(np.median(fit.squares)) / (self.usual_square + 1e-300), 1.0)
+        return max(smoothing, _FLOOR * self.noise * math.sqrt(remaining))
 
     def _must_stop(self) -> bool:
         return self.run.stopped or self.budget.exhausted()
 
-    def _allowed(self, template: Template, smoothing: float) -> float:
-        """This length, or else about the least that is allowed."""
-        while not self._allows(template, smoothing):
-            smoothing *= 1.1
-        return smoothing
+    def _resolved(self, template: Template, smoothing: float) -> tuple[Template, float]:
+        """The template with the coefficients that this length needs, or as many as are allowed; and the length to use.
 
-    def _allows(self, template: Template, smoothing: float) -> bool:
-        """A template that is as coarse as it can be is allowed, however few the rows."""
+        A template that is as coarse as it can be is allowed, however few the rows.
+        """
         most = max(min(_MOST_COEFFICIENTS, len(self.weights)), template.resolving(1e9).size)
-        return smoothing >= _FINEST and template.resolving(smoothing).size <= most
+        detail = max(smoothing, _FINEST)
+        while template.resolving(detail).size > most:
+            detail *= 1.1
+        return template.resolving(detail), max(smoothing, detail / _UNRESOLVED)
 
-    def _regressed(
-        self, template: Template, parameters: Floats, targets: Floats, weights: Floats, smoothing: float
-    ) -> Template:
-        template = template.resolving(smoothing)
+    def _regressed(self, template: Any, parameters: Floats, targets: Floats, weights: Floats, smoothing: float) -> Any:
         self.budget.spend(template.regression_work(*targets.shape))
-        return replace(template, coefficients=template.regression(parameters, targets, weights, smoothing))  # type: ignore[type-var]
+        return replace(template, coefficients=template.regression(parameters, targets, weights, smoothing))

@@ -12,6 +12,7 @@ from exactfit.curves._search import Shape
 from exactfit.curves.heuristics.ordering import routing_cost, short_order
 
 from ..maps.base import Template
+from ..maps.control_net import FLIPPING
 from ..maps.polynomial import Polynomial
 from ..maps.spline import Spline
 from .coordinates import in_least_box, unfolded
@@ -19,6 +20,7 @@ from .graph import Angle, Graph
 from .skeleton import Skeleton
 
 _OVERLAP = 0.3  # of a turn, at each end of an unrolled strip
+_CLEAR_AGREEMENT = 0.6
 _KICKS = 10  # for each node of a tour
 _STRETCHES = 12  # along a turn
 
@@ -40,14 +42,36 @@ def box_about(flat: Floats, room: float) -> Start:
 
 def tour(skeleton: Skeleton, closed: bool, budget: Budget, rng: np.random.Generator) -> Start:
     """A curve along a short route through the nodes. On few rows that finds a loop where cohomology cannot."""
-    order = short_order(skeleton.nodes, Shape(math.inf, closed), rng, kicks=_KICKS)
-    budget.spend(routing_cost(skeleton.nodes, _KICKS))
-    steps = np.linalg.norm(skeleton.nodes[order] - skeleton.nodes[np.roll(order, 1)], axis=1) + 1e-12
+    nodes, shape = skeleton.nodes, Shape(math.inf, closed)
+    by_tree = _along_spanning_tree(nodes)  # a greedy start strands a few nodes, and local moves cannot fetch them
+    orders = (
+        short_order(nodes, shape, rng, kicks=_KICKS),
+        by_tree[short_order(nodes[by_tree], shape, rng, kicks=_KICKS, keep=True)],
+    )
+    budget.spend(3 * routing_cost(nodes, _KICKS))
+    order = min(orders, key=lambda order: _steps(nodes[order])[0 if closed else 1 :].sum())
+    steps = _steps(nodes[order])
     positions = np.empty((len(order), 1))
     positions[order, 0] = steps.cumsum()
     if closed:
         return Start(Spline("circle", (float(steps.sum()),)), positions / steps.sum())
     return box_about(positions, skeleton.spacing)
+
+
+def _steps(points: Floats) -> Floats:
+    """To each point from the one before, and to the first from the last."""
+    return np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1) + 1e-12
+
+
+def _along_spanning_tree(nodes: Floats) -> Indices:
+    """The nodes in the order in which they hang from the longest path of their least spanning tree."""
+    from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+    from scipy.spatial.distance import cdist
+
+    tree = minimum_spanning_tree(cdist(nodes, nodes) + 1e-6)  # a smaller length would mean no edge
+    from_first = dijkstra(tree, directed=False, indices=dijkstra(tree, directed=False, indices=0).argmax())
+    from_last = dijkstra(tree, directed=False, indices=from_first.argmax())
+    return np.argsort(from_first - from_last)
 
 
 def round_circle(points: Floats) -> Start:
@@ -82,11 +106,25 @@ def bundles(skeleton: Skeleton, topology: str | None, budget: Budget) -> Iterato
     alike = np.abs(strip.along[:, None] - strip.along) < 0.5 / _STRETCHES
     half_width = float(np.median((geodesics * alike).max(axis=1)))
     if topology not in ("cylinder", "mobius") and (second := strip.graph.angle(budget, insist=insist)):
-        flips, across = _round_tube(strip, second, topology)
-        yield Start(Spline("klein" if flips else "torus", (length, 2 * half_width)), np.c_[first.turns, across])
+        for flips in _flips(_tube_agreement(strip, second), topology):
+            template = Spline("klein" if flips else "torus", (length, 2 * half_width))
+            yield Start(template, np.c_[first.turns, _round_tube(strip, second, flips)])
     if topology not in ("torus", "klein"):
-        flips, across = _across_band(strip, topology)
-        yield Start(Spline("mobius" if flips else "cylinder", (length, 1.25 * half_width)), np.c_[first.turns, across])
+        across = _across(geodesics, strip.along, budget)
+        early, late = strip.overlap()
+        for flips in _flips(
+            float(across[late] @ across[early]) / float(across[early] @ across[early] + 1e-300), topology
+        ):
+            signs = np.where(flips & (np.floor(strip.along) % 2 == 1), -1, 1)
+            template = Spline("mobius" if flips else "cylinder", (length, 1.25 * half_width))
+            yield Start(template, np.c_[first.turns, 0.5 + 0.4 * strip.blended(signs * across)])
+
+
+def _flips(agreement: float, topology: str | None) -> list[bool]:
+    """Whether to reflect, likeliest first, if the two copies of the overlap agree so well: from -1 to 1."""
+    if topology is not None:
+        return [topology in FLIPPING]
+    return [agreement < 0] if abs(agreement) > _CLEAR_AGREEMENT else [agreement < 0, agreement >= 0]
 
 
 class _Strip(NamedTuple):
@@ -112,28 +150,26 @@ class _Strip(NamedTuple):
         return totals / np.maximum(np.bincount(self.originals, shares, self.size), 1e-9)
 
 
-def _round_tube(strip: _Strip, angle: Angle, topology: str | None) -> tuple[bool, Floats]:
-    """Whether the tube's angle comes back reflected, and each original node's turns round the tube."""
-    across = np.exp(2j * np.pi * angle.turns)
-    early, late = strip.overlap()
-    kept, reflected = (across[late] * across[early].conj()).sum(), (across[late] * across[early]).sum()
-    flips = bool(abs(reflected) > abs(kept)) if topology is None else topology == "klein"
+def _overlap_turns(strip: _Strip, angle: Angle) -> tuple[complex, complex]:
+    """The mean turn between the overlap's two copies round the tube, if it comes back as it was and if reflected."""
+    early, late = (np.exp(2j * np.pi * angle.turns[nodes]) for nodes in strip.overlap())
+    return (late @ early.conj()) / max(len(early), 1), (late @ early) / max(len(early), 1)
+
+
+def _tube_agreement(strip: _Strip, angle: Angle) -> float:
+    kept, reflected = _overlap_turns(strip, angle)
+    return abs(kept) - abs(reflected)
+
+
+def _round_tube(strip: _Strip, angle: Angle, flips: bool) -> Floats:
+    """Each original node's turns round the tube."""
+    across, (kept, reflected) = np.exp(2j * np.pi * angle.turns), _overlap_turns(strip, angle)
     if flips:
         across *= np.exp(-0.5j * np.angle(reflected))
         across = np.where(np.floor(strip.along) % 2, across.conj(), across)
     else:
         across *= np.exp(-1j * np.angle(kept) * strip.along)
-    return flips, np.angle(strip.blended(across)) / (2 * np.pi) % 1
-
-
-def _across_band(strip: _Strip, topology: str | None) -> tuple[bool, Floats]:
-    """Whether the way across the band comes back reflected, and each original node's place across it."""
-    across = _across(strip.graph, strip.along)
-    early, late = strip.overlap()
-    flips = bool(across[late] @ across[early] < 0) if topology is None else topology == "mobius"
-    if flips:
-        across = np.where(np.floor(strip.along) % 2, -across, across)
-    return flips, 0.5 + 0.4 * strip.blended(across)
+    return np.angle(strip.blended(across)) / (2 * np.pi) % 1
 
 
 def _unrolled(graph: Graph, angle: Angle) -> _Strip:
@@ -149,14 +185,17 @@ def _unrolled(graph: Graph, angle: Angle) -> _Strip:
     return _Strip(strip.among(main), (np.flatnonzero(inside) % graph.size)[main], along[inside][main], graph.size)
 
 
-def _across(strip: Graph, along: Floats) -> Floats:
-    """From -1 to 1: the smoothest function that is no function of the turns, scaled alike in each stretch."""
-    from scipy.linalg import null_space
-
-    hats = np.maximum(1 - np.abs(_STRETCHES * along[:, None] - np.arange(-_STRETCHES, 2 * _STRETCHES)), 0)
-    free = null_space(hats.T)
-    if not free.size:
-        return np.zeros(strip.size)
-    values = free @ np.linalg.eigh(free.T @ strip.laplacian(np.ones(len(strip.edges))) @ free)[1][:, 0]
-    sizes = hats @ (hats.T @ values**2 / np.maximum(hats.sum(axis=0), 1e-9))
-    return np.arcsin(np.clip(values / np.sqrt(2 * sizes + 1e-300), -1, 1)) * 2 / np.pi
+def _across(geodesics: Floats, along: Floats, budget: Budget) -> Floats:
+    """From -1 to 1: each short stretch of a band is unfolded by itself, and turned to agree with those before it."""
+    totals, weights = np.zeros((2, len(along)))
+    for middle in np.arange(along.min(), along.max() + 1 / _STRETCHES, 1 / _STRETCHES):
+        hat = 1 - np.abs(along - middle) * _STRETCHES / 1.5
+        if len(own := np.flatnonzero(hat > 0)) < 4:
+            continue
+        flat, ends = unfolded(geodesics[np.ix_(own, own)], 2, budget), np.c_[np.ones(len(own)), along[own]]
+        rest = flat - ends @ np.linalg.lstsq(ends, flat)[0]
+        values = np.linalg.svd(rest, full_matrices=False)[0][:, 0]
+        values = 2 * (values - values.min()) / (np.ptp(values) + 1e-300) - 1
+        totals[own] += hat[own] * values * (-1 if totals[own] @ values < 0 else 1)
+        weights[own] += hat[own]
+    return totals / np.maximum(weights, 1e-300)

@@ -15,7 +15,6 @@ from exactfit._solve.budget import Budget
 
 from .. import _rates
 
-GRAIN = 0.15  # in deviations of the rows: a smaller gap is the grain of the sampling, and no part of the shape
 _NEIGHBOURS = 20  # k: more would see past a change of density, and fewer would need a larger void to be sure
 _AXES = 16  # a tree of more is slow, and the leading ones hold the shape
 _CALIBRATING_ROWS = 500

@@ -24,12 +24,11 @@ cdef class Blender:
     """One thread's workspace. The *home* of a point is the chart with the nearest centre."""
 
     cdef Sizes sizes
-    cdef const double[:, :, ::1] coefficients, tangents, boxes, gradients
-    cdef const double[:, ::1] places
+    cdef const double[:, :, ::1] coefficients, tangents, boxes
     cdef const double[::1] radii, thicknesses
     cdef const Py_ssize_t[:, ::1] neighbours
     cdef Py_ssize_t home
-    cdef double[::1] shift, coordinates  # blended: the way to the surface, and the manifold's coordinates there
+    cdef double[::1] shift  # blended: the way to the surface
     cdef double[:, ::1] frame  # blended: orthonormal tangents
     cdef double[::1] offset, image, slide, last_slide, u, inside, terms
     cdef double[:, ::1] derivatives, next_frame
@@ -37,18 +36,18 @@ cdef class Blender:
     def __init__(self, charts):
         self.coefficients, self.tangents, self.boxes = charts.coefficients, charts.tangents, charts.boxes
         self.radii, self.thicknesses = charts.radii, charts.thicknesses
-        self.neighbours, self.places, self.gradients = charts.neighbours, charts.places, charts.gradients
+        self.neighbours = charts.neighbours
         self.sizes = Sizes(self.tangents.shape[1], self.tangents.shape[2], self.coefficients.shape[1])
         self.shift, self.offset, self.image, self.slide, self.last_slide = np.empty((5, self.sizes.width))
-        self.coordinates, self.u, self.inside, self.terms = np.empty((4, self.sizes.terms))
+        self.u, self.inside, self.terms = np.empty((3, self.sizes.terms))
         self.frame, self.next_frame, self.derivatives = np.empty((3, self.sizes.dim, self.sizes.width))
 
     def project(self, const double[:, ::1] rows, const Py_ssize_t[::1] nearest, double tolerance):
-        """Each row's nearest point followed by that point's coordinates, and the squared distances.
+        """Each row's nearest point and squared distance.
 
         `nearest` has each row's nearest centre. A search ends at a step of `tolerance` times its chart's radius.
         """
-        found, distances = np.empty((rows.shape[0], self.sizes.width + self.sizes.dim)), np.empty(rows.shape[0])
+        found, distances = np.empty((rows.shape[0], self.sizes.width)), np.empty(rows.shape[0])
         cdef double[:, ::1] points = found
         cdef double[::1] squares = distances
         cdef Py_ssize_t i, width = self.sizes.width
@@ -56,7 +55,6 @@ cdef class Blender:
             for i in range(rows.shape[0]):
                 self.start(&rows[i, 0], nearest[i], &points[i, 0])
                 self.descend(&rows[i, 0], tolerance, &points[i, 0])
-                memcpy(&points[i, width], &self.coordinates[0], self.sizes.dim * sizeof(double))
                 squares[i] = squared_distance(&rows[i, 0], &points[i, 0], width)
         return found, distances
 
@@ -135,12 +133,11 @@ cdef class Blender:
             add_scaled(slide, self.inside[a] - self.u[a], &self.tangents[nearest, a, 0], width)
 
     cdef void blend(self, const double *point) noexcept nogil:
-        """Set `shift`, `coordinates`, `frame` and `home` from the charts about a point."""
+        """Set `shift`, `frame` and `home` from the charts about a point."""
         cdef Py_ssize_t i, chart, dim = self.sizes.dim, width = self.sizes.width
         cdef const Py_ssize_t *neighbours = &self.neighbours[self.home, 0]
         cdef double square, kernel, total = 0, least = INFINITY
         memset(&self.shift[0], 0, width * sizeof(double))
-        memset(&self.coordinates[0], 0, dim * sizeof(double))
         memset(&self.next_frame[0, 0], 0, dim * width * sizeof(double))
         for i in range(self.neighbours.shape[1]):
             chart = neighbours[i]
@@ -151,7 +148,6 @@ cdef class Blender:
             if kernel:
                 total += self.add_chart(chart, point, kernel)
         rescale(&self.shift[0], 1 / total, width)
-        rescale(&self.coordinates[0], 1 / total, dim)
         if orthonormalise(self.sizes, &self.next_frame[0, 0]):
             memcpy(&self.frame[0, 0], &self.next_frame[0, 0], dim * width * sizeof(double))
 
@@ -166,9 +162,6 @@ cdef class Blender:
         apart += dot(height, height, width)
         cdef double weight = kernel / (1 + apart / self.thicknesses[chart] ** 2) ** 2
         add_scaled(&self.shift[0], weight, height, width)
-        for a in range(dim):
-            self.coordinates[a] += weight * (
-                self.places[chart, a] + dot(&self.gradients[chart, a, 0], &self.offset[0], width))
         # One step of subspace iteration: the frame so far, as this chart's tangents here.
         derivatives_at(self.sizes, coefficients, &self.u[0], &self.derivatives[0, 0])
         for a in range(dim):

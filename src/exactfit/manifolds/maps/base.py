@@ -82,6 +82,11 @@ class Template(Map):
     def size(self) -> int:
         """The number of coefficients of each of a point's coordinates."""
 
+    @property
+    @abstractmethod
+    def longest_smoothing(self) -> float:
+        """A longer one would change nothing more, or make a loop collapse."""
+
     @abstractmethod
     def resolving(self, smoothing: float) -> Self:
         """The unfitted template with enough coefficients for detail of this smoothing length."""
@@ -99,7 +104,7 @@ class Template(Map):
 
     @abstractmethod
     def ways(self, parameters: Floats) -> Floats:
-        """For every two points with these parameters, a number that grows with the way between them."""
+        """For every two points with these parameters, about the way between them along the manifold."""
 
     @abstractmethod
     def spread(self, count: int) -> Floats:

@@ -1,13 +1,12 @@
 """A manifold of any topology, as overlapping charts that are blended into one surface (moving least squares).
 
-Chart j is a graph over a box in its tangent space. The surface's point over a place in that box is the chart's own
-point, moved along its normals by a weighted mean of the heights at which the charts around it pass. The weights fall
-smoothly to zero at each chart's radius, so neighbouring boxes show very nearly the same surface. Nothing is proven
-about it: its reach is given as zero and its volume as infinite.
+Each chart is a graph over a box in its tangent space. About any point, the charts give a mean tangent space and a mean
+height, with weights that fall smoothly to zero at their radii. The surface is where that height is zero, over the
+boxes. Nothing is proven about it: its reach is given as zero and its volume as infinite.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -22,16 +21,17 @@ from .. import _rates
 from ..bounds.separation import Cover
 from ._charts import Blender
 from .base import Map, Searcher
+from .unfolding import Unfolding
 
 _NEIGHBOURS_PER_DIM, _MOST_NEIGHBOURS = 12, 48  # about eight charts overlap at a point, and several times that in a box
 _LEAST_TOLERANCE = 1e-4  # in radii; the blend's derivatives are approximate, so smaller steps no longer descend
-_INVERSE_STEPS = 6
+_INVERSE_STEPS = 6  # each leaves about a tenth of the error
 
 
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
 class Charts(Map):
-    """A point's parameters are the point itself, followed by its coordinates."""
+    """A point's parameters are the point itself."""
 
     coefficients: Floats  # (charts, terms, r): of 1, the chart's own coordinates and perhaps their products
     tangents: Floats  # (charts, dim, r), orthonormal
@@ -39,19 +39,16 @@ class Charts(Map):
     radii: Floats
     thicknesses: Floats  # a chart hardly pulls on a point that is several times this far from it
     neighbours: Indices  # (charts, k): the nearest centres, the chart's own first
-    places: Floats  # (charts, dim): the manifold's coordinates at each centre
-    gradients: Floats  # (charts, dim, r): and their gradients there
+    unfolding: Unfolding | None = None  # a search gives one only to the charts that it returns
     topology = "free"
 
     @classmethod
     def of(cls, coefficients: Floats, tangents: Floats, boxes: Floats, radii: Floats, thicknesses: Floats) -> Self:
-        """With no coordinates yet."""
         from scipy.spatial import KDTree
 
         count = min(_NEIGHBOURS_PER_DIM * tangents.shape[1], _MOST_NEIGHBOURS, len(radii))
         neighbours = KDTree(coefficients[:, 0]).query(coefficients[:, 0], range(1, count + 1))[1].astype(np.intp)
-        places = np.zeros(tangents.shape[:2])
-        return cls(coefficients, tangents, boxes, radii, thicknesses, neighbours, places, np.zeros_like(tangents))
+        return cls(coefficients, tangents, boxes, radii, thicknesses, neighbours)
 
     @property
     def dim(self) -> int:  # type: ignore[override]
@@ -70,28 +67,19 @@ class Charts(Map):
         return np.zeros(self.dim, bool)
 
     @property
+    def _unfolding(self) -> Unfolding:
+        assert self.unfolding is not None
+        return self.unfolding
+
+    @property
     def extents(self) -> Floats:
-        return (self.places + self._box_spans().max(axis=1).sum(axis=1)).max(axis=0)
-
-    def _slopes(self) -> Floats:
-        """From each chart's own coordinates to the manifold's."""
-        return self.tangents @ self.gradients.mT
-
-    def _box_spans(self) -> Floats:
-        """For each chart, side of its box and own coordinate, what that adds to the manifold's coordinates."""
-        return self.boxes[:, :, :, None] * self._slopes()[:, None]
-
-    def with_coordinates(self, places: Floats, gradients: Floats) -> Self:
-        """They are shifted so that none is negative."""
-        charts = replace(self, gradients=np.ascontiguousarray(gradients))
-        lowest = (places + charts._box_spans().min(axis=1).sum(axis=1)).min(axis=0)
-        return replace(charts, places=places - lowest)
+        return self._unfolding.extents
 
     def at(self, parameters: Floats) -> Floats:
-        return parameters[:, : -self.dim]
+        return parameters
 
     def coordinates(self, parameters: Floats) -> Floats:
-        return parameters[:, -self.dim :].clip(0, self.extents)
+        return self._unfolding.coordinates(parameters)
 
     def searcher(self, tolerance: float) -> Searcher:
         centers = np.ascontiguousarray(self.centers)
@@ -106,21 +94,21 @@ class Charts(Map):
         return _rates.BLEND(rows, rows * self.coefficients[0].size)
 
     def parameters(self, coordinates: Floats) -> Floats:
-        """By Newton's method from the chart with the nearest coordinates.
-
-        Where they overlap, any one point is given.
-        """
-        charts = nearest_center(coordinates, self.places, n_jobs=1)[0]
-        moves = (np.linalg.pinv(self._slopes()) @ self.tangents)[charts]
-        search = self.searcher(0.0)
-        best = search(self.centers[charts])[0]
+        """By Newton's method from the node with the nearest coordinates. Where they overlap, any one point is given."""
+        unfolding, search = self._unfolding, self.searcher(0.0)
+        nodes = nearest_center(coordinates, unfolding.places, n_jobs=1)[0]
+        charts = nearest_center(unfolding.nodes, self.centers, n_jobs=1)[0]
+        tangents = self.tangents[charts]
+        moves = (np.linalg.pinv(tangents @ unfolding.gradients.mT) @ tangents)[nodes]
+        best = search(unfolding.nodes[nodes])[0]
+        errors = coordinates - self.coordinates(best)
         for _ in range(_INVERSE_STEPS):
-            errors = coordinates - best[:, -self.dim :]
             steps = np.einsum("ia,iar->ir", errors, moves)
-            steps /= np.maximum(np.linalg.norm(steps, axis=1) / self.radii[charts], 1)[:, None]
-            trial = search(self.at(best) + steps)[0]
-            closer = np.linalg.norm(coordinates - trial[:, -self.dim :], axis=1) < np.linalg.norm(errors, axis=1)
-            best[closer] = trial[closer]
+            steps /= np.maximum(np.linalg.norm(steps, axis=1) / self.radii[charts[nodes]], 1)[:, None]
+            trial = search(best + steps)[0]
+            left = coordinates - self.coordinates(trial)
+            closer = np.linalg.norm(left, axis=1) < np.linalg.norm(errors, axis=1)
+            best[closer], errors[closer] = trial[closer], left[closer]
         return best
 
     def reach(self, budget: Budget, run: Run, least: float = 0.0) -> float:

@@ -102,6 +102,10 @@ class Polynomial(Template):
     def size(self) -> int:
         return len(monomials(self.variables, self.degree, self.curved))
 
+    @property
+    def longest_smoothing(self) -> float:
+        return self.radius
+
     def resolving(self, smoothing: float) -> Self:
         """Of a 2-sphere: the degree is the number of the shortest waves that fit round it."""
         return replace(self, degree=min(math.ceil(self.radius / smoothing), _MOST_DEGREE), coefficients=None)
@@ -122,7 +126,7 @@ class Polynomial(Template):
     def ways(self, parameters: Floats) -> Floats:
         from scipy.spatial.distance import cdist
 
-        return cdist(parameters, parameters)
+        return cdist(parameters, parameters) * (self.radius if self.closed else 1.0)
 
     def spread(self, count: int) -> Floats:
         rng = np.random.default_rng(0)  # any fixed scatter will do

@@ -25,8 +25,11 @@ from .base import Searcher, Template
 MAX_DIM = 4
 _KNOT_SPACING = 2.2  # in smoothing lengths: about three knots to the shortest wave that the penalty lets through
 _LEAST_PERIODIC_KNOTS = 8  # a circle's curvature is then even to 5%
-_BENDING = 0.01  # the penalty on curvature itself, beside that on its change; it straightens what no row holds
+# The penalty on curvature itself, beside that on its change. It straightens a box's empty corners: at a tenth of this
+# they curl, and a hemisphere has no reach.
+_BENDING = 0.15
 _STARTS_PER_KNOT, _LEAST_STARTS = 3, 400  # of a search, which then begins within Newton's reach of the nearest point
+_LOOP_SMOOTHING = 0.55  # of a loop's radius: that shrinks it by 4%, and from 0.67 on it shrinks without end
 _EDGE_ROWS = 5  # the last so many show how sparse the rows are at an edge
 _EDGE_ROOM = 0.03  # an edge lies this share of the length beyond the last rows, or a smoothing length if that is less
 
@@ -124,6 +127,13 @@ class Spline(Template):
         return replace(self, lengths=lengths, coefficients=center + factor * (self.coefficients - center))
 
     # Fitting.
+
+    @property
+    def longest_smoothing(self) -> float:
+        loops = [
+            length / (2 * math.pi) for length, periodic in zip(self.lengths, self.periodic, strict=True) if periodic
+        ]
+        return _LOOP_SMOOTHING * min(loops) if loops else 3 * max(self.lengths)
 
     def resolving(self, smoothing: float) -> Self:
         knots = tuple(
