@@ -57,6 +57,8 @@ def upgraded(kind: str, state: dict[str, Any]) -> dict[str, Any]:
         volume = state.pop("volume")  # zero or NaN if it had underflowed, which bounds nothing
         state = {**state, "log_volume": math.log(volume) if volume > 0 else math.inf}
         return _with_shape(state) if kind == "ManifoldResult" else state
+    if kind == "DimensionTest":
+        state = {"estimate": None, "estimation": None, "note": "", **state}
     if kind in ("DimensionTest", "ManifoldTest") and "unit" not in state:
         rows = state["n_training"] + state["n_held_out"]
         assumption = f"This assumes that the {rows:,} rows are independent draws from one population."

@@ -15,7 +15,7 @@ def test_a_swiss_roll_has_two_dimensions_whatever_a_few_outliers_say(rng):
     assert not result.cut_short
     assert result.witness.reach >= result.reach
     assert result.intervals[1, 0] > result.max_loss >= result.intervals[2, 1]
-    assert repr(result).startswith("The dimension is 2, with probability 0.95.")
+    assert repr(result).startswith("The dimension is about 2. At the scale below it is 2, with probability 0.95.")
 
 
 def test_noise_gets_a_wide_honest_interval(rng):

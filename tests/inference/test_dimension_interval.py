@@ -10,7 +10,7 @@ from scipy.stats import beta, binom
 
 from exactfit._core.run import Run
 from exactfit.inference._budget import Budget
-from exactfit.inference._dimension_interval import Choice, dimension_interval
+from exactfit.inference._dimension_interval import Choice, Scale, dimension_interval
 from exactfit.inference._draws import draws_in
 from exactfit.manifolds.bounds import flatness
 
@@ -31,13 +31,15 @@ def always(loss):
 
 
 def interval(X, witnesses_of, *, share=0.01, reach=1.0, given=False, work=np.inf, delta=DELTA, seed=0, groups="rows"):
+    scale = Scale(reach, share)
+
     def choose(training, held_out, budget, run):
-        return Choice(reach, X.shape[1] - 1, witnesses_of(training[:]))
+        return Choice(scale, X.shape[1] - 1, witnesses_of(training[:]))
 
     rng = np.random.default_rng(seed)
     draws = draws_in(X, groups)
     return dimension_interval(
-        X, draws, choose, reach if given else None, share, delta, Budget(work), rng, Run(n_jobs=1)
+        X, draws, choose, scale if given else None, delta, Budget(work), rng, Run(n_jobs=1)
     )
 
 

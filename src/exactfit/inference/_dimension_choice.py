@@ -1,179 +1,253 @@
 """Choose the scale and the witnesses for `dimension_test`, on the training rows. Nothing here affects validity.
 
-Each scale gets a forecast of both ends. The one with the least upper end wins, and then that with the greatest lower
-end. Losses are shares of the cap, as in `_dimension_interval`.
+The estimate comes first. Without a given scale, shapes of its dimension are fitted, the cheapest first, until one is
+expected to pin it; `_dimension_scale` says which scales may be used. With a given scale, shapes are fitted from the
+lower end up, until one is expected to pass.
 """
 
+import itertools
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._core.run import Run
 from .._core.types import Floats, Indices
-from ..families import Points
-from ..manifolds._dimension import Proposer
+from ..manifolds._dimension import MOST_SMOOTH_DIM, Proposal, Proposer, proposer_for
 from ..manifolds.bounds.flatness import Flatness
-from ..manifolds.shapes.points import PointSet
 from ._budget import Budget
-from ._dimension_interval import Choice, loss_at_most, losses_at_least
+from ._dimension_interval import Choice, Scale
+from ._dimension_scale import USUAL_SHARE, Aim, Criterion, Plan
 from ._flat import affordable_rows, flatness_of, mean_losses
 from ._shuffled import Shuffled
-from ._solve import solve
-from ._upper import search_work
+from .estimation import DimensionEstimate, estimate
 
-_SCALES = 2.0 ** np.arange(1, -6.1, -0.5)  # the reaches tried, in deviations of the rows
-_NEARBY = (0, -1, 1, -2, 2, 4, 8)  # the dimensions of the graphs that are scored, about the likeliest
+# In deviations of the rows. Flatness proves most against high dimensions at the largest, and nothing beyond.
+_REACHES = 2.0 ** np.arange(-7, 4.6, 0.5)
+_BAND_REACHES = 2.0 ** np.arange(-6, 3)
+_ROOM = 1.5  # a plan with less room is often undone by chance, so the search goes on
+_SMOOTHER_FITS = 2  # each with a greater reach than the last
+_REPEATED = 0.9  # if so many rows are repeats of a few, the others are strays
+_HIGHER_FLATS = 8  # between the first that is near and the last
 
 
 @dataclass(frozen=True)
 class ChoiceWithBand(Choice):
+    estimate: DimensionEstimate
     scales: Floats
     band: Indices  # the forecast of both ends at each scale
     pieces: int
+    has_fit: bool  # whether a shape of the estimate's dimension follows the rows
+    cut_short: bool
 
 
-class _Known(NamedTuple):
-    shape: Any
-    squares: Floats  # its squared distances from some training rows
+@dataclass
+class _Flatness:
+    """The flatness bounds of the training rows, by reach."""
+
+    cells: Flatness
+    budget: Budget
+    run: Run
+    known: dict[float, Floats] = field(default_factory=dict)
+
+    def at(self, reach: float) -> Floats:
+        """With cells that suit this reach, as the held-out rows will have, if the budget allows."""
+        if reach not in self.known:
+            if not (self.run.stopped or self.budget.exhausted(self.cells.tuning_work)):
+                self.cells = self.cells.tuned(reach, self.run)
+                self.budget.spend(self.cells.work)
+            self.known[reach] = self.roughly_at(reach)
+        return self.known[reach]
+
+    def roughly_at(self, reach: float) -> Floats:
+        if reach in self.known:
+            return self.known[reach]
+        if self.run.stopped or self.budget.exhausted(self.cells.bounds_work):
+            return np.zeros(self.cells.most + 1)
+        return mean_losses(self.cells, reach, self.budget)
 
 
-class _Forecast(NamedTuple):
-    reach: float
-    lower: int
-    upper: int
-    margin: float  # the factor by which the less sure end is expected to hold
+@dataclass
+class _Search:
+    proposer: Proposer
+    flatness: _Flatness
+    criterion: Criterion
+    budget: Budget  # for shapes
+    run: Run
+    proposals: list[Proposal]
 
+    def add(self, proposal: Proposal | None) -> None:
+        if proposal is not None and proposal.reach > 0:
+            self.proposals.append(proposal)
 
-@dataclass(frozen=True)
-class Criterion:
-    """What the held-out rows will ask of a bound."""
+    def upper_end(self, scale: Scale) -> int:
+        passing = self.criterion.least_passing(self.proposals, *scale)
+        return self.proposer.rows.shape[1] if passing is None else passing.dim
 
-    share: float
-    delta: float  # for each end
-    rows: int
-
-    def upper_loss(self, squares: Floats, reach: float) -> float:
-        return loss_at_most(squares, reach, self.delta, self.rows)
-
-    def passes(self, squares: Floats, reach: float) -> bool:
-        return self.upper_loss(squares, reach) <= self.share
-
-    def lower_end(self, means: Floats, reach: float) -> tuple[int, float]:
-        """The lower end to expect, and by what factor it rules out the dimension below."""
-        losses = losses_at_least(means, reach, self.rows, self.delta)
-        lower = int(np.count_nonzero(losses > self.share))
-        return lower, losses[lower - 1] / self.share if lower else math.inf
+    def add_graphs(self, scale: Scale, low: int) -> None:
+        """By bisection, down to the least dimension from `low` in which a quadratic graph is likely to pass."""
+        high = min(self.upper_end(scale), self.proposer.most + 1)
+        dim = high - 1  # if bending does not save one dimension, it saves none
+        while max(low, 1) <= dim < high:
+            self.add(self.proposer.graph(dim, scale.reach, self.budget, self.run))
+            if self.upper_end(scale) <= dim:
+                high = dim
+            else:
+                low = dim + 1
+            dim = (max(low, 1) + high) // 2
 
 
 def choose(
-    training: Shuffled, reach: float | None, criterion: Criterion, budget: Budget, rng: np.random.Generator, run: Run
+    training: Shuffled, given: Scale | None, criterion: Criterion, budget: Budget, rng: np.random.Generator, run: Run
 ) -> ChoiceWithBand:
     rows = training[:]
-    for_shapes = budget.part(0.5)
-    for_graphs = budget.part(0.3)
-    for_cells = budget.part(0.05)  # bounding them at every scale then takes about twice as much
-    for_points = budget.part(0.05, most=0.1)
-    proposer = Proposer(rows, criterion.passes, rng, run, for_shapes)
-    pieces = 1
+    for_estimate, for_cells, for_shapes = budget.part(0.1), budget.part(0.3), budget.part(0.6)
+    proposer = proposer_for(rows, for_shapes, rng, run)
+    repeated = proposer.points(0.0, for_shapes.part(0.1), run)
+    is_repeat = repeated.squares == 0
+    ordinary = rows[np.flatnonzero(is_repeat)] if is_repeat.mean() >= _REPEATED else rows
+    estimated, work = estimate(ordinary, for_estimate.left, rng, run.part(0.25, quiet=True), local=False)
+    for_estimate.spend(work, fell_short=estimated.cut_short)
+
     deviation = proposer.deviation or 1.0
-    largest = reach or _SCALES[0] * deviation
-    measured = affordable_rows(training, for_cells)
-    cells = flatness_of(measured, proposer.most, largest, for_cells, rng, run.part(0.25))
-    points = _point_set(rows, pieces, for_points, rng, run.part(0.1, quiet=True))
-    shapes = _Shapes(proposer, points, criterion)
+    largest = given.reach if given else _REACHES[-1] * deviation
+    to_measure = for_cells.part(0.3)  # the rest tunes the cells to other reaches
+    cells = flatness_of(affordable_rows(training, to_measure), proposer.most, largest, to_measure, rng, run.part(0.25))
+    flatness = _Flatness(cells, for_cells, run)
+    search = _Search(proposer, flatness, criterion, for_shapes, run, [repeated, *proposer.flats()])
 
-    if shapes.least_passing(reach or min(points.shape.reach, largest)) > 0:
-        excluded = criterion.lower_end(mean_losses(cells, reach, budget), reach)[0] if reach else 0
-        proposer.fit_free_forms(reach, excluded)
-    own_reaches = [each.shape.reach for each in shapes.with_reach(0.0) if 0 < each.shape.reach < largest]
-    scales = [reach] if reach else sorted({*(deviation * _SCALES), *own_reaches}, reverse=True)
-
-    forecasts = _forecasts(scales, shapes, cells, training, for_shapes)
-    best = min(forecasts, key=lambda each: (each.upper, -each.lower, -each.margin))
-    witnesses = shapes.witnesses(best, training, for_graphs)
+    aim = Aim.of(estimated, rows.shape[1])
+    if given:
+        scale, scales = given, [given.reach]
+        witnesses = _at_given_scale(search, given, aim.dim)
+    else:
+        scale, witnesses = _about_estimate(search, aim, deviation)
+        scales = sorted({*(deviation * _BAND_REACHES), *flatness.known, scale.reach}, reverse=True)
     return ChoiceWithBand(
-        reach=float(best.reach),
+        scale=scale,
         most=proposer.most,
-        witnesses=witnesses,
+        witnesses=[each.shape() for each in witnesses],
+        estimate=estimated,
         scales=np.array(scales),
-        band=np.array([(each.lower, each.upper) for each in forecasts], np.intp),
-        pieces=pieces,
+        band=np.array([_forecast(search, Scale(reach, scale.share)) for reach in scales], np.intp),
+        pieces=proposer.pieces if aim.dim else len(repeated.shape().centers),
+        has_fit=any(each.dim == aim.dim and aim.admits(each) for each in search.proposals),
+        cut_short=budget.fell_short or run.stopped,
     )
 
 
-def _point_set(rows: Any, count: int, budget: Budget, rng: np.random.Generator, run: Run) -> _Known:
-    fit, work = solve(rows, Points(count), None, tol=0.0, prove=False, rng=rng, run=run, effort=budget.left)
-    budget.spend(work)
-    shape = PointSet(fit.centers)
-    return _Known(shape, shape.squared_distance(rows))
+def _forecast(search: _Search, scale: Scale) -> tuple[int, int]:
+    upper = search.upper_end(scale)
+    return min(search.criterion.lower_end(search.flatness.roughly_at(scale.reach), *scale), upper), upper
 
 
-@dataclass(frozen=True)
-class _Shapes:
-    """The shapes that have been fitted so far, and the means to fit more."""
-
-    proposer: Proposer
-    points: _Known
-    criterion: Criterion
-
-    def with_reach(self, reach: float) -> list[_Known]:
-        known = [self.points, *(_Known(*found) for found in self.proposer.found)]
-        return [each for each in known if each.shape.reach >= reach]
-
-    def least_passing(self, reach: float) -> float:
-        """The least dimension of one that is likely to pass; infinite if none is."""
-        dims = [shape.dim for shape, squares in self.with_reach(reach) if self.criterion.passes(squares, reach)]
-        return min(dims, default=math.inf)
-
-    def margin(self, reach: float, dim: int) -> float:
-        """The factor by which the best of this dimension is expected to pass; 1 if there is none."""
-        known = [squares for shape, squares in self.with_reach(reach) if shape.dim == dim]
-        return max((self.criterion.share / self.criterion.upper_loss(squares, reach) for squares in known), default=1.0)
-
-    def witnesses(self, forecast: _Forecast, training: Shuffled, budget: Budget) -> list[Any]:
-        """The best of each dimension. If none is likely to pass in the forecast's, graphs fill in about that."""
-        reach, upper = forecast.reach, forecast.upper
-        worst_first = sorted(self.with_reach(reach), key=lambda each: -np.minimum(each.squares, reach**2).mean())
-        best = {shape.dim: shape for shape, _ in worst_first if shape.dim <= upper}
-        if upper == 0 or self.least_passing(reach) == upper:
-            return list(best.values())
-        nearby = dict.fromkeys(min(upper + step, self.proposer.most) for step in _NEARBY)
-        dims = [dim for dim in nearby if dim >= max(forecast.lower, 1)]
-        witnesses = [shape for dim, shape in best.items() if dim < min(dims, default=math.inf)]
-        return witnesses + [self.proposer.graph(dim, reach) for dim in dims if _pay_for_graph(dim, training, budget)]
+def _at_given_scale(search: _Search, scale: Scale, estimated: int) -> list[Proposal]:
+    """The witnesses. The budget is shared so that the dimensions which fail leave some for the next."""
+    proposer, budget, run = search.proposer, search.budget, search.run
+    lower = search.criterion.lower_end(search.flatness.roughly_at(scale.reach), *scale)
+    search.add(proposer.points(scale.reach, budget.part(0.1), run))
+    for dim in sorted({*range(1, MOST_SMOOTH_DIM + 1), estimated or 1}):
+        if lower <= dim < search.upper_end(scale):
+            search.add(next(proposer.smooth(dim, [scale.reach], budget.part(0.4), run.part(0.5)), None))
+        if lower <= dim < search.upper_end(scale):
+            search.add(proposer.round(dim, scale.reach, budget.part(0.2), run.part(0.3)))
+    search.add_graphs(scale, lower)
+    return _witnesses(search.proposals, scale, search.criterion, least=0)
 
 
-def _pay_for_graph(dim: int, training: Shuffled, budget: Budget) -> bool:
-    """Charge the budget, unless it falls short. Most of the work is two searches for the rows' nearest points."""
-    work = 2 * len(training) * search_work(dim, training.width)
-    if work > budget.left:
-        budget.spend(fell_short=True)
-        return False
-    budget.spend(work)
-    return True
+def _about_estimate(search: _Search, aim: Aim, deviation: float) -> tuple[Scale, list[Proposal]]:
+    # Below the radius of the estimate there are too few rows to a cell for flatness to prove anything.
+    reaches = [reach for reach in (deviation * _REACHES).tolist() if reach >= min(aim.radius, deviation)]
+    plan = None
+    for _ in _fitting(search, aim, reaches):
+        plan = _best_plan(search, aim, reaches, only_confirmed=True)
+        if plan is not None and _pins(plan):
+            break
+    if plan is None or plan.lower < plan.upper:
+        plan = _best_plan(search, aim, reaches, only_confirmed=False)
+    scale = Scale(deviation, USUAL_SHARE) if plan is None else Scale(plan.reach, plan.share)
+    if plan is not None and plan.lower < plan.upper < aim.columns:
+        search.add_graphs(scale, aim.dim)
+    return scale, _witnesses([each for each in search.proposals if aim.admits(each)], scale, search.criterion, aim.dim)
 
 
-def _forecasts(
-    scales: list[float], shapes: _Shapes, cells: Flatness, training: Shuffled, budget: Budget
-) -> list[_Forecast]:
-    """Graphs are fitted only at the scales where they could give the least upper end."""
-    proposer = shapes.proposer
-    columns = training.table.shape[1]
-    uppers = []
-    for reach in scales:
-        flat = proposer.flat_dimension(reach)
-        uppers.append(int(min(shapes.least_passing(reach), flat if flat <= proposer.most else columns)))
-    forecasts = []
-    for i, reach in enumerate(scales):
-        lower, lower_margin = shapes.criterion.lower_end(mean_losses(cells, reach, budget), reach)
-        to_beat = min(*uppers, proposer.most + 1)
-        could_win = uppers[i] <= 3 * to_beat + 1  # bending seldom saves more than two dimensions in three
-        if could_win and to_beat > max(lower, 1) and _pay_for_graph(to_beat - 1, training, budget):
-            dim = proposer.graph_dimension(reach, lower, to_beat)
-            if dim < to_beat:
-                uppers[i] = dim
-        margin = min(lower_margin, shapes.margin(reach, uppers[i]))
-        forecasts.append(_Forecast(reach, min(lower, uppers[i]), uppers[i], margin))
-    return forecasts
+def _fitting(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
+    """Add shapes of the estimate's dimension to the search, and pause before each dearer one."""
+    proposer, budget, run = search.proposer, search.budget, search.run
+    if not 0 < aim.dim <= proposer.most:
+        return
+
+    def greater_reaches() -> Iterator[float]:
+        """Those above the fit's own at which the estimate could be pinned."""
+        exact = Proposal(aim.dim, math.inf, np.zeros(1), lambda: None)
+        for reach in reaches:
+            own = max((each.reach for each in _confirming(search, aim)), default=0.0)
+            if own < reach < 2 * proposer.deviation and any(map(_pins, _plans(search, aim, reach, [exact]))):
+                yield reach
+
+    wanted = itertools.chain([0.0], itertools.islice(greater_reaches(), _SMOOTHER_FITS))
+    if any(map(aim.is_exact, _confirming(search, aim))):
+        yield
+    for proposal in proposer.smooth(aim.dim, wanted, budget.part(0.75), run.part(0.7)):
+        search.add(proposal)
+        yield
+        if not aim.admits(proposal):
+            break
+    search.add(proposer.round(aim.dim, 0.0, budget.part(0.5), run.part(0.5)))
+    yield
+
+
+def _confirming(search: _Search, aim: Aim) -> list[Proposal]:
+    return [each for each in search.proposals if each.dim == aim.dim and aim.admits(each)]
+
+
+def _plans(search: _Search, aim: Aim, reach: float, proposals: list[Proposal]) -> list[Plan]:
+    return list(aim.plans(reach, search.flatness.at(reach), proposals, search.criterion))
+
+
+def _pins(plan: Plan) -> bool:
+    return plan.lower == plan.upper and plan.room >= _ROOM
+
+
+def _best_plan(search: _Search, aim: Aim, reaches: list[float], *, only_confirmed: bool) -> Plan | None:
+    """The fits' own reaches are tried first, and then the others from the least up, which is the safest."""
+    proposals = _confirming(search, aim)
+    own = [each.reach for each in proposals if each.reach <= reaches[-1]]
+    if only_confirmed:
+        reaches = [reach for reach in reaches if any(reach <= each.reach for each in proposals)]
+    else:
+        higher = [each for each in search.proposals if each.dim > aim.dim and aim.admits(each)]
+        spread = np.geomspace(1, len(higher), _HIGHER_FLATS).round().astype(int) - 1 if higher else []
+        proposals += [higher[i] for i in np.unique(spread)]
+    plans: list[Plan] = []
+    for reach in own + reaches:
+        found = _plans(search, aim, reach, proposals)
+        plans += found
+        rules_out_estimate = search.criterion.lower_end(search.flatness.at(reach), reach, USUAL_SHARE) > aim.dim
+        if any(map(_pins, found)) or (rules_out_estimate and reach not in own):
+            break
+    return min(plans, key=lambda plan: (*aim.rank(plan), -min(plan.room, _ROOM)), default=None)
+
+
+def _witnesses(proposals: list[Proposal], scale: Scale, criterion: Criterion, least: int) -> list[Proposal]:
+    """The best of each of a few dimensions about the least that is likely to pass.
+
+    Those above it are there in case it fails. They are scored first, so each must be better than the last.
+    """
+    reach = scale.reach
+    worst_first = sorted(proposals, key=lambda each: -np.minimum(each.squares, reach * reach).mean())
+    best = {each.dim: each for each in worst_first if each.reach >= reach}
+    likeliest = criterion.least_passing(list(best.values()), *scale)
+    if likeliest is None:
+        return [best[dim] for dim in sorted(best) if dim <= least + MOST_SMOOTH_DIM]
+    dim = likeliest.dim
+    witnesses = [
+        best[each] for each in sorted(best) if each <= least + MOST_SMOOTH_DIM or each >= dim - 2 if each <= dim
+    ]
+    for higher in (dim + 1, dim + 2, dim + 4, dim + 8):
+        if higher in best and criterion.upper_loss(best[higher], reach) < 0.9 * criterion.upper_loss(
+            witnesses[-1], reach
+        ):
+            witnesses.append(best[higher])
+    return witnesses

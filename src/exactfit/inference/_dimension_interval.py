@@ -14,7 +14,7 @@ The split and both margins go by `_draws`. The chooser gets one row of each trai
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,11 +32,16 @@ _MOST_TRAINING = 12_000  # the fits gain little from more
 _STAKES = Stakes(np.array([0.999, 0.6, 0.15]), np.array([0.85, 0.1, 0.05]))  # most losses are far below the cap
 
 
+class Scale(NamedTuple):
+    reach: float
+    share: float  # a manifold is near if its loss is at most this
+
+
 @dataclass(frozen=True)
 class Choice:
     """What the training rows choose."""
 
-    reach: float
+    scale: Scale
     most: int  # the highest dimension whose loss is bounded
     witnesses: Sequence[Any]  # shapes with `dim`, `reach` and `squared_distance`
 
@@ -59,14 +64,13 @@ def dimension_interval(
     X: Any,
     draws: Draws,
     choose: Callable[[Shuffled, int, Budget, Run], Chosen],
-    given_reach: float | None,
-    share: float,
+    given: Scale | None,
     delta: float,
     budget: Budget,
     rng: np.random.Generator,
     run: Run,
 ) -> Interval[Chosen]:
-    """`choose` gets the training rows and the number held out. A manifold is near if its loss is at most `share`."""
+    """`choose` gets the training rows and the number held out. A given scale overrules the chosen one."""
     m = X.shape[1]
     size = min(draws.count // 2, _MOST_TRAINING)
     rows = Shuffled.of(X, draws, rng).first(size + MOST_ROWS)
@@ -76,7 +80,7 @@ def dimension_interval(
     # Half of the work chooses, and each end gets a quarter. The upper end also gets what the choice leaves.
     for_lower, for_rest = budget.part(0.25), budget.part(0.75)
     choice = choose(training, len(held_out), for_rest.part(2 / 3), run.part(0.7))
-    reach = choice.reach if given_reach is None else given_reach
+    reach, share = given or choice.scale
     run.report(note="testing")
 
     witnesses = _in_falling_order(choice.witnesses, reach)
@@ -92,7 +96,7 @@ def dimension_interval(
         upper_losses[shape.dim :] = bound
 
     # A given scale saw no rows, and the lower end needs no witness, so then it may use them all.
-    counted = affordable_rows(held_out if given_reach is None else rows, for_lower)
+    counted = affordable_rows(held_out if given is None else rows, for_lower)
     cells = flatness_of(counted, choice.most, reach, for_lower, rng, run)
     lower_losses = losses_at_least(mean_losses(cells, reach, for_lower), reach, len(counted), shares.lower)
     lower = int(np.count_nonzero(lower_losses > share))

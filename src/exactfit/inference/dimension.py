@@ -1,4 +1,4 @@
-"""An interval for the dimension of the population behind some rows.
+"""An estimate of the dimension of the population behind some rows, inside a proven interval.
 
 Any set is near some curve, so the question needs a scale. The dimension is the least of a manifold with a given reach
 whose mean of min(distance, reach)^2 is at most `max_loss`. The cap bounds the loss, so no ball is needed and outliers
@@ -18,40 +18,46 @@ from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Matrix, Seed
 from .._core.underflow import check_spread
-from ..manifolds import SmoothManifold
+from ..manifolds.shapes.base import FittedManifold
 from ..manifolds.shapes.points import PointSet
 from ._budget import Budget, budget_of
-from ._dimension_choice import ChoiceWithBand, Criterion, choose
-from ._dimension_interval import dimension_interval
+from ._dimension_choice import ChoiceWithBand, choose
+from ._dimension_interval import Interval, Scale, dimension_interval
+from ._dimension_scale import USUAL_SHARE, Criterion
 from ._draws import draws_in
 from ._shuffled import Shuffled
+from .estimation import DimensionEstimate
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_SHARE = 0.01  # of the squared reach: the default `max_loss`, which allows noise of a tenth of the reach
 _LEAST_ROWS = 20  # so that each half can be fitted at all
 
 
 @public()
 @dataclass(frozen=True, repr=False, eq=False)
 class DimensionTest(Result):
-    """With probability 1 - `delta`, the population's dimension at this scale is between `lower` and `upper`.
+    """An estimate of the dimension, and an interval that holds the population's with probability 1 - `delta`.
 
-    That is the least dimension of a manifold, of any volume and with a reach of at least `reach`, whose mean of
-    ``min(distance, reach) ** 2`` over the population is at most `max_loss`.
+    The interval is for the least dimension of a manifold, of any volume and with a reach of at least `reach`, whose
+    mean of ``min(distance, reach) ** 2`` over the population is at most `max_loss`.
 
     Attributes
     ----------
+    estimate : int
+        From the training rows. It is no guarantee, and it does not depend on a given scale.
     lower, upper : int
+        If no upper end is proven, `upper` is the number of columns.
     reach, max_loss : float
         The scale, as given or as the training rows chose it.
-    witness : SmoothManifold, PointSet or None
+    witness : SmoothManifold, Sphere, RingTorus, FlatTorus, Union, PointSet or None
         A manifold of dimension `upper` that is near enough; None if `upper` is the number of columns. It keeps the
         names of X's columns.
     intervals : ndarray of shape (dimensions, 2)
         For each dimension from 0, a lower and an upper bound on its best capped loss. Each row holds with probability
         1 - `delta` by itself.
+    estimation : DimensionEstimate
+        The details of `estimate`, with the estimate against scale. Its `local` is empty.
     scales : ndarray of shape (p,)
     band : ndarray of shape (p, 2)
         The reaches that were tried, and the lower and upper end that the training rows forecast at each. These are no
@@ -66,15 +72,19 @@ class DimensionTest(Result):
     assumption : str
         What is taken to be independent, in words.
     cut_short : bool
-        Whether the time or the work ran out, so that more of it could narrow the interval.
+        Whether the time or the work ran out, so that more of it could narrow the interval or change a chosen scale.
+    note : str
+        How the scale was chosen, in words; empty if it was given.
     """
 
+    estimate: int
     lower: int
     upper: int
     reach: float
     max_loss: float
-    witness: SmoothManifold | PointSet | None
+    witness: FittedManifold | PointSet | None
     intervals: Floats
+    estimation: DimensionEstimate
     scales: Floats
     band: Indices
     pieces: int
@@ -84,36 +94,55 @@ class DimensionTest(Result):
     unit: str
     assumption: str
     cut_short: bool
+    note: str
 
     def __repr__(self) -> str:
-        ends = f"{self.lower}" if self.lower == self.upper else f"between {self.lower} and {self.upper}"
         details = [
-            f"The scale is a reach of {self.reach:.4g}: a manifold may bend no tighter than that radius, and "
-            "come no closer to itself than twice that. It counts as near if its mean squared distance from the "
-            f"population, with each distance capped at the reach, is at most {self.max_loss:.4g}.",
             f"At least {self.lower}: no manifold of a lower dimension is near, whatever its shape and size."
             if self.lower
             else "At least 0: these rows rule out no dimension at this scale.",
-            f"At most {self.upper}: no manifold of fewer dimensions than the columns was shown to be near."
+            f"At most {self.upper}, the number of columns: no manifold of fewer dimensions was shown to be near."
             if self.witness is None
             else f"At most {self.upper}: {self.witness} is near, by held-out rows.",
+            f"The scale is a reach of {self.reach:.4g}: a manifold may bend no tighter than that radius, and "
+            "come no closer to itself than twice that. It counts as near if its mean squared distance from the "
+            f"population, with each distance capped at the reach, is at most {self.max_loss:.4g}. {self.note}",
+            *self._caveats(),
             self.assumption,
         ]
         if self.lower < self.upper:
             details.append(f"To narrow it: {self._advice()}.")
-        return "\n".join(
-            textwrap.fill(line, 100, subsequent_indent="    ")
-            for line in [
-                f"The dimension is {ends}, with probability {1 - self.delta:.12g}.",
-                *(f"  {line}" for line in details),
-            ]
-        )
+        lines = [self._headline(), *(f"  {line}" for line in details)]
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
+
+    def _headline(self) -> str:
+        chance = f"with probability {1 - self.delta:.12g}"
+        if self.lower == self.upper:
+            proven = f"is {self.lower}, {chance}."
+        elif self.witness is not None:
+            proven = f"is between {self.lower} and {self.upper}, {chance}."
+        else:
+            proven = f"is at least {self.lower}, {chance}. No upper end is proven."
+        if self.estimate is None:  # stored by a release that made none
+            return f"The dimension {proven}"
+        return f"The dimension is about {self.estimate}. At the scale below it {proven}"
+
+    def _caveats(self) -> list[str]:
+        caveats = []
+        if self.estimate is not None and not self.lower <= self.estimate <= self.upper:
+            caveats.append("The estimate lies outside the interval, so the dimension depends on the scale.")
+        if self.estimate is not None and self.estimation.note:
+            caveats.append(f"On the estimate: {self.estimation.note}")
+        if self.pieces > 1:
+            caveats.append(f"The rows fall into {self.pieces} separate pieces.")
+        return caveats
 
     def _advice(self) -> str:
         if self.cut_short:
             return "allow more time, with a larger time_limit or work_limit"
-        if (needed := _rows_needed(self.reach, self.max_loss, self.delta)) > self.n_training + self.n_held_out:
-            return f"there are too few {self.unit}; at this scale, even an exact manifold takes about {needed:,}"
+        share = USUAL_SHARE if self.note else self.max_loss / self.reach / self.reach
+        if (needed := _rows_needed(share, self.delta)) > self.n_training + self.n_held_out:
+            return f"there are too few {self.unit}; an upper end takes about {needed:,}, even for an exact manifold"
         return f"try more {self.unit}, or another reach; data that is far from every manifold has no one dimension"
 
 
@@ -131,17 +160,21 @@ def dimension_test(
     rng: Seed = 0,
     progress: bool | None = None,
 ) -> DimensionTest:
-    """Bound the dimension of the population that X was drawn from.
+    """Estimate the dimension of the population that X was drawn from, and prove an interval for it.
+
+    Half of the rows give the estimate, and choose the scale that makes the interval narrowest about it. The other half
+    prove the interval. Give `reach` or `max_loss` to ask at a scale of your own.
 
     Parameters
     ----------
     X : array or sparse matrix of shape (n, m)
         A narrow interval takes a thousand independent rows or more. Keep a time series in its order.
     reach : float, optional
-        The scale: the least reach of the manifolds that count. By default it is ``10 * sqrt(max_loss)`` or, with
-        neither given, the one at which the training rows give the least upper end, and then the greatest lower end.
+        The scale: the least reach of the manifolds that count. With only `max_loss` given, it is
+        ``10 * sqrt(max_loss)``.
     max_loss : float, optional
-        The mean of ``min(distance, reach) ** 2`` that counts as near. By default ``reach ** 2 / 100``.
+        The mean of ``min(distance, reach) ** 2`` that counts as near. With only `reach` given, it is
+        ``reach ** 2 / 100``.
     delta : float, default 0.05
         The chance that the interval is wrong.
     groups, time_limit, work_limit
@@ -161,12 +194,16 @@ def dimension_test(
     ValueError
         If there are fewer than 20 independent rows, stretches or groups.
 
+    See Also
+    --------
+    estimate_dimension : The estimate alone, from all the rows, and one for each row.
+
     Examples
     --------
     >>> import exactfit as ef
     >>> result = ef.dimension_test(ef.datasets.sphere(3000, 1, ambient_dim=10, noise=0.005))
-    >>> result.lower, result.upper, result.witness.topology
-    (1, 1, 'circle')
+    >>> result.estimate, result.lower, result.upper, result.witness.topology
+    (1, 1, 1, 'circle')
     """
     with Run(
         "dimension_test",
@@ -182,34 +219,35 @@ def dimension_test(
         checks.finite(X)
         check_spread(X)
         delta = checks.probability(delta)
-        reach, share = _checked_scale(reach, max_loss)
+        given = _checked_scale(reach, max_loss)
         draws = draws_in(X, groups)
         if draws.are_too_few:
             raise ValueError(draws.assumption)
         if draws.count < _LEAST_ROWS:
             raise ValueError(
                 f"X has {draws.count} {draws.unit}, but the test needs at least {_LEAST_ROWS}, and about "
-                f"{_rows_needed(1.0, share, delta):,} to show an upper end"
+                f"{_rows_needed(given.share if given else USUAL_SHARE, delta):,} to show an upper end"
             )
         generator = np.random.default_rng(rng)
         budget = budget_of(run)
 
         def chooser(training: Shuffled, held_out: int, part: Budget, phase: Run) -> ChoiceWithBand:
-            choice = choose(training, reach, Criterion(share, delta / 2, held_out), part, generator, phase)
-            part.spend(fell_short=phase.stopped)
-            return choice
+            return choose(training, given, Criterion(delta / 2, held_out), part, generator, phase)
 
-        interval = dimension_interval(X, draws, chooser, reach, share, delta, budget, generator, run)
+        interval = dimension_interval(X, draws, chooser, given, delta, budget, generator, run)
         choice = interval.choice
-        cap = choice.reach * choice.reach
+        scale = choice.scale
+        cap = scale.reach * scale.reach
         return run.finish(
             DimensionTest(
+                estimate=choice.estimate.dimension,
                 lower=interval.lower,
                 upper=interval.upper,
-                reach=choice.reach,
-                max_loss=share * cap if max_loss is None else float(max_loss),
+                reach=float(scale.reach),
+                max_loss=scale.share * cap if max_loss is None else float(max_loss),
                 witness=None if interval.witness is None else named(interval.witness, names),
                 intervals=interval.losses[: interval.upper + 1] * cap,
+                estimation=choice.estimate,
                 scales=choice.scales,
                 band=choice.band,
                 pieces=choice.pieces,
@@ -218,24 +256,38 @@ def dimension_test(
                 n_held_out=interval.n_held_out,
                 unit=draws.unit,
                 assumption=draws.assumption,
-                cut_short=budget.fell_short or run.stopped,
+                cut_short=choice.cut_short or budget.fell_short or run.stopped,
+                note="" if given else _how_chosen(interval),
             )
         )
 
 
-def _checked_scale(reach: Any, max_loss: Any) -> tuple[float | None, float]:
-    """The reach, and `max_loss` as a share of its square."""
-    reach = None if reach is None else checks.number(reach, "reach", low=1e-150, high=1e150)
+def _how_chosen(interval: Interval[ChoiceWithBand]) -> str:
+    choice = interval.choice
+    dim = choice.estimate.dimension
+    if choice.cut_short:
+        return "The search for this scale was cut short, so a larger time_limit or work_limit may choose another."
+    if interval.lower == interval.upper or choice.has_fit:
+        return "This scale was chosen for the narrowest interval about the estimate."
+    return (
+        f"No fit of dimension {dim} with a proven reach was found, so this scale was chosen only to agree with the "
+        "estimate."
+    )
+
+
+def _checked_scale(reach: Any, max_loss: Any) -> Scale | None:
+    if reach is not None:
+        reach = checks.number(reach, "reach", low=1e-150, high=1e150)
     if max_loss is None:
-        return reach, _SHARE
+        return None if reach is None else Scale(reach, USUAL_SHARE)
     max_loss = checks.number(max_loss, "max_loss", low=0, strict=True)
-    if reach is not None and max_loss >= reach * reach:
-        raise ValueError(f"max_loss must be below the squared reach, {reach * reach:g}, which caps every row's loss")
     if reach is None:
-        return math.sqrt(max_loss / _SHARE), _SHARE
-    return reach, max_loss / reach / reach
+        return Scale(math.sqrt(max_loss / USUAL_SHARE), USUAL_SHARE)
+    if max_loss >= reach * reach:
+        raise ValueError(f"max_loss must be below the squared reach, {reach * reach:g}, which caps every row's loss")
+    return Scale(reach, max_loss / reach / reach)
 
 
-def _rows_needed(reach: float, max_loss: float, delta: float) -> int:
+def _rows_needed(share: float, delta: float) -> int:
     """To two digits. Half are held out, and losses of zero take a little over ln(2 / delta) / share of those."""
-    return int(float(f"{2.2 * math.log(2 / delta) * reach / max_loss * reach:.2g}")) + 1
+    return int(float(f"{2.2 * math.log(2 / delta) / share:.2g}")) + 1

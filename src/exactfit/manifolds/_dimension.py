@@ -1,98 +1,139 @@
-"""Witnesses for the dimension: for each reach, the least dimension in which a manifold comes near enough to some rows.
+"""Witnesses for the dimension: shapes of every kind, each with its distances from some training rows.
 
 Nothing here is a guarantee. The test scores what this proposes on other rows.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.rows import rows_of
+from .._core.moments import squared_norms
+from .._core.rows import Rows
 from .._core.run import Run
 from .._core.types import Floats
 from .._solve.budget import Budget
+from ..families import Manifolds
+from . import _rates
 from ._members import Limits, placed
 from ._survey import survey, table_for
 from .heuristics import quadrics
-from .heuristics.sample import MOST_AXES, far_rows, least_rows, sample_of
+from .heuristics.pieces import count_pieces, point_set
+from .heuristics.rounds import best_round_member
+from .heuristics.sample import MOST_AXES, Sample, Table, far_rows, least_rows, sample_of
+from .maps.polynomial import Polynomial
 from .shapes.smooth import SmoothManifold
 
+MOST_SMOOTH_DIM = 4  # above this, a search has only quadrics, which `graph` and `round` find for less
+MOST_ROUND_DIM = 46  # `best_round_member` looks at 96 axes, and a torus takes two for each dimension
 _CHECKED_ROWS = 1500
-_MOST_SMOOTH_DIM = 4
-
-Test = Callable[[Floats, float], bool]  # whether a manifold at these squared distances is likely to pass at a reach
+_UNSEEN_SHARE = 0.2  # of the rows; flats and graphs of many dimensions fit their own rows far better than others
+_LEAST_ROUND_REACH = 1 / 64  # in deviations of the rows
 
 
 class Proposal(NamedTuple):
-    shape: Any
-    squares: Floats  # of some of the rows
+    dim: int
+    reach: float
+    squares: Floats  # its squared distances from some training rows
+    shape: Callable[[], Any]  # most flats are never needed, so a shape is made on demand
 
 
+@dataclass(frozen=True)
 class Proposer:
     """Lengths are in the units of the rows."""
 
-    def __init__(self, X: Any, passes: Test, rng: np.random.Generator, run: Run, budget: Budget) -> None:
-        self._passes, self._run, self._budget, self._rng = passes, run, budget, rng
-        self._table = table_for(rows_of(X, None), budget, rng, run)
-        self._table = self._table.take(~far_rows(self._table))
-        self._wide = sample_of(self._table, 1, budget.part(0.3), rng, run, wanted_axes=MOST_AXES)
-        self.deviation = self._wide.frame.scale * math.sqrt(self._wide.variance)
-        self.most = min(self._wide.points.shape[1], X.shape[1] - 1)  # dimensions
-        self._checked = np.flatnonzero(self._wide.held_out)[:_CHECKED_ROWS]
-        self._graphs: dict[tuple[int, float], Proposal] = {}
-        self.found: list[Proposal] = []
+    rows: Any  # in random order
+    table: Table
+    wide: Sample  # on many axes, without the far rows and the unseen ones
+    unseen: Any
+    pieces: int
+    rng: np.random.Generator
 
-    def _proposal(self, shape: Any) -> Proposal:
-        return Proposal(shape, shape.squared_distance(self._table.rows[self._checked]))
+    @property
+    def deviation(self) -> float:
+        return self.wide.frame.scale * math.sqrt(self.wide.variance)
 
-    def fit_free_forms(self, reach: float | None, excluded: int) -> None:
-        """Fits from dimension `excluded` up, until one passes at its own or a given reach."""
-        for dim in range(max(excluded, 1), min(self.most, _MOST_SMOOTH_DIM) + 1):
-            if len(self._table.masses) < least_rows(dim) or self._run.stopped or self._budget.exhausted():
-                return
-            run = self._run.part(0.5)
-            found = survey(self._table, dim, None, self._budget.part(0.4), self._rng, run).best(
-                Limits(reach or 0.0), run
+    @property
+    def most(self) -> int:
+        """The highest dimension that is looked at."""
+        return min(MOST_AXES, self.rows.shape[1] - 1)
+
+    def points(self, reach: float, budget: Budget, run: Run) -> Proposal:
+        return self._proposal(point_set(self.rows, reach, budget, run), self.rows[:_CHECKED_ROWS])
+
+    def flats(self) -> list[Proposal]:
+        """One of each dimension from 1, along the principal axes."""
+        frame = self.wide.frame
+        local, off_axes = frame.split(self.unseen)
+        halves = quadrics.halves_about(self.wide.points)
+        middle = (self.wide.points.max(axis=0) + self.wide.points.min(axis=0)) / 2
+        beyond_edges = np.maximum(np.abs(local - middle) - halves, 0) ** 2
+        return [
+            Proposal(
+                dim,
+                math.inf,
+                (beyond_edges[:, :dim].sum(axis=1) + squared_norms(local[:, dim:])) * frame.scale**2 + off_axes,
+                lambda dim=dim: self._flat(dim),  # type: ignore[misc]
             )
-            if found is not None and 0 < found.shape.reach < math.inf:
-                self.found.append(proposal := self._proposal(found.shape))
-                if self._passes(proposal.squares, reach or min(found.shape.reach, 2 * self.deviation)):
-                    return
+            for dim in range(1, min(local.shape[1], self.most) + 1)
+        ]
 
-    def flat_dimension(self, reach: float) -> int:
-        """The least in which a flat is likely to pass; `most` + 1 if there is none."""
-        sample = self._wide
-        tails = (sample.points[self._checked] ** 2)[:, ::-1].cumsum(axis=1)[:, ::-1] + sample.lost[self._checked, None]
-        tails = np.c_[tails, sample.lost[self._checked]] * sample.frame.scale**2
-        return _least(lambda dim: self._passes(tails[:, dim], reach), 1, self.most + 1)
+    def graph(self, dim: int, reach: float, budget: Budget, run: Run) -> Proposal | None:
+        """A quadratic graph over the principal axes. None if there are too few rows or axes, or too little work."""
+        sample = self.wide
+        if len(sample.weights) < least_rows(1) or dim >= sample.points.shape[1] or run.stopped:
+            return None
+        if budget.exhausted(3 * quadrics.graph_work(sample, dim)):
+            return None
+        squares = squared_norms(sample.points[:, dim:])
+        weights = sample.weights * (squares <= sample.cap(squares, sample.weights))
+        bent = quadrics.best_graph(sample, dim, reach / sample.frame.scale, weights, budget)
+        budget.spend(bent.search_work(self.unseen.shape[0]))
+        return self._proposal(self._placed(bent, budget, run), self.unseen)
 
-    def graph_dimension(self, reach: float, low: int, high: int) -> int:
-        """The least from `low` in which a quadratic graph is likely to pass, or else `high`."""
+    def round(self, dim: int, reach: float, budget: Budget, run: Run) -> Proposal | None:
+        """A sphere or a torus, or one for each piece. A reach of 0 asks for none in particular."""
+        reach = reach or _LEAST_ROUND_REACH * self.deviation
+        is_possible = reach and dim <= MOST_ROUND_DIM and len(self.table.masses) >= least_rows(dim)
+        if not is_possible or run.stopped or budget.exhausted():
+            return None
+        near = self.table.take(~far_rows(self.table)).rows
+        shape = best_round_member(near, Manifolds(dim, reach=reach), 0.0, budget, self.rng, run, most_parts=self.pieces)
+        return None if shape is None else self._proposal(shape, self.rows[:_CHECKED_ROWS])
 
-        def passes(dim: int) -> bool:
-            if (dim, reach) not in self._graphs and not (self._run.stopped or self._budget.exhausted()):
-                self._graphs[dim, reach] = self._proposal(self.graph(dim, reach, every_row=False))
-            return (dim, reach) in self._graphs and self._passes(self._graphs[dim, reach].squares, reach)
+    def smooth(self, dim: int, reaches: Iterable[float], budget: Budget, run: Run) -> Iterator[Proposal]:
+        """From one search, a fit as by `fit_manifold` for each reach, until there is none. 0 asks for its own."""
+        if dim > MOST_SMOOTH_DIM or len(self.table.masses) < least_rows(dim) or run.stopped or budget.exhausted():
+            return
+        searched = survey(self.table, dim, None, budget, self.rng, run)
+        for reach in reaches:
+            found = searched.best(Limits(reach), run)
+            if found is None:
+                return
+            checked = self.rows[:_CHECKED_ROWS]
+            budget.spend(_rates.FINISH_MANIFOLD(checked.shape[0], checked.size))
+            yield self._proposal(found.shape, checked)
+            if run.stopped or budget.exhausted():
+                return
 
-        return _least(passes, max(low, 1), high - 1) if high > max(low, 1) and passes(high - 1) else high
+    def _flat(self, dim: int) -> SmoothManifold:
+        budget = Budget(math.inf)  # a flat costs nothing
+        return self._placed(quadrics.graph(self.wide, dim, math.inf, self.wide.weights, budget), budget, Run(n_jobs=1))
 
-    def graph(self, dim: int, reach: float, *, every_row: bool = True) -> SmoothManifold:
-        """Flat or quadratic, whichever does better on rows that it was not fitted to."""
-        sample, budget, run = self._wide, self._budget, self._run
-        shape = quadrics.graph(sample, dim, math.inf, sample.weights, budget)
-        if not run.stopped and len(sample.weights) >= least_rows(1):
-            squares = shape.searcher(1e-3)(sample.points)[1]
-            weights = sample.weights * (squares <= sample.cap(squares, sample.weights))
-            bent = quadrics.best_graph(sample, dim, reach / sample.frame.scale, weights, budget, refit=every_row)
-            shape = bent if bent.reach(budget, run) * sample.frame.scale >= reach else shape
-        return placed(shape, shape.reach(budget, run), shape.log_volume(), sample)
+    def _placed(self, shape: Polynomial, budget: Budget, run: Run) -> SmoothManifold:
+        return placed(shape, shape.reach(budget, run), shape.log_volume(), self.wide)
+
+    @staticmethod
+    def _proposal(shape: Any, rows: Any) -> Proposal:
+        return Proposal(shape.dim, shape.reach, shape.squared_distance(rows), lambda: shape)
 
 
-def _least(passes: Callable[[int], bool], low: int, high: int) -> int:
-    """By bisection, given that `high` passes."""
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if passes(middle) else (middle + 1, high)
-    return high
+def proposer_for(X: Any, budget: Budget, rng: np.random.Generator, run: Run) -> Proposer:
+    """For float64 rows in random order."""
+    unseen = min(math.ceil(_UNSEEN_SHARE * X.shape[0]), _CHECKED_ROWS)
+    table = table_for(Rows(X, None), budget, rng, run)
+    seen = table_for(Rows(X[unseen:], None), budget, rng, run)
+    wide = sample_of(seen.take(~far_rows(seen)), 1, budget.part(0.3), rng, run, wanted_axes=MOST_AXES)
+    return Proposer(X, table, wide, X[:unseen], count_pieces(table, budget.part(0.2), rng, run), rng)

@@ -29,9 +29,8 @@ def graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budge
     """A graph over the leading axes with at least this reach. It is flat for an infinite one."""
     base, heights = sample.points[:, :dim], sample.points[:, dim:]
     middle = (base.max(axis=0) + base.min(axis=0)) / 2
-    halves = (0.5 + 2 / math.sqrt(len(base))) * np.ptp(base, axis=0) + 1e-9  # with room for new rows
     curved = min(dim, _MOST_CURVED) if reach < math.inf and heights.size else 0
-    template = Polynomial(dim, 2 if curved else 1, curved, halves)
+    template = Polynomial(dim, 2 if curved else 1, curved, halves_about(base))
     coefficients = np.zeros((template.size, sample.points.shape[1]))
     coefficients[0, :dim], coefficients[1 : dim + 1, :dim] = middle, np.eye(dim)
     if curved:
@@ -40,14 +39,19 @@ def graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budge
     return replace(template, coefficients=coefficients)
 
 
+def halves_about(points: Floats) -> Floats:
+    """The half sides of a box that holds these points, with room for new ones."""
+    return (0.5 + 2 / math.sqrt(len(points))) * np.ptp(points, axis=0) + 1e-9
+
+
 def graph_work(sample: Sample, dim: int) -> float:
     """What a quadratic regression on so many parameters costs."""
     (n, r), terms = sample.points.shape, len(monomials(dim, 2, min(dim, _MOST_CURVED)))
     return _rates.QUADRIC(n * (terms + r) * dim, terms**2 * (n + 8 * terms + _ITERATIONS * r), min(terms, r) ** 2)
 
 
-def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget, *, refit: bool) -> Polynomial:
-    """Of a few graphs with at least this reach, the best on the held-out rows. With `refit`, it then takes those in."""
+def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget) -> Polynomial:
+    """Of a few graphs with at least this reach, the best on the held-out rows, which it then takes in."""
 
     def loss(shape: Polynomial) -> float:
         """By the heights above the graph, which is quick and near enough."""
@@ -60,8 +64,8 @@ def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: 
         shape = graph(sample, dim, tried, training, budget)
         if (value := loss(shape)) >= best[0]:
             break
-        best, chosen = (value, tried), shape
-    return graph(sample, dim, best[1], weights, budget) if refit else chosen
+        best = value, tried
+    return graph(sample, dim, best[1], weights, budget)
 
 
 def sphere(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget, run: Run) -> Polynomial:

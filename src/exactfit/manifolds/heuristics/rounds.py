@@ -38,7 +38,14 @@ _GAIN = 0.01  # more parts must lower the loss by this share
 
 
 def best_round_member(
-    X: Any, family: Manifolds | IntrinsicManifolds, enough: float, budget: Budget, rng: np.random.Generator, run: Run
+    X: Any,
+    family: Manifolds | IntrinsicManifolds,
+    enough: float,
+    budget: Budget,
+    rng: np.random.Generator,
+    run: Run,
+    *,
+    most_parts: int = _MAX_PARTS,
 ) -> Round | Union | None:
     """The best member found, or None if no such shape fits the limits. It stops at a training loss of `enough`."""
     rows = checks.points(X[:_ROWS])
@@ -50,7 +57,7 @@ def best_round_member(
     if least > _volumes.padded(limits.log_volume):
         return None
     by_volume = _volumes.floor_exp(_volumes.padded(limits.log_volume) - least)
-    most_parts = min(by_volume, _MAX_PARTS, len(points) // (2 * family.dim + 4) + 1)
+    most_parts = min(by_volume, most_parts, _MAX_PARTS, len(points) // (2 * family.dim + 4) + 1)
 
     best: Round | Union | None = None
     best_loss = math.inf
