@@ -9,6 +9,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,14 @@ from .estimation import DimensionEstimate, estimate
 # In deviations of the rows. Flatness proves most against high dimensions at the largest, and nothing beyond.
 _REACHES = 2.0 ** np.arange(-7, 4.6, 0.5)
 _BAND_REACHES = 2.0 ** np.arange(-6, 3)
+_FORECAST_ROWS = 5000  # flatness is forecast at a dozen reaches, and more rows raise it only slowly
 _ROOM = 1.5  # a plan with less room is often undone by chance, so the search goes on
 _SMOOTHER_FITS = 2  # each with a greater reach than the last
+_SEARCHES = 4  # on few rows, a search may start from a graph with a shortcut, where the next one does not
+_RETRY_WORK = 3.0  # searches are repeated only while they have cost less than this in all
+_ROUND_GAIN = 0.8  # a sphere that leaves more of the flat's loss than this is only that flat, barely bent
 _REPEATED = 0.9  # if so many rows are repeats of a few, the others are strays
+_PAST_BEST = 0.7  # beyond its best reach, the bound halves at each step
 _HIGHER_FLATS = 8  # between the first that is near and the last
 
 
@@ -73,13 +79,19 @@ class _Search:
     proposer: Proposer
     flatness: _Flatness
     criterion: Criterion
-    budget: Budget  # for shapes
+    budget: Budget
     run: Run
     proposals: list[Proposal]
 
     def add(self, proposal: Proposal | None) -> None:
         if proposal is not None and proposal.reach > 0:
             self.proposals.append(proposal)
+
+    def add_round(self, dim: int, reach: float) -> None:
+        proposal = self.proposer.round(dim, reach, self.budget.part(0.3), self.run.part(0.3))
+        flats = [np.median(each.squares) for each in self.proposals if (each.dim, each.reach) == (dim, math.inf)]
+        if proposal is not None and np.median(proposal.squares) < _ROUND_GAIN * min(flats, default=math.inf):
+            self.add(proposal)
 
     def upper_end(self, scale: Scale) -> int:
         passing = self.criterion.least_passing(self.proposals, *scale)
@@ -102,20 +114,17 @@ def choose(
     training: Shuffled, given: Scale | None, criterion: Criterion, budget: Budget, rng: np.random.Generator, run: Run
 ) -> ChoiceWithBand:
     rows = training[:]
-    for_estimate, for_cells, for_shapes = budget.part(0.1), budget.part(0.3), budget.part(0.6)
-    proposer = proposer_for(rows, for_shapes, rng, run)
-    repeated = proposer.points(0.0, for_shapes.part(0.1), run)
-    is_repeat = repeated.squares == 0
-    ordinary = rows[np.flatnonzero(is_repeat)] if is_repeat.mean() >= _REPEATED else rows
-    estimated, work = estimate(ordinary, for_estimate.left, rng, run.part(0.25, quiet=True), local=False)
-    for_estimate.spend(work, fell_short=estimated.cut_short)
+    proposer = proposer_for(rows, budget.part(0.5), rng, run)
+    repeated = proposer.points(0.0, budget.part(0.1), run)
+    estimated = _estimate(rows, repeated, budget.part(0.2), rng, run.part(0.25, quiet=True))
 
     deviation = proposer.deviation or 1.0
     largest = given.reach if given else _REACHES[-1] * deviation
-    to_measure = for_cells.part(0.3)  # the rest tunes the cells to other reaches
-    cells = flatness_of(affordable_rows(training, to_measure), proposer.most, largest, to_measure, rng, run.part(0.25))
-    flatness = _Flatness(cells, for_cells, run)
-    search = _Search(proposer, flatness, criterion, for_shapes, run, [repeated, *proposer.flats()])
+    for_cells = budget.part(0.2)
+    measured = affordable_rows(training.first(_FORECAST_ROWS), for_cells)
+    cells = flatness_of(measured, proposer.most, largest, for_cells, rng, run.part(0.25))
+    flatness = _Flatness(cells, budget, run)
+    search = _Search(proposer, flatness, criterion, budget, run, [repeated, *proposer.flats()])
 
     aim = Aim.of(estimated, rows.shape[1])
     if given:
@@ -137,6 +146,16 @@ def choose(
     )
 
 
+def _estimate(rows: Any, repeated: Proposal, budget: Budget, rng: np.random.Generator, run: Run) -> DimensionEstimate:
+    """An estimate counts each distinct row once, so among repeats of a few rows it would see only the strays."""
+    is_repeat = repeated.squares == 0
+    if is_repeat.mean() >= _REPEATED:
+        rows = rows[np.flatnonzero(is_repeat)]
+    result, work = estimate(rows, budget.left, rng, run, local=False)
+    budget.spend(work, fell_short=result.cut_short)
+    return result
+
+
 def _forecast(search: _Search, scale: Scale) -> tuple[int, int]:
     upper = search.upper_end(scale)
     return min(search.criterion.lower_end(search.flatness.roughly_at(scale.reach), *scale), upper), upper
@@ -151,7 +170,7 @@ def _at_given_scale(search: _Search, scale: Scale, estimated: int) -> list[Propo
         if lower <= dim < search.upper_end(scale):
             search.add(next(proposer.smooth(dim, [scale.reach], budget.part(0.4), run.part(0.5)), None))
         if lower <= dim < search.upper_end(scale):
-            search.add(proposer.round(dim, scale.reach, budget.part(0.2), run.part(0.3)))
+            search.add_round(dim, scale.reach)
     search.add_graphs(scale, lower)
     return _witnesses(search.proposals, scale, search.criterion, least=0)
 
@@ -174,28 +193,35 @@ def _about_estimate(search: _Search, aim: Aim, deviation: float) -> tuple[Scale,
 
 def _fitting(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
     """Add shapes of the estimate's dimension to the search, and pause before each dearer one."""
-    proposer, budget, run = search.proposer, search.budget, search.run
-    if not 0 < aim.dim <= proposer.most:
+    if not 0 < aim.dim <= search.proposer.most:
         return
-
-    def greater_reaches() -> Iterator[float]:
-        """Those above the fit's own at which the estimate could be pinned."""
-        exact = Proposal(aim.dim, math.inf, np.zeros(1), lambda: None)
-        for reach in reaches:
-            own = max((each.reach for each in _confirming(search, aim)), default=0.0)
-            if own < reach < 2 * proposer.deviation and any(map(_pins, _plans(search, aim, reach, [exact]))):
-                yield reach
-
-    wanted = itertools.chain([0.0], itertools.islice(greater_reaches(), _SMOOTHER_FITS))
     if any(map(aim.is_exact, _confirming(search, aim))):
         yield
-    for proposal in proposer.smooth(aim.dim, wanted, budget.part(0.75), run.part(0.7)):
-        search.add(proposal)
-        yield
-        if not aim.admits(proposal):
-            break
-    search.add(proposer.round(aim.dim, 0.0, budget.part(0.5), run.part(0.5)))
-    yield
+    before = search.budget.spent
+    for attempt in range(_SEARCHES):
+        wanted = itertools.chain([0.0], itertools.islice(_greater_reaches(search, aim, reaches), _SMOOTHER_FITS))
+        is_followed = False  # by any fit, even one with no proven reach
+        for proposal in search.proposer.smooth(aim.dim, wanted, search.budget.part(0.75), search.run.part(0.7)):
+            if not aim.admits(proposal):
+                break
+            is_followed = True
+            search.add(proposal)
+            yield
+        if not attempt:
+            search.add_round(aim.dim, 0.0)
+            yield
+        is_promising = is_followed and next(_greater_reaches(search, aim, reaches), None) is not None
+        if not is_promising or search.budget.spent - before > _RETRY_WORK:
+            return
+
+
+def _greater_reaches(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[float]:
+    """Those above the reach of the fits so far, at which an exact fit would pin the estimate."""
+    exact = Proposal(aim.dim, math.inf, np.zeros(1), lambda: None)
+    for reach in reaches:
+        own = max((each.reach for each in _confirming(search, aim) if each.reach < math.inf), default=0.0)
+        if own < reach < 2 * search.proposer.deviation and any(map(_pins, _plans(search, aim, reach, [exact]))):
+            yield reach
 
 
 def _confirming(search: _Search, aim: Aim) -> list[Proposal]:
@@ -224,10 +250,19 @@ def _best_plan(search: _Search, aim: Aim, reaches: list[float], *, only_confirme
     for reach in own + reaches:
         found = _plans(search, aim, reach, proposals)
         plans += found
-        rules_out_estimate = search.criterion.lower_end(search.flatness.at(reach), reach, USUAL_SHARE) > aim.dim
-        if any(map(_pins, found)) or (rules_out_estimate and reach not in own):
+        if any(map(_pins, found)) or (reach not in own and _is_too_large(search, aim, reach)):
             break
     return min(plans, key=lambda plan: (*aim.rank(plan), -min(plan.room, _ROOM)), default=None)
+
+
+def _is_too_large(search: _Search, aim: Aim, reach: float) -> bool:
+    """Whether this reach rules out the estimate, or flatness is past its best against the dimension below."""
+    means = search.flatness.at(reach)
+    if search.criterion.lower_end(means, reach, USUAL_SHARE) > aim.dim:
+        return True
+    below = min(max(aim.dim - 1, 0), len(means) - 1)
+    best = max((known[below] / other**2 for other, known in search.flatness.known.items() if other < reach), default=0)
+    return reach > search.proposer.deviation and means[below] / reach**2 < _PAST_BEST * best
 
 
 def _witnesses(proposals: list[Proposal], scale: Scale, criterion: Criterion, least: int) -> list[Proposal]:

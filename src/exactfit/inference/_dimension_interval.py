@@ -77,9 +77,9 @@ def dimension_interval(
     training, held_out = Shuffled.already(rows[:size]), rows.after(size)
     shares = Shares.of(delta, ball_is_fitted=False)
 
-    # Half of the work chooses, and each end gets a quarter. The upper end also gets what the choice leaves.
+    # Most of the work may go to the choice. The upper end gets what that leaves.
     for_lower, for_rest = budget.part(0.25), budget.part(0.75)
-    choice = choose(training, len(held_out), for_rest.part(2 / 3), run.part(0.7))
+    choice = choose(training, len(held_out), for_rest.part(0.85), run.part(0.7))
     reach, share = given or choice.scale
     run.report(note="testing")
 

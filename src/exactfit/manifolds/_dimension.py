@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.moments import squared_norms
-from .._core.rows import Rows
+from .._core.rows import rows_of
 from .._core.run import Run
 from .._core.types import Floats
 from .._solve.budget import Budget
@@ -133,7 +133,7 @@ class Proposer:
 def proposer_for(X: Any, budget: Budget, rng: np.random.Generator, run: Run) -> Proposer:
     """For float64 rows in random order."""
     unseen = min(math.ceil(_UNSEEN_SHARE * X.shape[0]), _CHECKED_ROWS)
-    table = table_for(Rows(X, None), budget, rng, run)
-    seen = table_for(Rows(X[unseen:], None), budget, rng, run)
+    table = table_for(rows_of(X, None), budget, rng, run)
+    seen = table_for(rows_of(X[unseen:], None), budget, rng, run)
     wide = sample_of(seen.take(~far_rows(seen)), 1, budget.part(0.3), rng, run, wanted_axes=MOST_AXES)
     return Proposer(X, table, wide, X[:unseen], count_pieces(table, budget.part(0.2), rng, run), rng)
