@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import exactfit as ef
+from exactfit.inference import dimension, hypothesis, subsample
 from exactfit.inference._budget import Budget
 
 NOISE = np.random.default_rng(0).standard_normal((6000, 20))
@@ -21,7 +22,8 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_a_small_budget_is_kept_and_reported(name, monkeypatch):
     budget = Budget(0.2)
-    monkeypatch.setattr(Budget, "of", lambda run: budget)
+    for module in dimension, hypothesis, subsample:
+        monkeypatch.setattr(module, "budget_of", lambda run: budget)
     result = CALLS[name](work_limit=0.2)
     assert 0.04 < budget.spent <= 0.3
     if name == "subsample":
