@@ -95,6 +95,20 @@ def test_coordinates_and_the_dimensions_band(ax):
     np.testing.assert_allclose(np.sort(drawn[:, 0]), np.sort(test.witness.transform(X)[:, 0]))
 
 
+def test_an_estimate_is_drawn_against_scale_alone_or_under_the_proven_band(ax):
+    X = np.random.default_rng(0).random((400, 6))
+    estimate, test = ef.estimate_dimension(X), ef.dimension_test(X, work_limit=0.3)
+    drawn = ef.plot.dimension(estimate, ax=ax).lines[0].get_xydata()
+    np.testing.assert_array_equal(drawn, np.c_[estimate.scales, estimate.by_scale])
+    assert not ax.patches
+    [band] = ef.plot.dimension(test, ax=Figure().add_subplot()).patches
+    assert (round(band.get_y()), round(band.get_y() + band.get_height())) == (test.lower, test.upper)
+    assert f"at least {test.lower}" in band.get_label()
+    ef.plot.dimension(
+        ef.estimate_dimension(np.ones((30, 2))), ax=Figure().add_subplot()
+    ).figure.draw_without_rendering()
+
+
 def test_a_path_of_clusterings(ax):
     ef.plot.loss_path(ef.clustering.kmeans_path([[0, 0], [0, 2], [8, 0], [8, 2]], [4, 1, 2]), ax=ax)
     assert ax.lines[0].get_xydata().tolist() == [[1, 17], [2, 1], [4, 0]]

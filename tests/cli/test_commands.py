@@ -174,6 +174,20 @@ def test_manifold_and_dimension(table, capsys):
     assert run(capsys, "test ring.csv --manifolds 1 inf 0.5 --max-loss 0.1")[1]["verdict"] == "near"
 
 
+def test_dimension_leads_with_the_estimate_and_can_stop_there(table, capsys):
+    np.save("ball.npy", ef.datasets.sphere(600, 3, ambient_dim=8))
+    assert main(["dimension", "ball.npy", "--work-limit", "0.5"]) == 0
+    assert "\n\nThe dimension is about 3." in capsys.readouterr().out
+    code, result = run(capsys, "dimension ball.npy --estimate-only -o local.csv --plot scales.svg")
+    assert (code, result["estimate"], result["estimation"]["n_used"], "lower" in result) == (0, 3, 600, False)
+    local = pd.read_csv("local.csv")["dimension"]
+    assert (len(local), round(local.median())) == (600, 3)
+    assert os.path.getsize("scales.svg")
+    for options in ["-o", "local.csv"], ["--estimate-only", "--reach", "1"]:
+        assert main(["dimension", "ball.npy", *options]) == 2
+        assert "--estimate-only" in capsys.readouterr().err
+
+
 def test_dependent_rows_are_noticed_grouped_or_declared_independent(table, capsys):
     turn = np.linspace(0, 2 * np.pi, 600)
     frame = pd.DataFrame({"subject": np.arange(600) % 50, "x": np.cos(turn), "y": np.sin(turn)})

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import exactfit as ef
 
@@ -47,6 +48,8 @@ def test_stored_manifolds_and_codebooks_give_the_answers_that_they_gave():
     assert stored["PrincipalManifold"].project([[3.0, 0]]) == pytest.approx(np.array([[1, 0]]), abs=0.01)
     assert stored["PrincipalManifold"].get_params()["n_components"] == 1
     assert (stored["dimension_test"].lower, stored["dimension_test"].upper) == (1, 1)
+    assert repr(stored["dimension_test"]).startswith("The dimension is 1, with probability 0.95.")
+    assert ef.plot.dimension(stored["dimension_test"], ax=Figure().add_subplot()).patches
     assert stored["quantize"].dequantize().tolist() == WRITER["POINTS"].T.tolist()
     assert stored["kmeans_path"].loss.tolist() == [21.25, 1]
     assert stored["verify"].gap <= 1e-6

@@ -98,8 +98,14 @@ def parser() -> argparse.ArgumentParser:
     dimension = command(commands.dimension)
     dimension.add_argument("--reach", type=float, help="the scale (default: chosen from the data)")
     dimension.add_argument(
-        "--max-loss", type=float, help="the capped loss that counts as near (default: reach^2 / 100)"
+        "--max-loss",
+        type=float,
+        help="the capped loss that counts as near (default: chosen from the data, or with --reach, reach^2 / 100)",
     )
+    dimension.add_argument(
+        "--estimate-only", action="store_true", help="estimate from all the rows, and skip the proven interval"
+    )
+    _add_output(dimension, "each row's own estimate, under --estimate-only,")
     _add_delta(dimension)
     _add_groups(dimension)
     _add_search(dimension)

@@ -200,7 +200,11 @@ def apply(options: Namespace) -> int:
 
 
 def dimension(options: Namespace) -> int:
-    """Bound the dimension of the population behind the rows."""
+    """Estimate the dimension of the population behind the rows, and prove an interval for it."""
+    if options.estimate_only:
+        return _estimate_only(options)
+    if options.output:
+        raise ValueError("--output writes each row's own estimate, so it needs --estimate-only")
     given = read_input(options)
     result, interrupted, _ = _solve(
         options,
@@ -211,9 +215,29 @@ def dimension(options: Namespace) -> int:
         delta=options.delta,
         groups=_groups(options, given),
     )
+    values = _fields(result) | {"estimation": _estimate_fields(result.estimation)}
     writers = {"plot": _plot_writer(lambda ax: ef.plot.dimension(result, ax=ax))}
-    _deliver(options, given, _fields(result), str(result), writers)
+    _deliver(options, given, values, str(result), writers)
     return Exit.INTERRUPTED if interrupted else Exit.DONE
+
+
+def _estimate_only(options: Namespace) -> int:
+    if options.reach is not None or options.max_loss is not None:
+        raise ValueError("--reach and --max-loss set the scale of the interval, which --estimate-only leaves out")
+    given = read_input(options)
+    result, interrupted, _ = _solve(options, ef.estimate_dimension, given.X)
+    values = {"estimate": result.dimension, "estimation": _estimate_fields(result)}
+    writers = {
+        "output": _rows_writer(given, ["dimension"], result.local),
+        "plot": _plot_writer(lambda ax: ef.plot.dimension(result, ax=ax)),
+    }
+    _deliver(options, given, values, str(result), writers)
+    return Exit.INTERRUPTED if interrupted else Exit.DONE
+
+
+def _estimate_fields(estimate: Any) -> dict[str, Any]:
+    """What has one value for each row goes to --output."""
+    return {name: value for name, value in _fields(estimate).items() if name != "local"}
 
 
 def test(options: Namespace) -> int:
