@@ -20,6 +20,7 @@ _FIRST_ROWS = 1500  # show whether a start leads anywhere
 _FIRST_STEPS, _TRIAL_STEPS = 2, 6  # alternations on those rows, before each of two looks at the shape
 _FIRST_TORN = 0.06  # the share of the skeleton's edges that may be torn at the first look
 _BENDS = 2.0 ** np.arange(2, -4, -1)  # the reaches that quadrics are fitted with, in deviations of the rows
+_QUADRIC_PASSES = 2  # over the rows: one to measure a fit, and one for the result's loss if it wins
 _QUADRIC_GAIN = 0.005  # a tighter bend must gain this share of the loss
 
 
@@ -176,9 +177,6 @@ class Quadrics(_Template):
 
     name, topologies, dims = "quadrics", ("sheet", "sphere"), range(3, 1 << 30)
 
-    def _is_wanted(self) -> bool:
-        return not self.search.named
-
     def _fit(self, run: Run) -> None:
         for topology in [self.search.topology] if self.search.topology else self.topologies:
             if not (self.search.named or run.stopped):
@@ -187,9 +185,10 @@ class Quadrics(_Template):
     def _bend(self, topology: str, run: Run) -> None:
         search, sample, smoother = self.search, self.search.sample, self.search.smoother(run)
         weights, least = smoother.pulls(search.yardstick.squares), math.inf
+        needed = _QUADRIC_PASSES * quadrics.fit_work(sample, search.dim + 1)
         fits = []
         for reach in [math.inf] * (topology == "sphere") + (_BENDS * math.sqrt(sample.variance)).tolist():
-            if reach < math.inf and (run.stopped or search.budget.exhausted(quadrics.graph_work(sample, search.dim))):
+            if run.stopped or search.budget.exhausted(needed):
                 break
             if topology == "sheet":
                 shape = quadrics.graph(sample, search.dim, reach, weights, search.budget)

@@ -139,7 +139,7 @@ def fit_manifold(
         surveyed = survey(table_for(rows, for_fit, generator, fitting), dim, topology, for_fit, generator, fitting)
         if (found := surveyed.best(limits, fitting)) is None:
             raise _unmet(surveyed, topology, limits, for_fit.fell_short or fitting.stopped, fitting)
-        out_of_time = run.timed and fitting.stopped
+        out_of_time = run.timed and (fitting.stopped or (budget.fell_short and work_limit is None))
         if isinstance(found.shape, SmoothManifold) and limits.log_volume == math.inf:
             found = found._replace(shape=widened(found.shape, X, rows.weights, surveyed.whole.yardstick.cap))
 

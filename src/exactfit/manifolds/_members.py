@@ -1,5 +1,6 @@
 """Turn a search's candidates into manifolds with proven measures, within any limits on those."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from .shapes.smooth import SmoothManifold
 
 _MOST_GROWTH = 1.5  # a closed shape is enlarged by at most this factor to meet a reach
 _HOPELESS_REACH = 1e-3  # in deviations of the rows: a proof gives up below this, as the map all but crosses itself
+_REACH_WORTH = 0.05  # of the loss; about what held-out rows can tell apart
+_REACH_TRIES = 3  # a fit that truly crosses itself does so at every smoothing length
 _SHRINKING_STEPS = 8  # alternations for a shape that must be held to a volume; others take two
 
 
@@ -53,17 +56,43 @@ def placed(shape: Map, reach: float, log_volume: float, sample: Sample) -> Smoot
 
 
 def answer(search: Search, run: Run) -> Member | None:
-    """The search's winner or else the free fit, fitted to every row. None if the named topology has no fit."""
+    """The search's winner or else the free fit, fitted to every row. None if the named topology has no fit.
+
+    If a limit has left no time for the free fit's coordinates, the answer is the flat.
+    """
     if (winner := search.winner()) is not None:
-        shape = _on_every_row(winner.fit, search, math.inf, run).map
-        reach = shape.reach(search.budget, run, _HOPELESS_REACH * math.sqrt(search.sample.variance))
-        loss = search.held_out_loss(winner.fit.squares)
-        return Member(placed(shape, reach, shape.log_volume(), search.sample), winner.name, loss)
-    if search.topology not in (None, FREE) or search.skeleton is None:
+        return _with_reach(winner, search, run)
+    if search.topology not in (None, FREE):
+        return None
+    member = _free(search, run)
+    return member or (None if search.topology else _with_reach(search.candidates[0], search, run))
+
+
+def _with_reach(candidate: Candidate, search: Search, run: Run) -> Member:
+    """A fit with no proven reach gives way to a smoother one that has one, if that loses hardly more."""
+    hopeless = _HOPELESS_REACH * math.sqrt(search.sample.variance)
+    most_loss = (1 + _REACH_WORTH) * search.held_out_loss(candidate.fit.squares)
+    first = None
+    for fit in itertools.islice(_ever_smoother(candidate, search, run), _REACH_TRIES):
+        if (loss := search.held_out_loss(fit.squares)) > most_loss:
+            break
+        shape = _on_every_row(fit, search, math.inf, run).map
+        reach = shape.reach(search.budget, run, hopeless)
+        member = Member(placed(shape, reach, shape.log_volume(), search.sample), candidate.name, loss)
+        if reach:
+            return member
+        first = first or member
+    assert first is not None
+    return first
+
+
+def _free(search: Search, run: Run) -> Member | None:
+    if search.skeleton is None:
         return None
     charts = free.charts_of(search.sample, search.dim, search.free, search.budget, run)
-    if (charts := charts or (search.free and search.free.charts)) is None:
+    if charts is None and search.free is None:
         return None
+    charts = charts or search.free.charts  # type: ignore[union-attr]
     charts = replace(charts, unfolding=unfolding_of(search.skeleton, charts, search.budget, run))
     return Member(placed(charts, 0.0, math.inf, search.sample), FREE, search.held_out_loss(search.yardstick.squares))
 

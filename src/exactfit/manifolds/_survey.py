@@ -86,8 +86,10 @@ class Survey:
 
 def table_for(rows: Rows, budget: Budget, rng: np.random.Generator, run: Run) -> Table:
     """As many of the rows as the budget and the time can search."""
-    affordable = _ROWS_PER_SECOND * min(budget.left, run.remaining)
-    return sample.table_of(rows, int(min(max(affordable, _LEAST_ROWS), sample.MOST_ROWS)), rng)
+    wanted = min(rows.size, sample.MOST_ROWS)
+    affordable = max(_ROWS_PER_SECOND * min(budget.left, run.remaining), _LEAST_ROWS)
+    budget.spend(fell_short=affordable < wanted)
+    return sample.table_of(rows, int(min(affordable, sample.MOST_ROWS)), rng)
 
 
 def survey(table: Table, dim: int, topology: str | None, budget: Budget, rng: np.random.Generator, run: Run) -> Survey:
@@ -163,7 +165,7 @@ def _skeleton(search: Search, least_piece: float, run: Run) -> Skeleton | None:
 
 def _schedule(search: Search, run: Run) -> None:
     schedule(search, ENGINES.engines_for(search), search.budget.left, run)
-    search.budget.spend(fell_short=search.limit == Status.WORK_LIMIT)
+    search.budget.spend(fell_short=search.limit != Status.STALLED)
 
 
 def _connected(search: Search, limits: Limits, run: Run) -> Found | None:

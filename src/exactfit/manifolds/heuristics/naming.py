@@ -26,14 +26,12 @@ _FEW_ROWS = 6.0  # over the number of held-out rows: a further share, as few row
 _TORN_RANKS = 6, 10, 20  # times the degree, for curves, surfaces and the rest: three to six times as far as a neighbour
 _TORN_BLUR = 0.7  # in radii of the charts: in loud noise they leave the nodes in several strands, this far out of order
 _MISSED = 0.004  # of the rows; noise alone puts almost none so far out
-_DOUBLING_ROWS, _DOUBLED = (
-    300,
-    0.025,
-)  # a curve that only crosses itself, and strays, mislead fewer rows than this share
+_DOUBLING_ROWS = 300  # tell a doubled stretch of a twentieth from none
+_DOUBLED = 0.025  # a curve that only crosses itself, and strays, mislead fewer rows than this share
 _MOST_STRESS = 0.13  # a hemisphere has 0.08, and a tube that is pressed flat into a ring 0.25
-_COVERING_ROWS = 4000
+_COVERING_ROWS = 4000  # more would show only smaller voids than matter
 _STRAY_TEARS = 3  # edges of a skeleton that may be wrong; the shortest seam or fold crosses more
-_PROBES = 1500
+_PROBES = 1500  # places on a template: thirty fall in the least void that counts
 _VOID_SHARE = 0.02  # of a closed surface: a smaller hole does not change what one would call it
 
 

@@ -13,7 +13,7 @@ from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
 
 from .. import _rates
-from ..maps.polynomial import Polynomial, monomials
+from ..maps.polynomial import Polynomial, monomials, newton_work
 from ..shapes.smooth import SmoothManifold
 from .sample import Sample
 from .smoothing import nearest
@@ -50,6 +50,13 @@ def graph_work(sample: Sample, dim: int) -> float:
     return _rates.QUADRIC(n * (terms + r) * dim, terms**2 * (n + 8 * terms + _ITERATIONS * r), min(terms, r) ** 2)
 
 
+def fit_work(sample: Sample, variables: int) -> float:
+    """What a regression costs together with a search for the rows' nearest points on its result."""
+    n, r = sample.points.shape
+    terms = len(monomials(variables, 2, min(variables, _MOST_CURVED)))
+    return graph_work(sample, variables) + newton_work(n, terms, variables, r)
+
+
 def best_graph(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budget) -> Polynomial:
     """Of a few graphs with at least this reach, the best on the held-out rows, which it then takes in."""
 
@@ -80,7 +87,7 @@ def sphere(sample: Sample, dim: int, reach: float, weights: Floats, budget: Budg
     shape = Polynomial(dim, 1, 0, None, np.vstack([center @ axes, radius * axes]), radius)
     template = replace(shape, degree=2, curved=min(dim + 1, _MOST_CURVED))
     for _ in range(_SPHERE_STEPS if reach < math.inf else 0):
-        if run.stopped or budget.exhausted(graph_work(sample, dim + 1)):
+        if run.stopped or budget.exhausted(2 * fit_work(sample, dim + 1)):  # the caller will measure the result
             break
         parameters = nearest(shape, sample.points, budget, run)[0]
         budget.spend(graph_work(sample, dim + 1))

@@ -191,9 +191,7 @@ class Polynomial(Template):
     def search_work(self, rows: int) -> float:
         if self.is_flat:
             return _rates.FLAT_SEARCH(rows * self.width, rows * self.width * self.dim)
-        return _rates.POLYNOMIAL_SEARCH(
-            rows, rows * self.size * self.width * (self.variables + 4), rows * self.variables**2
-        )
+        return newton_work(rows, self.size, self.variables, self.width)
 
     def _descend(
         self, rows: Floats, parameters: Floats, first: Floats, second: Floats, tolerance: float
@@ -324,6 +322,12 @@ class Polynomial(Template):
         return 1.0 if self.halves is None else float(np.linalg.norm(self.halves))
 
 
+def newton_work(rows: int, terms: int, variables: int, width: int) -> float:
+    """What it costs to find the rows' nearest points on a map that is not flat."""
+    entries = rows * terms * width * (variables + 4)
+    return _rates.POLYNOMIAL_SEARCH(rows, entries, rows * variables**2, rows * variables**3)
+
+
 def _on_two_sphere(count: int) -> Floats:
     """Evenly spread, along Fibonacci's spiral."""
     heights = np.linspace(-1, 1, 2 * count + 1)[1::2]
@@ -333,8 +337,7 @@ def _on_two_sphere(count: int) -> Floats:
 
 @functools.cache
 def _roughness(degree: int) -> Floats:
-    """The quadratic form of a polynomial on the unit 2-sphere that weighs a harmonic with the eigenvalue e by e (e -
-    2)^2.
+    """The quadratic form, on the unit 2-sphere, that weighs a harmonic of eigenvalue e by e (e - 2)^2.
 
     That grows as the third derivatives do, and spares the harmonics of degree 1, so that an ellipsoid is not shrunk.
     """
