@@ -151,3 +151,45 @@ def test_a_cover_holds_the_whole_map_and_never_overstates_a_distance(rng):
         assert np.linalg.norm(points - cover.center, axis=1).max() <= cover.outer_radius
         assert (cover.distances(probes) <= cdist(probes, points).min(axis=1)).all()
         assert not cover.distances(points).any()
+
+
+def solid_of(knots, lengths, function):
+    return replace(spline_of("sheet", knots, function), lengths=lengths)
+
+
+@pytest.mark.parametrize("extra", [1, 2])
+def test_a_rolled_box_has_three_eighths_of_its_radius_as_a_proven_reach_and_nearly_its_volume(extra):
+    """The proof gives away a fixed factor, so that a test at 3/8 of the radius sees any inflation."""
+    lengths = (1.0, *[0.05] * (extra + 1))
+
+    def rolled(u, *others):
+        return (*polar(1, u), *(0.05 * each for each in others))
+
+    box = solid_of((8, *[1] * (extra + 1)), lengths, rolled)
+    with Run() as run:
+        assert 0.85 * 3 / 8 < box.reach(Budget(math.inf), run) <= 3 / 8
+    assert 1 <= math.exp(box.log_volume()) / math.prod(lengths) < 1.009
+
+
+def test_a_box_rolled_until_its_ends_nearly_meet_has_at_most_half_that_gap_as_a_reach():
+    turn = TURN - 0.5
+    box = solid_of((40, 1, 1), (turn, 0.01, 0.01), lambda u, v, w: (*polar(1, turn * u), v / 100, w / 100))
+    with Run() as run:
+        assert 0.9 * math.sin(0.25) < box.reach(Budget(math.inf), run) <= math.sin(0.25)
+
+
+def test_a_rough_solids_measures_are_on_the_right_side_of_dense_samples(rng):
+    proven = 0
+    for _ in range(8):
+        box = solid_of((2, 2, 2), (1.0, 1.0, 1.0), lambda u, v, w: (u, v, w, 0 * u))
+        box = replace(box, coefficients=box.coefficients + rng.normal(0, 0.02, box.coefficients.shape))
+        places = rng.random((1500, 3))
+        points, frames = box.at(places), np.linalg.qr(derivatives(box, places[:60]).mT)[0]
+        chords = points[60:] - points[:60, None]
+        heights = np.linalg.norm(chords - chords @ frames @ frames.mT, axis=2)
+        with Run() as run:
+            found = box.reach(Budget(math.inf), run)
+        assert found <= ((chords**2).sum(axis=2) / (2 * heights)).min()
+        assert 1 <= math.exp(box.log_volume()) / integrated_volume(box) < 1.3
+        proven += found > 0
+    assert proven == 8
