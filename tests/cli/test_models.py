@@ -42,6 +42,8 @@ def sheet(dim):
         ("manifold -d 3 --topology sheet", sheet(3)),
         ("manifold -d 2 --topology sheet --work-limit 0.2", sheet(2)),
         ("manifold -d 2 --topology sphere --work-limit 0.2", ef.datasets.sphere(300, 2)),
+        ("manifold -d 2 --topology free", ef.datasets.sphere(300, 2)),
+        ("manifold -d 1", np.r_[ef.datasets.sphere(200, 1), sheet(1) + 2]),
     ],
 )
 def test_a_saved_model_repeats_the_fit_on_shuffled_columns(capsys, fit, X):
@@ -75,6 +77,16 @@ def test_models_of_format_1_open(name, rows, options, expected):
     Path("new.csv").write_text(rows)
     assert main(["apply", str(STORED / f"format-1-{name}.json"), "new.csv", "-o", "out.npy", *options.split()]) == 0
     np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-3)
+
+
+def test_a_model_of_format_2_opens():
+    """It holds the union of a unit circle and a free fit of three arms, which leave (5, 0) at thirds of a turn."""
+    Path("new.csv").write_text("y,x\n0.8,-0.6\n-2,0\n0.05,5.6\n")
+    model = STORED / "format-2-union.json"
+    assert main(["apply", str(model), "new.csv", "-o", "nearest.npy", "--project"]) == 0
+    np.testing.assert_allclose(np.load("nearest.npy"), [[-0.6, 0.8], [0, -1], [5.6, 0]], atol=0.01)
+    assert main(["apply", str(model), "new.csv", "-o", "places.csv"]) == 0
+    assert pd.read_csv("places.csv")["piece"].tolist() == [0, 0, 1]
 
 
 def test_columns_are_never_matched_by_a_guess(capsys):

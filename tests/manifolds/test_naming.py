@@ -94,13 +94,16 @@ def test_a_shapeless_cloud_gets_its_principal_flat(dim, rng):
     assert fit.loss == pytest.approx(np.linalg.eigvalsh(np.cov(X.T))[:-dim].sum(), rel=0.05)
 
 
-def test_a_named_curve_that_crosses_itself_is_returned_without_a_reach(rng):
-    turns = rng.uniform(0, 2 * np.pi, 1000)
-    X = np.c_[np.sin(turns), np.sin(2 * turns) / 2] + rng.normal(0, 0.01, (1000, 2))
-    fit = ef.fit_manifold(X, 1, topology="circle")
-    assert fit.topology == "circle"
-    assert fit.loss < 2 * 0.01**2
-    assert fit.reach < 0.02
+def test_a_named_surface_that_crosses_itself_is_returned_without_a_reach(rng):
+    """No Klein bottle is embedded in three dimensions."""
+    fit = ef.fit_manifold(ef.datasets.klein_bottle(4000, rng=rng)[:, :3], 2, topology="klein")
+    assert (fit.topology, fit.reach) == ("klein", 0)
+    assert "none proven" in repr(fit)
+
+
+def test_wide_noise_is_not_explained(rng):
+    """Ten directions that were chosen without a row hold a hundredth of its thousand."""
+    assert ef.fit_manifold(rng.standard_normal((120, 1000)), 10).explained < 0.03
 
 
 def test_a_free_fit_denoises_and_its_coordinates_keep_geodesic_distances(rng):

@@ -20,7 +20,7 @@ _FIRST_ROWS = 1500  # show whether a start leads anywhere
 _FIRST_STEPS, _TRIAL_STEPS = 2, 6  # alternations on those rows, before each of two looks at the shape
 _FIRST_TORN = 0.06  # the share of the skeleton's edges that may be torn at the first look
 _BENDS = 2.0 ** np.arange(2, -4, -1)  # the reaches that quadrics are fitted with, in deviations of the rows
-_QUADRIC_PASSES = 2  # over the rows: one to measure a fit, and one for the result's loss if it wins
+_QUADRIC_PASSES = 3  # over the rows: to measure a fit, to test its shape, and for the result's loss if it wins
 _QUADRIC_GAIN = 0.005  # a tighter bend must gain this share of the loss
 
 
@@ -58,7 +58,7 @@ class FreeFit(_OneStep):
         return search.skeleton is None and training >= 2 * free.least_members(search.dim)
 
     def _least_work(self) -> float:
-        return 3 * free.first_work(self.search.sample, self.search.dim)
+        return free.least_work(self.search.sample, self.search.dim)
 
     def _fit(self, run: Run) -> None:
         search = self.search
@@ -89,7 +89,8 @@ class _Template(_OneStep):
     def _least_work(self) -> float:
         n, r = self.search.sample.points.shape
         acting = 4 ** min(self.search.dim, spline.MAX_DIM)
-        return 4 * _rates.SPLINE_SEARCH(n, n * r * acting, 0) + _rates.SCALING(len(self._skeleton.nodes) ** 2)
+        fitting = 4 * _rates.SPLINE_SEARCH(n, n * r * acting, 0) + _rates.SCALING(len(self._skeleton.nodes) ** 2)
+        return fitting + naming.work_of(self._skeleton)
 
     def _misshapen(self, fit: Fit, run: Run) -> str | None:
         """A topology that the user named needs no defence."""

@@ -5,7 +5,7 @@ from .._solve.rates import Rate
 AXES = Rate("manifolds", 1e6, entry=6, multiply_add=0.04, factored=1)
 LOCAL_FITS = Rate("manifolds", 1e5, chart=8000, scanned_row=3, member_entry=3)
 NEIGHBOURS = Rate("manifolds", 3e5, row=300, found=150, found_entry=10)
-BLEND = Rate("manifolds", 3e5, row=1000, row_entry=40)
+BLEND = Rate("manifolds", 3e5, row=1000, row_entry=40, frame_entry=6)
 GRAPH = Rate("manifolds", 3e6, distance=6, pair=120)
 SCALING = Rate("manifolds", 3e5, pair=100)
 COHOMOLOGY = Rate("manifolds", 2e6, node=20_000, triangle=30)

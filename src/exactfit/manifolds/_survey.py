@@ -137,6 +137,7 @@ def _charted(
 ) -> Search:
     """A search whose templates are still to be tried. It has no skeleton if the budget or the time has ended."""
     rows = sample.sample_of(table, 2 * dim + 2, budget.part(0.25), rng, run)
+    rows = replace(rows, optimism=sample.optimism(table, rows, dim, budget, rng.spawn(1)[0]))
     search = search_of(rows, dim, topology, budget, rng, run)
     _schedule(search, run)
     search.skeleton = _skeleton(search, least_piece / len(rows.weights), run)
@@ -213,8 +214,8 @@ def _evidence(search: Search, answer: Member | str) -> Evidence:
     name, loss = (answer, losses[answer]) if isinstance(answer, str) else answer[1:]
     spread = float(counted @ ((rows.points - counted @ rows.points) ** 2).sum(axis=1))
     return Evidence(
-        {each: (value + lost) * unit for each, value in losses.items()},
+        {each: (value + lost) * rows.optimism * unit for each, value in losses.items()},
         {each: reason for each, reason in withheld.items() if reason and each != name},
-        (loss + lost) * unit,
+        (loss + lost) * rows.optimism * unit,
         (spread + lost) * unit,
     )

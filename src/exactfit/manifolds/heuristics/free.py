@@ -17,7 +17,7 @@ from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
 
 from .. import _rates
-from ..maps.charts import Charts
+from ..maps.charts import Charts, blend_work
 from ._local_fits import LocalFits
 from .isolation import are_isolated
 from .sample import Sample
@@ -82,7 +82,7 @@ def best_charts(sample: Sample, dim: int, budget: Budget, run: Run) -> Free | No
                 best, fruitless = trial, 0
             elif not doubtful:
                 fruitless += 1
-        if found.finest or run.stopped or budget.exhausted():
+        if found.finest or run.stopped or budget.exhausted(radius_work(sample, dim)):
             break
     return None if best is None else best.free
 
@@ -115,10 +115,16 @@ def charts_of(sample: Sample, dim: int, like: Free | None, budget: Budget, run: 
     return _cover(sample.points[like.counted], sample.weights[like.counted], dim, like.radius, budget, run).charts
 
 
-def first_work(sample: Sample, dim: int) -> float:
-    """About what one radius costs."""
+def radius_work(sample: Sample, dim: int) -> float:
+    """About what one radius costs: its charts, and a search of them for the held-out rows."""
+    (n, r), terms = sample.points.shape, _terms(dim)
+    return _rates.LOCAL_FITS(n / 50, 8 * n, 8 * n * terms * r) + blend_work(int(sample.held_out.sum()), dim, terms, r)
+
+
+def least_work(sample: Sample, dim: int) -> float:
+    """A few radii, and then a search of the best one's charts for every row."""
     n, r = sample.points.shape
-    return _rates.LOCAL_FITS(n / 50, 8 * n, 8 * n * _terms(dim) * r)
+    return 3 * radius_work(sample, dim) + blend_work(n, dim, _terms(dim), r)
 
 
 def least_members(dim: int) -> int:

@@ -35,6 +35,12 @@ _PROBES = 1500  # places on a template: thirty fall in the least void that count
 _VOID_SHARE = 0.02  # of a closed surface: a smaller hole does not change what one would call it
 
 
+def work_of(skeleton: Skeleton) -> float:
+    """About what the tests of one template's shape cost, with a second look at its tears."""
+    count = len(skeleton.nodes)
+    return 2 * _rates.SCALING(count**2) + _rates.SCALING((count + _DOUBLING_ROWS) ** 2)
+
+
 def comes_near(
     losses: Floats, yardstick: Floats, weights: Floats, share: float, errors: float, slack: float = 0.0
 ) -> bool:

@@ -74,6 +74,7 @@ class Sample:
     held_out: np.ndarray
     variance: float  # of the whole rows, in the units of the points; between 1/4 and 1, or 0
     signal: int  # the leading axes that stand out from noise
+    optimism: float = 1.0  # as the function of that name gives it, if it was measured
 
     @property
     def testing_weights(self) -> Floats:
@@ -123,12 +124,10 @@ def sample_of(
     weights = table.masses / table.masses.sum()
     width = max(table.rows.size / n, 1)
     most_axes, axis_rows = max(min(MOST_AXES, m), least_axes), min(n, _AXIS_ROWS)
-    while (work := _axes_work(n, axis_rows, m, width, most_axes)) > budget.left and most_axes > max(
-        least_axes, _ALL_AXES
-    ):
+    while _axes_work(n, axis_rows, m, width, most_axes) > budget.left and most_axes > max(least_axes, _ALL_AXES):
         most_axes = max(most_axes // 2, least_axes)
         axis_rows = min(max(axis_rows // 2, 8 * most_axes), n)
-    budget.spend(work)
+    budget.spend(_axes_work(n, axis_rows, m, width, most_axes))
     origin, axes = principal_axes(table.rows[:axis_rows], weights[:axis_rows], most_axes, rng)
     squares = nearest_center(table.rows, origin[None], n_jobs=run.threads)[1]
     scale = power_of_two(math.sqrt(float(weights @ squares)))
@@ -140,6 +139,23 @@ def sample_of(
     held_out = np.arange(n) % _HELD_OUT == _HELD_OUT - 1
     whole = Sample(Frame(origin, axes, scale), points, lost, weights, held_out, variance, signal)
     return whole.narrowed(max(least_axes, wanted_axes))
+
+
+def optimism(table: Table, sample: Sample, dim: int, budget: Budget, rng: np.random.Generator) -> float:
+    """The factor by which held-out losses are too low, because the held-out rows also helped to choose the axes.
+
+    It is measured on the flat, which the axes alone decide. It matters only for wide, noisy rows.
+    """
+    training = np.flatnonzero(sample.training_weights[:_AXIS_ROWS])
+    testing = np.flatnonzero(sample.testing_weights[:_AXIS_ROWS])
+    n, m = table.rows.shape
+    if m <= _ALL_AXES or not len(testing):
+        return 1.0
+    budget.spend(_axes_work(len(testing), len(training), m, table.rows.size / n, dim))
+    origin, axes = principal_axes(table.rows[training], sample.training_weights[training], dim, rng)
+    unseen = Frame(origin, axes).split(table.rows[testing])[1] / sample.frame.scale**2
+    seen = squared_norms(sample.points[testing, dim:]) + sample.lost[testing]
+    return max(float(np.median((unseen + 1e-300) / (seen + _LEAST_CAP * sample.variance + 1e-300))), 1.0)
 
 
 def _axes_work(n: int, axis_rows: int, m: int, width: float, axes: int) -> float:

@@ -24,6 +24,7 @@ MOST_ROWS = 8000  # twenty to a node place it well
 _ROWS_PER_NODE = 3  # fewer would leave them as uneven as the rows
 _MOST_NODES = 400  # cohomology costs about their cube
 _MOST_SOLID_NODES = 700  # in three dimensions or more, where no loops are sought
+_MOST_DEGREE = 15  # some hundred nodes make no mesh in more dimensions than this serves
 _EVERY_ROW = 100  # up to so many rows are all nodes
 _NODE_DETAIL, _CHART_DETAIL = 0.8, 0.2  # smoothing lengths that blur as the nodes' spacing and the charts' radius do
 _SPUR = 0.006  # of the points: in loud noise, outlying charts gather up to half as many into spurs beside the shape
@@ -82,7 +83,7 @@ def skeleton_of(
 
 def degree(dim: int) -> int:
     """How many nearest nodes are neighbours: about as many as in a regular mesh. More would make shortcuts."""
-    return 2 if dim == 1 else max(2 * dim + 1, 7)
+    return 2 if dim == 1 else min(max(2 * dim + 1, 7), _MOST_DEGREE)
 
 
 def takes_every_row(rows: int, dim: int) -> bool:
@@ -133,7 +134,7 @@ def _edges(points: Floats, nodes: Floats, dim: int, charts: Charts | None, budge
     count = min(degree(dim), len(nodes) - 1)
     closest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
     near = _graph_of(nodes, np.c_[np.arange(len(nodes)).repeat(count), closest.ravel()])
-    if charts is None or not len(near.edges):
+    if charts is None or not len(near.edges) or budget.exhausted(charts.search_work(len(near.edges))):
         return np.vstack([witnessed, near.edges])
     off = np.sqrt(nearest(charts, nodes[near.edges].mean(axis=1), budget, run, tolerance=ROUGHLY)[1]) / near.lengths
     return np.vstack([witnessed, near.edges[off <= max(_SHORTCUT, 2 * np.median(off))]])

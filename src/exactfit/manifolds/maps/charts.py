@@ -28,6 +28,11 @@ _LEAST_TOLERANCE = 1e-4  # in radii; the blend's derivatives are approximate, so
 _INVERSE_STEPS = 6  # each leaves about a tenth of the error
 
 
+def blend_work(rows: int, dim: int, terms: int, width: int) -> float:
+    """What it costs to find the rows' nearest points."""
+    return _rates.BLEND(rows, rows * terms * width, rows * dim * dim * width)
+
+
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
 class Charts(Map):
@@ -91,7 +96,7 @@ class Charts(Map):
         return search
 
     def search_work(self, rows: int) -> float:
-        return _rates.BLEND(rows, rows * self.coefficients[0].size)
+        return blend_work(rows, self.dim, *self.coefficients.shape[1:])
 
     def parameters(self, coordinates: Floats) -> Floats:
         """By Newton's method from the node with the nearest coordinates. Where they overlap, any one point is given."""
