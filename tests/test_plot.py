@@ -87,6 +87,20 @@ def test_a_manifolds_lines_lie_on_it(dim, projection):
     ax.figure.draw_without_rendering()
 
 
+def test_a_union_with_a_free_piece_is_drawn_whole(ax, rng):
+    turns = 2.1 * rng.integers(3, size=300)
+    fork = rng.random((300, 1)) * np.c_[np.cos(turns), np.sin(turns)] + [5, 0]
+    X = np.r_[ef.datasets.sphere(400, 1, rng=rng), fork] + rng.normal(0, 0.01, (700, 2))
+    fit = ef.fit_manifold(X, 1)
+    ring, arms = (np.array(line.get_data()).T for line in ef.plot.surface(X, fit, ax=ax).lines)
+    np.testing.assert_allclose(np.linalg.norm(ring, axis=1), 1, atol=0.02)
+    assert len(arms) == 300
+    assert ax.get_title().startswith("union of 2, no proven reach\nloss")
+    assert "gap" not in ax.get_title()
+    pieces = ef.plot.coordinates(X, fit, ax=Figure().add_subplot()).collections
+    assert [len(each.get_offsets()) for each in pieces] == [400, 300]
+
+
 def test_coordinates_and_the_dimensions_band(ax):
     X = ef.datasets.sphere(2000, 1, noise=0.003)
     test = ef.dimension_test(X)

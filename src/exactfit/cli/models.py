@@ -33,9 +33,7 @@ class Model:
         return ["label" if self.kind == "kmeans" else "position"]
 
     def place(self, X: np.ndarray, project: bool, n_jobs: int | None) -> np.ndarray:
-        """Each row's label, position, or piece and coordinates; or with `project` its nearest point in the table's
-        units.
-        """
+        """Each row's label, position, or piece and coordinates. With `project`, its nearest point, unscaled."""
         X = self.scaling.apply(X)
         if self.kind == "manifold":
             values = (self.shape.project if project else self.shape.transform)(X, n_jobs=n_jobs)

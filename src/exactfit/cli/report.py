@@ -84,15 +84,12 @@ def manifold_in_lines(fit: Any, names: list[str]) -> str:
     values = {name: getattr(fit, name) for name in names}
     values["reach"] = fit.reach or "none proven"
     values["volume"] = fit.volume if fit.log_volume < math.inf else "none proven"
-    values["explained"] = f"{100 * fit.explained:.4g}% of the variance"
-    lines = in_lines(values, fit.tol).splitlines()
+    values["explained"] = f"{100 * fit.explained:.6g}% of the variance"
     if math.isnan(fit.gap):
-        lines = [line for line in lines if not line.startswith(("lower bound", "gap"))]
-    lines += [
-        "",
-        *_aligned([["candidate", "held-out loss"], *([name, f"{loss:.4g}"] for name, loss in fit.candidates.items())]),
-    ]
-    lines += [f"The name {name} was withheld, as {reason}." for name, reason in fit.withheld.items()]
+        values |= {"lower_bound": None, "gap": None}
+    losses = [[name, f"{loss:.4g}"] for name, loss in fit.candidates.items()]
+    lines = [in_lines(values, fit.tol), "", *_aligned([["candidate", "held-out loss"], *losses])]
+    lines += [f"Not {name}, as {reason}." for name, reason in fit.withheld.items()]
     if len(fit.pieces) > 1:
         rows = [
             [str(j), piece.topology, f"{piece.reach:.4g}", f"{piece.loss:.4g}"] for j, piece in enumerate(fit.pieces)

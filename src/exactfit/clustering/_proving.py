@@ -130,7 +130,7 @@ class ProvingProblem(KMeansProblem):
             run.fail_at_finish(error)
 
     def _proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
-        """KMeansSearch, and give the ledger the bound that the file will prove. None is for a bound of zero."""
+        """Search, and give the ledger the bound that the file will prove. None is for a bound of zero."""
         kept = self._kept_points()
         if len(kept) <= self.k or self.ledger.loss == 0:
             return None

@@ -21,9 +21,8 @@ _LEAST_CYCLES, _MOST_CYCLES = 6e5, 2e7  # in a chunk: long enough to hide its tu
 _PANEL = 48  # rows; a multiple of every instruction set's panel
 
 Outputs = tuple[Any, Any]
-Chunked = tuple[
-    Callable[[slice], bool], list[slice]
-]  # what searches some rows and tells if they were finite; the chunks
+# What searches some rows and tells whether they were finite, and the chunks.
+Chunked = tuple[Callable[[slice], bool], list[slice]]
 
 
 def as_targets(targets: Matrix, name: str, X: Any = None) -> np.ndarray:

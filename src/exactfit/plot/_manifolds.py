@@ -43,7 +43,7 @@ def surface(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axe
         elif (labels == number).any():
             nearest = piece.project(view.shown[np.flatnonzero(labels == number)])
             view.ax.plot(*view.place(nearest).T, ".", color=colour, markersize=1.5)
-    view.ax.set_title(_title(shape) + proof(shape))
+    view.ax.set_title(_title(shape) + proof(shape).replace(", ", "\n", 1))
     return view.ax
 
 

@@ -65,6 +65,8 @@ class View:
         if self.shown.shape[1] == 1:  # jitter shows how dense one column is
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
         self.ax.scatter(*points.T, **dots(len(points)), **colours)  # type: ignore[misc]
+        if self.width == 3:  # 3-D axes take their aspect from the limits that they have at the time
+            self.ax.set_aspect("equal")
 
 
 def view_of(X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> View:
@@ -124,9 +126,9 @@ def proof(fit: Any) -> str:
     if not isinstance(status, str):
         return ""
     gap = field(fit, "gap", 0)
-    if np.isnan(gap):  # no family was named, so there is nothing to be near the best of
-        return f", loss {field(fit, 'loss', 0):.4g}"
     loss = f", loss {field(fit, 'loss', 0):.4g}"
+    if np.isnan(gap):  # no family was named, so there is nothing to be near the best of
+        return loss
     match status_in_words(status, gap, None):
         case "optimal":
             return f"{loss}, proven optimal"
