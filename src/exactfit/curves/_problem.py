@@ -78,8 +78,9 @@ class Problem:
         if features is not None:
             squares = squares + features.residuals[rows.row_of]
             noise = 8 * float(np.mean(features.errors[rows.row_of] ** 2))
-            is_noise = features.is_zero(float(np.abs(squares).mean()), noise, _some_points(rows))
-            is_zero = features.complete and (is_zero or is_noise)
+            # Asking the features can refuse a coarse matrix, which a curve through every point has no need to.
+            is_zero = is_zero or features.is_zero(float(np.abs(squares).mean()), noise, _some_points(rows))
+            is_zero = is_zero and features.complete
             value = features.distortion.bound(value)
             ledger.noise += math.sqrt(features.distortion.slack)
             if features.cut_short:
