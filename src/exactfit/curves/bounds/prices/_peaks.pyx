@@ -21,6 +21,7 @@ from exactfit._core.stop cimport StopFlag
 
 cdef enum:
     MOST_DIRECTIONS = 1024  # in one node, so that their sums stay in the cache
+    STRIDE = 1032           # between their arrays: at a power of two, all 14 would compete for one set of the cache
     DEEPEST = 150           # 50 halvings of each of three sides leave nothing of a double's precision
 
 cdef double ROUNDING = 4e-15  # of one term of a sum, as a share of its size
@@ -176,14 +177,14 @@ cdef class PeakSearch:
     cdef double floor, slack, most_work, bound, work
     cdef list found
     # For each direction u of the present node, with a point's profile below A + B.d and |v.u - d.u| <= T - S d.u:
-    cdef double units[3][MOST_DIRECTIONS]
-    cdef double reach[MOST_DIRECTIONS]          # the greatest |d.u| in the box
-    cdef double inverse_reach[MOST_DIRECTIONS]
-    cdef double sum_tb[3][MOST_DIRECTIONS]
-    cdef double sum_sb[3][MOST_DIRECTIONS]
-    cdef double sum_ta[MOST_DIRECTIONS]
-    cdef double sum_sa[MOST_DIRECTIONS]
-    cdef double at_center[MOST_DIRECTIONS]      # the second sum itself
+    cdef double units[3][STRIDE]
+    cdef double reach[STRIDE]      # the greatest |d.u| in the box
+    cdef double inverse_reach[STRIDE]
+    cdef double sum_tb[3][STRIDE]
+    cdef double sum_sb[3][STRIDE]
+    cdef double sum_ta[STRIDE]
+    cdef double sum_sa[STRIDE]
+    cdef double at_center[STRIDE]  # the second sum itself
 
     def __init__(self, Profiles profiles, bint moving, double floor, double slack, double most_work, StopFlag stop):
         self.profiles, self.moving, self.floor, self.slack = profiles, moving, floor, slack
