@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Problem = KMeansProblem | KernelProblem
 
-_DEFAULT_EFFORT = 14.0  # nominal seconds for the whole path; each start from the k before it costs a little more
+_DEFAULT_EFFORT = 9.0  # nominal seconds for the whole path: a bend shows through gaps of a few per cent
 _RETRY = 1.5  # a search starts afresh, so it is run again only with so many times as much
 _SMALL = 3000  # one search of so few rows keeps few threads busy, so several run side by side
 _CHAIN = 8  # values of k that then follow each other on one thread
@@ -81,7 +81,7 @@ def kmeans_path(
     sample_weight, kernel, prove, tol, n_jobs, executor, rng, progress
         As in `kmeans`.
     time_limit, work_limit : float, optional
-        Seconds, on the clock or nominal, for the whole path. By default it has 14 nominal seconds. What easy
+        Seconds, on the clock or nominal, for the whole path. By default it has 9 nominal seconds. What easy
         values of k leave goes to the others.
 
     Returns

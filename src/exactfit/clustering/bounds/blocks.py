@@ -26,6 +26,7 @@ from .semidefinite import LEAST_STEPS, Evidence
 
 _MAX_STEPS = 2560  # the usual number, doubled seven times
 _STEPS_PER_MEMBER = 1.5  # larger blocks pay only once there are this many steps for each row of a cluster
+_HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
 _LEAST_PER_CLUSTER, _LEAST_ROWS = 6, 80  # smaller blocks lose much to splitting, and their time goes on Python
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
 _BALANCING = 0.15  # the share of a sweep's work that goes on its partition, of which half is set aside
@@ -76,10 +77,15 @@ def splits_of(search: KMeansSearch) -> list[Split]:
     # More points than one block holds can be bounded better only by more steps.
     while n > semidefinite.MAX_ROWS and usual[-1].steps < _MAX_STEPS:
         usual.append(split(counts[0], 2 * usual[-1].steps))
-    hasty = [split(count, LEAST_STEPS) for count in counts[::-1]]
+    hasty = [split(each.blocks, _hasty_steps(each.steps)) for each in usual[: len(counts)]]
     least_usual = min(each.work for each in usual)
     splits = [each for each in hasty if each.work < least_usual] + usual
     return [each for i, each in enumerate(splits) if all(each.work < tighter.work for tighter in splits[i + 1 :])]
+
+
+def _hasty_steps(usual_steps: int) -> int:
+    """A multiple of the least, since a few more steps would pay for a round of cuts and hardly use it."""
+    return LEAST_STEPS * max(usual_steps // (_HASTE * LEAST_STEPS), 1)
 
 
 @dataclass
