@@ -23,7 +23,7 @@ from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact import engine as exact
 from exactfit.clustering.heuristics.local import LocalSearch
 from exactfit.curves._search import Shape
-from exactfit.curves.exact.tree import Tree
+from exactfit.curves.exact.tree import tree_of
 from exactfit.curves.heuristics.descent import Descent
 from exactfit.datasets import torus
 from exactfit.manifolds._members import Limits
@@ -71,7 +71,7 @@ def curves(run: Run) -> float:
 
 
 def chains(run: Run) -> float:
-    tree = Tree(*rows(30, 10), Shape(20.0), run)
+    tree = tree_of(*rows(30, 10), Shape(20.0), run)
     tree.solve(0.0, 0.0, 0.5)
     return tree.chain.effort
 

@@ -212,8 +212,9 @@ def test_out_of_time_with_large_samples(rng, monkeypatch, form):
     assert (fit.status == "time_limit").all()
     centers = fit.coefficients @ samples if form == "gram" else fit.centers
     distances = ((samples[:, :, None] - centers[:, None]) ** 2).sum(axis=3)
-    np.testing.assert_array_equal(fit.labels, distances.argmin(axis=2))
-    np.testing.assert_allclose(fit.loss, distances.min(axis=2).mean(axis=1))
+    own = np.take_along_axis(distances, fit.labels[:, :, None], axis=2)[:, :, 0]
+    np.testing.assert_allclose(own, distances.min(axis=2))  # a repeated centre ties, up to the product's rounding
+    np.testing.assert_allclose(fit.loss, own.mean(axis=1))
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -25,7 +25,7 @@ from exactfit._solve.ledger import Bound
 
 from .. import _rates
 from .._search import CurveSearch, Shape
-from ..exact.tree import MAX_POINTS, Tree
+from ..exact.tree import MAX_POINTS, tree_of
 from ._spanning import spanning_bound
 
 _PROBES = 4  # blocks bounded to judge a size
@@ -58,7 +58,7 @@ class _Probe(NamedTuple):
 
 
 def _exactly(points: Floats, weights: Floats, shape: Shape, run: Run, work: float) -> tuple[float, float]:
-    tree = Tree(points, weights, shape, run)
+    tree = tree_of(points, weights, shape, run)
     return tree.solve(1e-2, 0.0, work)[1], tree.work
 
 

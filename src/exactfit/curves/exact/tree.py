@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfit._core.run import Run
+from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
@@ -14,6 +15,7 @@ from exactfit.kernels import project_to_curve
 
 from .. import _rates
 from .._search import CurveSearch, Shape
+from ._chain import Chain
 from ._cuts import CutSearch
 from ._orders import OrderSearch
 
@@ -24,24 +26,26 @@ _FIRST_TRY = 3e-4  # enough to dive to a curve, whose loss then chooses the sear
 _LONGEST_STRIDE = 1.3  # in powers of e, from one try's work to the next: a longer forecast is too often wrong
 _TELLING = 5e-3  # a try with less work says little of how the work grows
 
+Nodes = tuple[Chain, Floats, Floats]  # a chain, and the points and weights between its terminals
+
 
 class Tree:
-    """Branch and bound on one set of points, which may be run several times."""
+    """Branch and bound on one set of points, which may be run several times. `tree_of` makes one."""
 
-    def __init__(self, points: Floats, weights: Floats, shape: Shape, run: Run) -> None:
-        if shape.closed:  # the loop's fixed point should be one that matters
-            farthest = (weights * np.einsum("ij,ij->i", points, points)).argmax()
-            points, weights = np.roll(points, -farthest, axis=0), np.roll(weights, -farthest)
+    def __init__(self, points: Floats, weights: Floats, shape: Shape, nodes: Nodes, stop: StopFlag) -> None:
         self._points, self._weights, self._shape = points, weights, shape
-        self._stop = run.stop
-        self.chain, inner_points, inner_weights = shape.chain(points, weights)
+        self._stop = stop
+        self.chain = nodes[0]
         reversible = shape.loops or not shape.pins
-        self._arguments = (self.chain, inner_points, inner_weights, reversible, run.stop)
-        self._orders = OrderSearch(*self._arguments)
+        self._arguments = (*nodes, reversible, stop)
 
     @property
     def work(self) -> float:
         return self.chain.effort + _rates.ORDER_SEARCH()
+
+    @functools.cached_property
+    def _orders(self) -> OrderSearch:
+        return OrderSearch(*self._arguments)
 
     @functools.cached_property
     def _cuts(self) -> CutSearch:
@@ -75,9 +79,17 @@ class Tree:
         return best, bound
 
 
+def tree_of(points: Floats, weights: Floats, shape: Shape, run: Run) -> Tree:
+    if shape.closed:  # the loop's fixed point should be one that matters
+        farthest = (weights * np.einsum("ij,ij->i", points, points)).argmax()
+        points = np.roll(points, -farthest, axis=0)
+        weights = np.roll(weights, -farthest)
+    return Tree(points, weights, shape, shape.chain(points, weights), run.stop)
+
+
 def solve(search: CurveSearch, run: Run, work: float) -> float:
     """One try at the whole proof. Returns the work spent."""
-    tree = Tree(search.points, search.weights, search.shape, run)
+    tree = tree_of(search.points, search.weights, search.shape, run)
     vertices, bound = tree.solve(search.tol, search.floor, work)
     if vertices is not None:
         search.offer(vertices)
@@ -132,7 +144,7 @@ class RisingCutoffs(Engine):
 
     def step(self, run: Run, work: float) -> float:
         search = self.search
-        tree = self._tree = self._tree or Tree(search.points, search.weights, search.shape, run)
+        tree = self._tree = self._tree or tree_of(search.points, search.weights, search.shape, run)
         favourite, *others = tree.searches(search.loss)
         limit = tree.work + work
         while not (search.done or run.stopped):
