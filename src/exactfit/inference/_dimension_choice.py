@@ -32,6 +32,8 @@ _ROOM = 1.5  # a plan with less room is often undone by chance, so the search go
 _SMOOTHER_FITS = 2  # each with a greater reach than the last
 _SEARCHES = 4  # on few rows, a search may start from a graph with a shortcut, where the next one does not
 _RETRY_WORK = 3.0  # searches are repeated only while they have cost less than this in all
+_SEARCHED_REACH = 2.0  # in deviations of the rows; a fit that may bend only so little is a quadratic graph
+_GRAPH_REACH = 4.0  # and beyond this, a graph is hardly better than a flat
 _ROUND_GAIN = 0.8  # a sphere that leaves more of the flat's loss than this is only that flat, barely bent
 _REPEATED = 0.9  # if so many rows are repeats of a few, the others are strays
 _PAST_BEST = 0.7  # beyond its best reach, the bound halves at each step
@@ -45,6 +47,7 @@ class ChoiceWithBand(Choice):
     band: Indices  # the forecast of both ends at each scale
     pieces: int
     has_fit: bool  # whether a shape of the estimate's dimension follows the rows
+    is_fallback: bool  # whether no scale suited the estimate, so that the rows' deviation stands in
     cut_short: bool
 
 
@@ -127,11 +130,16 @@ def choose(
     search = _Search(proposer, flatness, criterion, budget, run, [repeated, *proposer.flats()])
 
     aim = Aim.of(estimated, rows.shape[1])
+    plan = None
     if given:
         scale, scales = given, [given.reach]
         witnesses = _at_given_scale(search, given, aim.dim)
     else:
-        scale, witnesses = _about_estimate(search, aim, deviation)
+        plan = _plan_about_estimate(search, aim, deviation)
+        scale = Scale(deviation, USUAL_SHARE) if plan is None else Scale(plan.reach, plan.share)
+        if plan is not None and plan.lower < plan.upper < aim.columns:
+            search.add_graphs(scale, aim.dim)
+        witnesses = _witnesses([each for each in search.proposals if aim.admits(each)], scale, criterion, aim.dim)
         scales = sorted({*(deviation * _BAND_REACHES), *flatness.known, scale.reach}, reverse=True)
     return ChoiceWithBand(
         scale=scale,
@@ -142,6 +150,7 @@ def choose(
         band=np.array([_forecast(search, Scale(reach, scale.share)) for reach in scales], np.intp),
         pieces=proposer.pieces if aim.dim else len(repeated.shape().centers),
         has_fit=any(each.dim == aim.dim and aim.admits(each) for each in search.proposals),
+        is_fallback=not given and plan is None,
         cut_short=budget.fell_short or run.stopped,
     )
 
@@ -175,7 +184,7 @@ def _at_given_scale(search: _Search, scale: Scale, estimated: int) -> list[Propo
     return _witnesses(search.proposals, scale, search.criterion, least=0)
 
 
-def _about_estimate(search: _Search, aim: Aim, deviation: float) -> tuple[Scale, list[Proposal]]:
+def _plan_about_estimate(search: _Search, aim: Aim, deviation: float) -> Plan | None:
     # Below the radius of the estimate there are too few rows to a cell for flatness to prove anything.
     reaches = [reach for reach in (deviation * _REACHES).tolist() if reach >= min(aim.radius, deviation)]
     plan = None
@@ -185,10 +194,7 @@ def _about_estimate(search: _Search, aim: Aim, deviation: float) -> tuple[Scale,
             break
     if plan is None or plan.lower < plan.upper:
         plan = _best_plan(search, aim, reaches, only_confirmed=False)
-    scale = Scale(deviation, USUAL_SHARE) if plan is None else Scale(plan.reach, plan.share)
-    if plan is not None and plan.lower < plan.upper < aim.columns:
-        search.add_graphs(scale, aim.dim)
-    return scale, _witnesses([each for each in search.proposals if aim.admits(each)], scale, search.criterion, aim.dim)
+    return plan
 
 
 def _fitting(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
@@ -197,8 +203,23 @@ def _fitting(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
         return
     if any(map(aim.is_exact, _confirming(search, aim))):
         yield
+    # A search finds a round curve or surface itself, and gives it coordinates.
+    kinds = [_searches, _rounds] if aim.dim <= 2 else [_rounds, _searches]
+    for kind in *kinds, _graphs:
+        yield from kind(search, aim, reaches)
+
+
+def _rounds(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
+    search.add_round(aim.dim, 0.0)
+    yield
+
+
+def _searches(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
+    """Fits as by `fit_manifold`: each at its own reach, and then at greater ones."""
+    largest = _SEARCHED_REACH * search.proposer.deviation
+    reaches = [reach for reach in reaches if reach < largest]
     before = search.budget.spent
-    for attempt in range(_SEARCHES):
+    for _ in range(_SEARCHES):
         wanted = itertools.chain([0.0], itertools.islice(_greater_reaches(search, aim, reaches), _SMOOTHER_FITS))
         is_followed = False  # by any fit, even one with no proven reach
         for proposal in search.proposer.smooth(aim.dim, wanted, search.budget.part(0.75), search.run.part(0.7)):
@@ -207,12 +228,20 @@ def _fitting(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
             is_followed = True
             search.add(proposal)
             yield
-        if not attempt:
-            search.add_round(aim.dim, 0.0)
-            yield
         is_promising = is_followed and next(_greater_reaches(search, aim, reaches), None) is not None
         if not is_promising or search.budget.spent - before > _RETRY_WORK:
             return
+
+
+def _graphs(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]:
+    """Ever flatter quadratic graphs. They serve where flatness proves most, which is far above a fit's own reach."""
+    largest = _GRAPH_REACH * search.proposer.deviation
+    for reach in _greater_reaches(search, aim, [reach for reach in reaches if reach <= largest]):
+        proposal = search.proposer.graph(aim.dim, reach, search.budget, search.run)
+        if proposal is None or not aim.admits(proposal):
+            return
+        search.add(proposal)
+        yield
 
 
 def _greater_reaches(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[float]:
@@ -220,7 +249,7 @@ def _greater_reaches(search: _Search, aim: Aim, reaches: list[float]) -> Iterato
     exact = Proposal(aim.dim, math.inf, np.zeros(1), lambda: None)
     for reach in reaches:
         own = max((each.reach for each in _confirming(search, aim) if each.reach < math.inf), default=0.0)
-        if own < reach < 2 * search.proposer.deviation and any(map(_pins, _plans(search, aim, reach, [exact]))):
+        if own < reach and any(map(_pins, _plans(search, aim, reach, [exact]))):
             yield reach
 
 

@@ -24,7 +24,7 @@ from ._dimension_interval import loss_at_most, losses_at_least
 from .estimation import DimensionEstimate
 
 USUAL_SHARE = 0.01  # allows noise of a tenth of the reach
-_LEAST_SHARE = 1e-8  # far above what rounding to float32 leaves
+_LEAST_SHARE = 1e-10  # far above what rounding to float32 leaves
 _MOST_SHARE = 0.1  # noise of a third of the reach; flatness proves little more than this against any dimension
 _CHANCE = 1.1  # by about this factor a bound on the held-out rows may be worse than its forecast
 _CAUTION = 1.5  # the same for the bound that would rule out the estimate, which is the worse fault

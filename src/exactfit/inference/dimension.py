@@ -267,7 +267,9 @@ def _how_chosen(interval: Interval[ChoiceWithBand]) -> str:
     dim = choice.estimate.dimension
     if choice.cut_short:
         return "The search for this scale was cut short, so a larger time_limit or work_limit may choose another."
-    if interval.lower == interval.upper or choice.has_fit:
+    if choice.is_fallback:
+        return "No scale that was tried agrees with the estimate, so the reach is the rows' own deviation."
+    if interval.lower == interval.upper or choice.has_fit or dim > choice.most:
         return "This scale was chosen for the narrowest interval about the estimate."
     return (
         f"No fit of dimension {dim} with a proven reach was found, so this scale was chosen only to agree with the "
