@@ -5,8 +5,8 @@ Nothing here affects validity. Losses are shares of the cap, as in `_dimension_i
 Any interval is true at its scale, and some scale gives nearly any interval. These rules keep the chosen one relevant:
 
 - `max_loss` is no less than the noise, which would otherwise count as dimensions.
-- The scale must not rule out the estimate. Unless a witness confirms the estimate, it must not rule out what the true
-  dimension may be if the estimate is too high.
+- The scale must not rule out the estimate, nor what the true dimension may be if the estimate is too high. A witness of
+  the estimate's dimension settles a doubt of one dimension.
 - A witness must follow the rows to within the radius at which the estimate was read. From farther off, any curve
   looks like a line.
 """
@@ -24,7 +24,7 @@ from ._dimension_interval import loss_at_most, losses_at_least
 from .estimation import DimensionEstimate
 
 USUAL_SHARE = 0.01  # allows noise of a tenth of the reach
-_LEAST_SHARE = 1e-10  # far above what rounding to float32 leaves
+_LEAST_SHARE = 1e-10  # rounding to float32 leaves less, on rows within a hundred reaches of the origin
 _MOST_SHARE = 0.1  # noise of a third of the reach; flatness proves little more than this against any dimension
 _CHANCE = 1.1  # by about this factor a bound on the held-out rows may be worse than its forecast
 _CAUTION = 1.5  # the same for the bound that would rule out the estimate, which is the worse fault
@@ -80,7 +80,10 @@ class Aim:
     @classmethod
     def of(cls, estimate: DimensionEstimate, columns: int) -> "Aim":
         dim = estimate.dimension
-        safe_dim = dim if estimate.support >= _SURE else max(int(_DOUBT * dim), min(dim, 1))
+        safe_dim = dim
+        if estimate.support < _SURE:
+            # Curvature raises the estimate, and the growth at the least radius feels it least.
+            safe_dim = max(int(_DOUBT * min(dim, estimate.by_scale[0])), 1)
         return cls(dim, safe_dim, estimate.scale, estimate.noise**2 * (columns - dim), columns)
 
     def admits(self, proposal: Proposal) -> bool:
@@ -103,7 +106,7 @@ class Aim:
         floor = max(self.noise / reach / reach, _LEAST_SHARE)
         ends = [(self.columns, 0.0), *((each.dim, _CHANCE * criterion.upper_loss(each, reach)) for each in proposals)]
         for upper, needed in ends:
-            is_confirmed = needed and upper == self.dim
+            is_confirmed = needed and upper == self.dim <= self.safe_dim + 1
             highest = min(self.dim if is_confirmed else self.safe_dim, len(means))
             least = max(needed, floor, possible[highest])
             if least > _MOST_SHARE:
