@@ -1,6 +1,7 @@
 """How often the intervals hold the truth, and how wide they are. Prints Markdown tables.
 
-python benchmarks/intervals.py [repeats]
+python benchmarks/intervals.py [repeats]                every table
+python benchmarks/intervals.py --dimension [repeats]    only that of `dimension_test`
 """
 
 import sys
@@ -9,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import known_dimensions
 from known_populations import POPULATIONS, excesses, intervals
 
 DELTA = 0.05
+RATIOS = [0.1, 0.99, 1.01, 1.25, 2]  # of max_loss to the shape's loss
 
 
 def name_of(population) -> str:
@@ -19,7 +22,7 @@ def name_of(population) -> str:
     return f"{population.name} | `{type(family).__name__}({', '.join(f'{v:.3g}' for v in vars(family).values())})`"
 
 
-def main(repeats: int) -> None:
+def print_losses(repeats: int) -> None:
     print("| population | family | best loss | rows | runs | too high | too low | lower | upper | width |")
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for population in POPULATIONS:
@@ -44,5 +47,22 @@ def main(repeats: int) -> None:
             )
 
 
+def print_dimensions(repeats: int) -> None:
+    print("\n| population | max_loss | runs | at most d | above d | wrong upper end | wrong lower end | wrong row |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    for population in known_dimensions.POPULATIONS:
+        is_flat = population.shape_reach == np.inf  # so that a tenth of a second finds its witness
+        for ratio in [*RATIOS, None]:
+            runs = repeats if is_flat and ratio in (0.99, 1.01) else max(repeats // 5, 1)
+            options = {"work_limit": 0.1} if is_flat and ratio else {}
+            counts = known_dimensions.counts(population, 2000, ratio, runs, delta=DELTA, **options)
+            cells = [population.name, "chosen" if ratio is None else f"{ratio} L", runs, *counts]
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    numbers = [int(argument) for argument in sys.argv[1:] if argument != "--dimension"]
+    repeats = numbers[0] if numbers else 200
+    if "--dimension" not in sys.argv:
+        print_losses(repeats)
+    print_dimensions(repeats)

@@ -219,10 +219,11 @@ def _searches(search: _Search, aim: Aim, reaches: list[float]) -> Iterator[None]
     largest = _SEARCHED_REACH * search.proposer.deviation
     reaches = [reach for reach in reaches if reach < largest]
     before = search.budget.spent
-    for _ in range(_SEARCHES):
+    for attempt in range(_SEARCHES):
         wanted = itertools.chain([0.0], itertools.islice(_greater_reaches(search, aim, reaches), _SMOOTHER_FITS))
         is_followed = False  # by any fit, even one with no proven reach
-        for proposal in search.proposer.smooth(aim.dim, wanted, search.budget.part(0.75), search.run.part(0.7)):
+        budget, run = search.budget.part(0.75), search.run.part(0.7)
+        for proposal in search.proposer.smooth(aim.dim, wanted, budget, run, again=attempt > 0):
             if not aim.admits(proposal):
                 break
             is_followed = True
@@ -268,7 +269,7 @@ def _pins(plan: Plan) -> bool:
 def _best_plan(search: _Search, aim: Aim, reaches: list[float], *, only_confirmed: bool) -> Plan | None:
     """The fits' own reaches are tried first, and then the others from the least up, which is the safest."""
     proposals = _confirming(search, aim)
-    own = [each.reach for each in proposals if each.reach <= reaches[-1]]
+    own = [each.reach for each in proposals if each.reach <= _GRAPH_REACH * search.proposer.deviation]
     if only_confirmed:
         reaches = [reach for reach in reaches if any(reach <= each.reach for each in proposals)]
     else:

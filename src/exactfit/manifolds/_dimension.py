@@ -28,7 +28,8 @@ from .shapes.smooth import SmoothManifold
 
 MOST_SMOOTH_DIM = 4  # above this, a search has only quadrics, which `graph` and `round` find for less
 MOST_ROUND_DIM = 46  # `best_round_member` looks at 96 axes, and a torus takes two for each dimension
-_CHECKED_ROWS = 1500
+_CHECKED_ROWS = 1500  # forecast a witness's loss to a few per cent
+_KEPT_AGAIN = 0.8  # of the rows; fewer would leave holes of their own
 _UNSEEN_SHARE = 0.2  # of the rows; flats and graphs of many dimensions fit their own rows far better than others
 _LEAST_ROUND_REACH = 1 / 64  # in deviations of the rows
 
@@ -103,11 +104,17 @@ class Proposer:
         shape = best_round_member(near, Manifolds(dim, reach=reach), 0.0, budget, self.rng, run, most_parts=self.pieces)
         return None if shape is None else self._proposal(shape, self.rows[:_CHECKED_ROWS])
 
-    def smooth(self, dim: int, reaches: Iterable[float], budget: Budget, run: Run) -> Iterator[Proposal]:
-        """From one search, a fit as by `fit_manifold` for each reach, until there is none. 0 asks for its own."""
-        if dim > MOST_SMOOTH_DIM or len(self.table.masses) < least_rows(dim) or run.stopped or budget.exhausted():
+    def smooth(
+        self, dim: int, reaches: Iterable[float], budget: Budget, run: Run, *, again: bool = False
+    ) -> Iterator[Proposal]:
+        """From one search, a fit as by `fit_manifold` for each reach, until there is none. 0 asks for its own.
+
+        A search that is made `again` leaves some rows out, as the few that misled the last one may be among them.
+        """
+        table = self.table.take(self.rng.random(len(self.table.masses)) < _KEPT_AGAIN) if again else self.table
+        if dim > MOST_SMOOTH_DIM or len(table.masses) < least_rows(dim) or run.stopped or budget.exhausted():
             return
-        searched = survey(self.table, dim, None, budget, self.rng, run)
+        searched = survey(table, dim, None, budget, self.rng, run)
         for reach in reaches:
             found = searched.best(Limits(reach), run)
             if found is None:
