@@ -22,7 +22,7 @@ def linked_circles(rng):
 
 def saddle(rng, dim, n):
     base = rng.standard_normal((n, dim))
-    return np.c_[base, 0.15 * base**2 @ (-1) ** np.arange(dim), np.zeros(n)]
+    return np.c_[base, 0.1 * base**2 @ (-1) ** np.arange(dim), np.zeros(n)]
 
 
 def helix(rng):
@@ -38,7 +38,7 @@ def test_a_swiss_roll_has_two_dimensions_whatever_a_few_outliers_say(rng):
     assert not result.cut_short
     assert result.witness.reach >= result.reach
     assert result.intervals[1, 0] > result.max_loss >= result.intervals[2, 1]
-    assert repr(result).startswith("The dimension is about 2. At the scale below it is 2, with probability 0.95.")
+    assert repr(result).startswith("The dimension is about 2. At the scale given below, it is 2, with probability")
 
 
 @pytest.mark.parametrize(

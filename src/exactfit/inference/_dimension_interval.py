@@ -78,8 +78,8 @@ def dimension_interval(
     shares = Shares.of(delta, ball_is_fitted=False)
 
     # Most of the work may go to the choice. The upper end gets what that leaves.
-    # Flatness that the clock stops halfway proves nearly nothing, so its rows are limited by the time too.
-    for_lower, for_rest = budget.part(0.25, most=0.15 * run.remaining), budget.part(0.75)
+    # Flatness proves more from all the cells of fewer rows than from some of many, so the time limits its rows too.
+    for_lower, for_rest = budget.part(0.25, most=0.25 * run.remaining), budget.part(0.75)
     choice = choose(training, len(held_out), for_rest.part(0.85), run.part(0.7))
     reach, share = given or choice.scale
     run.report(note="testing")

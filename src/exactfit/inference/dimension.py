@@ -54,8 +54,8 @@ class DimensionTest(Result):
         A manifold of dimension `upper` that is near enough; None if `upper` is the number of columns. It keeps the
         names of X's columns.
     intervals : ndarray of shape (dimensions, 2)
-        For each dimension from 0, a lower and an upper bound on its best capped loss. Each row holds with probability
-        1 - `delta` by itself.
+        For each dimension from 0 to `upper`, a lower and an upper bound on its best capped loss. Each row holds with
+        probability 1 - `delta` by itself. The rows end below the number of columns, and at dimension 160.
     estimation : DimensionEstimate
         The details of `estimate`, with the estimate against scale. Its `local` is empty.
     scales : ndarray of shape (p,)
@@ -121,11 +121,13 @@ class DimensionTest(Result):
             proven = f"is {self.lower}, {chance}."
         elif self.witness is not None:
             proven = f"is between {self.lower} and {self.upper}, {chance}."
-        else:
+        elif self.lower:
             proven = f"is at least {self.lower}, {chance}. No upper end is proven."
+        else:
+            proven = "could be anything. No upper end is proven, and no lower end."
         if self.estimate is None:  # stored by a release that made none
             return f"The dimension {proven}"
-        return f"The dimension is about {self.estimate}. At the scale below it {proven}"
+        return f"The dimension is about {self.estimate}. At the scale given below, it {proven}"
 
     def _caveats(self) -> list[str]:
         caveats = []

@@ -96,6 +96,8 @@ class SmoothManifold(FramedManifold):
             "an arc" if (self.topology, self.dim) == ("sheet", 1) else _NAMES.get(self.topology, f"a {self.topology}")
         )
         size = f" of dimension {self.dim}" if self.dim > 2 or self.topology == "free" else ""
+        if self.reach == np.inf:
+            return f"a flat sheet of dimension {self.dim}"
         return name + size + (f" with a reach of at least {self.reach:.4g}" if self.reach else " with no proven reach")
 
     @property
