@@ -167,7 +167,8 @@ class _BlockEngine(Engine):
     def _bound_partition(self, order: Indices, probe: _Probe, run: Run, work: float) -> float:
         search = self.search
         blocks = Blocks(order, probe.blocks, search.rng)
-        allowance = self._allowance(work, probe.blocks)
+        # The blocks with outlying rows hold most of the bound and cost the most, so they get more than a probe did.
+        allowance = self._allowance(work, probe.blocks, share=1 / _WAVES)
         per_task = max(min(int(_TASK_WORK / probe.cost), probe.blocks // 8), 1)
         lots = [range(probe.blocks)[part] for part in chunks(probe.affordable(1.2 * work), per_task)]
         bounds, spent = [], 0.0
@@ -181,9 +182,9 @@ class _BlockEngine(Engine):
         search.prove(Bound(total(bounds), self.name))
         return spent
 
-    def _allowance(self, work: float, count: int) -> float:
-        """For one block."""
-        return min(self.leeway * work / count + 1e-4, work / (4 * _PROBES))
+    def _allowance(self, work: float, count: int, share: float = 1 / (4 * _PROBES)) -> float:
+        """For one block of `count`, which may take at most this share of the work."""
+        return min(self.leeway * work / count + 1e-4, share * work)
 
     def _task(self, blocks: list[Indices], allowance: float) -> _Task:
         search = self.search

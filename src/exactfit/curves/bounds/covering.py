@@ -16,7 +16,7 @@ from .. import _rates
 from .._search import CurveSearch
 from ..heuristics.summary import Summary
 
-_MOST_CENTERS = 128  # the bounds on k-means are weak beyond this
+_MOST_CENTERS = 256  # estimating the promise of more costs much; a long curve in 20 columns does best near 200
 _USUAL_GAP = 0.1  # of those bounds, so a k must promise this much more than the ledger has
 
 
