@@ -1,6 +1,7 @@
 """How near `estimate_dimension` comes on random manifolds of known dimension. Prints Markdown tables.
 
 python benchmarks/dimension_estimates.py [cases]    the errors, on other draws than the weights were fitted to
+python benchmarks/dimension_estimates.py --test     how often `dimension_test` holds the dimension of such draws
 python benchmarks/dimension_estimates.py --fit      the weights of `inference/estimation/_choice.py`; takes minutes
 """
 
@@ -18,7 +19,9 @@ from exactfit.inference._budget import Budget
 from exactfit.inference.estimation import _choice, _reading, _sample
 
 FITTED = 4000  # draws from seed 0 up, and a tenth as many each of scarce, thick and curved cases
+TESTED = 100  # draws for `dimension_test`, which takes seconds for each
 RIDGE = 0.05  # keeps the weights of rare signs finite
+RANGES = ["1 to 3", "4 to 12", "above 12"]  # of dimensions, in the tables
 DIMENSIONS = [1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 13, 15, 19, 23, 30, 45, 70]
 
 
@@ -280,7 +283,7 @@ def print_errors(count):
         result = ef.estimate_dimension(case.X, n_jobs=1)
         kinds = {
             "all": "",
-            "dimension": ["1 to 3", "4 to 12", "above 12"][np.digitize(case.dim, [4, 13])],
+            "dimension": RANGES[np.digitize(case.dim, [4, 13])],
             "rows": "under 1,000" if len(case.X) < 1000 else "over 1,000",
             "support": "under 0.9" if result.support < 0.9 else "over 0.9",
             "hopeless": str(is_hopeless(case)),
@@ -294,8 +297,23 @@ def print_errors(count):
         print(f"| {' '.join(kind)} | {len(errors)} | {np.mean(errors):.1%} | {np.mean(np.equal(errors, 0)):.0%} |")
 
 
+def print_intervals():
+    groups = defaultdict(list)
+    for seed in range(FITTED, FITTED + TESTED):
+        X, dim, _ = draw(seed)
+        test = ef.dimension_test(X, n_jobs=1)
+        outcome = [test.lower <= dim <= test.upper, test.lower == dim == test.upper, test.witness is not None]
+        groups[np.digitize(dim, [4, 13])].append(outcome)
+    print("| dimension | count | holds it | is exactly it | has an upper end |")
+    print("|---|--:|--:|--:|--:|")
+    for group, outcomes in sorted(groups.items()):
+        print(f"| {RANGES[group]} | {len(outcomes)} | {' | '.join(map(str, np.sum(outcomes, axis=0)))} |")
+
+
 if __name__ == "__main__":
     if "--fit" in sys.argv:
         print_weights()
+    elif "--test" in sys.argv:
+        print_intervals()
     else:
         print_errors(int(sys.argv[1]) if len(sys.argv) > 1 else 600)

@@ -120,6 +120,13 @@ def test_few_wide_rows_get_no_upper_end(shape, scale, rng):
     assert "No upper end is proven" in words(result)
 
 
+def test_loud_noise_is_not_counted_as_dimensions(rng):
+    X = ef.datasets.embed(rng.uniform(-1.7, 1.7, (4000, 5)), 23, noise=0.15, rng=rng)
+    result = ef.dimension_test(X)
+    assert (result.estimate, result.upper) == (5, 5)
+    assert result.lower >= 3
+
+
 def test_noise_gets_a_wide_honest_interval(rng):
     result = ef.dimension_test(rng.standard_normal((3000, 12)))
     assert 7 <= result.lower <= 12

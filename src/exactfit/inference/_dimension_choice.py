@@ -280,7 +280,7 @@ def _best_plan(search: _Search, aim: Aim, reaches: list[float], *, only_confirme
     for reach in own + reaches:
         found = _plans(search, aim, reach, proposals)
         plans += found
-        if any(map(_pins, found)) or (reach not in own and _is_too_large(search, aim, reach)):
+        if any(map(_pins, found)) or (plans and reach not in own and _is_too_large(search, aim, reach)):
             break
     return min(plans, key=lambda plan: (*aim.rank(plan), -min(plan.room, _ROOM)), default=None)
 
@@ -288,7 +288,7 @@ def _best_plan(search: _Search, aim: Aim, reaches: list[float], *, only_confirme
 def _is_too_large(search: _Search, aim: Aim, reach: float) -> bool:
     """Whether this reach rules out the estimate, or flatness is past its best against the dimension below."""
     means = search.flatness.at(reach)
-    if search.criterion.lower_end(means, reach, USUAL_SHARE) > aim.dim:
+    if search.criterion.lower_end(means, reach, max(USUAL_SHARE, aim.least_share(reach))) > aim.dim:
         return True
     below = min(max(aim.dim - 1, 0), len(means) - 1)
     best = max((known[below] / other**2 for other, known in search.flatness.known.items() if other < reach), default=0)

@@ -93,6 +93,9 @@ class Aim:
         """Whether it leaves only the noise, so that no other shape can do better."""
         return bool(proposal.squares.mean() <= _CHANCE * self.noise + _LEAST_SHARE * self.radius**2)
 
+    def least_share(self, reach: float) -> float:
+        return max(self.noise / reach / reach, _LEAST_SHARE)
+
     def rank(self, plan: Plan) -> tuple[bool, float]:
         """The least is the best. Each end's distance from the estimate is a ratio, and the lower one's counts twice."""
         below = (self.dim + 1) / (plan.lower + 1)
@@ -103,7 +106,7 @@ class Aim:
         """One with no witness, and one for each that could pass. `means` are the flatness bounds at this reach."""
         likely = np.append(criterion.lower_losses(means / _CHANCE, reach), 0.0)
         possible = np.append(criterion.lower_losses(means * _CAUTION, reach), 0.0)
-        floor = max(self.noise / reach / reach, _LEAST_SHARE)
+        floor = self.least_share(reach)
         ends = [(self.columns, 0.0), *((each.dim, _CHANCE * criterion.upper_loss(each, reach)) for each in proposals)]
         for upper, needed in ends:
             is_confirmed = needed and upper == self.dim <= self.safe_dim + 1
