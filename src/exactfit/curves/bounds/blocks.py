@@ -31,6 +31,7 @@ from ._spanning import spanning_bound
 _PROBES = 4  # blocks bounded to judge a size
 _TASK_WORK = 0.02  # small blocks go to a thread or an executor in lots of about this much
 _WAVES = 4  # a partition's work is added up this often, in case the probes misjudged it
+_FINE_SIZES = 17  # every size of an exact block up to this one is probed
 _MOST_TREES = 24  # for one block's multipliers
 
 Method = Callable[[Floats, Floats, Shape, Run, float], tuple[float, float]]  # gives a block's bound, and the work spent
@@ -201,7 +202,10 @@ class CurveBlocks(_BlockEngine):
     largest = MAX_POINTS
 
     def _next_size(self, size: int, probes: list[_Probe]) -> int | None:
-        size += 1 + size // 10 if probes[-1].bound > 0 else size // 2
+        if not probes[-1].bound > 0:
+            size += size // 2
+        else:  # in many columns each row triples the cost; along a track, where blocks grow large, it adds little
+            size += 1 if size < _FINE_SIZES else 1 + size // 10
         return size if size <= min(self.largest, self.search.size - 1) else None
 
     def _is_exhausted(self, probes: list[_Probe], work: float) -> bool:
