@@ -10,7 +10,7 @@ from scipy import sparse
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering import _path
+from exactfit.clustering import _path, _problem
 from exactfit.clustering._kernel import problem_of
 from exactfit.clustering.exact import chunks
 
@@ -41,6 +41,15 @@ def test_labels_are_the_nearest_centres(form, prove, limit, rng):
     centers = fit.coefficients @ X if kernel else fit.centers
     assert_describes_its_centers(X, weights, fit.labels, centers, fit.loss, fit.inertia)
     assert fit.status in limit or form == "line"  # which is solved outright if there is time
+
+
+@pytest.mark.parametrize("limit", [{}, {"time_limit": 0}], ids=str)
+def test_many_centres_on_a_line_are_found_by_bisection(limit, rng, monkeypatch):
+    """Comparing each row with each centre would take far longer than the search."""
+    monkeypatch.setattr(_problem, "nearest_center", None)
+    X, weights = rng.normal(size=(4000, 1)), rng.integers(3, size=4000).astype(float)
+    fit = ef.kmeans(X, 500, sample_weight=weights, init=rng.normal(size=(500, 1)) / 2, **limit)
+    assert_describes_its_centers(X, weights, fit.labels, fit.centers, fit.loss, fit.inertia)
 
 
 @pytest.mark.parametrize("limit", [*LIMITS, {"tol": 0.5}], ids=str)

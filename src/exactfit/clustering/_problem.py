@@ -27,6 +27,7 @@ from .exact import engine as exact
 from .heuristics.lloyd import Lloyd
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
+_BISECTED = 400  # centres on a line, from which bisection is faster than comparing a row with each
 _EXACT_ENTRIES = 1 << 22  # of sparse rows that are made dense for the exact engines
 _FIRST_LOOK, _GLANCE = 0.02, 3e-4  # their work before any search, if a proof is wanted and if not
 _FAR_APART = 1e-6  # a loss below this share of the variance is sought again with the gaps closed
@@ -110,7 +111,7 @@ class KMeansProblem:
         self.work += descent.work
 
     def start_from(self, centers: Floats, run: Run) -> None:
-        self._offer(nearest_center(self.rows.X, centers, n_jobs=run.threads)[0][self.rows.row_of], run)
+        self._offer(_nearest(self.rows.X, centers, run)[self.rows.row_of], run)
 
     def _solve_exactly(self, run: Run, effort: float) -> None:
         """These engines take the rows as they are, since they work from differences."""
@@ -189,7 +190,7 @@ class KMeansProblem:
     def _as_returned(self, found: Clustering, run: Run) -> Clustering:
         """The same centres, as they are rounded, with each row at its nearest one. A tie keeps its label."""
         X, centers = self.rows.X, found.model
-        nearest = nearest_center(X, centers, n_jobs=run.threads)[0]
+        nearest = _nearest(X, centers, run)
         moved = np.flatnonzero(nearest != found.labels)
         if len(moved) and not checks.is_sparse(X):
             own, other = (moments.distances(X[moved], centers, labels[moved]) for labels in (found.labels, nearest))
@@ -217,7 +218,7 @@ class KMeansProblem:
         """Give rows of weight zero their nearest centre's label, in place."""
         if not isinstance(self.rows.counted, slice):
             rest = np.flatnonzero(self.rows.weights == 0)
-            labels[rest] = nearest_center(self.rows.X[rest], centers, n_jobs=run.threads)[0]
+            labels[rest] = _nearest(self.rows.X[rest], centers, run)
 
     def _measured(self, labels: Indices, k: int, run: Run) -> Clustering:
         """These labels about their exact means."""
@@ -236,6 +237,18 @@ def explicit_problem(X: Any, weights: Floats | None, k: int, tol: float, *, merg
     """The problem on rows that have coordinates, as `kmeans_rows` takes them."""
     started = time.monotonic()
     return KMeansProblem(kmeans_rows(X, weights, merge=merge), k, tol, started)
+
+
+def _nearest(X: Any, centers: Floats, run: Run) -> Indices:
+    """Each row's nearest centre. One column is solved in time that hardly grows with k, so this must keep pace."""
+    if X.shape[1] > 1 or len(centers) < _BISECTED or checks.is_sparse(X):
+        return nearest_center(X, centers, n_jobs=run.threads)[0]
+    values = X[:, 0]
+    order = centers[:, 0].argsort()
+    ascending = centers[order, 0]
+    above = ascending.searchsorted(values).clip(1, len(order) - 1)
+    is_below_nearer = values - ascending[above - 1] <= ascending[above] - values
+    return order[above - is_below_nearer]
 
 
 def _extent(points: Any) -> float:
