@@ -17,7 +17,12 @@ from sklearn.utils import estimator_checks
 
 import exactfit as ef
 
-ESTIMATORS = [ef.ExactKMeans(), ef.PrincipalCurve(), ef.PrincipalManifold(topology="sheet")]
+# The checks fit pure noise hundreds of times, and a default budget would go on narrowing gaps that they never read.
+ESTIMATORS = [
+    ef.ExactKMeans(work_limit=0.2),
+    ef.PrincipalCurve(work_limit=0.03),
+    ef.PrincipalManifold(topology="sheet"),
+]
 
 
 def too_few_rows(estimator):
