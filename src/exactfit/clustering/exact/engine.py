@@ -12,7 +12,7 @@ from .._search import KMeansSearch
 from .stack import METHOD, Fits, solve_stack, within_reach
 
 
-class Solved(NamedTuple):
+class ExactFit(NamedTuple):
     labels: Indices
     bound: Bound
     work: float
@@ -23,7 +23,7 @@ def suits(n: int, r: int) -> bool:
     return within_reach(n, r)
 
 
-def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> Solved:
+def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> ExactFit:
     """A clustering, even if the run has stopped. The points must be dense, and may lie anywhere."""
     fits = Fits.empty(1, len(points), k, points.shape[1])
     work = solve_stack(
@@ -34,7 +34,7 @@ def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort:
         effort=effort,
         stop=run.stop,
     )
-    return Solved(fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD), work)
+    return ExactFit(fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD), work)
 
 
 class ExactSearch(Engine):
