@@ -1,6 +1,7 @@
-"""Codebooks beside flash1dkmeans, faiss and SuperKMeans, on one thread: python benchmarks/codebooks.py [--model]
+"""Codebooks beside flash1dkmeans, jenkspy, faiss and SuperKMeans, on one thread: python benchmarks/codebooks.py
 
-With --model it runs the guide's examples instead, which download distilgpt2.
+With --tokens it trains indexes of distilgpt2's token embeddings instead, and with --model it runs the guide's examples.
+Both download that model.
 """
 
 import re
@@ -10,8 +11,11 @@ from pathlib import Path
 
 import faiss
 import flash1dkmeans
+import jenkspy
 import numpy as np
 import superkmeans
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
 from sklearn.datasets import load_sample_image
 from threadpoolctl import threadpool_limits
 
@@ -81,6 +85,54 @@ def many_centers():
             )
 
 
+def breaks():
+    values = RNG.gamma(2, size=20_000)
+    (ours, seconds), (theirs, peer) = timed(ef.natural_breaks, values, 6), timed(jenkspy.jenks_breaks, values, 6)
+    same = np.allclose(ours.breaks, theirs)
+    print(f"\nSix classes of 20,000 values: {1e3 * seconds:.1f} ms, {peer / seconds:.0f}x jenkspy; same breaks: {same}")
+
+
+def probes():
+    print("\n| queries | columns | centres | count | times faiss.knn |\n|--:|--:|--:|--:|--:|")
+    for n, m, k, count in (
+        (1, 96, 2048, 16),
+        (1, 1024, 512, 8),
+        (32, 256, 4096, 16),
+        (8000, 16, 512, 8),
+        (8000, 96, 2048, 16),
+        (2000, 768, 2048, 64),
+    ):
+        X, centers = RNG.standard_normal((n, m), "f4"), RNG.standard_normal((k, m), "f4")
+        repeats = 5 if n > 100 else 200
+        seconds = timed(ef.nearest_centers, X, centers, count, n_jobs=1, repeats=repeats)[1]
+        peer = timed(faiss.knn, X, centers, count, repeats=repeats)[1]
+        print(f"| {n:,} | {m:,} | {k:,} | {count} | {peer / seconds:.1f}x |")
+
+
+def quality(X, centers):
+    """The loss, and how many times more rows a query scans than with equal lists."""
+    labels, squares = ef.nearest_center(X, centers)
+    return np.array([squares.mean(), len(centers) * ((np.bincount(labels) / len(X)) ** 2).sum()])
+
+
+def tokens():
+    with safe_open(hf_hub_download("distilbert/distilgpt2", "model.safetensors"), "np") as model:
+        X = RNG.permutation(model.get_tensor("transformer.wte.weight"))
+    print("| k | SuperKMeans | its seconds | our share of them | our loss over its | our imbalance | its imbalance |")
+    print("|--:|---|--:|--:|--:|--:|--:|")
+    for k, mode in (256, "hierarchical"), (1024, "hierarchical"), (4096, "hierarchical"), (1024, "flat"):
+        options = (
+            {"hierarchical": True} if mode == "hierarchical" else {"hierarchical": False, "sampling_fraction": 1.0}
+        )
+        centers, seconds = timed(superkmeans.SuperKMeans(k, X.shape[1], n_threads=1, **options).train, X, repeats=1)
+        fit, ours = timed(ef.kmeans, X, k, prove=False, time_limit=seconds / 2, n_jobs=1, repeats=1)
+        own, peer = quality(X, fit.centers), quality(X, centers)
+        print(
+            f"| {k:,} | {mode} | {seconds:.2f} | {ours / seconds:.2f} | {own[0] / peer[0]:.3f} | {own[1]:.1f} | "
+            f"{peer[1]:.1f} |"
+        )
+
+
 if __name__ == "__main__":
     if "--model" in sys.argv:
         guide, names = (Path(__file__).parents[1] / "docs" / "codebooks.md").read_text(), {}
@@ -88,5 +140,5 @@ if __name__ == "__main__":
             print(f"{timed(exec, block, names, repeats=1)[1]:.1f} s")
     else:
         with threadpool_limits(1):
-            lines()
-            many_centers()
+            for table in [tokens] if "--tokens" in sys.argv else [lines, breaks, many_centers, probes]:
+                table()

@@ -59,3 +59,30 @@ TILE void measure_few(int kind, Rows rows, int count, const Few *few, int32_t *w
     else if (rows.single) few_rows_by_count(DISTANCE, 1, rows, count, few, winner, values, ahead);
     else few_rows_by_count(DISTANCE, 0, rows, count, few, winner, values, ahead);
 }
+
+/* With few rows, the screen is their distances in float32, which need no packing and are good at any offset. */
+HELPER void rough_group(const float *row, Rows targets, ptrdiff_t width, int count, float *values) {
+    floats sums[4] = {{0}};
+    ptrdiff_t column = 0;
+    for (; column + LANES <= width; column += LANES)
+        UNROLL for (int j = 0; j < count; j++) {
+            const float *target = (const float *)(targets.data + j * targets.stride);
+            floats step = *(const floats *)(row + column) - *(const floats *)(target + column);
+            sums[j] += step * step;
+        }
+    int left = (width - column) & (LANES - 1);
+    UNROLL for (int j = 0; j < count; j++) {
+        if (left) {
+            const float *target = (const float *)(targets.data + j * targets.stride);
+            floats step = first_floats(row + column, left) - first_floats(target + column, left);
+            sums[j] += step * step;
+        }
+        values[j] = sum_floats(sums[j]);
+    }
+}
+
+TILE void rough_distances(const float *row, Rows targets, ptrdiff_t width, int count, float *values) {
+    int j = 0;
+    for (; j + 4 <= count; j += 4, targets.data += 4 * targets.stride) rough_group(row, targets, width, 4, values + j);
+    for (; j < count; j++, targets.data += targets.stride) rough_group(row, targets, width, 1, values + j);
+}

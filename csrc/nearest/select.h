@@ -65,3 +65,51 @@ TILE int select_winners(const float *all_scores, int count, ptrdiff_t first_targ
     }
     return listed;
 }
+
+/* The least score of a group of targets is one target's, so the `ranks` lowest of those bound the lowest of all. With
+ * four groups for each rank, about one candidate in eight is listed in vain. */
+HELPER void update_leaders(const floats *scores, int count, int ranks, floats *leaders) {
+    int groups = 4 * ranks < count ? 4 * ranks : count;
+    for (int group = 0; group < groups; group++) {
+        floats least[STRIPS];
+        UNROLL for (int s = 0; s < STRIPS; s++) least[s] = scores[group * STRIPS + s];
+        for (int j = group + groups; j < count; j += groups)
+            UNROLL for (int s = 0; s < STRIPS; s++) least[s] = lesser(least[s], scores[j * STRIPS + s]);
+        for (int rank = 0; rank < ranks; rank++)
+            UNROLL for (int s = 0; s < STRIPS; s++) {
+                floats leader = leaders[rank * STRIPS + s];
+                leaders[rank * STRIPS + s] = lesser(leader, least[s]), least[s] = greater(leader, least[s]);
+            }
+    }
+}
+
+TILE void shortlist(const float *all_scores, int count, ptrdiff_t first_target, int ranks, const Margin *margin,
+                    const Panel *panel, float *all_leaders, int32_t *lists, int32_t *listed) {
+    const floats *scores = (const floats *)all_scores;
+    floats *leaders = (floats *)all_leaders, limit[STRIPS];
+    if (!first_target)
+        for (int i = 0; i < ranks * STRIPS; i++) leaders[i] = splat(__builtin_inff());
+    update_leaders(scores, count, ranks, leaders);
+    UNROLL for (int s = 0; s < STRIPS; s++)
+        limit[s] = leaders[(ranks - 1) * STRIPS + s] + margin_of(((const floats *)panel->norms)[s], margin);
+
+    /* Each row gathers its candidates among 32 targets as bits, so that few branches depend on the scores. */
+    memset(listed, 0, STRIPS * LANES * sizeof *listed);
+    for (int start = 0; start < count; start += 32) {
+        ints marks[STRIPS] = {{0}};
+        for (int j = start; j < start + 32 && j < count; j++) {
+            ints bit = splat_int((int32_t)(1u << (j - start)));
+            UNROLL for (int s = 0; s < STRIPS; s++) marks[s] |= bit & ~(scores[j * STRIPS + s] > limit[s]);
+        }
+        uint64_t marked = 0;
+        UNROLL for (int s = 0; s < STRIPS; s++) marked |= (uint64_t)lane_bits(marks[s] != 0) << s * LANES;
+        uint32_t bits_of[STRIPS * LANES];
+        memcpy(bits_of, marks, sizeof marks);
+        while (marked) {
+            int row = __builtin_ctzll(marked);
+            lists[row * count + listed[row]++] = (int32_t)first_target + start + __builtin_ctz(bits_of[row]);
+            bits_of[row] &= bits_of[row] - 1;
+            marked &= marked - !bits_of[row];
+        }
+    }
+}

@@ -10,6 +10,6 @@
 #include "sparse.h"
 
 const NearestTiles ISA_NAMED(nearest) = {
-    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, restage, pack, quantize, products, segments, select_winners, measure,
-    measure_few, search_sparse,
+    TILE_ISA, LANES, FAST_INTEGER_PRODUCTS, restage, pack, quantize, products, segments, select_winners, shortlist,
+    measure, measure_few, rough_distances, search_sparse,
 };

@@ -135,6 +135,10 @@ typedef struct {
      * slab by rising target, and return their number; such a row's winner is -1 unless it is a candidate too. */
     int (*select)(const float *scores, int count, ptrdiff_t first_target, int rows, const Margin *margin,
                   Panel *panel, Doubt *doubts);
+    /* List each row's targets in this slab that may be among its `ranks` lowest, from lists[row * count] on, and how
+     * many they are. `leaders` has a panel of scores for each rank, and carries them from one slab to the next. */
+    void (*shortlist)(const float *scores, int count, ptrdiff_t first_target, int ranks, const Margin *margin,
+                      const Panel *panel, float *leaders, int32_t *lists, int32_t *listed);
     /* In float64, the value of each of `count` rows and its target. For SEGMENT, the segment ends at the target, and
      * `back` gets the share of the way from there to the previous one. */
     void (*measure)(int kind, Rows rows, Rows targets, ptrdiff_t width, const int32_t *target, int count,
@@ -142,6 +146,8 @@ typedef struct {
     /* In float64, each row's least value and its target; the winner is -1 for a tie or a value that is not finite. */
     void (*measure_few)(int kind, Rows rows, int count, const Few *few, int32_t *winner, double *values,
                         Prefetch ahead);
+    /* In float32, the squared distances from one row to `count` consecutive targets of that type. */
+    void (*rough_distances)(const float *row, Rows targets, ptrdiff_t width, int count, float *values);
     /* The index and value of rows [first, end). The index is -1 if rounding could change it or spoil the value, or
      * the value is not finite. `scores` has `padded` entries, and is left with the last row's. */
     void (*search_sparse)(int kind, const Sparse *X, const Transposed *targets, ptrdiff_t first, ptrdiff_t end,

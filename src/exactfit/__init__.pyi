@@ -11,11 +11,13 @@ from .clustering import Certificate as Certificate
 from .clustering import KMeansBatchResult as KMeansBatchResult
 from .clustering import KMeansPath as KMeansPath
 from .clustering import KMeansResult as KMeansResult
+from .clustering import NaturalBreaks as NaturalBreaks
 from .clustering import Quantized as Quantized
 from .clustering import certify as certify
 from .clustering import kmeans as kmeans
 from .clustering import kmeans_batch as kmeans_batch
 from .clustering import kmeans_path as kmeans_path
+from .clustering import natural_breaks as natural_breaks
 from .clustering import quantize as quantize
 from .curves import CurveBatchResult as CurveBatchResult
 from .curves import CurvePath as CurvePath
@@ -41,6 +43,7 @@ from .inference import manifold_test as manifold_test
 from .inference import subsample_fit as subsample_fit
 from .kernels import min_dot as min_dot
 from .kernels import nearest_center as nearest_center
+from .kernels import nearest_centers as nearest_centers
 from .kernels import project_to_curve as project_to_curve
 from .manifolds import ManifoldResult as ManifoldResult
 from .manifolds import fit_manifold as fit_manifold

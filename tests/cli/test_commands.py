@@ -340,3 +340,15 @@ def test_files_are_written_though_standard_output_closes(table):
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
     assert table.with_name("labels.csv").read_text() == "label\n0\n0\n1\n1\n"
+
+
+def test_breaks_cuts_one_column(table, capsys):
+    table.write_text("town,income,people\na,9,1\nb,0,3\nc,2,1\nd,11,1\ne,30.25,1\n")
+    code, result = run(capsys, "breaks points.csv -k 3 -w people -o classes.csv")
+    assert (code, result["status"], result["breaks"]) == (0, "optimal", [0, 2, 11, 30.25])
+    assert (result["centers"], result["sizes"]) == ([0.5, 10, 30.25], [2, 2, 1])
+    assert table.with_name("classes.csv").read_text() == "label\n1\n0\n0\n1\n2\n"
+    assert main(["breaks", "points.csv", "-k", "3", "-c", "income"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].split() == ["2", "1", "30.25", "30.25"]
+    assert main(["breaks", "points.csv", "-k", "3"]) == 2
+    assert "choose one with --columns" in capsys.readouterr().err

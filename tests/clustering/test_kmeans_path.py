@@ -58,3 +58,10 @@ def test_frames_keep_their_columns_and_must_share_an_index():
     assert kmeans_path(X, [2]).fits[0].columns == tuple("abcd")
     with pytest.raises(ValueError, match="index"):
         kmeans_path(X, [2], sample_weight=pandas.Series([1, 2, 3, 4], index=[3, 2, 1, 0]))
+
+
+def test_a_path_prints_its_table():
+    path = kmeans_path([[0], [2], [9], [11]], [1, 2])
+    assert [line.split()[:2] for line in repr(path).splitlines()] == [["k", "loss"], ["1", "21.25"], ["2", "1"]]
+    assert repr(path).endswith("optimal")
+    assert "<th>1</th><td>21.25</td>" in path._repr_html_()

@@ -29,11 +29,16 @@ SHAPES = [
 SHAPES[:0] = [(60, 77 + k, k) for k in range(1, 7)]
 
 
-def textbook(name, X, C):
+def all_values(name, X, C):
     X, C = np.asarray(X, float), np.asarray(C, float)
     values = np.zeros((len(X), len(C)))
     for x, c in zip(X.T, C.T, strict=True):
         values += KERNELS[name](x[:, None], c)
+    return values
+
+
+def textbook(name, X, C):
+    values = all_values(name, X, C)
     return values.argmin(axis=1), values.min(axis=1)
 
 
@@ -187,3 +192,62 @@ def test_a_bad_value_among_chunks_of_unknown_size_is_placed_in_its_chunk():
     for lazy, place in [(rows, "^X has NaN in row 24"), (rows[rows[:, 0] > 0], "^chunk 2 of X has NaN in row 4")]:
         with pytest.raises(ValueError, match=f"{place}, column 1"):
             ef.nearest_center(lazy, X[:1])[0].compute(scheduler="synchronous")
+
+
+def check_ranks(X, C, counts, **options):
+    values = all_values("nearest_center", X.toarray() if sparse.issparse(X) else X, C)
+    order = values.argsort(axis=1, kind="stable")
+    for count in counts:
+        index, value = ef.nearest_centers(X, C, count, **options)
+        np.testing.assert_array_equal(index, order[:, :count])
+        np.testing.assert_allclose(value, np.take_along_axis(values, index, axis=1), rtol=1e-12)
+        assert (np.diff(value) >= 0).all()
+
+
+@pytest.mark.parametrize("kind", ["normal", "offset", "ties", "decimal ties", "near ties", "outliers", "columns"])
+def test_the_nearest_few_are_the_textbook_ones(kind, rng):
+    types = itertools.cycle(itertools.product([np.float32, np.float64], repeat=2))
+    for n, m, k in [*SHAPES[:-1], (1, 131, 700), (2, 9, 300), (4, 64, 257), (30, 3, 4200)]:
+        X, C = hard_data(kind, n, m, k, rng)
+        counts = {1, min(2, k), min(9, k), min(max(k // 2, 1), 70), k if k < 1000 else 513}
+        x_type, c_type = (np.float32, np.float32) if n <= 4 else next(types)
+        check_ranks(X.astype(x_type), C.astype(c_type), counts)
+
+
+@pytest.mark.parametrize("unit", [1e-42, 1e-22, 1e19, 1e37])
+@pytest.mark.parametrize("n", [1, 70])
+def test_the_nearest_few_at_any_scale(unit, n, rng):
+    X, C = (rng.standard_normal((rows, 21)) * unit for rows in (n, 200))
+    check_ranks(X.astype(np.float32), C.astype(np.float32), [1, 5])
+
+
+def test_one_query_tells_apart_what_float32_cannot(rng):
+    x = rng.uniform(1, 2, 300).astype(np.float32)
+    C = np.stack([rng.permutation(x) for _ in range(400)])
+    C[:, 0] = np.nextafter(C[:, 0], rng.choice(np.float32([0, 9]), 400))
+    check_ranks(np.zeros((1, 300), np.float32), C, [1, 3])
+
+
+def test_the_nearest_few_of_any_input(rng):
+    dask_array = pytest.importorskip("dask.array")
+    X, C = rng.integers(0, 9, (9000, 20)), rng.uniform(0, 9, (150, 20))
+    for form in (X.astype(np.int8), np.asfortranarray(X, np.float32), sparse.csr_array(X[:500]), X[:3].tolist()):
+        check_ranks(form, C, [1, 4], n_jobs=2)
+    for count in (1, 4):
+        lazy = ef.nearest_centers(dask_array.from_array(X, (4000, 7)), C, count)
+        np.testing.assert_array_equal([part.compute() for part in lazy], ef.nearest_centers(X, C, count))
+    assert ef.nearest_centers(X[:0], C, 3)[0].shape == (0, 3)
+
+
+@pytest.mark.parametrize("n", [1, 100])
+def test_the_nearest_few_refuse_bad_input(n):
+    X, C = np.ones((n, 12), np.float32), np.arange(1200, dtype=np.float32).reshape(100, 12)
+    with pytest.raises(ValueError, match="count is 101, but there are only 100"):
+        ef.nearest_centers(X, C, 101)
+    with pytest.raises(ValueError, match="count must be at least 1"):
+        ef.nearest_centers(X, C, 0)
+    for bad in (np.nan, np.inf):
+        with pytest.raises(ValueError, match=r"centers has .* in row 99"):
+            ef.nearest_centers(X, np.vstack([C[:99], np.full((1, 12), bad, np.float32)]), 3)
+        with pytest.raises(ValueError, match=f"X has .* in row {n}"):
+            ef.nearest_centers(np.vstack([X, np.full((1, 12), bad, np.float32)]), C, 3)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .narrow import BFLOAT16, is_narrow, pieces, untensored, widened
 from .types import Floats, Kernel, Matrix
 from .underflow import check_spread
 
@@ -100,26 +101,33 @@ def _is_masked(values: Any) -> bool:
     return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds) and any(map(_is_masked, values))
 
 
-def real_array(values: Any, name: str) -> np.ndarray:
-    """A dense array of real numbers, of any shape and layout. A numeric array or CPU tensor is not copied."""
+def real_array(values: Any, name: str, *, narrow: bool = False) -> np.ndarray:
+    """A dense array of real numbers, of any shape and layout. A numeric array or CPU tensor is not copied.
+
+    A type that is not NumPy's own, such as bfloat16, is widened, unless the caller reads `narrow` arrays itself.
+    """
     if type(values) is not np.ndarray:
         values = unmasked(values, name)
         if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
             values = np.from_dlpack(values)
     try:
-        array = np.asarray(values)
+        array = np.asarray(untensored(values))
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
+    if issubclass(array.dtype.type, np.floating | np.integer | np.bool_) and array.dtype.kind != "m":
+        return array
+    if array.dtype != BFLOAT16 and not np.can_cast(array.dtype, np.float32):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
+    return array if narrow else widened(array)
 
 
-def table(X: Matrix, name: str = "X", *, empty: bool = False) -> Any:
+def table(X: Matrix, name: str = "X", *, empty: bool = False, narrow: bool = False) -> Any:
     """A 2-D real array, or a canonical CSR array, whose values are not read, converted or copied if dense."""
-    result = _csr(X, name) if is_sparse(X) else real_array(X, name)
+    result = _csr(X, name) if is_sparse(X) else real_array(X, name, narrow=narrow)
+    if type(X).__name__ == "Series":  # of pandas or polars; unlike a 1-D array, it cannot be one row
+        result = result[:, None]
     if result.ndim != 2:
         hint = f"; for one column use {name}.reshape(-1, 1)" if result.ndim == 1 else ""
         raise ValueError(f"{name} must be 2-D, one row a point, but has shape {result.shape}{hint}")
@@ -163,7 +171,7 @@ def largest(kernel: Kernel) -> float:
 def rows(
     X: Matrix, kernel: Kernel, *, kernel_limit: int = MAX_GRAM_ROWS, name: str = "X", weights: Floats | None = None
 ) -> Any:
-    """A solver's input: as `points`, but a kernel's limit comes first, and contiguous float32 rows are not copied.
+    """A solver's input: as `points`, but a kernel's limit comes first, and float32 rows keep their type.
 
     A Gram matrix keeps a narrow floating type, which tells how much to trust it. The rows of positive weight must be
     equal, or far enough apart to square their distances.
@@ -175,9 +183,9 @@ def rows(
         finite(X, name)
         return X if is_sparse(X) else np.require(X, X.dtype.newbyteorder("="), ["C", "A", "E"])
     is_float32 = isinstance(X, np.ndarray) and X.dtype == np.float32
-    if kernel is None and is_float32 and X.flags.c_contiguous and X.flags.aligned:
+    if kernel is None and is_float32:
         finite(X, name)
-        return X
+        return widened(X)
     X = points(X, name, kernel=kernel)
     check_spread(X, weights, name, kernel=kernel)
     return X
@@ -201,6 +209,10 @@ def cluster_count(k: Any, n: int) -> int:
 
 def finite(X: Any, name: str = "X", *, largest: float = LARGEST, first_row: int = 0) -> None:
     """Refuse NaN, infinity and values whose squares overflow, in an array of any shape or a CSR array."""
+    if is_narrow(X):  # NumPy compares such floats slowly, if at all
+        for part, piece in pieces(X) if X.dtype.kind not in "iub" else ():
+            finite(piece, name, largest=largest, first_row=first_row + part.start)
+        return
     values = X.data if is_sparse(X) else X
     if values.size and not (-largest <= float(values.min()) and float(values.max()) <= largest):
         refuse_values(X, name, largest=largest, first_row=first_row)

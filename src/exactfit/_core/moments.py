@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import sums
+from . import narrow, sums
 from .parallel import chunks
 from .rounding import EPS
 from .types import Floats, Indices
@@ -17,7 +17,8 @@ _BAND_BITS = 16  # weights within a factor of 2^16 are summed together, which le
 def means(points: Any, weights: Floats, labels: Indices, k: int) -> tuple[Floats, Floats]:
     """Each cluster's mass and weighted mean; the origin for an empty one."""
     if isinstance(points, np.ndarray):
-        return sums.means(points, weights, labels, k)
+        pieces = (piece for _, piece in narrow.pieces(points)) if points.itemsize <= 2 else [points]
+        return sums.means(pieces, weights, labels, k, points.shape[1])
     cells, entry_weights = _cells(points, weights, labels)
     mass = np.bincount(labels, weights, k).astype(np.float64, copy=False)
     totals = np.bincount(cells, entry_weights * points.data, k * points.shape[1]).reshape(k, -1)
@@ -68,7 +69,7 @@ def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floa
     total = np.zeros_like(centers)
     if isinstance(points, np.ndarray):
         for part in chunks(len(labels), max(_CHUNK_ENTRIES // centers.shape[1], k)):
-            mass, residuals = sums.means(points[part] - centers[labels[part]], weights[part], labels[part], k)
+            mass, residuals = means(points[part] - centers[labels[part]], weights[part], labels[part], k)
             total += mass[:, None] * residuals
     else:
         cells, entry_weights = _cells(points, weights, labels)

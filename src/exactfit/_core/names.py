@@ -22,6 +22,8 @@ def aligned(values: Any, names: Names | None, name: str = "X") -> Any:
     if names is None or values is None:
         return values
     is_series = hasattr(values, "iloc") and values.ndim == 1
+    if is_series and names == (values.name,):  # the one column itself
+        return values
     own = tuple(values.index) if is_series else names_of(values)
     if own is None or own == names or own == tuple(range(len(own))):  # pandas's numbering names nothing
         return values

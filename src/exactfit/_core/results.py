@@ -81,6 +81,12 @@ class Result:
         self.__dict__.update(dict.fromkeys(optional) | upgraded(type(self).__name__, state))
 
 
+def text_table(rows: list[list[str]]) -> list[str]:
+    """One line for each row, with its cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
+
+
 def html_table(caption: str, rows: list[Any], header: Any = ()) -> str:
     """The first cell of each row is its name."""
 

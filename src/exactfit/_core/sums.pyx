@@ -7,29 +7,47 @@ ctypedef fused real:
     double
 
 
-def means(const real[:, ::1] points, const double[::1] weights, const Py_ssize_t[::1] labels, Py_ssize_t k):
-    """Each cluster's mass and weighted mean. Sums are taken about a heavy member, so no offset costs accuracy."""
+cdef void add_rows(const real[:, ::1] points, const double *weights, const Py_ssize_t *labels, double *mass,
+                   double *anchors, double *sums) noexcept nogil:
+    """Sums are taken about a heavy member of each cluster, its anchor, so no offset costs accuracy."""
     cdef Py_ssize_t i, j, c, r = points.shape[1]
-    mass_array, anchor_array, sum_array = np.zeros(k), np.zeros((k, r)), np.zeros((k, r))
-    cdef double[::1] mass = mass_array
-    cdef double[:, ::1] anchors = anchor_array, sums = sum_array
     cdef double weight
     cdef const real *row
     cdef double *anchor
     cdef double *total
-    with nogil:
-        for i in range(points.shape[0]):
-            c, weight = labels[i], weights[i]
-            if weight == 0:
-                continue
-            row, anchor, total = &points[i, 0], &anchors[c, 0], &sums[c, 0]
-            if weight > 1024 * mass[c]:
-                for j in range(r):
-                    total[j] += mass[c] * (anchor[j] - row[j])
-                    anchor[j] = row[j]
-            mass[c] += weight
+    for i in range(points.shape[0]):
+        c, weight = labels[i], weights[i]
+        if weight == 0:
+            continue
+        row, anchor, total = &points[i, 0], anchors + c * r, sums + c * r
+        if weight > 1024 * mass[c]:
             for j in range(r):
-                total[j] += weight * (row[j] - anchor[j])
+                total[j] += mass[c] * (anchor[j] - row[j])
+                anchor[j] = row[j]
+        mass[c] += weight
+        for j in range(r):
+            total[j] += weight * (row[j] - anchor[j])
+
+
+def means(pieces, const double[::1] weights, const Py_ssize_t[::1] labels, Py_ssize_t k, Py_ssize_t r):
+    """Each cluster's mass and weighted mean. The rows come in consecutive pieces of float32 or float64."""
+    cdef Py_ssize_t j, c, first = 0
+    mass_array, anchor_array = np.zeros(k), np.zeros((k, r))
+    cdef double[::1] mass = mass_array
+    cdef double[:, ::1] anchors = anchor_array, sums = np.zeros((k, r))
+    cdef const float[:, ::1] singles
+    cdef const double[:, ::1] doubles
+    for piece in pieces:
+        if piece.itemsize == 4:
+            singles = piece
+            with nogil:
+                add_rows(singles, &weights[first], &labels[first], &mass[0], &anchors[0, 0], &sums[0, 0])
+        else:
+            doubles = piece
+            with nogil:
+                add_rows(doubles, &weights[first], &labels[first], &mass[0], &anchors[0, 0], &sums[0, 0])
+        first += len(piece)
+    with nogil:
         for c in range(k):
             if mass[c] > 0:
                 for j in range(r):

@@ -43,6 +43,7 @@ DESCENT = Rate("clusterings", 16_000, move=20, moved_entry=0.36, row_or_center_e
 DRAW = Rate("clusterings", 10_000, row=1)
 MATCH = Rate("clusterings", 30_000, pair=10, pair_entry=1)
 MERGE = Rate("clusterings", pair=2, pair_entry=0.12)
+GROUP_ROW = Rate("clusterings", 50, entry=1.2)  # to gather one row, convert it and sum it
 SUMMARISE = Rate("clusterings", row=50)
 FIRST_TRIAL = Rate("clusterings", entry=10)
 PLUS_PLUS = Rate("clusterings", 500_000, center=25_000, distance=10, product=0.3)

@@ -52,6 +52,12 @@ def parser() -> argparse.ArgumentParser:
     _add_weighting(path)
     _add_tolerance(path, optional=True)
 
+    breaks = command(commands.breaks)
+    breaks.add_argument("-k", "--k", type=int, required=True, help="the number of classes")
+    _add_columns(breaks)
+    _add_weights(breaks)
+    _add_output(breaks, "each row's class")
+
     certify = command(commands.certify)
     certify.add_argument("--labels", required=True, help="a column of FILE, or a file with one label a row")
     certify.add_argument("--label-column", metavar="COLUMN", help="where a file of labels has several columns")
@@ -246,8 +252,12 @@ def _add_search(sub: argparse.ArgumentParser) -> None:
     _add_threads(search)
 
 
-def _add_weighting(sub: argparse.ArgumentParser) -> None:
+def _add_weights(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("-w", "--weights", metavar="COLUMN", help="a column of weights")
+
+
+def _add_weighting(sub: argparse.ArgumentParser) -> None:
+    _add_weights(sub)
     sub.add_argument(
         "--standardize",
         "--standardise",

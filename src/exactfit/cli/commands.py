@@ -18,6 +18,7 @@ from . import output, report
 from .inputs import Input, read_input
 from .model_files import read_model, write_model
 from .models import Model
+from .tables import listed
 from .text import STANDARD_STREAM
 
 
@@ -79,8 +80,23 @@ def path(options: Namespace) -> int:
         options, ef.kmeans_path, given.X, ks, sample_weight=given.data.weights, tol=options.tol, prove=options.prove
     )
     writers = {"plot": _plot_writer(lambda ax: ef.plot.loss_path(result, ax=ax))}
-    _deliver(options, given, _fields(result, ["ks", *_PROVEN]), report.path_in_lines(result), writers)
+    _deliver(options, given, _fields(result, ["ks", *_PROVEN]), str(result), writers)
     return max(_exit(options, fit, interrupted) for fit in result.fits)
+
+
+def breaks(options: Namespace) -> int:
+    """Cut one column into Jenks's natural classes, with the least variance within them."""
+    given = read_input(options)
+    if len(names := given.data.names) > 1:
+        raise ValueError(f"breaks are for one column, but there are {listed(names)}; choose one with --columns")
+    classes = ef.natural_breaks(given.X, options.k, sample_weight=given.data.weights)
+    sizes = np.bincount(classes.labels, minlength=options.k)
+    values = _fields(classes, ["status", "loss", "lower_bound", "gap", "explained"])
+    shown = values | {"least value": repr(float(classes.breaks[0]))}
+    text = f"{report.in_lines(shown, classes.tol)}\n\n{report.classes_in_lines(classes, sizes)}"
+    values |= _fields(classes, ["breaks", "centers"]) | {"k": options.k, "sizes": sizes}
+    _deliver(options, given, values, text, {"output": _rows_writer(given, ["label"], classes.labels)})
+    return Exit.DONE
 
 
 def certify(options: Namespace) -> int:

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from .. import __version__
-from .._core.results import status_in_words
+from .._core.results import status_in_words, text_table
 from .selection import Selection
 from .tables import listed, printable
 from .text import STANDARD_STREAM
@@ -88,13 +88,13 @@ def manifold_in_lines(fit: Any, names: list[str]) -> str:
     if math.isnan(fit.gap):
         values |= {"lower_bound": None, "gap": None}
     losses = [[name, f"{loss:.4g}"] for name, loss in fit.candidates.items()]
-    lines = [in_lines(values, fit.tol), "", *_aligned([["candidate", "held-out loss"], *losses])]
+    lines = [in_lines(values, fit.tol), "", *text_table([["candidate", "held-out loss"], *losses])]
     lines += [f"Not {name}, as {reason}." for name, reason in fit.withheld.items()]
     if len(fit.pieces) > 1:
         rows = [
             [str(j), piece.topology, f"{piece.reach:.4g}", f"{piece.loss:.4g}"] for j, piece in enumerate(fit.pieces)
         ]
-        lines += ["", *_aligned([["piece", "topology", "reach", "loss"], *rows[:_MOST_ROWS]])]
+        lines += ["", *text_table([["piece", "topology", "reach", "loss"], *rows[:_MOST_ROWS]])]
     return "\n".join(lines)
 
 
@@ -104,29 +104,19 @@ def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -
         [str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
         for j, center in enumerate(centers[:_MOST_ROWS])
     ]
-    lines = _aligned(rows)
+    lines = text_table(rows)
     if len(centers) > _MOST_ROWS or len(names) > _MOST_COLUMNS:
         lines.append("(--json gives the whole table)")
     return "\n".join(lines)
 
 
-def path_in_lines(path: Any) -> str:
+def classes_in_lines(classes: Any, sizes: np.ndarray) -> str:
+    """A break is written in full, so that it can be copied into a legend."""
     rows = [
-        [
-            str(k),
-            f"{fit.loss:.9g}",
-            f"{fit.lower_bound:.9g}",
-            f"{100 * fit.gap:.3g}%",
-            status_in_words(fit.status, fit.gap, fit.tol),
-        ]
-        for k, fit in zip(path.ks, path.fits, strict=True)
+        [str(j), str(sizes[j]), repr(float(classes.breaks[j + 1])), f"{center:.7g}"]
+        for j, center in enumerate(classes.centers)
     ]
-    return "\n".join(_aligned([["k", "loss", "lower bound", "gap", "status"], *rows]))
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    return "\n".join(text_table([["class", "rows", "up to", "mean"], *rows]))
 
 
 def plain(value: Any) -> Any:

@@ -18,11 +18,14 @@ from ._kmeans import KMeansResult, solve_kmeans
 from .exact._driver import Outcome
 from .exact.chunks import CompiledPass, Settings
 from .exact.stack import METHOD, Fits, within_reach
+from .heuristics import lloyd
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _DEFAULT_EFFORT = 5.0  # nominal seconds a sample
+# With no proof, a sample gets enough to breed if it is small, and else twice the steps that trainers of indexes take.
+_UNPROVEN_EFFORT, _UNPROVEN_STEPS = 0.1, 50
 
 
 @public()
@@ -100,7 +103,8 @@ def kmeans_batch(
     kernel : "precomputed" or callable, optional
         Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. It is called for each sample.
     prove : bool, default True
-        If false, large samples get no bound, as for the subspaces of product quantisation.
+        If false, large samples get no bound, as for the subspaces of product quantisation. By default each then gets
+        the work of about 50 steps of Lloyd's algorithm, and at least a tenth of a nominal second.
     tol : float, default 1e-6
         Stop once a sample's gap is at most this. At the default, the exact engines go on to a gap of about 1e-10.
     time_limit : float, optional
@@ -189,7 +193,7 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
     ]
     if not places:
         return {}
-    effort = run.effort(_DEFAULT_EFFORT)
+    effort = run.effort(_DEFAULT_EFFORT) if prove or run.timed or settings.kernel is not None else run.work_limit
     solve = functools.partial(_solve_one, settings, prove, effort, seed)
     general = {}
     results = solve_each(solve, [one for one, _ in places], run, finished=compiled.total - len(places))
@@ -218,7 +222,10 @@ def _left_over(fits: Fits, settings: Settings, run: Run) -> list[int]:
     return np.flatnonzero(wanted).tolist()
 
 
-def _solve_one(settings: Settings, prove: bool, effort: float, seed: int, one: Group, run: Run) -> KMeansResult:
+def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int, one: Group, run: Run) -> KMeansResult:
+    if effort is None:
+        n, m = one.shape
+        effort = min(max(_UNPROVEN_STEPS * n * lloyd.row_work(m, settings.k), _UNPROVEN_EFFORT), _DEFAULT_EFFORT)
     if within_reach(*one.shape):
         effort = max(effort - settings.effort_for(one.shape[0]), 0.0)  # the exact engines have had their part
     return solve_kmeans(

@@ -10,6 +10,7 @@ import numpy as np
 from .._core import checks
 from .._core.inputs import checked_input
 from .._core.names import Names, aligned, named
+from .._core.narrow import is_narrow, widened
 from .._core.results import Result, Status, html_table, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
@@ -169,7 +170,7 @@ def kmeans(
         "kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
         tol = checks.tolerance(tol)
-        X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
+        X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS, narrow=not prove)
         k = checks.cluster_count(k, X.shape[0])
         fit, _ = solve_kmeans(
             X,
@@ -223,6 +224,8 @@ def solve_kmeans(
     descent_budget = run.effort(_DESCENT_EFFORT) if effort is None or math.isinf(effort) else effort
     descends = not prove and kernel is None and proof is None and lloyd.suits(X, k, descent_budget, run)
     problem: KMeansProblem | KernelProblem
+    if is_narrow(X) and kernel is None and not descends:
+        X = widened(X)
     if descends:
         problem = explicit_problem(X, weights, k, tol, merge=False)
     elif proof is None:

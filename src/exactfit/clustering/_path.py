@@ -11,7 +11,7 @@ from .._core import checks, moments
 from .._core.inputs import checked_input
 from .._core.names import named
 from .._core.parallel import chunks
-from .._core.results import Result, Status, public
+from .._core.results import Result, Status, html_table, public, status_in_words, text_table
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
@@ -52,6 +52,22 @@ class KMeansPath(Result):
     method: np.ndarray
     fits: tuple[KMeansResult, ...] = field(repr=False)
     tol: float
+
+    def _table(self) -> list[list[str]]:
+        rows = [
+            [str(k), f"{loss:.9g}", f"{bound:.9g}", f"{100 * gap:.3g}%", status_in_words(status, gap, self.tol)]
+            for k, loss, bound, gap, status in zip(
+                self.ks, self.loss, self.lower_bound, self.gap, self.status, strict=True
+            )
+        ]
+        return [["k", "loss", "lower bound", "gap", "status"], *rows]
+
+    def __repr__(self) -> str:
+        return "\n".join(text_table(self._table()))
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._table()
+        return html_table("KMeansPath", rows, header)
 
 
 def kmeans_path(

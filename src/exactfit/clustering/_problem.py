@@ -103,7 +103,7 @@ class KMeansProblem:
         """Lloyd's algorithm alone, on dense rows as they are."""
         rows = self.rows
         if run.timed:
-            finishing = rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size) / 4
+            finishing = rates.FINISH_KMEANS(rows.X.shape[0], 0)
             run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.0))
         descent = Lloyd(rows.X, rows.weights, self.k, rng, run, effort)
         self._keep(self._about(*descent.fit(centers), run))
@@ -199,9 +199,9 @@ class KMeansProblem:
             return found._replace(loss=moments.cost(X, self.rows.weights, found.labels, centers))
         labels = found.labels.copy()
         labels[moved] = nearest[moved]
-        return self._about(centers, labels, run)
+        return self._about(centers, labels, moments.cost(X, self.rows.weights, labels, centers), run)
 
-    def _about(self, centers: Floats, nearest: Indices, run: Run) -> Clustering:
+    def _about(self, centers: Floats, nearest: Indices, loss: float, run: Run) -> Clustering:
         """The clustering with these centres, which need not be its means. Those that serve no weight are dropped."""
         rows = self.rows
         numbered, used = sums.renumbered(nearest[rows.counted], len(centers))
@@ -212,7 +212,7 @@ class KMeansProblem:
         labels[rows.counted] = numbered
         self._label_weightless(labels, centers, run)
         mass = np.bincount(labels, rows.weights, used).astype(np.float64, copy=False)
-        return Clustering(labels, centers, mass, moments.cost(rows.X, rows.weights, labels, centers), is_mean=False)
+        return Clustering(labels, centers, mass, loss, is_mean=False)
 
     def _label_weightless(self, labels: Indices, centers: Floats, run: Run) -> None:
         """Give rows of weight zero their nearest centre's label, in place."""

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from .._core import checks
 from .._core.names import aligned, names_of
+from .._core.narrow import pieces, widened
 from .._core.parallel import chunks
 from .._core.results import Result, Status, public
 from .._core.rounding import EPS, inner_tolerance
@@ -18,6 +19,7 @@ from .._core.types import Floats, Seed
 from .._core.underflow import LEAST_SPREAD, check_spread, has_tiny_values
 from .._solve.ledger import settle
 from ._kmeans import solve_kmeans
+from ._runs import runs_of
 from .exact import _codebooks
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 _CHUNK_ENTRIES = 1 << 16  # in a piece: enough to hide the calls from Python, and few enough to stay in the cache
 _PIECES_PER_THREAD = 64  # in a wave; more would even out the threads' loads, but more results would wait in memory
 _LONGEST = (1 << 32) - 1  # a sort key holds a value's column in 32 bits
+_WIDEST_KERNEL = 7  # of the usual convolutions
+_LONG = 1 << 21  # a longer line is first shortened to runs, since the engine takes 70 bytes for each of its values
 _UNSEEN = 1e-12  # a codebook's rounding is not measured if it adds less than this share to the loss
 
 
@@ -67,19 +71,21 @@ class Quantized(Result):
         ValueError
             If an entry is outside the range of `dtype`.
         """
-        n, k = self.codes.shape[-1], self.codebooks.shape[-1]
+        rows = math.prod(self.codebooks.shape[: -1 if self.group_size is None else -2])
+        n, k = self.codes.size // rows, self.codebooks.shape[-1]
         codes = self.codes.reshape(-1, n)
         entries = _rounded_to(self.codebooks, np.dtype(dtype)).reshape(len(codes), -1)
-        codebook_starts = np.arange(n) // (self.group_size or n) * k
         result = np.empty(codes.shape, dtype)
-        for part in _row_chunks(*codes.shape):
-            result[part] = np.take_along_axis(entries[part], codes[part] + codebook_starts, axis=1)
+        for columns in chunks(n, _CHUNK_ENTRIES):
+            starts = np.arange(columns.start, columns.stop) // (self.group_size or n) * k
+            for part in _row_chunks(*codes.shape):
+                result[part, columns] = np.take_along_axis(entries[part], codes[part, columns] + starts, axis=1)
         return result.reshape(self.codes.shape)
 
 
 def _rounded_to(entries: Floats, dtype: np.dtype) -> np.ndarray:
     """As `astype`, which would truncate fractions, and wrap or overflow what does not fit."""
-    if dtype.kind in "fc":
+    if dtype.kind in "fc" or (dtype.kind == "V" and "float" in dtype.name):  # as those of ml_dtypes are
         with np.errstate(over="ignore"):
             rounded = entries.astype(dtype, copy=False)
         fits = np.isfinite(rounded)
@@ -144,8 +150,9 @@ def quantize(
     Parameters
     ----------
     W : array of shape (rows, n)
-        Anything with ``__array__``, or with DLPack on the CPU. It is read a piece at a time, in its own type. With
-        other numbers of axes, the rows run along the last.
+        Anything with ``__array__``, or with DLPack on the CPU, such as a torch parameter. It is read a piece at a
+        time, in its own type, which may be bfloat16. With more axes, the rows run along the last. If that has at most
+        7 values, as a convolution's does, or at most k, then each ``W[i]`` is one row.
     k : int
         The size of a codebook: 16 for four bits.
     sample_weight : array, optional
@@ -178,16 +185,19 @@ def quantize(
         "quantize", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
         tol = checks.tolerance(tol)
-        values = checks.real_array(W, "W")
+        values = checks.real_array(W, "W", narrow=True)
         if not values.ndim or not values.size:
             raise ValueError(f"W must have at least one row of values, but has shape {values.shape}")
-        n = values.shape[-1]
+        k = checks.count(k, "k")
+        is_convolution = values.ndim > 2 and values.shape[-1] <= max(k, _WIDEST_KERNEL)
+        rows = values.shape[: 1 if is_convolution else -1]
+        n = values.size // math.prod(rows)
         group_size = None if group_size is None else checks.count(group_size, "group_size")
         line_size = min(group_size or n, n)
         if line_size > _LONGEST:
             raise ValueError(f"a codebook can serve {_LONGEST:,} values at most, not {line_size:,}; give a group_size")
         k = checks.cluster_count(k, line_size)
-        weights = _checked_weights(sample_weight, W, values.shape)
+        weights = _checked_weights(sample_weight, W, values.shape, n)
 
         solution = _solve_rows(values.reshape(-1, n), weights, k, line_size, tol, run)
         loss, lower_bound = solution.loss.flatten(), solution.lower_bound.flatten()
@@ -195,7 +205,7 @@ def quantize(
         settle(loss, lower_bound, gaps, "exact search")
         gap = float(gaps.max(initial=0, where=loss > 0))
 
-        lines = values.shape[:-1] if group_size is None else (*values.shape[:-1], -1)
+        lines = rows if group_size is None else (*rows, -1)
         result = Quantized(
             status=run.status(gap, tol, otherwise=Status.STALLED),
             codebooks=solution.codebooks.reshape(*lines, k),
@@ -209,15 +219,15 @@ def quantize(
         return run.finish(result)
 
 
-def _checked_weights(sample_weight: Any, W: Any, shape: tuple[int, ...]) -> np.ndarray | None:
-    """One row of weights for each row of W. Their values are checked a piece at a time."""
+def _checked_weights(sample_weight: Any, W: Any, shape: tuple[int, ...], n: int) -> np.ndarray | None:
+    """One row of n weights for each row of W. Their values are checked a piece at a time."""
     if sample_weight is None:
         return None
     if getattr(sample_weight, "ndim", None) == len(shape):  # a Series against a DataFrame runs along its columns
         checks.same_index(W, "W", sample_weight=sample_weight)
     weights = checks.real_array(aligned(sample_weight, names_of(W), "sample_weight"), "sample_weight")
     try:
-        return np.broadcast_to(weights, shape).reshape(-1, shape[-1])
+        return np.broadcast_to(weights, shape).reshape(-1, n)
     except ValueError:
         raise ValueError(f"sample_weight of shape {weights.shape} does not broadcast to that of W, {shape}") from None
 
@@ -259,8 +269,7 @@ def _solve_piece(k: int, line_size: int, tol: float, piece: _Piece, run: Run) ->
 
 
 def _checked_piece(piece: _Piece) -> tuple[np.ndarray, Floats | None]:
-    dtype = np.float32 if np.can_cast(piece.values.dtype, np.float32) else np.float64
-    values = np.require(piece.values, dtype, ["C", "A"])
+    values = widened(piece.values)
     checks.finite(values, "W", first_row=piece.first_row)
     if piece.weights is None:
         return values, None
@@ -289,6 +298,46 @@ def _solve_groups(
 
 
 def _solve_lines(values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run) -> _Solution:
+    if values.shape[1] <= _LONG:
+        return _solve_whole(values, weights, k, tol, run)
+    found = [_solve_long(line, _line_weights(weights, i), k, tol, run) for i, line in enumerate(values)]
+    return _Solution(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _solve_long(line: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run) -> _Solution:
+    """One line, by way of its runs if they prove enough."""
+
+    def solved(values: np.ndarray, masses: Floats | None) -> _Solution:
+        return _solve_whole(
+            np.ascontiguousarray(values[None]), None if masses is None else masses[None], k, tol / 4, run
+        )
+
+    every = len(line) // max(_CHUNK_ENTRIES, 64 * k) + 1
+    guess = solved(line[::every], None if weights is None else weights[::every]).loss[0]
+    if runs := runs_of(line, weights, tol / 2 * guess):
+        of_means = solved(runs.means, runs.masses)
+        solution = _coded(line, weights, of_means.codebooks[0])
+        solution.lower_bound[0] = runs.lower_bound(of_means.lower_bound[0])
+        if run.stopped or solution.lower_bound[0] >= (1 - tol) * solution.loss[0]:
+            return solution
+    return _solve_whole(line[None], None if weights is None else weights[None], k, tol, run)
+
+
+def _coded(line: np.ndarray, weights: Floats | None, codebook: Floats) -> _Solution:
+    """Give each value its nearest entry, and measure the loss."""
+    solution = _Solution.empty(line[None], (1,), len(codebook))
+    solution.codebooks[0] = codebook
+    shares = None if weights is None else weights / weights.max()
+    boundaries, losses = (codebook[:-1] + codebook[1:]) / 2, []
+    for part, piece in pieces(line):
+        solution.codes[0, part] = codes = boundaries.searchsorted(piece)
+        squares = (piece - codebook[codes]) ** 2
+        losses.append((squares if shares is None else squares * shares[part]).sum())
+    solution.loss[0] = math.fsum(losses) / (len(line) if shares is None else shares.sum())
+    return solution
+
+
+def _solve_whole(values: np.ndarray, weights: Floats | None, k: int, tol: float, run: Run) -> _Solution:
     if values.dtype == np.float32:
         order = _codebooks.keys_of(values)
         order.sort(axis=1)

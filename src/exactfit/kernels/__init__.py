@@ -7,11 +7,12 @@ input itself, so they are right at any offset and never depend on the other rows
 
 import numpy as np
 
+from .._core import checks
 from .._core.types import Floats, Indices, Matrix
-from ._dispatch import as_targets, search
+from ._dispatch import MAX_SIDE, as_targets, search
 from ._nearest import INSTRUCTION_SET, KIND_DISTANCE, KIND_DOT, KIND_SEGMENT, search_at_once
 
-__all__ = ["instruction_set", "min_dot", "nearest_center", "project_to_curve"]
+__all__ = ["instruction_set", "min_dot", "nearest_center", "nearest_centers", "project_to_curve"]
 
 
 def instruction_set() -> str:
@@ -46,6 +47,40 @@ def nearest_center(X: Matrix, centers: Matrix, *, n_jobs: int | None = None) -> 
     return search_at_once(KIND_DISTANCE, X, centers, n_jobs) or search(
         KIND_DISTANCE, X, as_targets(centers, "centers", X), "centers", n_jobs
     )
+
+
+def nearest_centers(X: Matrix, centers: Matrix, count: int, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:
+    """Find each row's nearest few centres, exactly, as the probes of a vector index need.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or Dask array of shape (n, m)
+    centers : array of shape (k, m)
+    count : int
+        How many for each row: at most k.
+    n_jobs : int, optional
+        As for `nearest_center`.
+
+    Returns
+    -------
+    index : ndarray of shape (n, count)
+        Nearest first, in the order that summing ``(x - c) ** 2`` in float64 gives. A tie goes to the lowest index.
+    squared_distance : ndarray of float64, shape (n, count)
+
+    Examples
+    --------
+    >>> import exactfit as ef
+    >>> index, squared_distance = ef.nearest_centers([[4, 0]], [[0, 0], [9, 0], [3, 0]], 2)
+    >>> index.tolist(), squared_distance.tolist()
+    ([[2, 0]], [[1.0, 16.0]])
+    """
+    count = checks.count(count, "count")
+    if count < MAX_SIDE and (found := search_at_once(KIND_DISTANCE, X, centers, n_jobs, count)):
+        return found[0].reshape(-1, count), found[1].reshape(-1, count)
+    targets = as_targets(centers, "centers", X)
+    if count > len(targets):
+        raise ValueError(f"count is {count:,}, but there are only {len(targets):,} centers")
+    return search(KIND_DISTANCE, X, targets, "centers", n_jobs, count)
 
 
 def min_dot(X: Matrix, vectors: Matrix, *, n_jobs: int | None = None) -> tuple[Indices, Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.names import aligned, names_of
+from .._core.narrow import float_type, widened
 from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Matrix
@@ -31,29 +32,43 @@ def as_targets(targets: Matrix, name: str, X: Any = None) -> np.ndarray:
     table = checks.table(targets, name)
     if max(table.shape) > MAX_SIDE:
         raise ValueError(f"{name} has shape {table.shape}, past the limit of {MAX_SIDE:,} rows or columns")
-    table = table.toarray() if checks.is_sparse(table) else table
-    dense: np.ndarray = np.ascontiguousarray(table, _float_type(table.dtype))
-    return dense if dense.flags.aligned else dense.copy()
+    return widened(table.toarray() if checks.is_sparse(table) else table)
 
 
 def search(
-    kind: int, X: Matrix, targets: np.ndarray, name: str, n_jobs: int | None, first_row: int = 0, source: str = "X"
+    kind: int,
+    X: Matrix,
+    targets: np.ndarray,
+    name: str,
+    n_jobs: int | None,
+    ranks: int | None = None,
+    first_row: int = 0,
+    source: str = "X",
 ) -> Outputs:
-    """An error calls the targets `name` and the rows `source`, and numbers those from `first_row`."""
+    """Each row's best target or, along a second axis, its best `ranks`.
+
+    An error calls the targets `name` and the rows `source`, and numbers those from `first_row`.
+    """
     if checks.is_dask(X):
-        return _search_lazily(kind, X, targets, name, n_jobs)
-    X = checks.table(X, empty=True)
+        return _search_lazily(kind, X, targets, name, n_jobs, ranks)
+    X = checks.table(X, empty=True, narrow=True)
     _check_columns(X, targets, name)
     n = X.shape[0]
-    where, value = outputs(kind, n)
+    where, value = outputs(kind, n * (ranks or 1))
     if n == 0:
         checks.finite(targets, name)
-    search_rows, pieces = _chunker(kind, X)(kind, X, targets, where, value)
+    if ranks is not None:
+        where, value = where.reshape(n, ranks), value.reshape(n, ranks)
+    if ranks is None or ranks == 1:
+        search_rows, pieces = _chunker(kind, X)(kind, X, targets, where.reshape(n), value.reshape(n))
+    else:
+        search_rows, pieces = _chunked_dense(kind, X, targets, where, value, ranks)
 
     def task(rows: slice) -> None:
         if not search_rows(rows):
             checks.finite(targets, name)
-            checks.refuse_values(X[rows], source, first_row=first_row + rows.start)
+            chunk = X[rows] if checks.is_sparse(X) else widened(X[rows])
+            checks.refuse_values(chunk, source, first_row=first_row + rows.start)
 
     if len(pieces) == 1:
         checks.jobs(n_jobs)
@@ -77,22 +92,20 @@ def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
         raise ValueError(f"X has {X.shape[1]} columns but {name} has {targets.shape[1]}")
 
 
-def _float_type(dtype: np.dtype) -> type:
-    return np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64
-
-
 def _chunk_rows(n: int, cost: float) -> int:
     """The rows in a chunk, if all n take `cost` cycles."""
     chunk_cost = min(max(cost / _CHUNKS, _LEAST_CYCLES), _MOST_CYCLES)
     return int(n * chunk_cost / (cost + 1))
 
 
-def _chunked_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray) -> Chunked:
+def _chunked_dense(
+    kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray, ranks: int = 1
+) -> Chunked:
     n, m = X.shape
-    dtype = _float_type(X.dtype)
+    dtype = float_type(X.dtype)
     sparse = checks.is_sparse(X)
-    packed = DenseTargets(kind, targets, n, dtype is np.float32)
-    size = _PANEL * (1 + _chunk_rows(n, cycles(n, m, len(targets))) // _PANEL)
+    packed = DenseTargets(kind, targets, n, dtype is np.float32, ranks)
+    size = _PANEL * (1 + _chunk_rows(n, cycles(n, m, len(targets), ranks)) // _PANEL)
     convert = sparse or X.dtype != dtype or not X.flags.aligned
     if convert:
         panel = min(_PANEL, 16 * _CHUNK_ENTRIES // m)  # wide rows get a larger copy, so as to fill a panel
@@ -100,7 +113,7 @@ def _chunked_dense(kind: int, X: Any, targets: np.ndarray, where: np.ndarray, va
 
     def search_rows(rows: slice) -> bool:
         chunk = X[rows].toarray() if sparse else X[rows]
-        return packed.search(chunk.astype(dtype) if convert else chunk, where[rows], value[rows])
+        return packed.search(widened(chunk) if convert else chunk, where[rows], value[rows])
 
     return search_rows, chunks(n, size)
 
@@ -109,7 +122,7 @@ def _chunked_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, v
     index_type = np.promote_types(X.indices.dtype, X.indptr.dtype)
     packed = SparseSearch(
         kind,
-        np.ascontiguousarray(X.data, _float_type(X.dtype)),
+        np.ascontiguousarray(X.data, float_type(X.dtype)),
         np.ascontiguousarray(X.indices, index_type),
         np.ascontiguousarray(X.indptr, index_type),
         targets,
@@ -134,22 +147,24 @@ def _chunked_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.n
     return search_rows, chunks(len(value), max(_CHUNK_ENTRIES // len(targets), 64))
 
 
-def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None) -> Outputs:
+def _search_lazily(kind: int, X: Any, targets: np.ndarray, name: str, n_jobs: int | None, ranks: int | None) -> Outputs:
     """Two lazy Dask arrays. Dask's scheduler supplies the parallelism, unless `n_jobs` asks for more."""
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, one row a point, but has shape {X.shape}")
     _check_columns(X, targets, name)
     checks.finite(targets, name)
     X = X.rechunk({1: -1})
-    both = X.map_blocks(
-        _search_block, kind, targets, name, checks.jobs(n_jobs) or 1, chunks=(X.chunks[0], (2,)), meta=np.empty((0, 2))
-    )
-    return both[:, 0].astype(np.float64 if kind == KIND_SEGMENT else np.intp), both[:, 1]
+    arguments = kind, targets, name, checks.jobs(n_jobs) or 1, ranks
+    both = X.map_blocks(_search_block, *arguments, chunks=(X.chunks[0], (2 * (ranks or 1),)), meta=np.empty((0, 2)))
+    where, value = (both[:, 0], both[:, 1]) if ranks is None else (both[:, :ranks], both[:, ranks:])
+    return where.astype(np.float64 if kind == KIND_SEGMENT else np.intp), value
 
 
-def _search_block(block: Any, kind: int, targets: np.ndarray, name: str, n_jobs: int, block_info: Any = None) -> Any:
+def _search_block(
+    block: Any, kind: int, targets: np.ndarray, name: str, n_jobs: int, ranks: int | None, block_info: Any = None
+) -> Any:
     """Where Dask does not know the sizes of the earlier chunks, an error names the chunk and the row within it."""
     first_row = block_info[0]["array-location"][0][0]
     chunk = block_info[0]["chunk-location"][0]
     place = (0, f"chunk {chunk} of X") if np.isnan(first_row) else (int(first_row), "X")
-    return np.column_stack(search(kind, block, targets, name, n_jobs, *place))
+    return np.column_stack(search(kind, block, targets, name, n_jobs, ranks, *place))

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, NAN, ceil, fabs, frexp, isfinite, isnan, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, ceil, exp, fabs, frexp, isfinite, isnan, ldexp, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -23,6 +23,7 @@ cdef const NearestTiles *tiles = nearest_tiles()
 
 include "targets.pxi"
 include "dense.pxi"
+include "ranks.pxi"
 include "sparse.pxi"
 
 INSTRUCTION_SET = isa_name(tiles.isa).decode()
@@ -33,9 +34,9 @@ cdef double UNINTERRUPTED_CYCLES = 3e7  # below this, Ctrl-C can wait
 cdef double KEEP_GIL_CYCLES = 2e4  # below this, regaining the GIL could take longer than the work
 
 
-cpdef double cycles(Py_ssize_t n, Py_ssize_t m, Py_ssize_t k) noexcept:
+cpdef double cycles(Py_ssize_t n, Py_ssize_t m, Py_ssize_t k, Py_ssize_t ranks=1) noexcept:
     """A rough cost, for cutting work into chunks."""
-    return n * (8.0 + m / 2.0 + k * (m + 4.0) / 32)
+    return n * (8.0 + ranks * m / 2.0 + 100.0 * (ranks - 1) + k * (m + 4.0) / 32)
 
 
 cpdef double sparse_cycles(Py_ssize_t n, Py_ssize_t entries, Py_ssize_t k) noexcept:
@@ -63,15 +64,16 @@ cdef class DenseTargets:
     cdef char *arena
     cdef cnp.ndarray targets
 
-    def __init__(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows):
-        self.prepare(kind, targets, n, single_rows)
+    def __init__(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, Py_ssize_t ranks):
+        self.prepare(kind, targets, n, single_rows, ranks)
 
     def __dealloc__(self):
         free(self.arena)
 
-    cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows) except -1:
+    cdef int prepare(self, int kind, cnp.ndarray targets, Py_ssize_t n, bint single_rows, Py_ssize_t ranks) except -1:
         cdef Screen *screen = &self.screen
         screen.kind, screen.k, screen.m = kind, cnp.PyArray_DIM(targets, 0), cnp.PyArray_DIM(targets, 1)
+        screen.ranks = ranks
         plan_screen(screen, n)
         self.targets, screen.targets = targets, rows_of(targets)
         self.arena = <char *>malloc(lay_out_screen(screen, NULL))
@@ -98,7 +100,7 @@ cdef class DenseTargets:
             job.position = <double *>cnp.PyArray_DATA(where)
         else:
             job.index = <Py_ssize_t *>cnp.PyArray_DATA(where)
-        if cycles(job.n, self.screen.m, self.screen.k) < KEEP_GIL_CYCLES:
+        if cycles(job.n, self.screen.m, self.screen.k, self.screen.ranks) < KEEP_GIL_CYCLES:
             return search_dense(&self.screen, &job)
         with nogil:
             finite = search_dense(&self.screen, &job)
@@ -124,30 +126,30 @@ cdef bint is_native_csr(X) except -1:
             and cnp.PyArray_TYPE(indices) == cnp.PyArray_TYPE(indptr))
 
 
-def search_at_once(int kind, X, targets, n_jobs):
-    """The whole call, if its input is clean and native and it needs no threads; otherwise None."""
+def search_at_once(int kind, X, targets, n_jobs, Py_ssize_t ranks=1):
+    """The whole call, with flat outputs, if its input is clean and native and it needs no threads; otherwise None."""
     cdef bint dense = is_native(X)
     cdef Py_ssize_t n, m, k
     if not (is_native(targets) and cnp.PyArray_IS_C_CONTIGUOUS(targets)):
         return None
     if dense:
         n, m = cnp.PyArray_DIM(X, 0), cnp.PyArray_DIM(X, 1)
-    elif kind != SEGMENT and is_native_csr(X):
+    elif kind != SEGMENT and ranks == 1 and is_native_csr(X):
         n, m = X.shape
     else:
         return None
     k = cnp.PyArray_DIM(targets, 0)
-    if m != cnp.PyArray_DIM(targets, 1) or min(n, m, k) == 0 or max(m, k) > INT32_MAX:
+    if m != cnp.PyArray_DIM(targets, 1) or min(n, m, k) == 0 or max(m, k) > INT32_MAX or ranks > k:
         return None
     if not (n_jobs is None or type(n_jobs) is int and n_jobs != 0):
         return None
-    cdef double cost = cycles(n, m, k) if dense else sparse_cycles(n, len(X.data), k)
+    cdef double cost = cycles(n, m, k, ranks) if dense else sparse_cycles(n, len(X.data), k)
     if cost > (UNINTERRUPTED_CYCLES if n_jobs == 1 else ONE_THREAD_CYCLES):
         return None
-    where, value = outputs(kind, n)
+    where, value = outputs(kind, n * ranks)
     if not dense:
         sparse = SparseSearch(kind, X.data, X.indices, X.indptr, targets)
         return (where, value) if sparse.search(0, n, where, value) else None
     cdef DenseTargets packed = DenseTargets.__new__(DenseTargets)
-    packed.prepare(kind, targets, n, rows_of(X).single)
+    packed.prepare(kind, targets, n, rows_of(X).single, ranks)
     return (where, value) if packed.search(X, where, value) else None

@@ -5,6 +5,9 @@ cdef struct Workspace:
     float *strips
     float *scores
     Doubt *doubts
+    float *leaders          # the next three serve only when ranking
+    int32_t *shortlists
+    double *measured
     char *staged            # a panel's rows, copied when their columns are not adjacent
     double values[MAX_PANEL]  # of the winners so far; NaN until measured
     Prefetch ahead
@@ -57,7 +60,11 @@ cdef size_t lay_out_workspace(Workspace *work, const Screen *screen, const Job *
     work.panel = <Panel *>carve(&cursor, sizeof(Panel))
     work.strips = <float *>carve(&cursor, rows * screen.block * sizeof(float))
     work.scores = <float *>carve(&cursor, rows * screen.slab * sizeof(float))
-    work.doubts = <Doubt *>carve(&cursor, rows * screen.slab * sizeof(Doubt))
+    work.doubts = <Doubt *>carve(&cursor, (not screen.ranked) * rows * screen.slab * sizeof(Doubt))
+    if screen.ranked:
+        work.leaders = <float *>carve(&cursor, rows * screen.ranks * sizeof(float))
+        work.shortlists = <int32_t *>carve(&cursor, rows * screen.slab * sizeof(int32_t))
+        work.measured = <double *>carve(&cursor, screen.slab * sizeof(double))
     work.staged = <char *>carve(&cursor, (not is_packed(job)) * panel_rows(screen, job) * round_up(8 * screen.m, 64))
     return cursor - arena + 64
 
@@ -142,6 +149,16 @@ cdef void score_slab(const Screen *screen, Workspace *work, Rows rows, int count
         tiles.segments(screen.half_squares + first_target, targets, &screen.margin, panel, work.scores)
 
 
+cdef inline double doubt_cycles(const Screen *screen) noexcept nogil:
+    return 40 + screen.m / 4.0
+
+
+cdef inline void review_integers(const Screen *screen, Workspace *work, int count) noexcept nogil:
+    """After a panel of `count` rows, give up int16 if its doubts have cost more than it has saved."""
+    work.integer_saving += count * screen.k * screen.m / (4.0 * tiles.lanes)
+    work.integer &= work.doubt_cost < work.integer_saving
+
+
 cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int count) noexcept nogil:
     """Set the panel's winners. Returns whether every value met was finite."""
     cdef Py_ssize_t first = 0
@@ -158,10 +175,9 @@ cdef bint screen_panel(const Screen *screen, Workspace *work, Rows rows, int cou
             row = work.doubts[i].row
             finite &= challenge(screen, rows_from(rows, row), first + work.doubts[i].target, work.panel.winner + row,
                                 work.values + row)
-        work.doubt_cost += doubts * (40 + screen.m / 4.0)
+        work.doubt_cost += doubts * doubt_cycles(screen)
         first += targets
-    work.integer_saving += count * screen.k * screen.m / (4.0 * tiles.lanes)
-    work.integer &= work.doubt_cost < work.integer_saving
+    review_integers(screen, work, count)
     return finite
 
 
@@ -213,6 +229,20 @@ cdef inline uint64_t exponent_carry(const double *value) noexcept nogil:
     return (bits & 0x7ff0000000000000ULL) + 0x0010000000000000ULL
 
 
+cdef inline bint search_panel(const Screen *screen, const Job *job, Workspace *work, Rows rows, Py_ssize_t first,
+                              int count) noexcept nogil:
+    cdef bint finite
+    if screen.ranked and screen.usable:
+        return rank_screened(screen, job, work, rows, first, count)
+    if screen.ranked:
+        return rank_all(screen, job, rows, first, count)
+    if screen.usable:
+        finite = screen_panel(screen, work, rows, count)
+    else:
+        finite = measure_all(screen, work, rows, count, job.value + first)
+    return finite and write_panel(screen, job, work, rows, first, count)
+
+
 cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
     """Returns whether every value met was finite."""
     cdef Workspace work
@@ -230,11 +260,7 @@ cdef int search_dense(const Screen *screen, const Job *job) except -1 nogil:
         count = min(size, job.n - first)
         rows = stage(job, first, count, screen.m, work.staged)
         work.ahead = Prefetch(rows.data + (FEW_AHEAD if screen.few else count * rows.stride), pace)
-        if screen.usable:
-            finite = screen_panel(screen, &work, rows, count)
-        else:
-            finite = measure_all(screen, &work, rows, count, job.value + first)
-        finite = finite and write_panel(screen, job, &work, rows, first, count)
+        finite = search_panel(screen, job, &work, rows, first, count)
         first += count
     free(arena)
     return finite

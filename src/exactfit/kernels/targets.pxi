@@ -10,12 +10,16 @@ cdef enum:
     FLOAT_BLOCK = 128       # columns; keeps a panel in the first-level cache
     NARROW_SLAB = 128       # targets; keeps the scores there too, when there are few columns
     SHIFT_PADDING = 16
+    FEW_ROWS = 4            # up to here, packing the targets costs more than measuring them all
+    MOST_SCREENED_RANKS = 512  # the screen's cost grows with the square of the ranks
 
 
 cdef struct Screen:
     int kind
     Rows targets
     Py_ssize_t k, m
+    Py_ssize_t ranks        # how many targets each row gets
+    bint ranked             # whether heaps collect them, which also serves a single one for few rows
     bint usable, integer    # without a usable screen, every target is measured
     bint few                # and then all of them at once, if they are few
     double tie              # the order of a sum can change it by this share of its terms' size
@@ -54,14 +58,15 @@ cdef inline double measure_pair(int kind, Rows row, Rows targets, int32_t target
 cdef void plan_screen(Screen *screen, Py_ssize_t n) noexcept nogil:
     """Choose the precision and the blocking for n rows."""
     cdef Py_ssize_t k = screen.k, m = screen.m
-    screen.few = screen.kind != SEGMENT and k <= MAX_FEW and m >= 12 * k
-    screen.usable = n > 4 and k > 1 and not screen.few
+    screen.few = screen.kind != SEGMENT and k <= MAX_FEW and m >= 12 * k and screen.ranks == 1
+    screen.ranked = screen.ranks > 1 or screen.kind == DISTANCE and n <= FEW_ROWS and not screen.few
+    screen.usable = n > FEW_ROWS and screen.ranks <= min(k // 2, <Py_ssize_t>MOST_SCREENED_RANKS) and not screen.few
     screen.tie = 2 * DBL_EPSILON * (m + 4)
     screen.integer = tiles.integer_products and screen.kind != SEGMENT and m >= 10 and k >= 16 and n >= 64
     screen.blocks = 1 + (m - 1) // (MAX_BLOCK if screen.integer else FLOAT_BLOCK)
     screen.block = round_up(m, 4) if screen.blocks == 1 else round_up(1 + (m - 1) // screen.blocks, MAX_LANES)
     screen.blocks = 1 + (m - 1) // screen.block
-    screen.slab = min(k, <Py_ssize_t>(NARROW_SLAB if m < 16 else MAX_SLAB))
+    screen.slab = min(k, <Py_ssize_t>(NARROW_SLAB if m < 16 and not screen.ranked else MAX_SLAB))
     screen.padded_k = round_up(k, tiles.lanes) if screen.usable else 0
     screen.copy_width = 0 if not (screen.few or n > max(1000, 32 * k)) else m if m <= 4 else round_up(m, 8)
 
@@ -152,6 +157,7 @@ cdef void find_largest_norm(Screen *screen) noexcept nogil:
 
 
 cdef void set_margins(Screen *screen, double least_norm, double largest_norm) noexcept nogil:
+    """At least as many targets as there are ranks have a norm of at most `least_norm`."""
     cdef double depth = screen.block + screen.blocks + 8
     cdef double rounding = 1.01 * FLT_EPSILON * depth / (1 - FLT_EPSILON * depth)
     cdef double quantum = 1.02 * sqrt(screen.block) / (2 * QUANTUM_NORM)
@@ -170,12 +176,17 @@ cdef void set_margins(Screen *screen, double least_norm, double largest_norm) no
 
 
 cdef void prepare_screen(Screen *screen, bint single_rows) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef float least = INFINITY, largest = 0, total = 0
+    cdef Py_ssize_t j, rank
+    cdef float least = 0, least_of_group, largest = 0, total = 0
     choose_frame(screen, single_rows)
     pack_targets(screen)
+    for rank in range(screen.ranks):
+        least_of_group = INFINITY
+        for j in range(rank * screen.k // screen.ranks, (rank + 1) * screen.k // screen.ranks):
+            least_of_group = min(least_of_group, screen.offsets[j])
+        least = max(least, least_of_group)
     for j in range(screen.k):
-        least, largest = min(least, screen.offsets[j]), max(largest, screen.offsets[j])
+        largest = max(largest, screen.offsets[j])
         total += screen.offsets[j]
         screen.offsets[j] *= 0 if screen.kind == DOT else 0.5
     screen.usable = total < 1e30

@@ -66,8 +66,11 @@ cdef extern from "nearest/tiles.h" nogil:
         void products(const float *, ptrdiff_t, int, const Slab *, Panel *, float *, Prefetch *) nogil
         void segments(const float *, int, const Margin *, Panel *, float *) nogil
         int select(const float *, int, ptrdiff_t, int, const Margin *, Panel *, Doubt *) nogil
+        void shortlist(const float *, int, ptrdiff_t, int, const Margin *, const Panel *, float *, int32_t *,
+                       int32_t *) nogil
         void measure(int, Rows, Rows, ptrdiff_t, const int32_t *, int, double *, double *, Prefetch *) nogil
         void measure_few(int, Rows, int, const Few *, int32_t *, double *, Prefetch) nogil
+        void rough_distances(const float *, Rows, ptrdiff_t, int, float *) nogil
         void search_sparse(int, const Sparse *, const Transposed *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t *,
                            double *) nogil
 

@@ -1,7 +1,8 @@
 """Lloyd's algorithm within a budget, for when rows times centres is too large for breeding.
 
-The centres are seeded on a small sample. Samples then grow, so that early steps are cheap and the last see as many rows
-as the budget allows. Steps overshoot the means, which about halves their number. Float32 rows stay as they are.
+The centres are seeded on a small sample, or in high dimension by a hierarchy. Samples then grow, so that early steps
+are cheap and the last see as many rows as the budget allows. Steps overshoot the means, which about halves their
+number. Rows of float32 or of a narrow type stay as they are.
 """
 
 import math
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactfit._core import moments
+from exactfit._core.narrow import float_type, is_narrow, widened
 from exactfit._core.parallel import chunks
 from exactfit._core.results import Status
+from exactfit._core.rows import thinned
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 from exactfit.kernels import nearest_center
 
+from . import hierarchy
 from ._hartigan import merged
 from .local import LocalSearch
 
@@ -26,21 +30,34 @@ _LAST_STEPS = 3  # that the last and largest sample must leave room for
 _STRETCH = 1.8  # of a step towards the means; at 2 it would no longer lower the loss
 _SETTLED = 2e-5  # a step that gains less than this share of the loss is the last
 _SEED_ROWS = 6, 150  # the least and the most, for each centre
+_LEAST_START = 0.6  # passes' worth of work that a hierarchy gets however short the budget, for usable centres
+_LARGE_NARROW = 1 << 25  # values of a narrow table; from here on its float64 copies would take a gigabyte
 
 
 class Assignment(NamedTuple):
     centers: Floats
     labels: Indices  # of each point's nearest centre
+    loss: float
 
 
 def suits(points: Any, k: int, effort: float, run: Run) -> bool:
     n, m = points.shape
+    needed = BREEDING_PASSES * n * rates.VISIT(1, k, k * m)
     return (
         isinstance(points, np.ndarray)
         and m > 1
         and n > max(2 * k, 1000)
-        and BREEDING_PASSES * n * rates.VISIT(1, k, k * m) > min(effort, run.remaining * run.threads)
+        and (needed > min(effort, run.remaining * run.threads) or _is_large_and_narrow(points))
     )
+
+
+def row_work(m: int, k: int) -> float:
+    """Of one row in one step."""
+    return rates.ASSIGN(1, m, m * k) + rates.MEANS(1, m, 0) - rates.ASSIGN(0, 0, 0) - rates.MEANS(0, 0, 0)
+
+
+def _is_large_and_narrow(points: Any) -> bool:
+    return is_narrow(points) and points.size > _LARGE_NARROW
 
 
 class Lloyd:
@@ -51,8 +68,7 @@ class Lloyd:
 
     def __init__(self, points: Any, weights: Floats, k: int, rng: np.random.Generator, run: Run, effort: float) -> None:
         self.points, self.weights, self.k, self.rng, self.run = points, weights, k, rng, run
-        m = points.shape[1]
-        self._per_row = rates.ASSIGN(1, m, m * k) + rates.MEANS(1, m, 0) - rates.ASSIGN(0, 0, 0) - rates.MEANS(0, 0, 0)
+        self._per_row = row_work(points.shape[1], k)
         self.work = 0.0
         self.limit = Status.STALLED
         self._effort = effort
@@ -61,14 +77,20 @@ class Lloyd:
 
     def fit(self, centers: Floats | None = None) -> Assignment:
         n, k = len(self.weights), self.k
-        size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, n))
-        if centers is None:
+        # A sample is a copy, which for a narrow table may take a third of a byte for each of its values.
+        most = max(n // (3 * self.points.itemsize), 4 * k) if _is_large_and_narrow(self.points) else n
+        size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, most))
+        if centers is None and hierarchy.suits(self.points, self.weights, k, self._rows_left() / n, self.rng):
+            centers, size = self._from_hierarchy(most)
+        elif centers is None:
+            size = min(size, max(most // 8, _SEED_ROWS[0] * k)) if most < n else size  # it is copied as float64
             centers = self._seeded(*self._sample(size))
-        while size < n and (left := self._rows_left()) > 2.5 * size:
+        while size < most and (left := self._rows_left()) > 2.5 * size:
             last = left < 3 * size * (_LAST_STEPS + 3)
-            size = int(min(max(left / _LAST_STEPS, size) if last else 3 * size, n))
+            size = int(min(max(left / _LAST_STEPS, size) if last else 3 * size, most))
             if 1.3 * size > n:
                 break
+            last |= size == most and left < _LAST_STEPS * n
             centers = self._descended(*self._sample(size), centers, 1000 if last else int(min(left / size / 6, 30)))
         centers = self._descended(self.points, self.weights, centers, 1000)
         if not self._settled:
@@ -92,16 +114,33 @@ class Lloyd:
             rows = (totals := self.weights.cumsum()).searchsorted(places * totals[-1], "right")
         return self.points.take(rows, axis=0, mode="clip"), np.full(size, 1 / size)
 
+    def _from_hierarchy(self, most: int) -> tuple[Floats, int]:
+        """The centres, and how many rows they saw. It takes all the work left, unless that allows steps after it."""
+        (n, m), left = self.points.shape, self._rows_left()
+        rows = max(left if left < 2 * n else left / 3, _LEAST_START * n)
+        plan = hierarchy.planned(most, m, self.k, rows * self._per_row)
+        if np.ptp(self.weights):  # draws by weight would repeat heavy rows, and so waste centres
+            counted = np.flatnonzero(self.weights)
+            drawn, weights = thinned(self.weights[counted], plan.rows, self.rng)
+            points = self.points[counted[drawn]]
+        else:
+            points, weights = self._sample(n if 1.2 * plan.rows > n else plan.rows)  # a copy has its cost too
+        self.work += plan.work
+        run = (
+            self.run.part(min(rows * self._per_row / max(self.run.remaining, 1e-9), 1)) if self.run.timed else self.run
+        )
+        return hierarchy.first_centers(points, weights, self.k, plan.passes, self.rng, run), len(weights)
+
     def _seeded(self, points: Any, weights: Floats) -> Floats:
         k, m = self.k, points.shape[1]
-        search = LocalSearch(points.astype(np.float64, copy=False), weights, k, self.rng, self.run, 1.0, 0.0)
+        search = LocalSearch(widened(points).astype(np.float64, copy=False), weights, k, self.rng, self.run, 1.0, 0.0)
         room = (self._rows_left() * self._per_row / 5 / rates.MERGE(1, m)) ** 0.5 if self._rows_left() > 0 else 0.0
         centers = search.seed(int(min(room, 3 * k)) if room > 1.2 * k else k).centers
         self.work += search.work
         return centers
 
     def _assigned(self, points: Any, centers: Floats) -> tuple[Indices, Floats]:
-        return nearest_center(points, centers.astype(points.dtype, copy=False), n_jobs=self.run.threads)
+        return nearest_center(points, centers.astype(float_type(points.dtype), copy=False), n_jobs=self.run.threads)
 
     def _descended(self, points: Any, weights: Floats, centers: Floats, steps: int) -> Floats:
         before, size = math.inf, len(weights)
@@ -118,7 +157,7 @@ class Lloyd:
             centers = means if done else centers + _STRETCH * (means - centers)
             before = loss
             if len(empty):
-                centers[empty] = points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]]
+                centers[empty] = widened(points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]])
             self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
             if self.run.timed:
                 self._pace = (time.monotonic() - started) / cost
@@ -138,13 +177,13 @@ class Lloyd:
 
     def _with_far_rows_apart(self, centers: Floats) -> Assignment:
         """The samples may have missed rows that cost more than a whole cluster. Ward's rule makes room for them."""
-        centers = centers.astype(self.points.dtype, copy=False).astype(np.float64, copy=False)
+        centers = centers.astype(float_type(self.points.dtype), copy=False).astype(np.float64, copy=False)
         labels, squares = self._assigned(self.points, centers)
         self.work += len(labels) * self._per_row
         errors = np.multiply(squares, self.weights, out=squares)
         usual = len(errors) * float(np.quantile(errors[:: len(errors) // 1000 + 1], 0.9)) / self.k
         if not errors.max() > 4 * usual:
-            return Assignment(centers, labels)
+            return Assignment(centers, labels, float(errors.sum()))
         far = np.flatnonzero(errors > 4 * usual)
         far = far[np.argsort(-errors[far])[: self.k // 2 + 8]]
         labels[far] = self.k + np.arange(len(far))
@@ -152,4 +191,5 @@ class Lloyd:
         owners = merged(means.copy(), mass.copy(), self.k, self.run.stop)
         mass, centers = moments.means(means, mass, owners, self.k)
         self.work += len(labels) * self._per_row
-        return Assignment(centers[mass > 0], nearest_center(self.points, centers[mass > 0], n_jobs=self.run.threads)[0])
+        labels, squares = nearest_center(self.points, centers[mass > 0], n_jobs=self.run.threads)
+        return Assignment(centers[mass > 0], labels, float(np.multiply(squares, self.weights, out=squares).sum()))
