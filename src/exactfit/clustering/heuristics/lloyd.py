@@ -30,7 +30,7 @@ _LAST_STEPS = 3  # that the last and largest sample must leave room for
 _STRETCH = 1.8  # of a step towards the means; at 2 it would no longer lower the loss
 _SETTLED = 2e-5  # a step that gains less than this share of the loss is the last
 _SEED_ROWS = 6, 150  # the least and the most, for each centre
-_LEAST_START = 0.6  # passes' worth of work that a hierarchy gets however short the budget, for usable centres
+_LEAST_START = 0.4  # passes' worth of work that a hierarchy gets however short the budget, for usable centres
 _LARGE_NARROW = 1 << 25  # values of a narrow table; from here on its float64 copies would take a gigabyte
 
 
