@@ -48,8 +48,8 @@ def fits():
 
 
 def dimensions():
-    print(f"\n| data | shape | interval | at a reach of | seconds | {' | '.join(ESTIMATORS)} |")
-    print("|---|---|---|" + "--:|" * 5)
+    print(f"\n| data | shape | estimate | interval | at a reach of | seconds | {' | '.join(ESTIMATORS)} |")
+    print("|---|---|--:|---|" + "--:|" * 5)
     for name, X in {
         "a turning photograph": turning_photo(6000),
         "swiss roll": datasets.make_swiss_roll(12_000, noise=0.05, random_state=0)[0],
@@ -65,8 +65,8 @@ def dimensions():
             [kind().fit(X[:6000]).dimension_ for kind in ESTIMATORS.values()],
         )
         print(
-            f"| {name} | {X.shape[0]:,} x {X.shape[1]} | {result.lower} to {result.upper} | {result.reach:.3g} | "
-            f"{seconds:.1f} | {' | '.join(f'{each:.1f}' for each in estimates)} |",
+            f"| {name} | {X.shape[0]:,} x {X.shape[1]} | {result.estimate} | {result.lower} to {result.upper} | "
+            f"{result.reach:.3g} | {seconds:.1f} | {' | '.join(f'{each:.1f}' for each in estimates)} |",
             flush=True,
         )
 
