@@ -30,6 +30,8 @@ _LAST_STEPS = 3  # that the last and largest sample must leave room for
 _STRETCH = 1.8  # of a step towards the means; at 2 it would no longer lower the loss
 _SETTLED = 2e-5  # a step that gains less than this share of the loss is the last
 _SEED_ROWS = 6, 150  # the least and the most, for each centre
+_SEED_ROWS_A_COLUMN = 4  # for each centre; in few columns, work on more rows is better spent on steps
+_CHEAP_SEED_ROWS = 6000  # so many cost a few milliseconds, and show clusters of a thousandth of the rows
 _LEAST_START = 0.4  # passes' worth of work that a hierarchy gets however short the budget, for usable centres
 _LARGE_NARROW = 1 << 25  # values of a narrow table; from here on its float64 copies would take a gigabyte
 
@@ -79,7 +81,8 @@ class Lloyd:
         n, k = len(self.weights), self.k
         # A sample is a copy, which for a narrow table may take a third of a byte for each of its values.
         most = max(n // (3 * self.points.itemsize), 4 * k) if _is_large_and_narrow(self.points) else n
-        size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), _SEED_ROWS[1] * k, most))
+        enough = min(max(_SEED_ROWS_A_COLUMN * self.points.shape[1] * k, _CHEAP_SEED_ROWS), _SEED_ROWS[1] * k, most)
+        size = int(min(max(self._rows_left() / 12, _SEED_ROWS[0] * k), enough))
         if centers is None and hierarchy.suits(self.points, self.weights, k, self._rows_left() / n, self.rng):
             centers, size = self._from_hierarchy(most)
         elif centers is None:
