@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .parallel import chunks
-
 # NumPy has no such type. The field is opaque, so that its bits can never be cast as if they were an integer.
 BFLOAT16 = np.dtype([("bfloat16", "V2")])
 _PIECE_ENTRIES = 1 << 16  # a widened piece stays in the second-level cache
@@ -31,7 +29,9 @@ def widened(values: np.ndarray) -> np.ndarray:
 
 def pieces(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Consecutive stretches of rows, and their widened values."""
-    for part in chunks(len(X), max(_PIECE_ENTRIES * len(X) // max(X.size, 1), 1)):
+    size = max(_PIECE_ENTRIES * len(X) // max(X.size, 1), 1)
+    for start in range(0, len(X), size):
+        part = slice(start, start + size)
         yield part, widened(X[part])
 
 
