@@ -128,6 +128,20 @@ def test_branching_closes_a_gap_that_the_cuts_leave(keeps_evidence):
     assert (search.proven() > optimum * (1 - 2e-4)) == ("branching" in search.bound.method) == (not keeps_evidence)
 
 
+def test_a_branch_that_is_catching_up_with_its_parent_has_not_stalled(rng, monkeypatch):
+    search = search_of(rng.normal(size=(30, 4)), 3)
+    with Run(n_jobs=1) as run:
+        block = Block(search.points, search.weights, search.labels, 3, 0.0, 0, 0)
+        parent = Relaxation.of(block, run)
+        parent.advance(run, 0.0, np.inf)
+        parent.bound = 0.999
+        child = parent.branch(np.array([[0, 1, _cuts.APART]], np.intp))
+        monkeypatch.setattr(semidefinite, "certified", lambda *_: 1 - 1 / min(child.steps, 400) ** 1.1)
+        child.advance(run, np.inf, 1.0, stall=0.1)
+    assert child.bound == 0.999
+    assert 400 < child.steps < 2000
+
+
 def test_cuts_prove_noise_optimal_with_weights_and_under_a_kernel(rng):
     X, weights = rng.normal(size=(70, 30)), rng.integers(1, 4, 70)
     fits = [

@@ -8,6 +8,7 @@ import functools
 import heapq
 import itertools
 import math
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,7 @@ class BranchAndCut(Engine):
         self._serial = itertools.count()
         self._open: list[tuple[float, int, Relaxation]] = []
         self._closed = math.inf  # the least bound of a leaf that is no longer worked on
+        self._undivided: WeakSet[Relaxation] = WeakSet()  # leaves that have no doubtful pair to split on
         self._spent = 0.0
         self.leaves = 0
 
@@ -72,7 +74,8 @@ class BranchAndCut(Engine):
         usable = work - semidefinite.check_effort(n)
         while self._improvable and not (run.stopped or search.done):
             leaf = heapq.heappop(self._open)[2]
-            may_split = not search.keeps_evidence and (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
+            has_room = (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
+            may_split = has_room and not search.keeps_evidence and leaf not in self._undivided
             stall = _STALL if may_split else _LAST_STALL
             if not leaf.stalled(search.needed, stall):
                 spent += leaf.advance(run, usable - spent, search.needed, stall=stall)
@@ -115,6 +118,9 @@ class BranchAndCut(Engine):
             self.leaves += 1
             for cuts in ([i, j, APART],), ([i, j, TOGETHER], [j, i, TOGETHER]):
                 self._push(leaf.branch(np.array(cuts, np.intp)))
+        elif may_split:  # its solution is a clustering already, so it lacks only steps
+            self._undivided.add(leaf)
+            self._push(leaf)
         else:
             self._closed = min(self._closed, leaf.bound)
 

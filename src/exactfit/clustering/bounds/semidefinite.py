@@ -114,7 +114,9 @@ class Relaxation:
         self._keep = keep
         self.bound, self.steps = 0.0, 0
         self.dual: Dual | None = None
-        self._history = [(0, 0.0)]  # the steps taken and the bound, at each check
+        # At each check, the steps taken and the best bound that they gave. A branch starts with its parent's `bound`,
+        # which would hide its progress until it had caught up.
+        self._history = [(0, 0.0)]
 
     @classmethod
     def of(cls, block: Block, run: Run, *, keep: bool = False) -> Self | None:
@@ -136,13 +138,13 @@ class Relaxation:
         other = copy.copy(self)
         other.admm = self.admm.branch(cuts)
         other.steps = 0
-        other._history = [(0, self.bound)]
+        other._history = [(0, 0.0)]
         return other
 
     def stalled(self, needed: float, share: float) -> bool:
         """Whether the latter half of the steps closed less than this share of what the bound then lacked."""
         earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
-        return self.steps >= _STEPS_TO_STALL and self.bound - earlier < share * (needed - earlier)
+        return self.steps >= _STEPS_TO_STALL and self._history[-1][1] - earlier < share * (needed - earlier)
 
     def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02) -> float:
         """Step until the bound is `needed` or stalls, the effort is spent or the run stops; return the effort spent."""
@@ -171,7 +173,7 @@ class Relaxation:
             self.bound, self.dual = value, dual if self._keep else None
         if admm.dtype == np.float32 and (1 - _SINGLE_GAP) * self.cost < self.bound < needed:
             admm.set_precision(np.float64)
-        self._history.append((self.steps, self.bound))
+        self._history.append((self.steps, max(value, self._history[-1][1])))
         admm.spent += check_effort(len(self._gram))
 
 
