@@ -31,6 +31,7 @@ _FIRST_STEP = 0.01  # a smaller step would go mostly on Python
 _LONGEST_STEP = 1e6  # keeps steps finite when neither work nor time is limited
 _HOPE = 0.1  # added to each expected gain: a bound shows none until it passes the best one, so it needs a chance
 _FIRST_GAIN = 0.4  # expected of a first step; at 1, costly bounds began before cheap ones had had time to finish
+_LEADING_GAIN = 0.03  # an engine whose last step gained less does not get the rest of the budget to itself
 _PATIENCE = 1 / 3  # the share of the budget that an engine may have in a row without a gain
 _LEAST_GAIN = 1e-3  # less than this counts as none
 _SPENT = 0.95  # of the budget: what is then left is too little for a step that matters
@@ -152,7 +153,7 @@ def _choose(bids: list[_Bid]) -> tuple[Account, float]:
     """Whose turn it is, and the work to give it."""
     chosen = max(bids, key=lambda bid: bid.expected_rate)
     leader = max(bids, key=lambda bid: bid.account.expected_gain)
-    if leader.account.expected_gain < 2 * _HOPE:  # nobody leads
+    if leader.account.expected_gain < _HOPE + _LEADING_GAIN:
         return chosen.account, chosen.work
     # Some engines start afresh at each step, so the leader's last step takes all that is left.
     is_last = chosen is leader and (1 + _GROWTH) * leader.work > leader.most

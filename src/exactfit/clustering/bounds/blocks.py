@@ -152,7 +152,8 @@ class SemidefiniteBlocks(Engine):
         if self._split is None:
             return splits
         least_work = self._split.work * max(search.lag(self._expected), 1.5)
-        return [split for split in splits if split.work >= least_work]
+        # After a hasty sweep of large blocks, far smaller ones lose more to splitting than their further steps gain.
+        return [split for split in splits if split.work >= least_work and split.blocks <= 2 * self._split.blocks]
 
     def _blocks_to_lead(self, split: Split, expected: float) -> int:
         """How many blocks of a sweep that should reach `expected` it takes to pass the best bound."""
