@@ -10,9 +10,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from .stop import StopFlag
+from .team import Team
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -91,6 +93,23 @@ def on_threads(
     if errors:
         raise errors[min(errors)]
     return [values[position] for position in range(len(values))]
+
+
+@contextmanager
+def team_of(size: int) -> Iterator[Team]:
+    """A team that the caller's thread leads, and whose other threads end with the block."""
+    team = Team(size)
+    helpers = []
+    try:
+        for member in range(1, size):
+            helper = threading.Thread(target=team.serve, args=(member,), name="exactfit")
+            helper.start()
+            helpers.append(helper)
+        yield team
+    finally:
+        team.dismiss()
+        for helper in helpers:
+            helper.join()
 
 
 def on_executor(

@@ -16,14 +16,16 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import checks
 from .blas import Hold
-from .parallel import default_threads, on_executor, on_threads
+from .parallel import default_threads, on_executor, on_threads, team_of
 from .progress import Progress
 from .results import Status
 from .stop import StopFlag
+from .team import Team
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -163,6 +165,10 @@ class Run:
     def map(self, task: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """`task(item)` for every item, on this call's threads, in order. Tasks poll the stop flag themselves."""
         return on_threads(task, items, self.threads, self.stop, self._blas.take if self._blas else None)
+
+    def team(self, most: int) -> AbstractContextManager[Team]:
+        """Up to `most` of this call's threads, for a compiled loop that shares each of its short steps among them."""
+        return team_of(min(self.threads, most) if most > 1 else 1)
 
     def spread(self, task: Callable[[Item, "Run"], Value], items: Iterable[Item]) -> list[Value]:
         """`task(item, serial_run)` for every item, on the executor if there is one and otherwise on threads.

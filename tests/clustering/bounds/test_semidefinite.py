@@ -10,7 +10,8 @@ from searches import StopsAfter, blobs, bound_blocks, search_of, small_searches
 
 import exactfit as ef
 from exactfit._core.run import Run
-from exactfit.clustering.bounds import _cuts, _sweeps, blocks, branching, partition, semidefinite, spectral
+from exactfit._core.team import Team
+from exactfit.clustering.bounds import _cuts, _violations, blocks, branching, partition, semidefinite, spectral
 from exactfit.clustering.bounds.semidefinite import Block, Dual, Relaxation
 
 
@@ -43,12 +44,12 @@ def test_cuts_hold_for_every_clustering_and_branches_part_them(rng):
 def test_the_violations_found_are_the_worst_for_their_pair(n, rng):
     rows = rng.random((n, 3), np.float32) ** 2
     z = rows @ rows.T
-    cuts, shares = _sweeps.violated(z, 4, 1e-3, 1)
+    cuts = _violations.violated(rows, 4, 1e-3, 1, Team())
     assert len(cuts)
     assert all(len(set(cut)) == 3 for cut in cuts.tolist())
-    for (i, j, h), share in zip(cuts, shares, strict=True):
-        assert share == pytest.approx(excess(z, i, j, h) / z[i, i], rel=1e-3, abs=1e-5)
-        assert share > 0
+    assert (np.diff(cuts[:, 0]) >= 0).all()
+    for i, j, h in cuts:
+        assert excess(z, i, j, h) > 0.999e-3 * z[i, i]
         worst = [max(excess(z, i, kept, other) for other in range(n) if other not in (i, kept)) for kept in (j, h)]
         assert h < 0 or excess(z, i, j, h) >= min(worst) - 1e-6
 
@@ -67,6 +68,34 @@ def test_it_reaches_the_value_of_the_relaxation_with_every_cut(rng):
         for form in (X, sparse.csr_array(X)):
             bound = semidefinite.bound(Block(form, weights, np.arange(13) % 3, 3, 0.0, 500, 0), run)
             assert without * 1.002 < value * 0.999 < bound < value * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("sizes", [(0.3, 0.36), (0.31, np.inf), (0.0, 0.35)])
+def test_with_limits_it_reaches_the_value_of_the_relaxation_in_their_box(sizes, rng):
+    import cvxpy as cp
+
+    X, weights = rng.normal(size=(11, 3)) ** 3, rng.dirichlet(np.full(11, 8))
+    roots, Z = np.sqrt(weights), cp.Variable((11, 11), PSD=True)
+    objective = cp.Minimize(cp.sum(cp.multiply(np.outer(roots, roots) * ((X[:, None] - X) ** 2).sum(axis=2) / 2, Z)))
+    z, (i, j, h) = cp.multiply(Z, 1 / np.outer(roots, roots)), every_cut(11).T
+    free = [Z >= 0, Z @ roots == roots, cp.trace(Z) == 3]
+    free.append(z[i, j] - z[i, i] + cp.multiply(h >= 0, z[i, h] - z[j, h]) <= 0)
+    box = [cp.diag(z) >= 1 / sizes[1], sizes[0] * z <= 1]
+    without, value = (cp.Problem(objective, each).solve(solver=cp.CLARABEL) for each in (free, free + box))
+    with Run(n_jobs=1) as run:
+        relaxation = Relaxation.of(Block(X, weights, np.arange(11) % 3, 3, 0.0, 0, 0, sizes), run)
+        relaxation.advance(run, 0.1, value)
+    assert without * 1.02 < value * 0.998 < relaxation.bound < value * (1 + 1e-7)
+
+
+def test_a_team_changes_no_bit(rng):
+    block = Block(rng.normal(size=(450, 6)), rng.uniform(0.5, 1, 450), np.arange(450) % 4, 4, 0.0, 25, 0)
+    bounds = set()
+    for threads in 1, 3:
+        with Run(n_jobs=threads) as run:
+            bounds.add(semidefinite.bound(block, run))
+    assert len(bounds) == 1
+    assert bounds.pop() > 0
 
 
 def test_any_multipliers_give_a_valid_bound(rng):
@@ -128,7 +157,20 @@ def test_branching_closes_a_gap_that_the_cuts_leave(keeps_evidence):
     assert (search.proven() > optimum * (1 - 2e-4)) == ("branching" in search.bound.method) == (not keeps_evidence)
 
 
-def test_a_branch_that_is_catching_up_with_its_parent_has_not_stalled(rng, monkeypatch):
+class Estimating:
+    """An ADMM whose estimates are given."""
+
+    single = False
+
+    def __init__(self, admm, estimate):
+        self._admm = admm
+        self.estimate = lambda team: estimate()
+
+    def __getattr__(self, name):
+        return getattr(self._admm, name)
+
+
+def test_a_branch_that_is_catching_up_with_its_parent_has_not_stalled(rng):
     search = search_of(rng.normal(size=(30, 4)), 3)
     with Run(n_jobs=1) as run:
         block = Block(search.points, search.weights, search.labels, 3, 0.0, 0, 0)
@@ -136,7 +178,7 @@ def test_a_branch_that_is_catching_up_with_its_parent_has_not_stalled(rng, monke
         parent.advance(run, 0.0, np.inf)
         parent.bound = 0.999
         child = parent.branch(np.array([[0, 1, _cuts.APART]], np.intp))
-        monkeypatch.setattr(semidefinite, "certified", lambda *_: 1 - 1 / min(child.steps, 400) ** 1.1)
+        child.admm = Estimating(child.admm, lambda: 1 - 1 / min(child.steps, 400) ** 1.1)
         child.advance(run, np.inf, 1.0, stall=0.1)
     assert child.bound == 0.999
     assert 400 < child.steps < 2000

@@ -26,7 +26,7 @@ from ._cuts import APART, TOGETHER
 from ._gram import product_effort
 from .semidefinite import Block, Evidence, Relaxation
 
-_STALL = 0.5  # a leaf is split once doubling its steps closes less than this share of its gap
+_STALL = 0.65  # a leaf is split once doubling its steps closes less than this share of its gap
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split

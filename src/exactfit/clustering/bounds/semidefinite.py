@@ -6,14 +6,17 @@ meets each cut <A_c, Z> <= 0 of `_cuts`. So for any symmetric N >= 0 and any m >
 
     cost >= tr G - <B, Z> >= tr G - e'Be - (the k - 1 largest eigenvalues of B on the complement of e).
 
+If every cluster's weight is from l to u, each z_ij = Z_ij / sqrt(w_i w_j) is at most 1 / l and each z_ii at least
+1 / u. N may then have any sign, and the least <N, Z> over that box is added to the bound.
+
 N = 0 and m = 0 is the spectral bound. ADMM finds good multipliers in low precision from a few approximate eigenvectors.
 None of that is trusted: the reported bound is the formula above, from a dense float64 decomposition, less a margin for
 rounding.
 
 **Evidence.** If `search.keeps_evidence`, a bound's evidence is a tuple with one `Evidence` for each block that counts,
 and the bound is the sum of the formula over them. All is in the search's units. A point may be in several blocks, with
-weights that add up to at most its own, to rounding. A cut (i, j, h) numbers points within its block, and with z_ij =
-Z_ij / sqrt(w_i w_j) for the block's weights w, its <A_c, Z> is z_ij + z_ih - z_jh - z_ii, or z_ij - z_ii if h is -1.
+weights that add up to at most its own, to rounding. A cut (i, j, h) numbers points within its block, and with z for
+the block's weights, its <A_c, Z> is z_ij + z_ih - z_jh - z_ii, or z_ij - z_ii if h is -1.
 """
 
 import copy
@@ -24,21 +27,28 @@ import numpy as np
 
 from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
+from exactfit._core.team import Team
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
-from ._admm import Admm, separation_effort, start_admm, step_effort
+from ._admm import BAND_ROWS, Admm
 from ._cuts import NO_CUTS, combination
 from ._gram import eigenvalue_bounds
+from ._start import start_admm
+from ._violations import violated
 from .spectral import centred_gram, project_off
 
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
 LEAST_STEPS = 10  # before the first decomposition
 _FIRST_CUTS = 10  # steps before the first round of cuts
 _ROUND = 10  # steps from one round of cuts to the next; half as many in the first few rounds
-_STEPS_TO_STALL = 160  # before a bound can be called stalled
-_USUAL_CUTS = 60  # for each point
-_CHECKING = 0.1  # the share of a long run that goes on decompositions
+_STEPS_TO_STALL = 80  # before a bound can be called stalled
+_USUAL_CUTS = 40  # for each point
+_OPTIMISM_DECAY = 0.7  # about how the estimate's error falls from one round to the next
+_PARTNERS = 12  # of each point in the search for violated triangles, whose time is in proportion
+_LEAST_VIOLATION = 1e-3  # a cut that is violated by less adds more to each step's cost than to the bound
+_CUTS_PER_POINT = 200  # a pool with more gets no new ones, which bounds its memory
+_ROWS_PER_THREAD = 3 * BAND_ROWS  # with fewer, a thread's share of a step is no longer than the wait for it
 _SINGLE_GAP = 3e-5  # single precision reaches this gap
 
 
@@ -50,6 +60,7 @@ class Block(NamedTuple):
     tol: float  # stop within this share of the clustering's cost
     steps: int  # the effort allowed is that of so many usual steps
     seed: int
+    sizes: tuple[float, float] = (0.0, math.inf)  # the least and the most weight of a cluster
 
 
 class Dual(NamedTuple):
@@ -69,13 +80,23 @@ class Evidence(NamedTuple):
 def nominal_effort(size: int, k: int, steps: int) -> float:
     """The seconds that `bound` is allowed, apart from forming the Gram matrix. Cuts raise the rank of the iterates."""
     cuts = min(steps / 2, _USUAL_CUTS) * size
-    cutting = step_effort(size, min(6 * k + size / 25, size / 2), cuts) + separation_effort(size, cuts) / _ROUND
+    vectors = min(5 * k + size / 50, size / 2)
+    between_rounds = separation_effort(size, cuts) + step_effort(size, vectors)  # the latter for an estimate
+    cutting = step_effort(size, vectors, cuts) + between_rounds / (_ROUND if steps > 10 * _ROUND else _ROUND // 2)
     return (
         setup_effort(size, k)
         + _FIRST_CUTS * step_effort(size, min(3 * k + 10, size / 2))
         + (steps - _FIRST_CUTS) * cutting
-        + (1 + math.log2(steps / LEAST_STEPS)) * check_effort(size)
+        + check_effort(size)
     )
+
+
+def step_effort(size: int, vectors: float, cuts: float = 0.0) -> float:
+    return rates.ADMM_STEP(size**2, vectors * size * (size + 2 * vectors), vectors**3, cuts)
+
+
+def separation_effort(size: int, cuts: float) -> float:
+    return rates.SEPARATE(size * _PARTNERS, size**2 * _PARTNERS, cuts)
 
 
 def setup_effort(size: int, k: int) -> float:
@@ -105,18 +126,22 @@ def proof(block: Block, run: Run, *, keep: bool = True) -> tuple[float, Dual | N
 class Relaxation:
     """One block's bound, which can be resumed. With `keep`, `dual` holds the multipliers that give it."""
 
-    def __init__(self, gram: Floats, rounding: float, admm: Admm, cost: float, block: Block, keep: bool) -> None:
+    def __init__(
+        self, gram: Floats, rounding: float, admm: Admm, cost: float, block: Block, keep: bool, rng: np.random.Generator
+    ) -> None:
         self.admm = admm
         self.cost = cost  # of the block's clustering
         self._gram = gram
         self._rounding = rounding
         self._block = block
         self._keep = keep
+        self._rng = rng
         self.bound, self.steps = 0.0, 0
         self.dual: Dual | None = None
-        # At each check, the steps taken and the best bound that they gave. A branch starts with its parent's `bound`,
-        # which would hide its progress until it had caught up.
+        # After each round, the steps taken and the best estimate that they gave. A branch starts with its parent's
+        # `bound`, which would hide its progress until it had caught up.
         self._history = [(0, 0.0)]
+        self._optimism = 0.0  # by how much the estimate passed the bound at the last check
 
     @classmethod
     def of(cls, block: Block, run: Run, *, keep: bool = False) -> Self | None:
@@ -130,8 +155,9 @@ class Relaxation:
         if not cost > 16 * rounding:
             return None
         dtype = np.float32 if np.trace(gram) < 1e3 * cost else np.float64  # else single precision would lose the cost
-        admm = start_admm(gram, block.weights, members, cost, block.k, dtype, block.seed)
-        return cls(gram, rounding, admm, cost, block, keep)
+        rng = np.random.default_rng(block.seed)
+        admm = start_admm(gram, block.weights, members, cost, block.k, _box(block.sizes), dtype, rng)
+        return cls(gram, rounding, admm, cost, block, keep, rng)
 
     def branch(self, cuts: Indices) -> Self:
         """The relaxation for the clusterings that meet these cuts too."""
@@ -147,43 +173,72 @@ class Relaxation:
         return self.steps >= _STEPS_TO_STALL and self._history[-1][1] - earlier < share * (needed - earlier)
 
     def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02) -> float:
-        """Step until the bound is `needed` or stalls, the effort is spent or the run stops; return the effort spent."""
-        admm = self.admm
-        start = checked = admm.spent
-        while not run.stopped:
-            if self.steps >= _FIRST_CUTS and self.steps % (_ROUND if self.steps > 5 * _ROUND else _ROUND // 2) == 0:
-                admm.separate()
-            admm.step()
-            self.steps += 1
-            last = admm.spent - start >= effort and self.steps >= LEAST_STEPS
-            overdue = _CHECKING * (admm.spent - checked) > check_effort(len(self._gram))
-            due = self.steps >= max(2 * self._history[-1][0], 2 * LEAST_STEPS) or overdue
-            if last or (due and self.steps % _ROUND == 0):
-                self._check(needed)
-                checked = admm.spent
-                if last or self.bound >= needed or self.stalled(needed, stall):
-                    break
-        return admm.spent - start
+        """Step until the bound is `needed` or stalls, the effort is spent or the run stops; return the effort spent.
 
-    def _check(self, needed: float) -> None:
-        admm = self.admm
-        dual = Dual(*admm.multipliers())
-        value = certified(self._gram, dual, self._block.weights, self._block.k, self._rounding)
+        A cheap estimate of the bound says when a decomposition is due.
+        """
+        spent = 0.0
+        with run.team(len(self._gram) // _ROWS_PER_THREAD) as team:
+            while True:
+                round_effort = self._round(run, team)
+                spent += round_effort
+                if run.stopped:
+                    break
+                estimate = self.admm.estimate(team)
+                spent += step_effort(len(self._gram), self.admm.width)
+                self._history.append((self.steps, max(estimate - self._optimism, self._history[-1][1])))
+                last = spent + round_effort / 2 >= effort or self.stalled(needed, stall)
+                self._optimism *= _OPTIMISM_DECAY
+                if last or estimate - self._optimism >= needed:
+                    self._optimism = max(estimate - self._check(), 0.0)
+                    spent += check_effort(len(self._gram))
+                if last or self.bound >= needed:
+                    break
+                if self.admm.single and (1 - _SINGLE_GAP) * self.cost < min(estimate, needed):
+                    self.admm = self.admm.widened()
+        return spent
+
+    def _round(self, run: Run, team: Team) -> float:
+        """Exchange the idle cuts for some that are violated, and take some steps. Returns the effort spent."""
+        admm, size = self.admm, len(self._gram)
+        spent = 0.0
+        steps = _FIRST_CUTS
+        if self.steps >= _FIRST_CUTS:
+            partners = _PARTNERS if admm.pool.count < _CUTS_PER_POINT * size else 0
+            seed = int(self._rng.integers(1 << 62))
+            admm.pool = admm.pool.renewed(violated(admm.embedding(), partners, _LEAST_VIOLATION, seed, team))
+            spent += separation_effort(size, admm.pool.count)
+            steps = _ROUND if self.steps >= 5 * _ROUND else _ROUND // 2
+        taken = admm.advance(steps, team, run.stop)
+        self.steps += taken
+        return spent + taken * step_effort(size, admm.width, admm.pool.count)
+
+    def _check(self) -> float:
+        """The bound of the present multipliers, which is kept if it is the best."""
+        block = self._block
+        dual = Dual(*self.admm.multipliers())
+        value = certified(self._gram, dual, block.weights, block.k, self._rounding, block.sizes)
         if value > self.bound:
             self.bound, self.dual = value, dual if self._keep else None
-        if admm.dtype == np.float32 and (1 - _SINGLE_GAP) * self.cost < self.bound < needed:
-            admm.set_precision(np.float64)
-        self._history.append((self.steps, max(value, self._history[-1][1])))
-        admm.spent += check_effort(len(self._gram))
+        return value
 
 
-def certified(gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float) -> float:
-    """The bound for these multipliers, which need not be symmetric or non-negative."""
-    matrix = np.maximum(dual.multipliers, 0)
-    matrix += matrix.T
+def certified(
+    gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float, sizes: tuple[float, float] = (0.0, math.inf)
+) -> float:
+    """The bound for these multipliers, which need not be symmetric or have the right signs."""
+    least, most = _box(sizes)
+    matrix = dual.multipliers + dual.multipliers.T
     matrix /= 2
+    in_box = 0.0
+    if most < math.inf:
+        roots = np.sqrt(weights)
+        in_box += most * float(roots @ np.minimum(matrix, 0) @ roots) * (1 + 4 * (len(gram) + 8) * EPS)
+    else:
+        np.maximum(matrix, 0, out=matrix)
+    in_box += least * float(np.maximum(matrix.diagonal(), 0) @ weights) * (1 - 4 * (len(gram) + 8) * EPS)
     matrix += gram
-    margin = 2 * rounding
+    margin = 2 * rounding + 4 * EPS * abs(in_box)
     if len(dual.cuts):
         cuts, error = combination(dual.cuts, np.maximum(dual.cut_multipliers, 0), weights)
         margin += math.sqrt(k) * (error + 4 * EPS * float(np.linalg.norm(matrix)))  # Z has norm sqrt(k)
@@ -192,7 +247,12 @@ def certified(gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float
     if not math.isfinite(margin):
         return 0.0
     along = project_off(matrix, np.sqrt(weights / weights.sum()))
-    return float(np.trace(gram) - along - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - margin)
+    return float(np.trace(gram) + in_box - along - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - margin)
+
+
+def _box(sizes: tuple[float, float]) -> tuple[float, float]:
+    """The least z_ii and the most z_ij."""
+    return 1 / sizes[1], 1 / sizes[0] if sizes[0] > 0 else math.inf
 
 
 def _members(labels: Indices, direction: Floats) -> Floats:

@@ -1,0 +1,5 @@
+from typing import Any
+
+from exactfit._core.team import Team
+
+def violated(rows: Any, partners: int, least: float, seed: int, team: Team) -> Any: ...
