@@ -48,6 +48,25 @@ def test_path_gives_the_loss_for_each_k(table, capsys):
     assert "only 4 rows" in capsys.readouterr().err
 
 
+def test_limits_on_sizes_reach_every_command(table, capsys):
+    # The weights are 1, 3, 1 and 1, so the heavy row must be alone.
+    options = "points.csv -c 1-2 -w w"
+    code, result = run(capsys, f"kmeans {options} -k 2 --max-size 3 -o labels.csv --proof p.npz --require-proof")
+    assert (code, result["sizes"], result["min_size"], result["max_size"]) == (0, [3, 3], None, 3)
+    assert table.with_name("labels.csv").read_text() == "label\n0\n1\n0\n0\n"
+    code, checked = run(capsys, "verify points.csv p.npz -c 1-2 -w w --tol 1e-6")
+    assert (code, checked["max_size"], checked["loss"]) == (0, 3, pytest.approx(result["loss"]))
+    assert run(capsys, f"certify {options} --labels labels.csv --min-size 3")[1]["status"] == "optimal"
+    assert run(capsys, f"certify {options} --labels labels.csv")[1]["status"] == "suboptimal"
+    assert run(capsys, f"path {options} -k 2-3 --max-size 3")[1]["loss"][0] == pytest.approx(result["loss"])
+    assert main(f"kmeans {options} -k 2 --max-size 3".split()) == 0
+    assert "weight" in capsys.readouterr().out
+    assert main(f"certify {options} --labels group --max-size 3".split()) == 2
+    assert "breaks max_size=3" in capsys.readouterr().err
+    assert main(f"kmeans {options} -k 2 --min-size 4".split()) == 2
+    assert "need at least 8" in capsys.readouterr().err
+
+
 def test_readable_output_says_what_was_used(table, capsys):
     assert main(["kmeans", "points.csv", "-k", "2", "-c", "1,y"]) == 0
     printed = capsys.readouterr().out

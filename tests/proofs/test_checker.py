@@ -20,7 +20,7 @@ from exactfit.proofs import checker
 STORED = Path(__file__).with_name("stored")
 
 
-def stored(rule, version=checker.FORMAT):
+def stored(rule, version=checker.LIMITED_FORMAT - 1):
     table = np.load(STORED / f"inputs-{version}.npz")[rule]
     return table[:, 1:], table[:, 0], dict(np.load(STORED / f"format-{version}-{rule}.npz"))
 
@@ -31,7 +31,7 @@ def checked(X, weights, arrays, folder):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("version", range(1, checker.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, checker.LIMITED_FORMAT))
 def test_every_format_opens_and_withstands_forgery(rule, version, tmp_path):
     X, weights, _ = stored(rule, version)
     path = Path(shutil.copy(STORED / f"format-{version}-{rule}.npz", tmp_path))
@@ -90,7 +90,7 @@ def test_a_block_counts_once_and_stretched_axes_gain_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "changes", "complaint"),
     [
-        ("boxes", {"format": 3}, "has format 3"),
+        ("boxes", {"format": 4}, "has format 4"),
         ("boxes", {"shape": [9, 3]}, "for 9 rows and 3 columns, not 8 and 3"),
         ("boxes", {"merged": [0, 0, 1, 2, 3, 4, 5, 6]}, "merges rows that differ"),
         ("boxes", {"rotation": 1.9 * np.eye(3)}, "far from orthonormal"),

@@ -20,6 +20,7 @@ class Engine(ABC):
     """
 
     name: ClassVar[str]
+    suits_limits: ClassVar[bool] = False  # whether it is sound when only fits within limits, as on sizes, count
 
     def __init__(self, search: Any) -> None:
         self.search = search

@@ -41,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
 
     kmeans = command(commands.kmeans)
     kmeans.add_argument("-k", "--k", type=int, required=True, help="the number of clusters")
+    _add_sizes(kmeans)
     _add_fit(kmeans, "each row's cluster", makes_model=True)
     _add_proof(kmeans)
 
@@ -48,6 +49,7 @@ def parser() -> argparse.ArgumentParser:
     path.add_argument(
         "-k", "--k", type=ranges, required=True, metavar="LIST", help="the numbers of clusters, as in 2-10 or 2,4,8"
     )
+    _add_sizes(path)
     _add_search(path)
     _add_weighting(path)
     _add_tolerance(path, optional=True)
@@ -63,6 +65,7 @@ def parser() -> argparse.ArgumentParser:
     certify.add_argument("--label-column", metavar="COLUMN", help="where a file of labels has several columns")
     certify.add_argument("-k", "--k", type=int, help="compare with this many clusters (default: as in the labels)")
     certify.add_argument("--delta", type=float, help="allow a bound that is wrong with this probability")
+    _add_sizes(certify)
     _add_fit(certify, "the best clustering met", makes_model=False)
     _add_proof(certify)
 
@@ -167,6 +170,13 @@ def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
     family.add_argument("--intrinsic", type=float, nargs=4, metavar=("DIM", "VOLUME", "CURVATURE", "INJECTIVITY"))
     _add_delta(sub)
     sub.add_argument("--radius", type=float, help=radius_help)
+
+
+def _add_sizes(sub: argparse.ArgumentParser) -> None:
+    for name, bound in ("min", "least"), ("max", "most"):
+        sub.add_argument(
+            f"--{name}-size", type=float, metavar="SIZE", help=f"the {bound} rows, or weight, that a cluster may have"
+        )
 
 
 def _add_delta(sub: argparse.ArgumentParser) -> None:

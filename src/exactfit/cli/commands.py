@@ -38,6 +38,7 @@ class _Solved(NamedTuple):
 
 _Writer = Callable[[Path], object]
 _PROVEN = ["status", "loss", "lower_bound", "gap", "method"]
+_LIMITS = ["min_size", "max_size"]
 _MANIFOLD = ["topology", "dim", "reach", "volume", "explained", *_PROVEN]
 
 
@@ -53,11 +54,13 @@ def kmeans(options: Namespace) -> int:
         tol=options.tol,
         prove=options.prove,
         proof=options.proof,
+        **_fields(options, _LIMITS),
     )
     fit = solved.result
     centers = given.scaling.undo(fit.centers)
-    sizes = np.bincount(fit.labels, minlength=options.k)
-    values = _fields(fit, [*_PROVEN, "inertia"])
+    is_limited = fit.min_size is not None or fit.max_size is not None  # and then a size is what the limits count
+    sizes = np.bincount(fit.labels, given.data.weights if is_limited else None, options.k)
+    values = _fields(fit, [*_PROVEN, "inertia", *_LIMITS])
     text = f"{report.in_lines(values, fit.tol)}\n\n{report.centers_in_lines(given.data.names, centers, sizes)}"
     writers = {
         "save_model": _model_writer(_model(options, given, fit.centers)),
@@ -77,7 +80,14 @@ def path(options: Namespace) -> int:
         raise ValueError(f"-k goes up to {most:,}, but there are only {len(given.X):,} rows")
     ks = sorted({k for span in options.k for k in span})
     result, interrupted, _ = _solve(
-        options, ef.kmeans_path, given.X, ks, sample_weight=given.data.weights, tol=options.tol, prove=options.prove
+        options,
+        ef.kmeans_path,
+        given.X,
+        ks,
+        sample_weight=given.data.weights,
+        tol=options.tol,
+        prove=options.prove,
+        **_fields(options, _LIMITS),
     )
     writers = {"plot": _plot_writer(lambda ax: ef.plot.loss_path(result, ax=ax))}
     _deliver(options, given, _fields(result, ["ks", *_PROVEN]), str(result), writers)
@@ -113,6 +123,7 @@ def certify(options: Namespace) -> int:
         delta=options.delta,
         tol=options.tol,
         proof=options.proof,
+        **_fields(options, _LIMITS),
     )
 
     def draw(ax: Any) -> None:
@@ -120,6 +131,7 @@ def certify(options: Namespace) -> int:
         ax.set_title(f"k = {certificate.k}, loss {certificate.loss:.4g}, gap {100 * certificate.gap:.3g}%")
 
     values = _fields(certificate, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"])
+    values |= _fields(certificate, _LIMITS)
     writers = {"output": _rows_writer(given, ["label"], certificate.best_labels), "plot": _plot_writer(draw)}
     _deliver(options, given, values, report.in_lines(values, certificate.tol), writers, failure)
     return _exit(options, certificate, interrupted)
@@ -132,7 +144,7 @@ def verify(options: Namespace) -> int:
     weights = given.data.weights
     checked = ef.verify(given.X, options.proof_file, sample_weight=weights)
     total = len(given.X) if weights is None else float(weights.sum())
-    values = _fields(checked, ["k", "loss", "lower_bound", "gap", "method"])
+    values = _fields(checked, ["k", *_LIMITS, "loss", "lower_bound", "gap", "method"])
     values |= {"inertia": checked.loss * total, "inertia_bound": checked.lower_bound * total}
     text = report.in_lines(values)
     if not checked.same_data:

@@ -99,9 +99,10 @@ def manifold_in_lines(fit: Any, names: list[str]) -> str:
 
 
 def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:
-    rows = [["cluster", "rows", *map(printable, names[:_MOST_COLUMNS])]]
+    """The sizes are counts of rows, or else sums of weights."""
+    rows = [["cluster", "rows" if sizes.dtype.kind == "i" else "weight", *map(printable, names[:_MOST_COLUMNS])]]
     rows += [
-        [str(j), str(sizes[j]), *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
+        [str(j), f"{sizes[j]:.12g}", *(f"{x:.7g}" for x in center[:_MOST_COLUMNS])]
         for j, center in enumerate(centers[:_MOST_ROWS])
     ]
     lines = text_table(rows)

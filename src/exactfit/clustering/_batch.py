@@ -11,7 +11,7 @@ from .._core import checks
 from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Seed
-from .._solve.batch import better, solve_each
+from .._solve.batch import better, naming_sample, solve_each
 from .._solve.samples import Group, groups_of
 from ._kernel import MAX_ROWS
 from ._kmeans import KMeansResult, solve_kmeans
@@ -19,6 +19,7 @@ from .exact._driver import Outcome
 from .exact.chunks import CompiledPass, Settings
 from .exact.stack import METHOD, Fits, within_reach
 from .heuristics import lloyd
+from .sizes.limits import Limits, checked_limits, fields_of, sizes_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -46,7 +47,8 @@ class KMeansBatchResult(Result):
     inertia : ndarray of shape (B,)
         The weighted sum of squared distances.
     labels : ndarray of shape (B, s)
-        Each row's nearest centre. Clusters are numbered by their first row of positive weight.
+        Each row's nearest centre, unless limits on the sizes send it to another. Clusters are numbered by their first
+        row of positive weight.
     centers : ndarray of shape (B, k, m), or None under a kernel
         If a sample has fewer than k distinct rows, its last centre is repeated, and no label names the repeats.
     coefficients : ndarray of shape (B, k, s), or None without a kernel
@@ -55,6 +57,8 @@ class KMeansBatchResult(Result):
         The gap that was asked for.
     method : ndarray of str or None, of shape (B,)
         What proved each `lower_bound`; None where that is zero.
+    min_size, max_size : float or None
+        The limits on the clusters' sizes, if any. The bound is for the clusterings that meet them.
     """
 
     status: NDArray[np.object_]
@@ -67,6 +71,8 @@ class KMeansBatchResult(Result):
     coefficients: Floats | list[Floats] | None
     tol: float
     method: NDArray[np.object_]
+    min_size: float | None = None
+    max_size: float | None = None
 
     def __len__(self) -> int:
         return len(self.loss)
@@ -77,6 +83,8 @@ def kmeans_batch(
     k: int,
     *,
     sample_weight: Any = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
     kernel: Kernel = None,
     prove: bool = True,
     tol: float = 1e-6,
@@ -100,6 +108,9 @@ def kmeans_batch(
         The number of clusters.
     sample_weight : array-like of shape (B, s) or (s,), or a list of B arrays, optional
         An integer weight equals repeated rows, and a zero weight equals removal.
+    min_size, max_size : float, optional
+        As in `kmeans`, for every sample. One whose best clustering breaks them goes on to the solver of `kmeans`, which
+        takes milliseconds at least. Each gets a fit within them, even after `time_limit`.
     kernel : "precomputed" or callable, optional
         Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. It is called for each sample.
     prove : bool, default True
@@ -131,7 +142,8 @@ def kmeans_batch(
     ------
     ValueError
         For NaN or infinity, a wrong shape, negative or all-zero weights, or a Gram matrix that is not positive
-        semidefinite or whose rounding is as large as the loss. The message names the sample.
+        semidefinite or whose rounding is as large as the loss, or limits on the sizes that are not met. The
+        message names the sample.
     KeyboardInterrupt
         On Ctrl-C, with the best result so far as its ``result`` attribute.
 
@@ -158,11 +170,15 @@ def kmeans_batch(
     ) as run:
         tol = checks.tolerance(tol)
         kernel = checks.kernel(kernel)
+        limits = checked_limits(min_size, max_size)
         groups = groups_of(samples, sample_weight, kernel, MAX_ROWS)
         k = checks.cluster_count(k, max(group.shape[0] for group in groups))
         compiled = CompiledPass(groups, k, kernel, tol, run, prove)
-        compiled.solve()
-        general = _solve_the_rest(compiled, prove, checks.seed(rng), run)
+        if limits is None:
+            compiled.solve()
+        else:
+            _solve_within(limits, compiled)
+        general = _solve_the_rest(compiled, limits, prove, checks.seed(rng), run)
         model, labels, loss, inertia, lower_bound, gap, outcome = (
             _in_batch_order(groups, arrays) for arrays in zip(*compiled.fits, strict=True)
         )
@@ -179,11 +195,29 @@ def kmeans_batch(
             status[position], method[position] = result.status, result.method
         centers, coefficients = (model, None) if kernel is None else (None, model)
         return run.finish(
-            KMeansBatchResult(status, loss, lower_bound, gap, inertia, labels, centers, coefficients, tol, method)
+            KMeansBatchResult(
+                status, loss, lower_bound, gap, inertia, labels, centers, coefficients, tol, method, **fields_of(limits)
+            )
         )
 
 
-def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) -> dict[int, KMeansResult]:
+def _solve_within(limits: Limits, compiled: CompiledPass) -> None:
+    """The exact engines know no limits, so only those of their fits that happen to meet them are kept."""
+    samples = []
+    for group, fits in zip(compiled.groups, compiled.fits, strict=True):
+        for i, position in enumerate(group.positions):
+            weights = np.ones(group.shape[0]) if group.weights is None else np.asarray(group.weights[i], np.float64)
+            sizes = naming_sample(position, sizes_of, limits, weights[weights > 0], compiled.settings.k)
+            samples.append((fits, i, weights > 0, sizes))
+    compiled.solve()
+    for fits, i, counted, sizes in samples:
+        if fits.outcome[i] != Outcome.SKIPPED and not sizes.allow(fits.labels[i][counted]):
+            fits.outcome[i] = Outcome.SKIPPED
+
+
+def _solve_the_rest(
+    compiled: CompiledPass, limits: Limits | None, prove: bool, seed: int, run: Run
+) -> dict[int, KMeansResult]:
     """Give the general solver the samples that the exact engines left. Returns its results by position."""
     settings = compiled.settings
     places = [
@@ -194,16 +228,16 @@ def _solve_the_rest(compiled: CompiledPass, prove: bool, seed: int, run: Run) ->
     if not places:
         return {}
     effort = run.effort(_DEFAULT_EFFORT) if prove or run.timed or settings.kernel is not None else run.work_limit
-    solve = functools.partial(_solve_one, settings, prove, effort, seed)
+    solve = functools.partial(_solve_one, settings, limits, prove, effort, seed)
     general = {}
     results = solve_each(solve, [one for one, _ in places], run, finished=compiled.total - len(places))
     for (one, fits), result in zip(places, results, strict=True):
         has_fit = fits.outcome[0] != Outcome.SKIPPED
         if result is None and not has_fit:  # the quickest valid answer
-            if settings.kernel is not None:
+            if settings.kernel is not None and limits is None:
                 settings.solve(one, fits, run, late=True)
                 continue
-            result = solve(one, run)
+            result = naming_sample(one.positions[0], solve, one, run)
         if result is not None:
             if has_fit:
                 result = better(_first_result(fits, result), result)
@@ -222,7 +256,9 @@ def _left_over(fits: Fits, settings: Settings, run: Run) -> list[int]:
     return np.flatnonzero(wanted).tolist()
 
 
-def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int, one: Group, run: Run) -> KMeansResult:
+def _solve_one(
+    settings: Settings, limits: Limits | None, prove: bool, effort: float | None, seed: int, one: Group, run: Run
+) -> KMeansResult:
     if effort is None:
         n, m = one.shape
         effort = min(max(_UNPROVEN_STEPS * n * lloyd.row_work(m, settings.k), _UNPROVEN_EFFORT), _DEFAULT_EFFORT)
@@ -238,6 +274,7 @@ def _solve_one(settings: Settings, prove: bool, effort: float | None, seed: int,
         effort=effort,
         kernel=settings.kernel,
         strict=True,
+        limits=limits,
     ).fit
 
 

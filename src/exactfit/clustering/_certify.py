@@ -14,6 +14,7 @@ from .._core.run import Run
 from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, problem_of
 from ._proving import proving_problem
+from .sizes.limits import checked_limits, fields_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -49,6 +50,8 @@ class Certificate(Result):
         The gap that was asked for.
     method : str or None
         What proved `lower_bound`; None if that is zero.
+    min_size, max_size : float or None
+        The limits on the clusters' sizes, if any. The bound is for the clusterings that meet them.
     """
 
     status: Status
@@ -61,6 +64,8 @@ class Certificate(Result):
     best_labels: Indices
     tol: float
     method: str | None
+    min_size: float | None = None
+    max_size: float | None = None
 
 
 def certify(
@@ -69,6 +74,8 @@ def certify(
     *,
     k: int | None = None,
     sample_weight: Any = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
     kernel: Kernel = None,
     delta: float | None = None,
     tol: float = 1e-6,
@@ -88,10 +95,14 @@ def certify(
         One point a row, or their Gram matrix if ``kernel="precomputed"``.
     labels : array-like of shape (n,), or a fitted estimator
         Numbers or strings that name the clusters. An estimator gives ``predict(X)`` if it can, or else ``labels_``.
+        Under limits on the sizes, ``labels_`` comes first.
     k : int, optional
         Compare with clusterings into this many clusters. By default, the number in `labels`.
     sample_weight : array-like of shape (n,), optional
         An integer weight equals repeated rows, and a zero weight equals removal.
+    min_size, max_size : float, optional
+        Compare only with the clusterings that meet these limits, as in `kmeans`. By default, those of `labels` if it
+        is a fit or an estimator of this library. ``min_size=0`` then drops them.
     kernel : "precomputed" or callable, optional
         Measure in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 100,000 rows.
     delta : float, optional
@@ -123,7 +134,8 @@ def certify(
     Raises
     ------
     ValueError
-        If a row of positive weight has no label, or the label -1 that marks noise.
+        If a row of positive weight has no label, or the label -1 that marks noise, or if the labels break the
+        limits on the sizes.
     OSError
         If the proof cannot be written, with the certificate as its ``result`` attribute.
     KeyboardInterrupt
@@ -143,12 +155,15 @@ def certify(
         tol = checks.tolerance(tol)
         delta = None if delta is None else checks.probability(delta)
         rows, weights, kernel, _ = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
-        given, used = _numbered(_names(labels, X, rows.shape[0]), weights)
+        if min_size is None and max_size is None:
+            min_size, max_size = _own_limits(labels)
+        limits = checked_limits(min_size, max_size)
+        given, used = _numbered(_names(labels, X, rows.shape[0], as_fitted=limits is not None), weights)
         k = _cluster_count(k, used, labels)
         problem = (
-            problem_of(rows, weights, k, tol, run, kernel, strict=True)
+            problem_of(rows, weights, k, tol, run, kernel, strict=True, limits=limits)
             if proof is None
-            else proving_problem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta)
+            else proving_problem(rows, weights, k, tol, proof, rng=rng, kernel=kernel, delta=delta, limits=limits)
         )
         problem.solve(run, run.work_limit, np.random.default_rng(rng), given=given, delta=delta)
 
@@ -164,13 +179,21 @@ def certify(
                 delta=problem.ledger.bound.delta or None,
                 best_loss=best.loss,
                 best_labels=best.labels,
+                **fields_of(limits),
             )
         )
 
 
-def _names(labels: Any, X: Matrix, n: int) -> np.ndarray:
-    """One label a row, from an array or a fitted estimator."""
-    if hasattr(labels, "predict") and not isinstance(labels, Result):
+def _own_limits(labels: Any) -> tuple[Any, Any]:
+    if type(labels).__module__ != "exactfit":
+        return None, None
+    return getattr(labels, "min_size", None), getattr(labels, "max_size", None)
+
+
+def _names(labels: Any, X: Matrix, n: int, *, as_fitted: bool) -> np.ndarray:
+    """One label a row, from an array or a fitted estimator. Its predictions need not keep to the sizes of its fit."""
+    prefers_own = as_fitted and np.shape(getattr(labels, "labels_", ())) == (n,)
+    if hasattr(labels, "predict") and not (isinstance(labels, Result) or prefers_own):
         labels = labels.predict(X)
     elif hasattr(labels, "labels_"):
         labels = labels.labels_

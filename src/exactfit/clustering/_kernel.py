@@ -25,8 +25,10 @@ from .._solve import rates
 from .._solve.blocks import Blocks, bound_each, total
 from .._solve.ledger import Ledger
 from . import _engines
-from ._problem import Clustering, KMeansProblem, explicit_problem
+from ._limited import problem_within
+from ._problem import Clustering, KMeansProblem
 from .bounds import spectral
+from .sizes.limits import Limits, refuse_unless_possible
 
 MAX_ROWS = 100_000  # the loss of a clustering takes a kernel value for every pair in a cluster
 _COORDINATES = 1 << 24  # in all, which limits the dimension for many rows
@@ -34,14 +36,23 @@ _COMPLEMENT = 0.3  # the share of the budget, and of the time, for the bound out
 
 
 def problem_of(
-    X: Any, weights: Floats | None, k: int, tol: float, run: Run, kernel: Kernel, *, strict: bool = False
+    X: Any,
+    weights: Floats | None,
+    k: int,
+    tol: float,
+    run: Run,
+    kernel: Kernel,
+    *,
+    strict: bool = False,
+    limits: Limits | None = None,
 ) -> "KMeansProblem | KernelProblem":
     if kernel is None:
-        return explicit_problem(X, weights, k, tol)
+        return problem_within(limits, X, weights, k, tol)
     n = X.shape[0]
+    refuse_unless_possible(limits, weights, n, k)
     most = math.inf if n <= WHOLE_ROWS else min(_COORDINATES // n, TILE)
     features = features_of(X, weights, kernel, run, most=most, strict=strict)
-    explicit = explicit_problem(features.coordinates, weights, k, tol if features.complete else tol / 2)
+    explicit = problem_within(limits, features.coordinates, weights, k, tol if features.complete else tol / 2)
     return KernelProblem(features, explicit, tol)
 
 

@@ -17,9 +17,11 @@ from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from .._solve.budget import Solved
 from ..kernels import nearest_center
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
-from ._problem import KMeansProblem, explicit_problem
+from ._limited import problem_within
+from ._problem import KMeansProblem
 from ._proving import proving_problem
 from .heuristics import lloyd
+from .sizes.limits import Limits, checked_limits, fields_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -45,7 +47,8 @@ class KMeansResult(Result):
     inertia : float
         The weighted sum of squared distances.
     labels : ndarray of shape (n,)
-        Each row's nearest centre. Clusters are numbered by their first row of positive weight.
+        Each row's nearest centre, unless limits on the sizes send it to another. Clusters are numbered by their first
+        row of positive weight.
     centers : ndarray of shape (k, m), or None under a kernel
         The clusters' means, or nearly those if a limit cut the search short.
         If fewer than k are in use, as when X has fewer distinct rows, the last is repeated, and no label names the
@@ -58,6 +61,8 @@ class KMeansResult(Result):
         What proved `lower_bound`; None if that is zero.
     columns : tuple or None
         The names of X's columns, if it had any.
+    min_size, max_size : float or None
+        The limits on the clusters' sizes, if any. The bound is for the clusterings that meet them.
     """
 
     status: Status
@@ -71,9 +76,11 @@ class KMeansResult(Result):
     tol: float
     method: str | None
     columns: Names | None = None
+    min_size: float | None = None
+    max_size: float | None = None
 
     def predict(self, X: Matrix, *, n_jobs: int | None = None) -> Indices:
-        """Each row's nearest centre. A DataFrame's columns are matched by name."""
+        """Each row's nearest centre, whatever the limits on sizes. A DataFrame's columns are matched by name."""
         if self.centers is None:
             raise ValueError("a fit under a kernel has no centres to predict from; see its coefficients")
         return nearest_center(aligned(X, self.columns), self.centers, n_jobs=n_jobs)[0]
@@ -95,6 +102,8 @@ def kmeans(
     k: int,
     *,
     sample_weight: Any = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
     kernel: Kernel = None,
     init: Matrix | None = None,
     prove: bool = True,
@@ -117,10 +126,14 @@ def kmeans(
         The number of clusters.
     sample_weight : array-like of shape (n,), optional
         An integer weight equals repeated rows, and a zero weight equals removal.
+    min_size, max_size : float, optional
+        Limits on each cluster's size, which is the sum of its rows' weights. A row is never split, but equal rows may
+        part. The bound is then for the clusterings that meet the limits, and a row's label need not name its nearest
+        centre. With a positive `min_size`, none of the k clusters is empty.
     kernel : "precomputed" or callable, optional
         Cluster in the feature space of ``kernel(A, B)``, which returns a Gram matrix. At most 100,000 rows.
     init : array-like of shape (k, m), optional
-        Centres to start from. The result is never worse than they are.
+        Centres to start from. The result is never worse than they are, unless there are limits on the sizes.
     prove : bool, default True
         If false, skip the lower bound and return a good clustering quickly; with `time_limit`, keep improving it.
     tol : float, default 1e-6
@@ -148,7 +161,8 @@ def kmeans(
     Raises
     ------
     ValueError
-        If a Gram matrix is not positive semidefinite, or its rounding is as large as the loss.
+        If a Gram matrix is not positive semidefinite, or its rounding is as large as the loss. Also if the
+        limits on the sizes cannot be met, or the search finds no way to meet them.
     OSError
         If the proof cannot be written, with the result as its ``result`` attribute.
     KeyboardInterrupt
@@ -170,6 +184,7 @@ def kmeans(
         "kmeans", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
         tol = checks.tolerance(tol)
+        limits = checked_limits(min_size, max_size)
         X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS, narrow=not prove)
         k = checks.cluster_count(k, X.shape[0])
         fit, _ = solve_kmeans(
@@ -185,6 +200,7 @@ def kmeans(
             strict=True,
             init=_checked_init(aligned(init, names, "init"), X, k, kernel),
             proof=proof,
+            limits=limits,
         )
         return run.finish(named(fit, names))
 
@@ -214,6 +230,7 @@ def solve_kmeans(
     strict: bool = False,
     init: Floats | None = None,
     proof: Any = None,
+    limits: Limits | None = None,
 ) -> Solved[KMeansResult]:
     """`kmeans` for checked input, inside another call's run.
 
@@ -227,11 +244,11 @@ def solve_kmeans(
     if is_narrow(X) and kernel is None and not descends:
         X = widened(X)
     if descends:
-        problem = explicit_problem(X, weights, k, tol, merge=False)
+        problem = problem_within(limits, X, weights, k, tol, merge=False)
     elif proof is None:
-        problem = problem_of(X, weights, k, tol, run, kernel, strict=strict)
+        problem = problem_of(X, weights, k, tol, run, kernel, strict=strict, limits=limits)
     else:
-        problem = proving_problem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove)
+        problem = proving_problem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove, limits=limits)
     if init is not None:
         problem.explicit.start_from(init, run)
     if descends:
@@ -252,4 +269,5 @@ def result_of(problem: KMeansProblem | KernelProblem, run: Run, prove: bool) -> 
         labels=labels,
         centers=centers,
         coefficients=coefficients,
+        **fields_of(problem.explicit.limits),
     )

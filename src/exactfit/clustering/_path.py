@@ -17,6 +17,7 @@ from .._core.types import Floats, Indices, Kernel, Matrix, Seed
 from ._kernel import MAX_ROWS, KernelProblem, problem_of
 from ._kmeans import KMeansResult, result_of
 from ._problem import KMeansProblem
+from .sizes.limits import checked_limits
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -32,7 +33,7 @@ _CHAIN = 8  # values of k that then follow each other on one thread
 @public()
 @dataclass(frozen=True, repr=False, eq=False)
 class KMeansPath(Result):
-    """Loss against k. Neither the loss nor the bound ever rises with k.
+    """Loss against k. Neither the loss nor the bound ever rises with k, unless there is a `min_size`.
 
     Attributes
     ----------
@@ -75,6 +76,8 @@ def kmeans_path(
     ks: Any,
     *,
     sample_weight: Any = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
     kernel: Kernel = None,
     prove: bool = True,
     tol: float = 1e-6,
@@ -96,6 +99,8 @@ def kmeans_path(
     ks : iterable of int
     sample_weight, kernel, prove, tol, n_jobs, executor, rng, progress
         As in `kmeans`.
+    min_size, max_size : float, optional
+        As in `kmeans`. They are the same for every k, and every k must be able to meet them.
     time_limit, work_limit : float, optional
         Seconds, on the clock or nominal, for the whole path. By default it has 9 nominal seconds. What easy
         values of k leave goes to the others.
@@ -114,11 +119,14 @@ def kmeans_path(
         "kmeans_path", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
     ) as run:
         tol = checks.tolerance(tol)
+        limits = checked_limits(min_size, max_size)
         X, weights, kernel, names = checked_input(X, sample_weight, kernel, kernel_limit=MAX_ROWS)
         ks = _checked_ks(ks, X.shape[0])
-        first = problem_of(X, weights, min(ks), tol, run, kernel, strict=True)
+        first = problem_of(X, weights, min(ks), tol, run, kernel, strict=True, limits=limits)
         rising = [first.with_k(k) for k in sorted(set(ks))]
         _solve(rising, run, np.random.default_rng(rng), prove)
+        if limits is None or not limits.least:
+            _share_results(rising)
         by_k = {problem.k: named(result_of(problem, run, prove), names) for problem in rising}
         fits = tuple(by_k[k] for k in ks)
         loss, lower_bound, gap = np.array([(fit.loss, fit.lower_bound, fit.gap) for fit in fits]).T
@@ -155,6 +163,10 @@ def _solve(rising: list[Problem], run: Run, rng: np.random.Generator, prove: boo
         _one_pass(pending, left, run, rng, prove, finished=len(rising) - len(pending))
         last_share = share or math.inf
         pending = [problem for problem in pending if _was_cut_short(problem)]
+
+
+def _share_results(rising: list[Problem]) -> None:
+    """If clusters may be empty, a fit serves every greater k, and a bound every smaller one."""
     for fewer, more in itertools.pairwise(rising):
         if fewer.ledger.loss < more.ledger.loss:
             more.best = fewer.best

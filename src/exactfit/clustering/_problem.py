@@ -16,7 +16,7 @@ from .._core.contraction import close_gaps
 from .._core.rounding import EPS, Distortion, inner_tolerance
 from .._core.rows import Rows, rows_of
 from .._core.run import Run
-from .._core.span import working_span
+from .._core.span import Span, working_span
 from .._core.types import Floats, Indices
 from .._solve import rates
 from .._solve.ledger import Ledger
@@ -25,6 +25,7 @@ from . import _engines
 from ._search import KMeansSearch
 from .exact import engine as exact
 from .heuristics.lloyd import Lloyd
+from .sizes.limits import Limits
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
 _BISECTED = 400  # centres on a line, from which bisection is faster than comparing a row with each
@@ -48,6 +49,7 @@ class KMeansProblem:
     best: Clustering
     given: Clustering  # the one to certify, if there is one
     hints: dict[str, Any] | None = None  # see `KMeansSearch`
+    limits: Limits | None = None  # see `LimitedProblem`
 
     def __init__(self, rows: Rows, k: int, tol: float, started: float) -> None:
         self._started = started  # when preparing the rows began, which tells how long a pass over them takes
@@ -82,9 +84,7 @@ class KMeansProblem:
         rows, ledger = self.rows, self.ledger
         limit = self.work + _engines.budget_of(effort, run)
         if given is not None:
-            self.given = self.best = self._measured(given, int(given.max()) + 1, run)
-            ledger.target = self.given.loss
-            ledger.record(self.given.loss)
+            self._take_given(given, run)
         if self.k >= rows.size:
             self._offer(np.arange(rows.size), run)
         elif exact.suits(rows.size, rows.X.shape[1]) and not ledger.done:
@@ -112,6 +112,11 @@ class KMeansProblem:
 
     def start_from(self, centers: Floats, run: Run) -> None:
         self._offer(_nearest(self.rows.X, centers, run)[self.rows.row_of], run)
+
+    def _take_given(self, given: Indices, run: Run) -> None:
+        self.given = self.best = self._measured(given, int(given.max()) + 1, run)
+        self.ledger.target = self.given.loss
+        self.ledger.record(self.given.loss)
 
     def _solve_exactly(self, run: Run, effort: float) -> None:
         """These engines take the rows as they are, since they work from differences."""
@@ -150,15 +155,13 @@ class KMeansProblem:
         """Search with no gap much above `width`, and stop if the loss falls to a share `floor` of the variance."""
         rows, ledger = self.rows, self.ledger
         points, moved = rows.points(), Distortion()
-        if width < math.inf and _extent(points) > 2 * width:
+        gaps_closed = width < math.inf and _extent(points) > 2 * width
+        if gaps_closed:
             points, error = close_gaps(points, self.best.model[self.best.mass.argmax()], width)
             moved = Distortion(error)
         span = working_span(points, rows.masses, run, liftable=False)
-        search = KMeansSearch(
-            span.coordinates, rows.masses, self.k, inner_tolerance(ledger.tol), rng, unit=span.scale * span.scale
-        )
+        search = self._new_search(span, rng, gaps_closed=gaps_closed)
         search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))
-        search.hints = self.hints
         search.target = None if ledger.target is None else ledger.target / span.scale / span.scale
         if run.timed:
             finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
@@ -169,6 +172,12 @@ class KMeansProblem:
         for bound in search.bounds:
             ledger.prove(bound._replace(value=rows.lower_bound(moved.bound(span.lower_bound(bound.value)))))
         ledger.limit = search.limit
+        return search
+
+    def _new_search(self, span: Span, rng: np.random.Generator, *, gaps_closed: bool) -> KMeansSearch:
+        tol = inner_tolerance(self.ledger.tol)
+        search = KMeansSearch(span.coordinates, self.rows.masses, self.k, tol, rng, unit=span.scale * span.scale)
+        search.hints = self.hints
         return search
 
     def _offer(self, point_labels: Indices, run: Run) -> None:

@@ -20,11 +20,13 @@ from ..proofs import checker, writer
 from ..proofs._verify import dense_rows, proof_path
 from ..proofs.writer import Frame, Written
 from . import _engines
+from ._limited import LimitedProblem, unmerged_rows
 from ._problem import KMeansProblem, kmeans_rows
 from ._search import KMeansSearch
 from .bounds import spectral
 from .bounds.prices import Case, Priced, PriceEvidence
 from .exact import engine as exact
+from .sizes.limits import Limits
 
 _SOLVING = 0.6  # the share of a time limit that is not kept for writing, which repeats the last pricing on one thread
 _FITTING = 0.4  # the share of that, or of the work, for the first clustering
@@ -67,6 +69,7 @@ def proving_problem(
     kernel: Kernel = None,
     prove: bool = True,
     delta: float | None = None,
+    limits: Limits | None = None,
 ) -> "ProvingProblem":
     """It refuses at once what no proof can cover."""
     for refused, reason in [
@@ -88,7 +91,11 @@ def proving_problem(
     started = time.monotonic()
     rows = kmeans_rows(X, weights)
     given_weights = np.ones(len(X)) if weights is None else weights
-    return ProvingProblem(rows, k, tol, started, weights=given_weights, path=path, settings=settings)
+    options: dict[str, Any] = {"weights": given_weights, "path": path, "settings": settings}
+    free = ProvingProblem(rows, k, tol, started, **options)
+    if limits is None:
+        return free
+    return LimitedProvingProblem(unmerged_rows(X, weights), k, tol, started, **options).limit_to(limits, weights, free)
 
 
 class ProvingProblem(KMeansProblem):
@@ -121,15 +128,15 @@ class ProvingProblem(KMeansProblem):
         run.hold_blas()
         solving = run.part(_SOLVING)
         self._fit(solving, effort, rng, given)
-        proof = self._proof(run, solving, effort, rng)
+        proof = self.proof(run, solving, effort, rng)
         labels = self.best.labels if given is None else given
-        contents = self.rows.X, self._weights, self.k, labels, self._settings, proof
+        contents = self.rows.X, self._weights, self.k, labels, self._settings, proof, self.limits
         try:
             write_or_rescue(self._path, lambda path: writer.save(path, *contents))
         except OSError as error:
             run.fail_at_finish(error)
 
-    def _proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
+    def proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
         """Search, and give the ledger the bound that the file will prove. None is for a bound of zero."""
         kept = self._kept_points()
         if len(kept) <= self.k or self.ledger.loss == 0:
@@ -152,6 +159,9 @@ class ProvingProblem(KMeansProblem):
         quick = run.part(_FITTING)
         quick.timed = False
         super().solve(quick, effort and effort * _FITTING, rng, prove=False, given=given)
+        self.forget_bounds()
+
+    def forget_bounds(self) -> None:
         old = self.ledger
         self.ledger = Ledger(old.name, old.tol)
         self.ledger.target = old.target
@@ -181,7 +191,7 @@ class ProvingProblem(KMeansProblem):
         self, frame: Frame, searched: Frame, kept: Indices, run: Run, effort: float | None, rng: np.random.Generator
     ) -> KMeansSearch:
         """The search works in `searched`, which is `frame` on fewer axes if the rows are wide."""
-        points, k = searched.points(self.rows.X, self._weights), self.k
+        points, k = self._points_in(searched), self.k
         n, r = points.coordinates.shape
         scale = math.ldexp(1.0, frame.exponent)
         tol = _AIM * inner_tolerance(self.ledger.tol)
@@ -190,18 +200,18 @@ class ProvingProblem(KMeansProblem):
         search.source = self.rows.X, self._weights, frame
         search.target = None if self.ledger.target is None else self.ledger.target / scale / scale
         search.floor = _UNRESOLVED * float(points.masses @ moments.squared_norms(points.coordinates))
-        search.offer(self.best.labels[self.rows.row_of][kept])
+        self._prepare(search, kept)
         spectral_is_cheap = r <= checker.MAX_ORDER and r * r * (n + 10 * r) <= _MAX_SPECTRAL_PRODUCTS
         if k == 1 or (k <= r and spectral_is_cheap):
             written = Written(searched, points, writer.spectral(points, k))
             search.prove(Bound(written.argument.bound, "variance" if k == 1 else spectral.METHOD, evidence=written))
         if k > 1 and n <= _FEW_POINTS and not search.done:
             self._enumerate(frame, search, _FIRST_NODES, run)
-        if k > 1 and r == 1 and not search.done:
+        if k > 1 and r == 1 and self.limits is None and not search.done:
             self._prove_line(frame, points, search, run)
         elif k > 1 and not search.done:
             small = n <= checker.MAX_ENUMERATED
-            _engines.solve(search, run.part(_BEFORE_ENUMERATION if small else 1.0), effort)
+            self.work += _engines.solve(search, run.part(_BEFORE_ENUMERATION if small else 1.0), effort)
             if small and not (search.done or run.stopped):
                 nodes = _MOST_NODES if effort is None else min(effort * _NODES_PER_SECOND, _MOST_NODES)
                 self._enumerate(frame, search, int(nodes), run)
@@ -210,18 +220,21 @@ class ProvingProblem(KMeansProblem):
         self._offer(labels, run)
         return search
 
+    def _points_in(self, frame: Frame) -> checker.Points:
+        return frame.points(self.rows.X, self._weights)
+
+    def _prepare(self, search: KMeansSearch, kept: Indices) -> None:
+        search.offer(self.best.labels[self.rows.row_of][kept])
+
     def _enumerate(self, frame: Frame, search: KMeansSearch, most: int, run: Run) -> None:
-        """The points that are farthest apart go first, where they prune the most."""
-        order = [int(moments.squared_norms(search.points).argmax())]
-        distances = np.full(len(search.points), np.inf)
-        while len(order) < len(distances):
-            distances = np.minimum(distances, moments.squared_norms(search.points - search.points[order[-1]]))
-            distances[order] = -1
-            order.append(int(distances.argmax()))
-        frame = frame.ordered(np.array(order))
-        points = frame.points(self.rows.X, self._weights)
-        argument, labels = writer.enumeration(points, self.k, min(search.tol, 1e-9), most, run.stop)
-        search.offer(labels[np.argsort(order)])
+        order = writer.farthest_first(search.points)
+        frame = frame.ordered(order)
+        points = self._points_in(frame)
+        known = math.inf if self.limits is None else (1 + 1e-9) * search.loss
+        found = writer.enumerated(points, self.k, min(search.tol, 1e-9), most, run.stop, known)
+        if found.labels is not None:
+            search.offer(found.labels[np.argsort(order)])
+        argument = writer.enumeration(found, "enumeration" if self.limits is None else "enumeration within limits")
         search.prove(Bound(argument.bound, "enumeration", evidence=Written(frame, points, argument)))
 
     def _prove_line(self, frame: Frame, points: checker.Points, search: KMeansSearch, run: Run) -> None:
@@ -239,9 +252,12 @@ class ProvingProblem(KMeansProblem):
             return evidence
         if isinstance(evidence, PriceEvidence):
             return self._by_prices(evidence, frame, searched, run)
-        points = frame.points(self.rows.X, self._weights)
+        points = self._points_in(frame)
         single = gap > _SINGLE_GAP and max(block.multipliers.max() for block in evidence) > _LEAST_SINGLE
-        return Written(frame, points, writer.semidefinite(points, self.k, evidence, np.float32 if single else float))
+        dtype = np.float32 if single else float
+        if self.limits is not None:
+            return Written(frame, points, writer.limited_semidefinite(points, self.k, evidence[0], dtype))
+        return Written(frame, points, writer.semidefinite(points, self.k, evidence, dtype))
 
     def _by_prices(self, evidence: PriceEvidence, frame: Frame, searched: Frame, run: Run) -> Written:
         """Branch no further than the weakest case needs. The others can then afford higher ceilings and less work."""
@@ -259,6 +275,35 @@ class ProvingProblem(KMeansProblem):
         points = frame.points(X, weights)
         prices = [leaf.prices[np.argsort(order)] for leaf in leaves]
         return Written(frame, points, writer.boxes(points, k, steps, boxes, prices, thresholds, run.stop))
+
+
+class LimitedProvingProblem(ProvingProblem, LimitedProblem):
+    """The file has the better of two proofs: one that ignores the limits, and one that uses them."""
+
+    free: ProvingProblem
+
+    def proof(self, run: Run, solving: Run, effort: float | None, rng: np.random.Generator) -> Written | None:
+        free, budget = self.free, _engines.budget_of(effort, solving)
+        free.forget_bounds()
+        share, before = self._free_share(), free.work
+        written = free.proof(run, solving.part(share), share * budget if budget < math.inf else None, rng)
+        self._offer(free.best.labels[self.rows.counted], run)
+        self.ledger.prove(free.ledger.bound)
+        self.ledger.limit = free.ledger.limit
+        is_whole = len(self._kept_points()) == self.rows.size  # else the checker could not count the sizes
+        if self.ledger.done or not is_whole or (share == 1 and self._free_fit_is_allowed):
+            return written
+        left = max(budget - (free.work - before), 0.0) if budget < math.inf else None
+        own = super().proof(run, solving, left, rng)
+        return own if own and self.ledger.lower_bound > free.ledger.lower_bound else written
+
+    def _points_in(self, frame: Frame) -> checker.Points:
+        sizes = checker.allowed_sizes(self._weights, *self.limits)
+        return checker.within_limits(super()._points_in(frame), frame.merged, self._weights, self.k, *sizes)
+
+    def _prepare(self, search: KMeansSearch, kept: Indices) -> None:
+        search.sizes = self.sizes._replace(units=self.sizes.units[kept])
+        super()._prepare(search, kept)
 
 
 def _bound_of(case: Case) -> float:

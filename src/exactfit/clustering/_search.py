@@ -12,10 +12,13 @@ from .._core import moments
 from .._core.rounding import EPS, relative_gap
 from .._core.types import Floats, Indices
 from .._solve.ledger import Ledger
+from .sizes.limits import Sizes
 
 
 class KMeansSearch(Ledger):
     keeps_evidence = False  # whether each bound must come with what a checker needs
+    sizes: Sizes | None = None  # the limits, if only clusterings within some count
+    free_labels: Indices | None = None  # a good clustering that need not meet them
 
     def __init__(
         self, points: Any, weights: Floats, k: int, tol: float, rng: np.random.Generator, *, unit: float = 1.0
@@ -52,7 +55,9 @@ class KMeansSearch(Ledger):
         return math.sqrt(relative_gap(self.loss, bound) / max(self.proven_gap, EPS))
 
     def offer(self, labels: Indices) -> bool:
-        """Keep this clustering, with labels in range(k), if it is the best so far."""
+        """Keep this clustering, with labels in range(k), if it meets any limits and is the best so far."""
+        if self.sizes is not None and not self.sizes.allow(labels):
+            return False
         loss = self.loss_of(labels)
         if not loss < self.loss:
             return False

@@ -26,6 +26,9 @@ class ExactKMeans(ClusterMixin, ProvenFit):
     Parameters
     ----------
     n_clusters : int, default 8
+    min_size, max_size : float, optional
+        Limits on each cluster's size, as in `exactfit.kmeans`. `labels_`, `inertia_` and `fit_predict` keep to them,
+        while `predict` and `score` take each row's nearest centre.
     init : "k-means++", "random", array of shape (n_clusters, n_features), or callable
         Centres to start from, or a function ``init(X, n_clusters, random_state)`` that gives them. The result is never
         worse than they are, and its centres come in their order. Both strings mean the search's own seeding.
@@ -42,7 +45,7 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         Without `init`, in lexicographic order, so that the labels do not depend on the order of the rows.
     labels_ : ndarray of shape (n_samples,)
     inertia_ : float
-        The weighted sum of squared distances to the nearest centre.
+        The weighted sum of squared distances from the rows to their centres.
     loss_, lower_bound_ : float
         The weighted *mean* of those distances, and a mean that no `n_clusters` centres can beat.
     inertia_lower_bound_ : float
@@ -68,6 +71,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         self,
         n_clusters: int = 8,
         *,
+        min_size: float | None = None,
+        max_size: float | None = None,
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -83,6 +88,8 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         algorithm: str = "lloyd",
     ) -> None:
         self.n_clusters = n_clusters
+        self.min_size = min_size
+        self.max_size = max_size
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -109,15 +116,20 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         with self._all_or_nothing():
             X = self._rows(X, sample_weight=sample_weight, fitting=True)
             init = aligned(self._start(X, k), names, "init")
-            fit = kmeans(X, k, sample_weight=sample_weight, init=init, **self._search_options())
+            limits: dict[str, Any] = {"min_size": self.min_size, "max_size": self.max_size}
+            fit = kmeans(X, k, sample_weight=sample_weight, init=init, **limits, **self._search_options())
             centers = np.asarray(fit.centers)
-            centers = _sorted(centers) if init is None else _matched(centers, checks.points(init, dense=True))
+            order = _sorted(centers) if init is None else _matched(centers, checks.points(init, dense=True))
 
-            self.cluster_centers_ = centers
-            self.labels_, squared = nearest_center(X, centers, n_jobs=self.n_jobs)
-            weights = weights_of(sample_weight, len(squared))
-            self.inertia_ = float((weights * squared).sum())
-            self._keep_proof(_with_loss(fit, self.inertia_ / float(weights.sum())))
+            self.cluster_centers_ = centers[order]
+            if fit.min_size is None and fit.max_size is None:
+                self.labels_, squared = nearest_center(X, self.cluster_centers_, n_jobs=self.n_jobs)
+                weights = weights_of(sample_weight, len(squared))
+                self.inertia_ = float((weights * squared).sum())
+                fit = _with_loss(fit, self.inertia_ / float(weights.sum()))
+            else:
+                self.labels_, self.inertia_ = np.argsort(order)[fit.labels], fit.inertia
+            self._keep_proof(fit)
             self.inertia_lower_bound_ = self.inertia_ * (1 - self.gap_)
             self.n_iter_ = 1
             self._n_features_out = k
@@ -134,7 +146,7 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         return self.init(X, k, random_state=np.random.RandomState(seed))
 
     def predict(self, X: Matrix) -> Indices:
-        """The index of each row's nearest centre."""
+        """The index of each row's nearest centre, whatever the limits on sizes."""
         return nearest_center(self._rows(X), self.cluster_centers_, n_jobs=self.n_jobs)[0]
 
     def transform(self, X: Matrix) -> np.ndarray:
@@ -186,20 +198,19 @@ def _with_loss(fit: KMeansResult, loss: float) -> KMeansResult:
     )
 
 
-def _matched(centers: Floats, start: Floats) -> Floats:
-    """The centres in the order that puts each nearest to its start."""
+def _matched(centers: Floats, start: Floats) -> Indices:
+    """The order that puts each centre nearest to its start."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
-    return centers[linear_sum_assignment(cdist(start, centers, "sqeuclidean"))[1]]
+    return linear_sum_assignment(cdist(start, centers, "sqeuclidean"))[1]
 
 
-def _sorted(centers: Floats) -> Floats:
-    """Coordinates that differ only by rounding count as equal. Repeats of a centre, which get no rows, go last."""
+def _sorted(centers: Floats) -> Indices:
+    """The centres' order. Coordinates that differ only by rounding count as equal, and repeats go last."""
     low = centers.min(axis=0)
     # A step of the keys is 2^-30 of a column's spread, and never under 1e-14 of its size, which is some 40 ulps.
     unit = np.ptp(centers, axis=0) + 1e-5 * np.abs(low) + np.finfo(float).tiny
     keys = np.round((centers - low) / unit * 2**30).astype(">u4")  # big-endian bytes compare as the numbers do
     is_repeat = np.r_[False, (centers[1:] == centers[:-1]).all(axis=1)]
-    order = sorted(range(len(centers)), key=lambda j: (is_repeat[j], keys[j].tobytes()))
-    return centers[order]
+    return np.array(sorted(range(len(centers)), key=lambda j: (is_repeat[j], keys[j].tobytes())))

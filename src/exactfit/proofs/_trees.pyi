@@ -19,6 +19,7 @@ class PairForest(Forest):
     def grow(self) -> float: ...
 
 class AssignmentTree(Forest):
+    best: float
     def __init__(
         self,
         costs: Floats,
@@ -31,6 +32,9 @@ class AssignmentTree(Forest):
         tol: float,
         most: int,
         stop: StopFlag,
+        least: float,
+        most_mass: float,
+        supply: Floats,
     ) -> None: ...
     def grow(self) -> float: ...
 

@@ -365,18 +365,21 @@ cdef class PairForest(Forest):
 cdef class AssignmentTree(Forest):
     """See `checker.by_enumeration`. The tree for the points from `first` on, given `bounds` for the later starts.
 
-    `labels` holds a clustering of those points whose cost is below `cost`, and gets the best one.
+    `labels` holds a clustering of those points whose cost is below `cost`, unless that is infinite, and gets the best
+    one. A cluster's mass is from `least` to `most_mass`, and `supply` is the mass that a node at t has not assigned.
     """
     cdef const double[:, ::1] costs
-    cdef const double[::1] masses, bounds
+    cdef const double[::1] masses, bounds, supply
     cdef double[::1] sums, loads
     cdef Py_ssize_t[::1] labels, current
     cdef Py_ssize_t first
-    cdef double best, share, bound
+    cdef double share, bound, least, most_mass
+    cdef readonly double best
 
     def __init__(self, costs, masses, bounds, Py_ssize_t k, Py_ssize_t first, labels, double cost, double tol,
-                 Py_ssize_t most, StopFlag stop):
+                 Py_ssize_t most, StopFlag stop, double least, double most_mass, supply):
         Forest.__init__(self, most, len(masses) * k + 1, stop)
+        self.least, self.most_mass, self.supply = least, most_mass, supply
         self.costs, self.masses, self.bounds, self.labels, self.first = costs, masses, bounds, labels, first
         self.sums, self.loads, self.current = np.zeros(k), np.zeros(k), np.zeros_like(labels)
         self.best, self.share, self.bound = cost, 1 - tol, INFINITY
@@ -390,9 +393,12 @@ cdef class AssignmentTree(Forest):
 
     cdef void explore(self, Py_ssize_t t, Py_ssize_t used) noexcept nogil:
         cdef Py_ssize_t c, i, n = self.masses.shape[0], node = self.add(t - self.first - 1, 0, n)
-        cdef double pair_sum, load, bound = self.bounds[t]
+        cdef double pair_sum, load, bound = self.bounds[t], lack = (self.sums.shape[0] - used) * self.least
         for c in range(used):
-            bound += self.sums[c] / self.loads[c]
+            bound += self.sums[c] / self.loads[c] if self.loads[c] <= self.most_mass else INFINITY
+            lack += max(self.least - self.loads[c], 0)
+        if lack > self.supply[t]:
+            bound = INFINITY
         if t == n and bound < self.best:
             self.best = bound
             for i in range(self.first, n):

@@ -33,6 +33,9 @@ class Verification(Result):
     same_data : bool
         Whether the file says that it was written for these rows and weights. The numbers hold either way; if it is
         false, that may explain a wide gap.
+    min_size, max_size : float or None
+        The limits on the clusters' sizes that the file states, if any. Its clustering meets them, and the bound is only
+        for the clusterings that do.
     """
 
     k: int
@@ -41,6 +44,8 @@ class Verification(Result):
     gap: float
     method: str
     same_data: bool
+    min_size: float | None = None
+    max_size: float | None = None
 
 
 def verify(X: Matrix, proof: str | os.PathLike[str], *, sample_weight: Any = None) -> Verification:
@@ -62,7 +67,8 @@ def verify(X: Matrix, proof: str | os.PathLike[str], *, sample_weight: Any = Non
     Raises
     ------
     ValueError
-        If the file is damaged or does not fit the data. One that passes for a proof gives a true bound, if a weak one.
+        If the file is damaged or does not fit the data, or its clustering breaks its limits. One that passes for a
+        proof gives a true bound, if a weak one.
     """
     checks.same_index(X, sample_weight=sample_weight)
     rows = dense_rows(checks.points(X))

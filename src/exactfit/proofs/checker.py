@@ -4,6 +4,7 @@
 
 DATA is a .npy file, a plain text table, or the .npz file that `exactfit verify --save-data` writes for any other. The
 loss is the weighted mean squared distance from a row to its centre. The format is described in docs/proofs.md.
+If a file states limits on the clusters' sizes, its bound is only for the clusterings that meet them, as its own must.
 
 Nothing in a proof is believed. It holds only free choices, such as prices, multipliers and where to split a box, and
 each rule below is true for any of them. So a wrong file can only be refused or give a weak bound.
@@ -27,7 +28,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT = 2  # the latest that this checker reads
+FORMAT = 3  # the latest that this checker reads
+LIMITED_FORMAT = 3  # the first with limits on the sizes; a file without any keeps to the one before
 OTHER_DATA = 3  # the exit code if the proof was written for other rows or weights
 
 # The margins for rounding rest on these.
@@ -44,6 +46,7 @@ MAX_ENUMERATED = 64  # points
 MAX_BOX_ENTRIES = 1 << 26  # over all cases
 
 TILT_UNIT = 1 / 64  # of a box's greatest half width; part of the format
+SIZE_SLACK, WHOLE_SLACK = 1e-9, 0.25  # see `allowed_sizes`; part of the format
 BATCH = 1 << 16  # numbers that are worked on together: enough to hide NumPy's overhead, and few enough to stay in cache
 
 Array = np.ndarray
@@ -58,6 +61,8 @@ class Checked(NamedTuple):
     gap: float
     method: str
     same_data: bool  # whether the file says that it was written for these rows and weights; the bound holds regardless
+    min_size: float | None = None  # the file's limits on a cluster's sum of weights; the bound is only within them
+    max_size: float | None = None
 
 
 def require(condition: Any, complaint: str) -> None:
@@ -131,6 +136,7 @@ class Points(NamedTuple):
     masses: Array
     blur: float
     unit: Fraction
+    limits: tuple[float, float] = (0.0, math.inf)  # on each of the k clusters' masses, with room for their rounding
 
     def bound_on_rows(self, bound: float) -> float:
         require(not math.isnan(bound), "its bound is not a number")
@@ -261,6 +267,43 @@ def loss_of(X: Array, weights: Array, labels: Array) -> float:
     exponent = math.frexp(np.abs(residuals).max())[1]
     loss = float(shares @ squares(np.ldexp(residuals, -exponent))) * (1 + (2 * len(X) + X.shape[1] + 16) * EPS)
     return rounded(Fraction(loss + X.size * 1e-320) * Fraction(4) ** exponent, math.inf)
+
+
+# Limits on sizes. A cluster's size is the sum of its rows' weights. Every rule without limits holds within any.
+
+
+def allowed_sizes(weights: Array, least: float, most: float) -> tuple[float, float]:
+    """A size may pass a limit by a hair, so that ten weights of 0.1 fit in 1. Whole weights never pass it by 1."""
+    whole = weights.sum() < 2.0**53 and (weights == np.floor(weights)).all()
+    widest = WHOLE_SLACK if whole else math.inf
+    return least - min(SIZE_SLACK * least, widest), most + min(SIZE_SLACK * most, widest)
+
+
+def require_sizes(weights: Array, labels: Array, k: int, least: float, most: float) -> None:
+    labels, weights = labels[weights > 0], weights[weights > 0]
+    counts = np.unique(labels, return_counts=True)[1]
+    sizes = [math.fsum(part) for part in in_parts(weights[np.argsort(labels)], counts)] + [0.0] * (len(counts) < k)
+    require(least <= min(sizes) and max(sizes) <= most, "its clustering breaks its limits on the sizes")
+
+
+def within_limits(points: Points, merged: Array, weights: Array, k: int, least: float, most: float) -> Points:
+    """Equal rows may part, and a row that was left out would still take up room. So each row must be its own point.
+
+    A size is a multiple of the weights' greatest common divisor, and has what the other clusters cannot hold.
+    """
+    counted = weights > 0
+    is_whole = ((merged >= 0) == counted).all() and len(points.masses) == counted.sum()
+    require(is_whole and points.masses.all(), "within limits, each row that has weight must be a point of its own")
+    values, counts = np.unique(weights[counted], return_counts=True)
+    exact = [Fraction(value) for value in values.tolist()]
+    total = Fraction(sum(value * count for value, count in zip(exact, counts.tolist(), strict=True)))
+    step = Fraction(math.gcd(*(each.numerator for each in exact)), max(each.denominator for each in exact))
+    # A sum that rounds to a limit passes `require_sizes`, so the limits are first widened by that rounding.
+    low = math.ceil(Fraction(math.nextafter(least, 0)) / step) * step if least else Fraction(0)
+    high = math.floor(Fraction(math.nextafter(min(most, 2 * float(total)), math.inf)) / step) * step
+    low, high = max(low, total - (k - 1) * high, exact[0] if least else low), min(high, total - (k - 1) * low)
+    margin = 16 * (len(weights) + 8) * EPS
+    return points._replace(limits=(float(low / total) * (1 - margin), float(high / total) * (1 + margin)))
 
 
 # Trees
@@ -593,7 +636,9 @@ def spectral_bound(points: Points, k: int) -> float:
     return second - moment @ moment / w.sum() - taken - 16 * (n + r + 8) * EPS * (second + taken)
 
 
-def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths: Array) -> float:
+def block_bound(
+    x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths: Array, limits: tuple[float, float] | None = None
+) -> float:
     """The semidefinite bound. With e the roots of the weights, a clustering has a matrix Z_ij = e_i e_j z_ij, where
     z_ij is 1 / (their cluster's mass) if i and j are together and otherwise 0. Its cost is tr G - <G, Z>, for G the
     Gram matrix of the points e_i x_i. Z has no negative entry, and it meets each cut (i, j, h):
@@ -603,6 +648,10 @@ def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths
     So the cost is at least tr G - <B, Z>, where B is G, plus any N >= 0, plus the cuts' slacks times any strengths.
     Z is uu' for the unit vector u along e, plus a projection Z' of rank below k with Z'e = 0. And <B, Z'> is not
     changed by adding ey' + ye' to B, for any y.
+
+    If the clusters' masses have `limits` l and u, then 1/u <= z_ii <= 1/l and 0 <= z_ij <= 1/l. So N may have any sign,
+    if the least <N, Z> in that box is added. Then Z' has the rank k - 1 exactly: either no cluster may be empty, or
+    else one can be split at no cost. So a multiple of I - uu' adds a known amount to <B, Z'>.
     """
     n, r = x.shape
     e = np.sqrt(w) * (1 - 2 * EPS)  # the weights are now e^2 exactly, which is no more than they were
@@ -622,8 +671,37 @@ def block_bound(x: Array, w: Array, k: int, upper: Array, cuts: Array, strengths
     u = e / math.sqrt(e @ e)
     along = float(u @ matrix @ u)
     y = matrix @ u - along / 2 * u
-    taken = along + greatest_product(matrix - np.outer(u, y) - np.outer(y, u), k - 1)
+    matrix = matrix - np.outer(u, y) - np.outer(y, u)
+    if limits is None:
+        taken = along + greatest_product(matrix, k - 1)
+    else:
+        shift = float(np.linalg.norm(matrix))
+        taken = along + greatest_product(matrix + shift * (np.eye(n) - np.outer(u, u)), k - 1) - shift * (k - 1)
+        taken -= least_in_box(upper, e, *limits)
+        magnitude += shift * k
     return trace - taken - 32 * (n + r + len(cuts) + 8) * EPS * math.sqrt(min(k, n)) * (trace + magnitude)
+
+
+def least_in_box(upper: Array, e: Array, least: float, most: float) -> float:
+    """The least <N, Z> in `block_bound`, rounded down. A cluster that has a point weighs at least the lightest."""
+    i, j = np.triu_indices(len(e))
+    least = max(least, float(e.min()) ** 2)
+    terms = upper * e[i] * e[j] * np.where(upper < 0, 1 / least, (i == j) / most)
+    return float(terms.sum() - (len(terms) + 8) * EPS * np.abs(terms).sum())
+
+
+def limited_block_bound(points: Points, k: int, multipliers: Array, cuts: Array, strengths: Array) -> float:
+    """Parts of the points have no limits of their own, so there is one block."""
+    require(k <= len(points.masses) and (cuts[:, :2] >= 0).all(), "there are too few points, or a cut names none")
+    return block_bound(points.coordinates, points.masses, k, multipliers, cuts, strengths, points.limits)
+
+
+def by_limited_block(proof: Proof, points: Points, k: int) -> float:
+    n = len(points.masses)
+    require(n <= MAX_ORDER, "there are too many points for one block")
+    cuts = proof.indices("cuts", (None, 3), -1, n - 1)
+    multipliers = proof.floats("multipliers", (n * (n + 1) // 2,))
+    return limited_block_bound(points, k, multipliers, cuts, proof.floats("strengths", (len(cuts),), 0))
 
 
 def blocks_bound(
@@ -652,7 +730,7 @@ def blocks_bound(
         in_parts(strengths, cut_counts),
         strict=True,
     )
-    bounds = [block_bound(points.coordinates[rows], w, k, *dual) for rows, w, *dual in blocks]
+    bounds = [block_bound(points.coordinates[rows], w, k, upper, cuts, m) for rows, w, upper, cuts, m in blocks]
     return math.fsum(np.maximum(bounds, 0)) * (1 - 2 * EPS)
 
 
@@ -846,11 +924,25 @@ def enumeration_rounding(points: Points) -> float:
     return 1 - 4 * (sum(points.coordinates.shape) + 8) * EPS
 
 
+def supplies(points: Points, s: int) -> Array:
+    """For each t, the mass of the points before s and from t on, rounded up."""
+    w = points.masses
+    return (w[:s].sum() + np.append(w[::-1].cumsum()[::-1], 0)) / enumeration_rounding(points)
+
+
+def can_meet(limits: tuple[float, float], masses: Array, supply: float) -> Array:
+    """For each row of k clusters' masses, whether so much more mass could bring them within the limits."""
+    return (masses <= limits[1]).all(axis=-1) & (np.maximum(limits[0] - masses, 0).sum(axis=-1) <= supply)
+
+
 def by_enumeration(proof: Proof, points: Points, k: int) -> float:
     """Bound the optimum of the points from s on, for s = n - 1 down to 0, each by a tree of assignments.
 
     A node has assigned the points s to t - 1, and its children put point t in each cluster in use, or in a new one. Any
     completion costs at least the assigned points' cost plus the optimum of the points from t on.
+
+    Within limits, each optimum is over the clusterings that the points before s could still make meet them. That allows
+    more as s grows, so the same holds. A node that has no such completion does not count.
     """
     costs, w, n = pair_costs(points), points.masses, len(points.masses)
     k = min(k, n)
@@ -864,7 +956,8 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
         needed = np.minimum(labels.max(axis=1) + 2, k) if t < n else 0
         require(((counts == 0) | (counts == needed)).all(), "a node lacks some of its children")
         cost = (nodes["sums"] / np.maximum(nodes["masses"], LEAST_MASS)).sum(axis=1)
-        bounds[s] = min(bounds[s], (cost[counts == 0] + bounds[t]).min(initial=np.inf))
+        is_leaf = (counts == 0) & can_meet(points.limits, nodes["masses"], supply[t])
+        bounds[s] = min(bounds[s], (cost[is_leaf] + bounds[t]).min(initial=np.inf))
         nodes = take(nodes, np.repeat(np.arange(len(counts)), counts))
         each = np.arange(counts.sum())
         if len(each):
@@ -876,7 +969,7 @@ def by_enumeration(proof: Proof, points: Points, k: int) -> float:
         return nodes, lists
 
     for s in reversed(range(n)):
-        bounds[s] = np.inf
+        bounds[s], supply = np.inf, supplies(points, s)
         root = {
             "id": np.array([s]),
             "count": np.zeros(1, int),
@@ -899,6 +992,10 @@ RULES: dict[str, Callable[[Proof, Points, int], float]] = {
     "enumeration": by_enumeration,
     "separation": by_separation,
     "spectral": lambda proof, points, k: spectral_bound(points, k),
+}
+LIMITED_RULES: dict[str, Callable[[Proof, Points, int], float]] = {
+    "semidefinite within limits": by_limited_block,
+    "enumeration within limits": by_enumeration,
 }
 
 
@@ -944,14 +1041,26 @@ def check_proof(X: Array, weights: Array, proof: Proof) -> Checked:
     require((rows, columns) == (n, m), f"it is for {rows} rows and {columns} columns, not {n} and {m}")
     k = int(proof.integers("k", (), 1, 1 << 31))
     method = proof.text("method")
-    require(method == "none" or method in RULES, f"the method {method[:40]!r} is unknown")
-    loss = loss_of(X, weights, proof.indices("labels", (n,), 0, k - 1))
+    require(method == "none" or method in RULES | LIMITED_RULES, f"the method {method[:40]!r} is unknown")
+    labels = proof.indices("labels", (n,), 0, k - 1)
+    least, most = 0.0, math.inf
+    if version >= LIMITED_FORMAT:
+        least, most = float(proof.floats("min_size", (), 0, 1e300)), float(proof.floats("max_size", (), 0, math.inf))
+        require(weights.max() <= 1e280, "the weights are too large to add up")
+        require_sizes(weights, labels, k, *allowed_sizes(weights, least, most))
+    else:
+        require(method not in LIMITED_RULES, "its method needs limits on the sizes, and it states none")
+    loss = loss_of(X, weights, labels)
     bound = 0.0
     if method != "none":
         points = read_points(proof, X, weights)
-        bound = points.bound_on_rows(RULES[method](proof, points, k))
+        if method in LIMITED_RULES:
+            merged = proof.indices("merged", (n,), -1, n - 1)
+            points = within_limits(points, merged, weights, k, *allowed_sizes(weights, least, most))
+        bound = points.bound_on_rows((RULES | LIMITED_RULES)[method](proof, points, k))
     gap = 1 - bound / loss if loss else 0.0
-    return Checked(k, loss, bound, gap, method, same_data=proof.text("digest") == digest(X, weights))
+    same_data = proof.text("digest") == digest(X, weights)
+    return Checked(k, loss, bound, gap, method, same_data, least or None, most if most < math.inf else None)
 
 
 # Running alone

@@ -128,23 +128,32 @@ def pairs(points: Points, k: int, prices: Floats, threshold: float, stop: StopFl
 def semidefinite(points: Points, k: int, blocks: Sequence[Any], dtype: Any) -> Argument:
     """Each block has `rows`, `weights`, `multipliers`, which are stored as `dtype`, `cuts` and `cut_multipliers`."""
 
-    def upper(matrix: Floats) -> Floats:
-        both = np.maximum(matrix, 0) + np.maximum(matrix.T, 0)
-        np.fill_diagonal(both, both.diagonal() / 2)
-        return both[np.triu_indices(len(both))].astype(dtype)
-
     members = np.concatenate([block.rows for block in blocks])
     arrays = {
         "sizes": np.array([len(block.rows) for block in blocks]),
         "members": members,
         "shares": np.minimum(np.concatenate([block.weights for block in blocks]) / points.masses[members], 1),
-        "multipliers": np.concatenate([upper(block.multipliers) for block in blocks]),
+        "multipliers": np.concatenate([_upper(np.maximum(block.multipliers, 0), dtype) for block in blocks]),
         "cut_counts": np.array([len(block.cuts) for block in blocks]),
         "cuts": np.concatenate([block.cuts for block in blocks]).astype(np.intp),
         "strengths": np.maximum(np.concatenate([block.cut_multipliers for block in blocks]), 0, dtype=float),
     }
     exact = arrays | {"multipliers": arrays["multipliers"].astype(float)}
     return Argument("semidefinite", arrays, checker.blocks_bound(points, k, **exact))
+
+
+def limited_semidefinite(points: Points, k: int, block: Any, dtype: Any) -> Argument:
+    """For one block of all the points, in their order. Its multipliers may have any sign."""
+    upper, cuts = _upper(block.multipliers, dtype), block.cuts.astype(np.intp).reshape(-1, 3)
+    strengths = np.maximum(block.cut_multipliers, 0, dtype=float)
+    bound = checker.limited_block_bound(points, k, upper.astype(float), cuts, strengths)
+    return Argument("semidefinite within limits", {"multipliers": upper, "cuts": cuts, "strengths": strengths}, bound)
+
+
+def _upper(matrix: Floats, dtype: Any) -> np.ndarray:
+    both = matrix + matrix.T
+    np.fill_diagonal(both, both.diagonal() / 2)
+    return both[np.triu_indices(len(both))].astype(dtype)
 
 
 def separation(X: Floats, weights: Floats, frame: Frame, k: int, labels: Indices) -> Written | None:
@@ -174,31 +183,61 @@ def line(points: Points, k: int, penalty: float) -> Argument:
     return Argument("line", {"starts": starts, "penalty": penalty}, bound)
 
 
-def enumeration(points: Points, k: int, tol: float, most: int, stop: StopFlag) -> tuple[Argument, Indices]:
-    """Also the best clustering met. Once `most` nodes are used, the earlier points add little to the bound."""
+def farthest_first(coordinates: Floats) -> Indices:
+    """The order for enumeration: the points that are farthest apart go first, where they prune the most."""
+    order = [int(checker.squares(coordinates).argmax())]
+    distances = np.full(len(coordinates), np.inf)
+    while len(order) < len(distances):
+        distances = np.minimum(distances, checker.squares(coordinates - coordinates[order[-1]]))
+        distances[order] = -1
+        order.append(int(distances.argmax()))
+    return np.array(order)
+
+
+class Enumerated(NamedTuple):
+    bound: float  # infinite if nothing meets the limits
+    labels: Indices | None  # the best clustering met
+    nodes: int
+    trees: list[Any]  # from the last point's to the first's
+
+
+def enumerated(points: Points, k: int, tol: float, most: int, stop: StopFlag, known: float = math.inf) -> Enumerated:
+    """Once `most` nodes are used, the earlier points add little to the bound. `known` is some clustering's cost."""
     costs, masses = checker.pair_costs(points), points.masses
     n = len(masses)
     k = min(k, n)
     bounds = np.zeros(n + 1)
     labels = np.zeros(n, np.intp)
     trees = []
+    nodes = 0
 
-    def cost_with(first: int, label: int) -> float:
-        """Of the points from `first` on, once that one has this label."""
-        labels[first] = label
-        members = np.eye(k)[labels[first:]]
-        pair_sums = ((costs[first:, first:] @ members) * members).sum(axis=0)
-        return float((pair_sums / np.maximum(2 * masses[first:] @ members, checker.TINY)).sum())
+    def costs_with(first: int, supply: float) -> Floats:
+        """Of the points from `first` on, for each label of that one."""
+        members = np.tile(np.eye(k)[labels[first:]], (k, 1, 1))
+        members[:, 0] = np.eye(k)
+        loads = masses[first:] @ members
+        pair_sums = ((costs[first:, first:] @ members) * members).sum(axis=1)
+        totals = (pair_sums / np.maximum(2 * loads, checker.TINY)).sum(axis=1)
+        return np.where(checker.can_meet(points.limits, loads, supply), totals, np.inf)
 
     for first in reversed(range(n)):
-        cheapest = int(np.argmin([cost_with(first, label) for label in range(k)]))
-        cost = cost_with(first, cheapest)
-        tree = _trees.AssignmentTree(costs, masses, bounds, k, first, labels, cost, tol / n, max(most, 0), stop)
+        supply = checker.supplies(points, first)
+        extended = costs_with(first, supply[n])
+        labels[first] = extended.argmin()
+        cost, room = min(extended.min(), known), max(most - nodes, 0)
+        tree = _trees.AssignmentTree(
+            costs, masses, bounds, k, first, labels, cost, tol / n, room, stop, *points.limits, supply
+        )
         bounds[first] = tree.grow() * checker.enumeration_rounding(points) ** 2
-        most -= tree.size
-        trees.append(_levels(tree.in_levels()[1].astype(np.int8)))
-    children = [levels[depth] for depth in range(n) for levels in reversed(trees) if depth < len(levels)]
-    return Argument("enumeration", {"children": np.concatenate(children)}, float(bounds[0])), labels
+        nodes += tree.size
+        trees.append(tree)
+    return Enumerated(float(bounds[0]), labels if tree.best < known else None, nodes, trees)
+
+
+def enumeration(found: Enumerated, method: str) -> Argument:
+    trees = [_levels(tree.in_levels()[1].astype(np.int8)) for tree in reversed(found.trees)]
+    children = [levels[depth] for depth in range(len(trees)) for levels in trees if depth < len(levels)]
+    return Argument(method, {"children": np.concatenate(children)}, found.bound)
 
 
 def _levels(children: np.ndarray) -> list[np.ndarray]:
@@ -225,16 +264,25 @@ def check_destination(path: Path) -> None:
 
 
 def save(
-    path: Path, X: Floats, weights: Floats, k: int, labels: Indices, settings: dict[str, Any], proof: Written | None
+    path: Path,
+    X: Floats,
+    weights: Floats,
+    k: int,
+    labels: Indices,
+    settings: dict[str, Any],
+    proof: Written | None,
+    limits: tuple[float, float] | None = None,
 ) -> None:
-    """Equal proofs give equal bytes."""
+    """Equal proofs give equal bytes. Only a file with `limits` on the sizes needs a checker that knows of them."""
     texts = {
         "method": proof.argument.method if proof else "none",
         "version": __version__,
         "settings": json.dumps(settings),
         "digest": checker.digest(X, weights),
     }
-    arrays = {"format": checker.FORMAT, "shape": X.shape, "k": k, "labels": labels}
+    arrays: dict[str, Any] = {"format": checker.LIMITED_FORMAT - 1, "shape": X.shape, "k": k, "labels": labels}
+    if limits is not None:
+        arrays |= {"format": checker.LIMITED_FORMAT, "min_size": limits[0], "max_size": limits[1]}
     arrays |= {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
     if proof:
         arrays |= proof.frame._asdict() | proof.argument.arrays

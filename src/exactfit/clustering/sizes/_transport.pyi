@@ -1,0 +1,29 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactfit._core.stop import StopFlag
+from exactfit._core.types import Floats, Indices
+
+LONGEST_SHORTLIST: int
+
+def shortlist(
+    products: Any, norms: Any, priced: Any, anchors: Indices, centers: NDArray[np.intc], costs: Floats
+) -> None: ...
+
+class Transport:
+    arcs_seen: int
+    moves: int
+    def __init__(
+        self,
+        centers: NDArray[np.intc],
+        costs: Floats,
+        units: NDArray[np.int64],
+        least: int,
+        most: int,
+        prices: Floats,
+        stop: StopFlag,
+    ) -> None: ...
+    def solve(self) -> bool: ...
+    def outcome(self) -> tuple[Indices, Indices, NDArray[np.int64]]: ...
