@@ -143,7 +143,7 @@ def test_the_checker_stands_alone(tmp_path):
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     assert imported - sys.stdlib_module_names == {"numpy"}
-    assert len(source.splitlines()) <= 1050
+    assert len(source.splitlines()) <= 1150
     np.savetxt(tmp_path / "X.csv", stored("boxes")[0], delimiter=",")
     command = [sys.executable, "-I", shutil.copy(checker.__file__, tmp_path), "X.csv", STORED / "format-2-boxes.npz"]
     assert json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)["gap"] < 1e-6

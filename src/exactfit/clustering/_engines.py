@@ -13,7 +13,7 @@ from .._solve.ledger import Bound
 from .._solve.scheduler import schedule
 from ._search import KMeansSearch
 from .bounds.blocks import SemidefiniteBlocks
-from .bounds.branching import BranchAndCut
+from .bounds.branching import MAX_LIMITED_ROWS, BranchAndCut
 from .bounds.gridded import GriddedPrices
 from .bounds.neighbours import Neighbours
 from .bounds.prices import Prices
@@ -59,7 +59,7 @@ def engines_for(search: KMeansSearch) -> list[Engine]:
 
 def can_use_limits(n: int, m: int) -> bool:
     """Whether some engine's bound on n rows of m columns gains from limits on the sizes."""
-    return n <= 64
+    return n <= MAX_LIMITED_ROWS
 
 
 def budget_of(effort: float | None, run: Run) -> float:

@@ -21,11 +21,13 @@ from exactfit._solve.ledger import Bound
 
 from .. import heuristics
 from .._search import KMeansSearch
+from ..sizes import breeding
 from . import semidefinite
 from ._cuts import APART, TOGETHER
 from ._gram import product_effort
 from .semidefinite import Block, Evidence, Relaxation
 
+MAX_LIMITED_ROWS = 3072  # more than usual, since blocks cannot use limits on sizes; a decomposition takes two seconds
 _STALL = 0.65  # a leaf is split once doubling its steps closes less than this share of its gap
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
@@ -36,6 +38,7 @@ class BranchAndCut(Engine):
     """It does not branch if the search keeps evidence."""
 
     name = "branch and cut"
+    suits_limits = True
     search: KMeansSearch
 
     def __init__(self, search: KMeansSearch) -> None:
@@ -49,6 +52,8 @@ class BranchAndCut(Engine):
 
     @classmethod
     def suits(cls, search: KMeansSearch) -> bool:
+        if search.sizes is not None:
+            return len(search.weights) <= MAX_LIMITED_ROWS
         return not search.few_columns and len(search.weights) <= semidefinite.MAX_ROWS
 
     @functools.cached_property
@@ -93,6 +98,8 @@ class BranchAndCut(Engine):
         search = self.search
         seed = int(search.rng.integers(1 << 32))
         block = Block(search.points, search.weights, search.labels, search.k, search.tol, 0, seed)
+        if search.sizes is not None:
+            block = block._replace(sizes=search.sizes.masses(search.weights))
         self.leaves = 1
         if (root := Relaxation.of(block, run, keep=search.keeps_evidence)) is not None:
             self._push(root)
@@ -112,7 +119,8 @@ class BranchAndCut(Engine):
         """Look for a better clustering near a stalled leaf's solution, and split the leaf if that is not enough."""
         rows = leaf.admm.embedding()
         z = rows @ rows.T
-        heuristics.polish(self.search, run, _rounded(z, self.search.k))
+        polish = heuristics.polish if self.search.sizes is None else breeding.polish
+        polish(self.search, run, _rounded(z, self.search.k))
         if may_split and leaf.bound < self.search.needed and (pair := _most_doubtful(z)):
             i, j = pair
             self.leaves += 1

@@ -246,7 +246,12 @@ def certified(
     margin += 8 * k * (len(gram) + 8) * EPS * float(np.linalg.norm(matrix))
     if not math.isfinite(margin):
         return 0.0
-    along = project_off(matrix, np.sqrt(weights / weights.sum()))
+    direction = np.sqrt(weights / weights.sum())
+    along = project_off(matrix, direction)
+    if least:  # eigenvalues that count may then be negative, so e's own is moved from zero to below them all
+        depth = float(np.linalg.norm(matrix))
+        matrix -= np.outer(depth * direction, direction)
+        margin += 8 * k * (len(gram) + 8) * EPS * depth
     return float(np.trace(gram) + in_box - along - eigenvalue_bounds(matrix)[::-1][: k - 1].sum() - margin)
 
 

@@ -183,6 +183,13 @@ def fit_search(search: KMeansSearch, run: Run, budget: float, *, thorough: bool 
     return found
 
 
+def polish(search: KMeansSearch, run: Run, labels: Indices) -> None:
+    """Offer the local optimum that these labels lead to. They need not meet the limits."""
+    if not run.stopped:
+        descent = Descent(_points_of(search), search.rng, run, math.inf)
+        search.offer(descent.from_centers(search.centers_of(labels)).labels)
+
+
 def _points_of(search: KMeansSearch) -> Points:
     assert search.sizes is not None
     return Points(search.points, search.weights, search.sizes, frame_of(search.points))
