@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from tree_oracles import to_segments
 
 import exactfit as ef
 
@@ -63,3 +64,30 @@ def test_wide_sparse_rows_match_dense_ones(count, offset, rng):
     X[77, 5] = np.nan
     with pytest.raises(ValueError, match="row 77"):
         ef.project_to_curve(sparse.csr_array(X), vertices)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(("rows", "width", "count"), [(3, 2, 5), (700, 3, 300), (200, 40, 9), (60, 600, 12)])
+def test_any_segments_match_the_direct_formula(rows, width, count, form, rng):
+    """Random edges jump about, repeat and have no length, and the way between two of them is never a segment."""
+    X = rng.standard_normal((rows, width)).astype(np.float32).astype(float)
+    vertices, edges = rng.standard_normal((count, width)), rng.integers(count, size=(count, 2))
+    edges[1:4, 0] = edges[:3, 1]
+    edge, share, squares = ef.project_to_segments(form(X), vertices, edges)
+    assert squares == pytest.approx(to_segments(X, vertices, edges)[0].min(axis=1), rel=1e-9)
+    feet = vertices[edges[edge, 0]] * (1 - share[:, None]) + vertices[edges[edge, 1]] * share[:, None]
+    assert ((X - feet) ** 2).sum(axis=1) == pytest.approx(squares, rel=1e-9)
+
+
+@pytest.mark.parametrize("far", [0, 1e60])
+def test_a_row_on_the_way_between_two_segments_is_not_on_them(far):
+    X = np.r_[np.tile([1.0, 1], (99, 1)), [[far, 0]]]
+    edge, share, squares = ef.project_to_segments(X, [[0, 0], [1, 0], [1, 2], [0, 2]], [[0, 1], [2, 3]])
+    assert (edge[0], share[0], squares[0]) == (0, 1, 1)
+    assert squares[-1] == far**2
+
+
+@pytest.mark.parametrize("edges", [[[0, 2]], [[-1, 0]], [[0.0, 1.0]], [0, 1], np.empty((0, 2), int)])
+def test_bad_edges_are_refused(edges):
+    with pytest.raises(ValueError, match="edges must"):
+        ef.project_to_segments([[0.0]], [[0.0], [1.0]], edges)

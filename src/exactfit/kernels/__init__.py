@@ -1,9 +1,11 @@
-"""Nearest centre, least dot product and projection onto a polyline, all on one vector tile.
+"""Nearest centre, least dot product and projection onto a polyline or any segments, all on one vector tile.
 
 X may be any real 2-D array, any SciPy sparse format, or a Dask array (which gives lazy Dask arrays back). float32 and
 float64 arrays are read in place; other types are converted a chunk at a time. Values are computed in float64 from the
 input itself, so they are right at any offset and never depend on the other rows.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from .._core import checks
 from .._core.types import Floats, Indices, Matrix
 from ._dispatch import MAX_SIDE, as_targets, search
 from ._nearest import INSTRUCTION_SET, KIND_DISTANCE, KIND_DOT, KIND_SEGMENT, search_at_once
+from .segments import Segments
 
-__all__ = ["instruction_set", "min_dot", "nearest_center", "nearest_centers", "project_to_curve"]
+__all__ = ["instruction_set", "min_dot", "nearest_center", "nearest_centers", "project_to_curve", "project_to_segments"]
 
 
 def instruction_set() -> str:
@@ -131,3 +134,43 @@ def project_to_curve(
     return search_at_once(KIND_SEGMENT, X, vertices, n_jobs) or search(
         KIND_SEGMENT, X, as_targets(vertices, "vertices", X), "vertices", n_jobs
     )
+
+
+def project_to_segments(
+    X: Matrix, vertices: Matrix, edges: Any, *, n_jobs: int | None = None
+) -> tuple[Indices, Floats, Floats]:
+    """Find each row's nearest point on a set of segments, such as a tree or any other graph.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, m)
+        A Dask array is computed.
+    vertices : array of shape (v, m)
+    edges : array of int, shape (e, 2)
+        The numbers of each segment's two vertices. It is quickest if most begin where the one before ends.
+    n_jobs : int, optional
+        As for `nearest_center`.
+
+    Returns
+    -------
+    edge : ndarray of shape (n,)
+        The nearest segment. A tie goes to the lowest number.
+    share : ndarray of float64, shape (n,)
+        How far along it the nearest point lies, from 0 at its first vertex to 1 at its second.
+    squared_distance : ndarray of float64, shape (n,)
+
+    Examples
+    --------
+    >>> import exactfit as ef
+    >>> edge, share, squared_distance = ef.project_to_segments([[1, 3]], [[0, 0], [4, 0], [0, 4]], [[0, 1], [0, 2]])
+    >>> edge.tolist(), share.tolist(), squared_distance.tolist()
+    ([1], [0.75], [1.0])
+    """
+    vertices = as_targets(vertices, "vertices", X)
+    checks.finite(vertices, "vertices")
+    edges = np.asarray(checks.unmasked(edges, "edges"))
+    if edges.dtype.kind not in "iu" or edges.shape[1:] != (2,) or not len(edges):
+        raise ValueError(f"edges must be pairs of vertex numbers, but has shape {edges.shape} and type {edges.dtype}")
+    if edges.min() < 0 or edges.max() >= len(vertices):
+        raise ValueError(f"edges must number the vertices from 0 to {len(vertices) - 1}")
+    return Segments(vertices, edges).project(X, n_jobs)

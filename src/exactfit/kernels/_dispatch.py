@@ -1,5 +1,6 @@
 """Check a kernel's input, cut its rows into chunks, and send those to the dense or sparse loops on threads."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -44,12 +45,14 @@ def search(
     ranks: int | None = None,
     first_row: int = 0,
     source: str = "X",
+    jumps: np.ndarray | None = None,
 ) -> Outputs:
     """Each row's best target or, along a second axis, its best `ranks`.
 
-    An error calls the targets `name` and the rows `source`, and numbers those from `first_row`.
+    An error calls the targets `name` and the rows `source`, and numbers those from `first_row`. A polyline skips
+    the segments that end where `jumps` is true, and its positions then count vertices.
     """
-    if checks.is_dask(X):
+    if checks.is_dask(X) and jumps is None:
         return _search_lazily(kind, X, targets, name, n_jobs, ranks)
     X = checks.table(X, empty=True, narrow=True)
     _check_columns(X, targets, name)
@@ -60,7 +63,7 @@ def search(
     if ranks is not None:
         where, value = where.reshape(n, ranks), value.reshape(n, ranks)
     if ranks is None or ranks == 1:
-        search_rows, pieces = _chunker(kind, X)(kind, X, targets, where.reshape(n), value.reshape(n))
+        search_rows, pieces = _chunker(kind, X, jumps)(kind, X, targets, where.reshape(n), value.reshape(n))
     else:
         search_rows, pieces = _chunked_dense(kind, X, targets, where, value, ranks)
 
@@ -79,12 +82,11 @@ def search(
     return where, value
 
 
-def _chunker(kind: int, X: Any) -> Callable[..., Chunked]:
-    if not checks.is_sparse(X):
-        return _chunked_dense
+def _chunker(kind: int, X: Any, jumps: np.ndarray | None) -> Callable[..., Chunked]:
     if kind != KIND_SEGMENT:
-        return _chunked_sparse
-    return _chunked_sparse_curve if X.shape[1] >= LEAST_WIDTH else _chunked_dense
+        return _chunked_sparse if checks.is_sparse(X) else _chunked_dense
+    is_wide_and_sparse = checks.is_sparse(X) and X.shape[1] >= LEAST_WIDTH
+    return functools.partial(_chunked_sparse_curve if is_wide_and_sparse else _chunked_dense, jumps=jumps)
 
 
 def _check_columns(X: Any, targets: np.ndarray, name: str) -> None:
@@ -99,12 +101,20 @@ def _chunk_rows(n: int, cost: float) -> int:
 
 
 def _chunked_dense(
-    kind: int, X: Any, targets: np.ndarray, where: np.ndarray, value: np.ndarray, ranks: int = 1
+    kind: int,
+    X: Any,
+    targets: np.ndarray,
+    where: np.ndarray,
+    value: np.ndarray,
+    ranks: int = 1,
+    jumps: np.ndarray | None = None,
 ) -> Chunked:
     n, m = X.shape
     dtype = float_type(X.dtype)
     sparse = checks.is_sparse(X)
     packed = DenseTargets(kind, targets, n, dtype is np.float32, ranks)
+    if jumps is not None:
+        packed.jump(jumps)
     size = _PANEL * (1 + _chunk_rows(n, cycles(n, m, len(targets), ranks)) // _PANEL)
     convert = sparse or X.dtype != dtype or not X.flags.aligned
     if convert:
@@ -132,14 +142,16 @@ def _chunked_sparse(kind: int, X: Any, targets: np.ndarray, index: np.ndarray, v
     return lambda rows: packed.search(rows.start, rows.stop, index, value), chunks(n, size)
 
 
-def _chunked_sparse_curve(kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray) -> Chunked:
-    curve = SparseCurve.of(X, targets)
+def _chunked_sparse_curve(
+    kind: int, X: Any, targets: np.ndarray, position: np.ndarray, value: np.ndarray, jumps: np.ndarray | None
+) -> Chunked:
+    curve = SparseCurve.of(X, targets, jumps)
 
     def search_rows(rows: slice) -> bool:
         if not len(again := curve.search(rows, position, value)):
             return True
         exact = outputs(kind, len(again))
-        search_dense, pieces = _chunked_dense(kind, X[again], targets, *exact)
+        search_dense, pieces = _chunked_dense(kind, X[again], targets, *exact, jumps=jumps)
         finite = all(map(search_dense, pieces))
         position[again], value[again] = exact
         return finite

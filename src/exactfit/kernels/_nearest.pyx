@@ -90,6 +90,10 @@ cdef class DenseTargets:
             measure_segments(screen)
         return 0
 
+    cpdef jump(self, cnp.ndarray jumps):
+        """Break a polyline wherever this contiguous boolean array is true: see `mark_jumps`."""
+        mark_jumps(&self.screen, <const unsigned char *>cnp.PyArray_DATA(jumps))
+
     cpdef bint search(self, cnp.ndarray X, cnp.ndarray where, cnp.ndarray value) except -1:
         """Write each row's index (or position) and value. Returns False, unfinished, on NaN or overflow."""
         cdef Job job
@@ -126,7 +130,7 @@ cdef bint is_native_csr(X) except -1:
             and cnp.PyArray_TYPE(indices) == cnp.PyArray_TYPE(indptr))
 
 
-def search_at_once(int kind, X, targets, n_jobs, Py_ssize_t ranks=1):
+def search_at_once(int kind, X, targets, n_jobs, Py_ssize_t ranks=1, jumps=None):
     """The whole call, with flat outputs, if its input is clean and native and it needs no threads; otherwise None."""
     cdef bint dense = is_native(X)
     cdef Py_ssize_t n, m, k
@@ -152,4 +156,6 @@ def search_at_once(int kind, X, targets, n_jobs, Py_ssize_t ranks=1):
         return (where, value) if sparse.search(0, n, where, value) else None
     cdef DenseTargets packed = DenseTargets.__new__(DenseTargets)
     packed.prepare(kind, targets, n, rows_of(X).single, ranks)
+    if jumps is not None:
+        packed.jump(jumps)
     return (where, value) if packed.search(X, where, value) else None

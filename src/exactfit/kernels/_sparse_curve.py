@@ -35,23 +35,26 @@ class SparseCurve:
     starts: Floats  # each corner's position along the curve
 
     @classmethod
-    def of(cls, X: Any, vertices: np.ndarray) -> "SparseCurve":
+    def of(cls, X: Any, vertices: np.ndarray, jumps: np.ndarray | None = None) -> "SparseCurve":
+        """With `jumps`, the segments that end at those vertices are left out, and positions count vertices."""
         X, used = without_empty_columns(X.astype(np.float64, copy=False))
         vertices = vertices.astype(np.float64, copy=False)
         corners = vertices[:-1] if len(vertices) > 1 else vertices
         with np.errstate(all="ignore"):  # a bad value leaves its rows untrusted, and the dense pass names it
             edges = vertices[-len(corners) :] - corners
-            edge_squares = squared_norms(edges)
-            lengths = np.sqrt(edge_squares)
+            lengths = np.sqrt(squared_norms(edges)) if jumps is None else np.ones(len(edges))
+            starts = np.concatenate([[0.0], lengths[:-1].cumsum()])
+            if jumps is not None:
+                corners, edges, lengths, starts = (each[~jumps[1:]] for each in (corners, edges, lengths, starts))
             return cls(
                 X,
                 corners=corners.T[used],
                 edges=edges.T[used],
                 corner_squares=squared_norms(corners),
-                edge_squares=edge_squares,
+                edge_squares=squared_norms(edges),
                 offsets=np.einsum("ij,ij->i", corners, edges),
                 lengths=lengths,
-                starts=np.concatenate([[0.0], lengths[:-1].cumsum()]),
+                starts=starts,
             )
 
     def search(self, rows: slice, position: Floats, value: Floats) -> Indices:

@@ -102,6 +102,8 @@ cdef double dot_size(const Screen *screen, Rows row) noexcept nogil:
 cdef inline bint challenge(const Screen *screen, Rows row, int32_t target, int32_t *winner,
                            double *best) noexcept nogil:
     """Let a later target take a row from its winner. Returns whether its value is finite."""
+    if screen.kind == SEGMENT and screen.half_squares[target] < 0:
+        return True
     cdef double value = measure_one(screen, row, target), size
     cdef bint wins = winner[0] < 0
     if not wins:

@@ -34,7 +34,7 @@ cdef struct Screen:
     float *integer_strips   # the same, with half as many columns
     float *units            # [block][target]
     float *offsets
-    float *half_squares     # of the segments' lengths
+    float *half_squares     # of the segments' lengths; minus infinity for a jump, which the tile then never picks
     double *arc             # each vertex's position
 
 
@@ -201,3 +201,14 @@ cdef void measure_segments(Screen *screen) noexcept nogil:
         square = measure_pair(DISTANCE, rows_from(screen.targets, j), screen.targets, max(j - 1, 0), screen.m)
         length += sqrt(square)
         screen.arc[j], screen.half_squares[j] = length, square * screen.frame.scale * screen.frame.scale / 2
+
+
+cdef void mark_jumps(Screen *screen, const unsigned char *jumps) noexcept nogil:
+    """Leave out the segments that end at these vertices, and count positions in vertices, not in length."""
+    cdef Py_ssize_t j
+    if not isfinite(screen.arc[screen.k - 1]):  # the search must still see that, to refuse it
+        return
+    for j in range(screen.k):
+        screen.arc[j] = j
+        if jumps[j]:
+            screen.half_squares[j] = -INFINITY

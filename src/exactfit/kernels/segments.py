@@ -1,0 +1,101 @@
+"""A set of segments, and projection onto it with the polyline's tile.
+
+The segments are drawn as one polyline that jumps wherever an edge does not begin at the end of the one before. The tile
+takes a segment's first vertex from the segment before it, so each jump is followed by a segment of no length.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.types import Floats, Indices, Matrix
+from ._dispatch import search
+from ._nearest import KIND_SEGMENT, search_at_once
+
+
+class Feet(NamedTuple):
+    """The rows' nearest points."""
+
+    edge: Indices
+    share: Floats  # of the way from the edge's first vertex to its second
+    squares: Floats  # the squared distances
+
+
+class _Stroke(NamedTuple):
+    corners: Floats
+    jumps: np.ndarray  # for each corner, whether the way to it is no edge
+    edge: Indices  # the one that ends at each corner or, about a jump, that begins there
+    ends: Indices  # the corner at which each edge ends
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """At least one edge, each a pair of vertex numbers. A *position* is measured along the edges laid end to end."""
+
+    vertices: Floats
+    edges: Indices
+
+    @classmethod
+    def of_curve(cls, vertices: Floats) -> "Segments":
+        before = np.arange(max(len(vertices) - 1, 1))
+        return cls(vertices, np.c_[before, np.minimum(before + 1, len(vertices) - 1)])
+
+    @functools.cached_property
+    def vectors(self) -> Floats:
+        return self.vertices[self.edges[:, 1]] - self.vertices[self.edges[:, 0]]
+
+    @functools.cached_property
+    def lengths(self) -> Floats:
+        return np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
+
+    @functools.cached_property
+    def starts(self) -> Floats:
+        """The position of each edge's first vertex."""
+        return np.concatenate([[0.0], self.lengths[:-1].cumsum()])
+
+    @functools.cached_property
+    def degrees(self) -> Indices:
+        return np.bincount(self.edges.ravel())
+
+    @functools.cached_property
+    def tips(self) -> Indices:
+        """The vertices that have one edge."""
+        return np.flatnonzero(self.degrees == 1)
+
+    @property
+    def length(self) -> float:
+        return float(self.lengths.sum())
+
+    def project(self, X: Matrix, n_jobs: int | None = 1) -> Feet:
+        corners, jumps, edge_at, ends = self._stroke
+        place, squares = search_at_once(KIND_SEGMENT, X, corners, n_jobs, 1, jumps) or search(
+            KIND_SEGMENT, X, corners, "vertices", n_jobs, jumps=jumps
+        )
+        edge = edge_at[np.ceil(place).astype(np.intp)]
+        return Feet(edge, np.maximum(place - (ends - 1)[edge], 0), squares)
+
+    def points(self, edge: Indices, share: Floats) -> Floats:
+        return self.vertices[self.edges[edge, 0]] + share[:, None] * self.vectors[edge]
+
+    def position(self, edge: Indices, share: Floats) -> Floats:
+        return self.starts[edge] + share * self.lengths[edge]
+
+    def at(self, position: Floats) -> tuple[Indices, Floats]:
+        """The edge and the share at each position."""
+        edge = self.starts[1:].searchsorted(position)
+        return edge, np.clip((position - self.starts[edge]) / (self.lengths[edge] + 1e-300), 0, 1)
+
+    @functools.cached_property
+    def _stroke(self) -> _Stroke:
+        first, second = self.edges.T
+        is_lifted = np.concatenate([[True], first[1:] != second[:-1]])
+        counts = 1 + 2 * is_lifted
+        ends = counts.cumsum() - 1
+        edge = np.repeat(np.arange(len(first)), counts)
+        numbers = first[edge]
+        numbers[ends] = second
+        jumps = np.zeros(len(edge), bool)
+        jumps[ends[is_lifted] - 2] = True
+        return _Stroke(self.vertices[numbers], jumps, edge, ends)
