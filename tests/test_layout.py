@@ -13,6 +13,7 @@ LAYERS = [
     {"bounds", "shattering", "datasets", "proofs"},
     {"clustering"},
     {"curves"},
+    {"trees"},
     {"manifolds"},
     {"inference"},
     {"estimators", "plot", "demo"},

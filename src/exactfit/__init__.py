@@ -1,4 +1,4 @@
-"""Fit k points or a curve of bounded length to data, and prove how good the fit is.
+"""Fit k points, or a curve or a tree of bounded length to data, and prove how good the fit is.
 
 Every name loads on first use, so that importing the package costs little more than importing NumPy.
 """
@@ -14,7 +14,7 @@ _SUBMODULES = ("bounds", "datasets", "inference", "kernels", "manifolds", "plot"
 _HOMES = {
     "_core.results": ("Status",),
     "_solve.ledger": ("UnsoundBound",),
-    "kernels": ("min_dot", "nearest_center", "nearest_centers", "project_to_curve"),
+    "kernels": ("min_dot", "nearest_center", "nearest_centers", "project_to_curve", "project_to_segments"),
     "clustering": (
         "Certificate",
         "KMeansBatchResult",
@@ -31,8 +31,9 @@ _HOMES = {
     ),
     "proofs": ("Verification", "verify"),
     "curves": ("CurveBatchResult", "CurvePath", "CurveResult", "curve_path", "fit_curve", "fit_curve_batch"),
+    "trees": ("TreeResult", "fit_tree"),
     "manifolds": ("ManifoldResult", "fit_manifold"),
-    "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points"),
+    "families": ("Covered", "Curves", "IntrinsicManifolds", "Manifolds", "Points", "Trees"),
     "shattering": ("ShatterCount", "shatter_count"),
     "inference": (
         "DimensionEstimate",
@@ -44,7 +45,7 @@ _HOMES = {
         "manifold_test",
         "subsample_fit",
     ),
-    "estimators": ("ExactKMeans", "PrincipalCurve", "PrincipalManifold"),
+    "estimators": ("ExactKMeans", "PrincipalCurve", "PrincipalManifold", "PrincipalTree"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -28,11 +28,13 @@ from .curves import fit_curve_batch as fit_curve_batch
 from .estimators import ExactKMeans as ExactKMeans
 from .estimators import PrincipalCurve as PrincipalCurve
 from .estimators import PrincipalManifold as PrincipalManifold
+from .estimators import PrincipalTree as PrincipalTree
 from .families import Covered as Covered
 from .families import Curves as Curves
 from .families import IntrinsicManifolds as IntrinsicManifolds
 from .families import Manifolds as Manifolds
 from .families import Points as Points
+from .families import Trees as Trees
 from .inference import DimensionEstimate as DimensionEstimate
 from .inference import DimensionTest as DimensionTest
 from .inference import ManifoldTest as ManifoldTest
@@ -45,11 +47,14 @@ from .kernels import min_dot as min_dot
 from .kernels import nearest_center as nearest_center
 from .kernels import nearest_centers as nearest_centers
 from .kernels import project_to_curve as project_to_curve
+from .kernels import project_to_segments as project_to_segments
 from .manifolds import ManifoldResult as ManifoldResult
 from .manifolds import fit_manifold as fit_manifold
 from .proofs import Verification as Verification
 from .proofs import verify as verify
 from .shattering import ShatterCount as ShatterCount
 from .shattering import shatter_count as shatter_count
+from .trees import TreeResult as TreeResult
+from .trees import fit_tree as fit_tree
 
 __version__: str

@@ -32,6 +32,7 @@ __all__ = [
     "sphere",
     "spiral",
     "torus",
+    "tree",
 ]
 
 
@@ -215,6 +216,45 @@ def spiral(
     t, position = _inverse_transform(n, lambda t: np.hypot(0.8, sweep * (0.2 + 0.8 * t)), 1.0, rng)
     X = radius * (0.2 + 0.8 * t)[:, None] * np.column_stack([np.cos(sweep * t), np.sin(sweep * t)])
     return embed(X, ambient_dim, noise=noise, rng=rng), radius * position
+
+
+def tree(
+    n: int, forks: int = 2, *, ambient_dim: int | None = None, noise: float = 0.0, rng: Seed = 0
+) -> tuple[Floats, Floats, Indices]:
+    """Points uniform by length on a plane tree, whose trunk forks in two, and whose twigs then fork in their turn.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    forks : int, default 2
+        The tree has ``forks + 2`` leaves, one of which is its root. Each branch is shorter than its parent.
+    ambient_dim, noise, rng
+        See the module's docstring. The tree needs 2 coordinates.
+
+    Returns
+    -------
+    X : ndarray of shape (n, ambient_dim)
+    position : ndarray of shape (n,)
+        The distance from the root, along the tree.
+    branch : ndarray of shape (n,)
+        The trunk is 0, and the children of branch b are 2b + 1 and 2b + 2.
+    """
+    # As complex numbers. With this shrinkage and turn, no two branches ever meet and all stay within the unit ball.
+    starts, steps, depths = [-0.7 + 0j], [0.6 + 0j], [0.0]
+    for parent in range(checks.count(forks, "forks", low=0)):
+        shrinkage = 0.58 if parent else 0.8
+        for turn in (1j, -1j):
+            starts.append(starts[parent] + steps[parent])
+            depths.append(depths[parent] + abs(steps[parent]))
+            steps.append(shrinkage * steps[parent] * np.exp(0.9 * turn))
+    rng = np.random.default_rng(rng)
+    lengths = np.abs(steps)
+    branch = rng.choice(len(steps), checks.count(n, "n"), p=lengths / lengths.sum())
+    along = rng.random(len(branch))
+    plane = np.array(starts)[branch] + along * np.array(steps)[branch]
+    X = embed(np.column_stack([plane.real, plane.imag]), ambient_dim, noise=noise, rng=rng)
+    return X, np.array(depths)[branch] + along * lengths[branch], branch
 
 
 def blobs(

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from curve_oracles import SHAPES, PriceSums, greatest, options_for
+from tree_oracles import best_tree_loss
 
 import exactfit as ef
 from exactfit._core.run import Run
@@ -19,7 +20,9 @@ from exactfit.curves.bounds.prices._engine import bound_from_lines
 from exactfit.curves.bounds.prices._knots import KNOTS, WIDE, Knots, loop_radii_of
 from exactfit.curves.bounds.prices._peaks import Profiles, find_peaks
 from exactfit.curves.bounds.prices._views import View, frames_of, on_grid
+from exactfit.curves.forks.search import TreeShape
 from exactfit.curves.heuristics.summary import Summary
+from exactfit.kernels.segments import Segments
 
 
 def price_bound(X, length, effort, sample_weight=None, steps=1, **options):
@@ -105,6 +108,7 @@ def line_by_sampling(ascent, ceiling, rng):
         at_ends = weights * (beyond**2 @ weights <= ceiling + view.spread)
     free_end = greatest(lambda places: sums.at_ends(at_ends, places), *box, rng)
     ends = [free_end if pin is None else sums.at_ends(weights, pin[None])[0] for pin in (shape.start, shape.end)]
+    ends += [free_end] * (getattr(shape, "leaves", 2) - 2)
     prices = sums.integrals(np.zeros(len(points))) @ weights
     return prices - sum(ends) / 2 - view.spread, greatest(lambda places: sums.along(weights, places), *box, rng)
 
@@ -117,7 +121,9 @@ def small_ascent(shape, length, rng, spread=0.003, rounds=3):
     allowed = (
         Shape(length, False, start, start) if shape == "loop through a pin" else Shape(length, fit.closed, start, end)
     )
-    view = View(np.c_[X, np.zeros(6)], weights, 2, np.pad(fit.vertices, [(0, 0), (0, 1)]), allowed, spread)
+    view = View(
+        np.c_[X, np.zeros(6)], weights, 2, Segments.of_curve(np.pad(fit.vertices, [(0, 0), (0, 1)])), allowed, spread
+    )
     ascent = start_ascent(view, fit.loss, WIDE, rng)
     for _ in range(rounds):
         ascent.round(Run(n_jobs=1), 1.0)
@@ -144,6 +150,24 @@ def test_a_line_has_every_term_of_the_inequality(shape, rng, monkeypatch):
         assert slope <= line.slope < 1.005 * slope
 
 
+@pytest.mark.parametrize("leaves", [3, 5])
+def test_a_trees_line_has_a_term_for_every_leaf(leaves, rng, monkeypatch):
+    """One row is far. The line is held to half a per cent, and below the best Steiner tree."""
+    X, weights = rng.uniform(-1, 1, (5, 2)), rng.dirichlet([4, 4, 4, 4, 0.5])
+    X[-1] *= 5
+    fit = ef.fit_tree(X, 1.2, leaves=leaves, sample_weight=weights, prove=False)
+    incumbent = Segments(np.pad(fit.vertices, [(0, 0), (0, 1)]), fit.edges)
+    ascent = start_ascent(
+        View(np.c_[X, np.zeros(5)], weights, 2, incumbent, TreeShape(1.2, leaves=leaves)), fit.loss, WIDE, rng
+    )
+    monkeypatch.setattr(_ascent, "find_peaks", sharp_peaks)
+    line = ascent.certify(Run(n_jobs=1), 1e-4, np.inf).line
+    height, slope = line_by_sampling(ascent, fit.loss, rng)
+    assert height - 0.005 * abs(height) < line.height <= height
+    assert slope <= line.slope < 1.005 * slope
+    assert line.at(1.2) <= best_tree_loss(X, 1.2, weights)
+
+
 @pytest.mark.parametrize("spread", [0.0, 0.3])
 def test_a_loop_drops_only_the_end_terms_that_it_may(spread, rng):
     dropped = 0
@@ -166,7 +190,7 @@ def test_peaks_outside_the_points_hull_are_found(shape, rng):
 def test_a_loop_radius_is_exact_at_the_centre_of_a_ring():
     """A curve within r of the centre loses at least (1 - r)^2."""
     points = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]], float)
-    view = View(points, np.array([0, 0.25, 0.25, 0.25, 0.25]), 2, points, Shape(1.0, True))
+    view = View(points, np.array([0, 0.25, 0.25, 0.25, 0.25]), 2, Segments.of_curve(points), Shape(1.0, True))
     assert 0.6 / 1.001 < loop_radii_of(view, 0.16)[0] <= 0.6
 
 
@@ -263,7 +287,7 @@ def test_many_rows_with_an_offset_and_a_far_row():
 @pytest.mark.parametrize("dim", [2, 3])
 def test_a_grid_raises_no_loss_by_more_than_its_spread(dim, rng):
     points, weights = rng.random((5000, 3)) * (np.arange(3) < dim), rng.dirichlet(np.ones(5000))
-    grid, rises = on_grid(View(points, weights, dim, points[:2], Shape(1.0)), 0.2), []
+    grid, rises = on_grid(View(points, weights, dim, Segments.of_curve(points[:2]), Shape(1.0)), 0.2), []
     assert len(grid.points) < 400
     for count in 1, 2, 9:
         curve = rng.random((count, 3))

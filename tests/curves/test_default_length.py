@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from curve_oracles import core_and_strand
+from known_trees import random_tree
 
 import exactfit as ef
 
@@ -58,8 +59,14 @@ def test_branching_data_gets_a_note(rng):
     for _ in range(8):
         arm, along = rng.integers(3, size=600) * 2 * np.pi / 3, rng.random(600)
         X = ef.datasets.embed(along[:, None] * np.c_[np.cos(arm), np.sin(arm)], 20, noise=0.03)
-        noted += "branches" in repr(ef.fit_curve(X, prove=False))
-    assert noted >= 6
+        noted += "fit_tree" in repr(ef.fit_curve(X, prove=False))
+    assert noted == 8
+
+
+def test_a_thick_fork_in_many_columns_gets_the_note(rng):
+    """As in single cells: the noise is as large as a branch is long, and the curve may double back within it."""
+    for _ in range(3):
+        assert "fit_tree" in ef.fit_curve(random_tree(rng, 1, 500, 40, 0.1).X, prove=False).note
 
 
 def test_other_data_gets_no_note(rng):

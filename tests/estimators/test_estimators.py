@@ -21,6 +21,7 @@ import exactfit as ef
 ESTIMATORS = [
     ef.ExactKMeans(work_limit=0.2),
     ef.PrincipalCurve(work_limit=0.03),
+    ef.PrincipalTree(work_limit=0.03),
     ef.PrincipalManifold(topology="sheet"),
 ]
 

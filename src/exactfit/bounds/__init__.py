@@ -1,6 +1,6 @@
 """The paper's theorems as numbers. A name that ends in `_rate` hides a constant; the others are guarantees."""
 
-from ..families import Covered, Curves, Family, IntrinsicManifolds, Manifolds, Points
+from ..families import Covered, Curves, Family, IntrinsicManifolds, Manifolds, Points, Trees
 from .fat_shattering import (
     fat_shattering_lower_bound,
     fat_shattering_upper_bound,
@@ -30,6 +30,7 @@ __all__ = [
     "IntrinsicManifolds",
     "Manifolds",
     "Points",
+    "Trees",
     "ball_volume",
     "bishop_gunther_volume",
     "covering_number",

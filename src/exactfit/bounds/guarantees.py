@@ -35,7 +35,7 @@ def sample_size(family: Family, eps: float, delta: float, *, radius: float = 1.0
 
     Parameters
     ----------
-    family : Points, Curves, Manifolds, IntrinsicManifolds or Covered
+    family : Points, Curves, Trees, Manifolds, IntrinsicManifolds or Covered
         Its members are taken to lie in the ball.
     eps : float
         The excess mean squared distance allowed.

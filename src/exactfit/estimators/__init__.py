@@ -3,5 +3,6 @@
 from ._curve import PrincipalCurve
 from ._kmeans import ExactKMeans
 from ._manifold import PrincipalManifold
+from ._tree import PrincipalTree
 
-__all__ = ["ExactKMeans", "PrincipalCurve", "PrincipalManifold"]
+__all__ = ["ExactKMeans", "PrincipalCurve", "PrincipalManifold", "PrincipalTree"]

@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -116,9 +117,21 @@ class Points(Family):
         return 0.0 if checks.count(k, "k") >= self.k else math.inf
 
 
+class _OfBoundedLength(Family):
+    length: float
+
+    @abstractmethod
+    def radii_in(self, k: Any) -> Any:
+        """The length that k balls of radius 1 can always cover, for a number or an array."""
+
+    def covering_radius(self, k: int) -> float:
+        r = self.length / float(self.radii_in(checks.count(k, "k")))
+        return math.nextafter(r, math.inf) if r and self._covering_number(r) > k else r
+
+
 @public()
 @dataclass(frozen=True)
-class Curves(Family):
+class Curves(_OfBoundedLength):
     """All curves of at most a given length. A ball of radius r covers an arc of length 2r.
 
     Parameters
@@ -135,9 +148,44 @@ class Curves(Family):
     def _covering_number(self, r: float) -> int:
         return max(1, _arcs(self.length, r))
 
-    def covering_radius(self, k: int) -> float:
-        r = self.length / (2 * checks.count(k, "k"))
-        return math.nextafter(r, math.inf) if r and self._covering_number(r) > k else r
+    def radii_in(self, k: Any) -> Any:
+        return 2 * k
+
+
+@public()
+@dataclass(frozen=True)
+class Trees(_OfBoundedLength):
+    """All trees of at most a given total length and number of leaves. With two leaves they are `Curves`.
+
+    Parameters
+    ----------
+    length : float
+        The greatest sum of the edges' lengths, in the data's units.
+    leaves : int
+        The most ends, at least 2. A root that is an end counts as one.
+
+    Notes
+    -----
+    A tree is made of ``leaves - 1`` paths, and each but one may cost a ball more than a curve would. And whatever its
+    leaves, a ball that is centred r above its deepest point covers all that hangs from there, which is at least r of
+    its length; the last ball covers 2r.
+    """
+
+    length: float
+    leaves: int
+
+    def __post_init__(self) -> None:
+        self._store(
+            length=checks.number(self.length, "length", low=0), leaves=checks.count(self.leaves, "leaves", low=2)
+        )
+
+    def _covering_number(self, r: float) -> int:
+        by_paths = _arcs(self.length, r) + self.leaves - 2
+        by_depth = math.ceil(Fraction(self.length) / Fraction(r)) - 1
+        return max(1, min(by_paths, by_depth))
+
+    def radii_in(self, k: Any) -> Any:
+        return k + np.maximum(k - 2.0 * (self.leaves - 2), 1)
 
 
 @public()
@@ -294,9 +342,14 @@ class Covered(Family):
         return self.UNBOUNDED if value == math.inf else math.ceil(value)
 
 
+Solvable = Points | Curves | Trees  # the families whose best member the library searches for
+
+
 def check_family(family: object) -> Family:
     if not isinstance(family, Family):
-        raise ValueError(f"family must be Points, Curves, Manifolds, IntrinsicManifolds or Covered, not {family!r}")
+        raise ValueError(
+            f"family must be Points, Curves, Trees, Manifolds, IntrinsicManifolds or Covered, not {family!r}"
+        )
     return family
 
 

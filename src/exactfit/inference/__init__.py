@@ -1,7 +1,7 @@
 """Statements about the population that the rows were drawn from."""
 
 from ..families import Manifold
-from ..manifolds.shapes.points import PointSet, Polyline
+from ..manifolds.shapes.points import PointSet, PolygonalTree, Polyline
 from ..manifolds.shapes.sphere import Sphere
 from ..manifolds.shapes.tori import FlatTorus, RingTorus
 from ..manifolds.shapes.union import Union
@@ -18,6 +18,7 @@ __all__ = [
     "Manifold",
     "ManifoldTest",
     "PointSet",
+    "PolygonalTree",
     "Polyline",
     "RingTorus",
     "Shape",

@@ -2,7 +2,7 @@
 
 import math
 
-from ..families import Curves, Points
+from ..families import Solvable
 from ._confidence import Shares
 from ._lower import Lower
 from ._planning import Planner
@@ -34,7 +34,7 @@ def advise(
         return (TIME,), f"the blocks' best fits point to {lower.ceiling:.4g}, but their proofs are unfinished"
     if cut_short or planner.cut_short:
         return (TIME,), "the time or the work ran out before the lower bound had been taken as far as it goes"
-    if isinstance(planner.family, Points | Curves) or planner.potential > max_loss:
+    if isinstance(planner.family, Solvable) or planner.potential > max_loss:
         return (
             (ROWS, TIME) if used_all else (TIME, ROWS),
             "the best loss seems to be above max_loss, but showing it takes larger blocks",

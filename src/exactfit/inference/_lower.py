@@ -27,7 +27,7 @@ from .._core.parallel import chunks
 from .._core.run import Run
 from .._core.types import Floats, Kernel
 from .._solve.blocks import Blocks
-from ..families import Curves, Family, Points
+from ..families import Family, Points, Solvable
 from ._ball import Ball
 from ._budget import Budget
 from ._confidence import chernoff_at_least
@@ -52,7 +52,7 @@ class Reduction:
     """What is solved on each block, and how a bound on its loss becomes one for the family under test."""
 
     family: Family
-    solved: Points | Curves
+    solved: Solvable
     covering_radius: float | None = None
 
     def family_bound(self, bound: float) -> float:
@@ -167,7 +167,7 @@ def solve_blocks(
 
 
 def _solve_piece(
-    family: Points | Curves, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]], run: Run
+    family: Solvable, kernel: Kernel, effort: float, seed: int, piece: list[tuple[int, Any]], run: Run
 ) -> list[BlockResult]:
     results = []
     for number, data in piece:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._core.run import Run
 from .._core.types import Floats
-from ..families import Curves, Family, Manifolds, Points
+from ..families import Family, Manifolds, Points, Solvable
 from ._ball import Ball
 from ._budget import Budget
 from ._confidence import best_tilt
@@ -105,7 +105,7 @@ class Planner:
         """For each block size, the family itself if it can be solved, and the two most promising coverings."""
         coverings = [] if isinstance(self.family, Points) else self._coverings(goal, budget, run)
         direct = []
-        if isinstance(self.family, Points | Curves):
+        if isinstance(self.family, Solvable):
             direct.append(_Level(Reduction(self.family, self.family), self._level(self.family, budget, run)))
         self.potential = max((reduction.family_bound(loss) for reduction, loss in direct + coverings), default=0.0)
 
@@ -150,7 +150,7 @@ class Planner:
                 break
         return found
 
-    def _level(self, solved: Points | Curves, budget: Budget, run: Run) -> float:
+    def _level(self, solved: Solvable, budget: Budget, run: Run) -> float:
         """An estimate of the population's best loss."""
         wanted = self._level_rows(solved)
         if isinstance(solved, Points) and solved.k >= wanted:
@@ -162,7 +162,7 @@ class Planner:
         budget.spend(work)
         return fit.loss / max(1 - freedom(solved) / rows, 0.5)
 
-    def _level_rows(self, solved: Points | Curves) -> int:
+    def _level_rows(self, solved: Solvable) -> int:
         """The family's own level is estimated once, so it gets more rows than each of its many coverings."""
         wanted = max(self.n // 8, _LEVEL_ROWS) if solved is self.family else _LEVEL_ROWS
         quick = min(30_000, 500_000 // min(self._columns(_LEVEL_ROWS), _LEVEL_ROWS))
@@ -172,7 +172,7 @@ class Planner:
         """Of what a solver is given for a block."""
         return size if self.ball.kernel is not None else self.training.table.shape[1]
 
-    def _first_fit_work(self, solved: Points | Curves, size: int) -> float:
+    def _first_fit_work(self, solved: Solvable, size: int) -> float:
         return first_fit_work(solved, size, self._columns(size), self.training.width)
 
     def _plan(self, candidate: _Candidate, allowance: float) -> BlockPlan:

@@ -10,7 +10,7 @@ from .._core.names import aligned
 from .._core.run import Run
 from .._core.types import Indices
 from .._core.underflow import check_spread
-from ..families import Curves, Points
+from ..families import Solvable
 from ._ball import Ball
 from ._budget import Budget
 from ._draws import Draws
@@ -39,7 +39,7 @@ class Sampling:
 
     source: Source
     draws: Draws | None
-    family: Points | Curves
+    family: Solvable
     eps: float
     delta: float
     radius: float | None

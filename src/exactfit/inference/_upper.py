@@ -21,7 +21,7 @@ from .._core.run import Run
 from .._core.types import Floats
 from .._solve.rates import Rate
 from ..manifolds import SmoothManifold
-from ..manifolds.shapes.points import PointSet, Polyline
+from ..manifolds.shapes.points import PointSet, PolygonalTree, Polyline
 from ._ball import Ball
 from ._budget import Budget
 from ._confidence import Shares
@@ -57,7 +57,7 @@ def scoring_work(shape: Any, width: int) -> float:
     if isinstance(shape, SmoothManifold):
         return search_work(shape.dim, width)
     points = 1
-    if isinstance(shape, PointSet | Polyline):
+    if isinstance(shape, PointSet | Polyline | PolygonalTree):
         points = len(shape.centers if isinstance(shape, PointSet) else shape.vertices)
     return _SCORE(width, points, points * width)
 
@@ -118,14 +118,13 @@ class Scorer:
 
 
 def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
-    """The scorer for a k-means or curve result that was fitted to `ball.for_solver(training)`.
+    """The scorer for a k-means, curve or tree result that was fitted to `ball.for_solver(training)`.
 
     Under a kernel the fit's few points span a few dimensions. A row's coordinates in those, and its distance from them
     as one more coordinate, keep both its length and its distance to every point of the fit.
     """
-    is_curve = hasattr(fit, "vertices")
     if (kernel := ball.kernel) is None:
-        return Scorer(Polyline(fit.vertices) if is_curve else PointSet(fit.centers), ball)
+        return Scorer(_shape_of(fit, fit.vertices if hasattr(fit, "vertices") else fit.centers), ball)
     coefficients = fit.coefficients * ball.shrinkage(ball.distances(training))
     values, vectors = np.linalg.eigh(coefficients @ gram_matrix(training, kernel) @ coefficients.T)
     floor = 1e-13 * len(values) * ball.limit**2  # rounding hides smaller eigenvalues, so they go into the error
@@ -139,12 +138,19 @@ def scorer_of_fit(fit: Any, training: Any, ball: Ball) -> Scorer:
         return np.column_stack([inside, np.sqrt(np.maximum(ball.distances(rows) ** 2 - (inside**2).sum(axis=1), 0))])
 
     return Scorer(
-        Polyline(points) if is_curve else PointSet(points),
+        _shape_of(fit, points),
         replace(ball, center=np.zeros(points.shape[1]), kernel=None),
         features,
         error=2 * math.sqrt(floor),
         kernel_rows=training.shape[0],
     )
+
+
+def _shape_of(fit: Any, points: Floats) -> Shape:
+    """The fit, with these points for its centres or vertices."""
+    if hasattr(fit, "edges"):
+        return PolygonalTree(points, fit.edges)
+    return Polyline(points) if hasattr(fit, "vertices") else PointSet(points)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .._core.results import Result, public
 from .._core.run import Run
 from .._core.types import Floats, Matrix, Seed
 from .._core.underflow import check_spread
-from ..families import Curves, Family, IntrinsicManifolds, Manifolds, Points, check_family
+from ..families import Family, IntrinsicManifolds, Manifolds, Points, Solvable, check_family
 from ..kernels import nearest_center
 from ..manifolds import best_witness
 from ..manifolds.shapes.points import PointSet
@@ -173,7 +173,7 @@ def manifold_test(
     ----------
     X : array or sparse matrix of shape (n, m)
         Draws from the population. They need not be centred or scaled. Keep a time series in its order.
-    family : Points, Curves, Manifolds, IntrinsicManifolds or Covered
+    family : Points, Curves, Trees, Manifolds, IntrinsicManifolds or Covered
         Its members may lie anywhere, not only in the ball.
     max_loss : float
         The mean squared distance that counts as near.
@@ -393,7 +393,7 @@ def _fit_witness(
         if not shape.belongs_to(family):
             raise ValueError(f"the fitted witness does not belong to {family}")
         return shape
-    if isinstance(family, Points | Curves):
+    if isinstance(family, Solvable):
         needed = Points(min(family.k, len(training))) if isinstance(family, Points) else family
         effort = min(witness_work(family), budget.left)
         fit, work = solve(

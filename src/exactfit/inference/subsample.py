@@ -1,4 +1,4 @@
-"""Fit k points or a curve to a sample, and bound how much worse that is than the best fit to the whole population.
+"""Fit k points, a curve or a tree to a sample, and bound how much worse that is than the population's best fit.
 
 `_rounds` and `_fixed_sample` say why their bounds hold.
 """
@@ -15,7 +15,7 @@ from .._core.names import named
 from .._core.results import Result, Status, public
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Seed
-from ..families import Curves, Points
+from ..families import Points, Solvable
 from ._budget import budget_of
 from ._fixed_sample import fit_fixed_sample
 from ._rounds import MAX_ROWS, fit_in_rounds
@@ -43,7 +43,7 @@ class SubsampleFit(Result):
         0 if the bound is certain.
     n_samples : int
         All the rows drawn, or all the stretches or groups.
-    fit : KMeansResult or CurveResult
+    fit : KMeansResult, CurveResult or TreeResult
         Its own fields describe `sample`, not the population. It keeps the names of the source's columns.
     lower, upper : float
         The family's best loss is at least `lower`, and the fit's loss at most `upper`. They are 0 and infinity for a
@@ -92,7 +92,7 @@ class SubsampleFit(Result):
 
 def subsample_fit(
     source: Any,
-    family: Points | Curves,
+    family: Solvable,
     *,
     eps: float | None = None,
     delta: float = 0.05,
@@ -109,7 +109,7 @@ def subsample_fit(
     rng: Seed = 0,
     progress: bool | None = None,
 ) -> SubsampleFit:
-    """Fit k points or a curve from as few random rows as it takes to prove an excess risk of at most `eps`.
+    """Fit k points, a curve or a tree from as few random rows as it takes to prove an excess risk of at most `eps`.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ def subsample_fit(
         Rows of shape (n, m), or ``sampler(n, rng)``, which returns n independent rows. With a `radius`, only the drawn
         rows are read, and some to check their order. An array that is no larger than the sample would be is fitted
         whole. A Dask frame is read once more, to count its rows.
-    family : Points or Curves
+    family : Points, Curves or Trees
     eps : float
         The excess mean squared distance allowed. It may be left out if `n_samples` is given.
     delta : float, default 0.05
@@ -159,8 +159,8 @@ def subsample_fit(
         If the budget ends first, `excess_bound` is above `eps` and `status` says why. Ctrl-C raises
         `KeyboardInterrupt` with the result so far as its ``.result``.
     """
-    if not isinstance(family, Points | Curves):
-        raise ValueError(f"family must be Points or Curves, the families that can be fitted, not {family!r}")
+    if not isinstance(family, Solvable):
+        raise ValueError(f"family must be Points, Curves or Trees, the families that can be fitted, not {family!r}")
     if eps is None and n_samples is None:
         raise ValueError("give eps, the excess risk to reach, or n_samples, a fixed number of rows")
     eps = math.inf if eps is None else checks.number(eps, "eps", low=0, strict=True)

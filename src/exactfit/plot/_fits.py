@@ -1,4 +1,4 @@
-"""Figures of clusterings and curves."""
+"""Figures of clusterings, curves and trees."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -25,8 +25,7 @@ def clusters(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Ax
     if labels.shape != (view.n,):
         raise ValueError(f"fit must give one label for each of the {view.n} rows, but gives shape {labels.shape}")
     distinct, colours = np.unique(labels, return_inverse=True)
-    palette = require("matplotlib", "plot", "plotting").colormaps["tab10" if len(distinct) <= 10 else "tab20"]
-    view.scatter(c=palette(colours[view.rows] % palette.N))
+    view.scatter(c=_distinct_colours(colours[view.rows], len(distinct)))
     centers = field(fit, "centers", field(fit, "cluster_centers", None))
     if centers is not None:
         x, y = view.place(centers).T
@@ -54,10 +53,56 @@ def curve(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axes 
     return view.ax
 
 
+def tree(
+    X: Matrix, fit: Any, *, color: str = "position", names: Sequence[str] | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a tree over its rows. A ring marks the root, each branch has its number, and a doubtful one is dotted.
+
+    `fit` is a result of `fit_tree` or a fitted `PrincipalTree`. `color` is ``"position"`` or ``"branch"``, and says
+    what the rows' colours show. The rest is as in `clusters`.
+    """
+    from ..kernels.segments import Segments
+    from ..trees.notes import DOUBTFUL
+
+    if color not in ("position", "branch"):
+        raise ValueError(f'color must be "position" or "branch", not {color!r}')
+    result = field(fit, "tree", fit)
+    if not hasattr(result, "edges"):
+        raise ValueError(f"fit must be a result of fit_tree or a fitted PrincipalTree, not {type(fit).__name__}")
+    if result.vertices is None:
+        raise ValueError("fit has no vertices to draw: a tree fitted under a kernel has no coordinates")
+    view = view_of(*as_fitted(X, names, fit), ax)
+    position, branch, _ = result.place(view.shown)
+    if color == "position":
+        view.scatter(c=position, cmap="viridis")
+    else:
+        view.scatter(c=_distinct_colours(branch, len(result.support)))
+    vertices = view.place(result.vertices)
+    for number, support in enumerate(result.support):
+        own = Segments(vertices, result.edges[result.edge_branch == number])
+        # A branch through the root is two paths, so its line is broken wherever two edges do not meet.
+        breaks = 2 * np.flatnonzero(own.edges[1:, 0] != own.edges[:-1, 1]) + 2
+        path = np.insert(vertices[own.edges.ravel()], breaks, np.nan, axis=0)
+        view.ax.plot(*path.T, color="white", linewidth=3.6)
+        view.ax.plot(*path.T, color=LIMIT, linewidth=1.8, linestyle=":" if support < DOUBTFUL else "-", zorder=2.5)
+        middle = own.points(*own.at(np.array([own.length / 2])))[0]
+        box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+        view.ax.text(*middle, str(number), ha="center", va="center", fontsize="small", bbox=box)  # type: ignore[call-arg]
+    view.ax.plot(*vertices[:1].T, color=LIMIT, marker="o", markerfacecolor="white", zorder=4)
+    view.ax.set_title(f"{result.leaves} leaves, length {result.length:.4g}{proof(result)}")
+    return view.ax
+
+
+def _distinct_colours(labels: np.ndarray, count: int) -> np.ndarray:
+    palette = require("matplotlib", "plot", "plotting").colormaps["tab10" if count <= 10 else "tab20"]
+    return palette(labels % palette.N)
+
+
 def loss_path(fits: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Draw loss against k or length, above the band in which the optimum is proven to lie.
 
-    `fits` is a result of `kmeans_path` or `curve_path`, or a sequence of results of `kmeans`, `certify` or `fit_curve`.
+    `fits` is a result of `kmeans_path` or `curve_path`, or a sequence of results of `kmeans`, `certify`, `fit_curve`
+    or `fit_tree`.
     """
     fits = list(getattr(fits, "fits", fits))
     if not fits:

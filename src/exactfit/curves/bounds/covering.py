@@ -1,6 +1,7 @@
 """The bound from covering: k balls of radius L / 2k cover a curve, and their centres are a k-means solution.
 
-So with K a lower bound on the k-means loss, the curve's loss is at least (sqrt(K) - L / 2k)^2.
+So with K a lower bound on the k-means loss, the curve's loss is at least (sqrt(K) - L / 2k)^2. A tree needs
+somewhat larger balls: see `Trees`.
 """
 
 import math
@@ -10,10 +11,10 @@ from exactfit._core.run import Run
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
 from exactfit.clustering import solve_kmeans
-from exactfit.families import Curves
 
 from .. import _rates
 from .._search import CurveSearch
+from ..forks.search import family_of
 from ..heuristics.summary import Summary
 
 _MOST_CENTERS = 256  # estimating the promise of more costs much; a long curve in 20 columns does best near 200
@@ -82,7 +83,7 @@ class Covering(Engine):
         return [k for k, promise in self._promises.items() if promise > (1 + _USUAL_GAP) * self.search.lower_bound]
 
     def _bound(self, kmeans_loss: float, k: int) -> float:
-        family = Curves(self.search.shape.length)
+        family = family_of(self.search.shape)
         return family.loss_bound(kmeans_loss, family.covering_radius(k))
 
     def _bounding_cost(self, k: int) -> float:

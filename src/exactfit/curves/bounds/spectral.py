@@ -9,6 +9,9 @@ running sum has norm at most t / 2, which gives
 Those of a closed curve may all be shifted. Any two differ by at most t / 2, so by Jung's theorem they fit in a ball
 of radius t / sqrt(8), and L / sqrt(2) takes the place of L.
 
+On a tree, an edge's dual vector is the sum over the points beyond it. The sum over any subset has norm at most t / 2
+too, so the first bound holds for trees with any number of leaves.
+
 The same values bound the k-means loss for every k by the sum of s_j^2 over j >= k, and so the curve's by covering.
 """
 
@@ -22,10 +25,10 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit.families import Curves
 
 from .. import _rates
 from .._search import CurveSearch
+from ..forks.search import family_of
 
 _WIDEST = 1400  # one call finds the eigenvalues and cannot be stopped, so it is kept to a fraction of a second
 
@@ -57,21 +60,21 @@ class Spectral(Engine):
 
 def by_variance(search: CurveSearch) -> None:
     """Covering with one ball, which needs no eigenvalues."""
-    family = Curves(search.shape.length)
+    family = family_of(search.shape)
     variance = search.variance * (1 - 4 * _rounding(search))
     search.prove(Bound(family.loss_bound(variance, family.covering_radius(1)), "variance"))
 
 
 def tighten(search: CurveSearch, run: Run) -> None:
     """Both bounds, for dense points."""
-    family, rounding = Curves(search.shape.length), _rounding(search)
+    family, rounding = family_of(search.shape), _rounding(search)
     run.hold_blas()
     values = np.linalg.eigvalsh(_covariance(search, run))
     values = np.maximum(values - 4 * rounding * values.sum(), 0)[::-1]
     counts = np.arange(1, len(values) + 1)
 
     tails = values[::-1].cumsum()[::-1]
-    k = 1 + int((np.sqrt(tails) - family.length / (2 * counts)).argmax())
+    k = 1 + int((np.sqrt(tails) - family.length / family.radii_in(counts)).argmax())
     search.prove(Bound(family.loss_bound(tails[k - 1] * (1 - rounding), family.covering_radius(k)), Spectral.name))
 
     deviations = np.sqrt(values)

@@ -1,56 +1,48 @@
 """Notice rows that a tree follows and no single path does."""
 
-import math
-
 import numpy as np
 
-from exactfit._core.types import Floats
-from exactfit.kernels import nearest_center
+from exactfit._core.rows import thinned
 
-from .._search import CurveSearch, Shape, edge_lengths
-from .ordering import short_order
+from .. import _rates
+from .._search import CurveSearch
+from ..forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
+from ..forks.tree import Tree
+from .strays import are_lonely
 from .summary import Summary
 
-_LEAST_POINTS = 100  # about three for each centre
-_CENTERS = 36  # enough for several along each of a few branches
-_DETOUR = 1.14  # the least length of a route through branches, over that of their spanning tree
-_LEAST_SHARE = 0.05  # of the rows, off the trunk
+_LEAST_POINTS = 100  # about four for each centre
+_ROWS = 1000  # enough for a branch with a few per cent of the rows, and cheap beside the fit
+_CENTERS = 20, 14, 30, 45  # a few for each of a few branches; finer skeletons begin to find twigs in a filled sheet
+_AGREEING = 3  # of those skeletons must fork
+_AS_CLOSE = 0.5  # a curve with this share of a skeleton's loss, or less, has resolved coils that the skeleton has not
 
 
 def branching_note(search: CurveSearch, summary: Summary) -> str | None:
-    """The trunk is the longest path in the spanning tree of some cluster centres."""
-    from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
-    from scipy.spatial.distance import cdist
-
+    """Skeletons at several resolutions must keep a prominent twig."""
     if search.size < _LEAST_POINTS or search.points.shape[1] < 2 or summary.run.stopped:
         return None
-    centers, masses, spread = _crowded_clusters(summary)
-    if len(centers) < 8 or search.loss < 0.1 * spread:
+    summary.run.hold_blas()
+    sketch = summary.sketch
+    rng = np.random.default_rng(0)
+    rows, weights = thinned(sketch.weights, _ROWS, rng)
+    is_kept = ~are_lonely(sketch.points[rows])
+    weights = weights[is_kept] / weights[is_kept].sum()
+    summary.budget.spend(_rates.NEIGHBOURS(len(is_kept)))
+    crowd = Crowd(sketch.points[rows][is_kept], weights, rng, summary.run, summary.budget)
+    forked: list[Tree] = []
+    for tried, k in enumerate(_CENTERS):
+        if tried - len(forked) > len(_CENTERS) - _AGREEING:
+            break
+        skeleton = crowd.skeleton(min(k, len(weights) // LEAST_ROWS_A_CENTER))
+        if skeleton.leaves > 2:
+            forked.append(skeleton)
+    if len(forked) < _AGREEING:
         return None
-    distances = cdist(centers, centers)
-    tree = minimum_spanning_tree(distances / distances.max())
-    along = shortest_path(tree, directed=False)
-    first, last = np.unravel_index(along.argmax(), along.shape)
-    trunk = along[first] + along[last] <= along[first, last] * (1 + 1e-9)
-    share = float(masses[distances[:, trunk].min(axis=1) > 3 * math.sqrt(spread)].sum())
-    if share < _LEAST_SHARE:
-        return None
-    route = centers[short_order(centers, Shape(math.inf), np.random.default_rng(0), kicks=10)]
-    if edge_lengths(route).sum() < _DETOUR * tree.sum() * distances.max():
+    # A curve that doubles back along branches is hardly closer to the rows than their tree is.
+    if search.loss < _AS_CLOSE * float(weights @ forked[-1].project(crowd.points).squares):
         return None
     return (
-        f"One curve is a poor model: about {share:.0%} of the rows lie on branches off the main path, so the curve "
-        "must skip them or double back. Fit each branch alone."
+        "One curve is a poor model: the rows fork into branches, so the curve must skip one or double back, and its "
+        "positions mix them. Use fit_tree."
     )
-
-
-def _crowded_clusters(summary: Summary) -> tuple[Floats, Floats, float]:
-    """The centres that serve more than a few outliers, their masses, and the variance about them in its main plane."""
-    sketch = summary.sketch
-    centers = sketch.shape.inner(summary.skeleton(_CENTERS, summary.budget))
-    labels = nearest_center(sketch.points, centers, n_jobs=1)[0]
-    residuals = (sketch.points - centers[labels]) * np.sqrt(sketch.weights)[:, None]
-    spread = float(np.linalg.eigvalsh(residuals.T @ residuals)[-2:].sum())
-    masses = np.bincount(labels, sketch.weights, len(centers)).astype(np.float64)
-    crowded = masses > 0.2 / len(centers)
-    return centers[crowded], masses[crowded], spread

@@ -7,7 +7,7 @@ and for its centres as in the Bayesian information criterion, and the cheapest o
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,20 +19,45 @@ from exactfit.kernels import nearest_center, project_to_curve
 from .. import _rates
 from .._search import CurveSearch, Shape, edge_lengths, points_at
 from ..exact import line
+from ..forks.skeleton import drawn_out
+from ..forks.tree import Tree
 from .descent import Descent, Fit
 from .ordering import short_order
 from .strays import are_lonely, missed_strands, overhang_on_a_line
-from .summary import Sketch, Summary
+from .summary import Summary
 
 _PRICE = 1.3  # times the rate of wandering, so that chance alone does not pay for length
 _MOST_CENTERS = 400  # about ten points of a sketch for each
 _LIGHT = 0.2  # a centre with less than this share of the average weight serves outliers
 
 
-class _Trial(NamedTuple):
-    extent: float  # the length, with the noise at both ends
-    distance: float  # the mean distance, corrected for the centres fitted; outliers sway it less than the loss
-    dimension: float  # of the noise: the loss over the variance along the main normal
+class Trial(NamedTuple):
+    """A skeleton, of a curve or a tree, after some descent."""
+
+    centers: int
+    length: float
+    leaves: int  # each of which is charged as a length of the noise's width
+    distance: float  # a mean distance from the points
+    loss: float
+    noise: float  # from `noise_of`
+
+
+@dataclass
+class Charges:
+    """The costs of ever finer trials on so many points, which must be asked for in that order."""
+
+    size: int
+    _misfit: float = 0.0  # the log of the mean distance, each fall of it weighted by the dimension of the noise there
+    _last: Trial | None = None
+
+    def cost(self, trial: Trial) -> float:
+        trial = trial._replace(distance=trial.distance / (1 - trial.centers / self.size))  # as on new rows
+        if (last := self._last) is not None:
+            dimension = math.sqrt(trial.loss / trial.noise * (last.loss / last.noise))
+            self._misfit += dimension * math.log(trial.distance / last.distance)
+        self._last = trial
+        extent = trial.length + trial.leaves * math.sqrt(trial.noise)
+        return self._misfit + _PRICE * math.log(extent) + trial.centers * math.log(self.size) / (2 * self.size)
 
 
 def default_length(search: CurveSearch, summary: Summary, budget: Budget) -> float:
@@ -88,21 +113,16 @@ def _cheapest(summary: Summary, floor: float, budget: Budget) -> Floats:
     size = len(sketch.weights)
     most = max(size // 2, 3 if sketch.shape.loops else 2)
     best, least_cost = sketch.points[:1], math.inf
-    misfit = 0.0  # the log of the mean distance, each fall of it weighted by the dimension of the noise there
-    last: _Trial | None = None
+    charges = Charges(size)
     for k in summary.counts(min(most, _MOST_CENTERS)):
         descent = Descent(sketch.points, sketch.weights, sketch.shape, summary.rng, summary.run, budget)
         fit = _relaxed(descent, summary.skeleton(k, budget))
-        noise = _noise(sketch, fit)
+        noise = noise_of(sketch.points - points_at(fit.vertices, fit.position), sketch.weights)
         budget.spend(_rates.RESIDUALS(size, sketch.points.size))
         if noise <= floor or k >= size:
             return fit.vertices
-        distance = float(sketch.weights @ np.sqrt(fit.squares)) / (1 - k / size)
-        trial = _Trial(_length(fit.vertices) + 2 * math.sqrt(noise), distance, fit.loss / noise)
-        if last is not None:
-            misfit += math.sqrt(trial.dimension * last.dimension) * math.log(trial.distance / last.distance)
-        last = trial
-        cost = misfit + _PRICE * math.log(trial.extent) + k * math.log(size) / (2 * size)
+        distance = float(sketch.weights @ np.sqrt(fit.squares))  # outliers sway it less than the loss
+        cost = charges.cost(Trial(k, _length(fit.vertices), 2, distance, fit.loss, noise))
         if cost < least_cost:
             best, least_cost = fit.vertices, cost
         if descent.stopped:
@@ -118,30 +138,19 @@ def _relaxed(descent: Descent, skeleton: Floats) -> Fit:
     kept = centers[mass * len(centers) > _LIGHT]
     if 2 < len(kept) < len(centers):
         skeleton = shape.through(kept[short_order(kept, shape, descent.rng, kicks=3, keep=True)])
-    vertices = skeleton if shape.closed else _drawn_out(descent, skeleton)
+    vertices = skeleton
+    if not shape.closed:
+        vertices = drawn_out(Tree.along(skeleton), descent.points, descent.weights).vertices
+        descent.budget.spend(_rates.projecting(descent.points, len(vertices)))
     descent = replace(descent, shape=replace(shape, length=_length(vertices)))
     return descent.relax(descent.measure(vertices), len(vertices), 10)
 
 
-def _drawn_out(descent: Descent, skeleton: Floats) -> Floats:
-    """A centre lies in the middle of its points, so each end goes on by twice the mean overhang of those beyond it."""
-    position = descent.measure(skeleton).position
-    spans = edge_lengths(skeleton)
-    vertices = skeleton.copy()
-    for tip, inside, beyond in (0, 1, position <= 0), (-1, -2, position >= spans.sum() * (1 - 1e-9)):
-        if beyond.any() and spans[tip] > 0:
-            direction = (skeleton[tip] - skeleton[inside]) / spans[tip]
-            overhang = (descent.points[beyond] - skeleton[tip]) @ direction
-            vertices[tip] += min(2 * np.average(overhang, weights=descent.weights[beyond]), overhang.max()) * direction
-    return vertices
-
-
-def _noise(sketch: Sketch, fit: Fit) -> float:
+def noise_of(residuals: Floats, weights: Floats) -> float:
     """The residuals' variance along the main normal.
 
     A bending curve's normal turns in a plane, so take the two main directions, and count isotropic noise only once.
     """
-    feet = points_at(fit.vertices, fit.position)
-    residuals = (sketch.points - feet) * np.sqrt(sketch.weights)[:, None]
+    residuals = residuals * np.sqrt(weights)[:, None]
     values = np.linalg.eigvalsh(residuals.T @ residuals)
     return float(values[-2:].sum() - (values[0] if len(values) > 2 else 0.0))

@@ -1,4 +1,4 @@
-"""The shapes that k-means and curve fits give."""
+"""The shapes that k-means, curve and tree fits give."""
 
 import math
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from exactfit._core.results import public
-from exactfit._core.types import Floats
+from exactfit._core.types import Floats, Indices
 from exactfit.curves import points_at
-from exactfit.families import SLACK, Curves, Family, Points
+from exactfit.families import SLACK, Curves, Family, Points, Trees
 from exactfit.kernels import nearest_center, project_to_curve
+from exactfit.kernels.segments import Segments
 
 from .base import FittedShape, Locator
 
@@ -75,7 +76,59 @@ class Polyline(FittedShape):
         return points_at(self.vertices, parameters)
 
     def belongs_to(self, family: Family) -> bool:
-        return isinstance(family, Curves) and self.length <= family.length * (1 + SLACK)
+        return isinstance(family, Curves | Trees) and self.length <= family.length * (1 + SLACK)
 
     def __str__(self) -> str:
         return f"a curve of length {self.length:.4g}"
+
+
+@public("exactfit.inference")
+@dataclass(frozen=True, repr=False, eq=False)
+class PolygonalTree(FittedShape):
+    """A tree of segments, with `vertices` of shape (v, m) and `edges` of shape (v - 1, 2), as `fit_tree` gives them."""
+
+    vertices: Floats
+    edges: Indices
+
+    @property
+    def width(self) -> int:
+        return self.vertices.shape[1]
+
+    @property
+    def length(self) -> float:
+        return self._segments.length
+
+    @property
+    def leaves(self) -> int:
+        return len(self._segments.tips)
+
+    @property
+    def _segments(self) -> Segments:
+        return Segments(self.vertices, self.edges)
+
+    def locator(self) -> Locator:
+        """A row's parameters are the number of its edge, and its share of the way along that."""
+        segments = self._segments
+
+        def locate(rows: Any) -> tuple[Floats, Floats]:
+            edge, share, squares = segments.project(rows)
+            return np.column_stack([edge, share]), squares
+
+        return locate
+
+    def points_at(self, parameters: Floats) -> Floats:
+        return self._segments.points(parameters[:, 0].astype(np.intp), parameters[:, 1])
+
+    def belongs_to(self, family: Family) -> bool:
+        if not isinstance(family, Curves | Trees) or not self._is_a_tree():
+            return False
+        most_leaves = family.leaves if isinstance(family, Trees) else 2
+        return self.leaves <= most_leaves and self.length <= family.length * (1 + SLACK)
+
+    def _is_a_tree(self) -> bool:
+        """Whether each vertex but the first hangs from an earlier one."""
+        parents, children = np.asarray(self.edges).T
+        return np.array_equal(children, np.arange(1, len(self.vertices))) and bool((parents < children).all())
+
+    def __str__(self) -> str:
+        return f"a tree of length {self.length:.4g} with {self.leaves} leaves"

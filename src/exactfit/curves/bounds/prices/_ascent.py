@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
-from exactfit.kernels import project_to_curve
 
 from ... import _rates
-from ..._search import edge_lengths, points_at
+from ...forks.search import leaves_of
 from ._knots import KNOTS, Extent, Knots, first_heights, knots_about, loop_radii_of, margins_of
 from ._peaks import Peaks, Profiles, find_peaks
 from ._programme import Pool, climb
 from ._views import View
 
-_BOXES = 32  # a pricing's tasks, however many threads there are
+_HALVINGS = 7  # into a pricing's tasks, however many threads there are; most of them hold little work
+_BOXES = 1 << _HALVINGS
+_PLACES_A_TASK = 64
 _FIRST_STRIDE, _LONGEST_STRIDE = 0.002, 0.1  # of the heights, which lie between 0 and 1
 _PATIENCE = 12  # rounds without progress, which comes in bursts as the pool fills
 _NEW_ENTRIES, _NEW_PLACES = 600_000, 2000  # the most that a round adds to a pool, which each step must multiply by
@@ -160,8 +162,12 @@ class Ascent:
         excess = (found[:, 0] - floor / pool.factor) * self._rng.random(len(found))
         found = found[np.argsort(-excess)[: int(room)]]
         kept = (pool.mass > 0) | (values > top - slack * self.loss / 2)
-        directions = found[:, 4:] if pool.moving else None
-        pool.renew(kept, _rows(profiles, len(self.heights), pool.factor, found[:, 1:4], directions))
+
+        def rows_of(part: slice) -> Any:
+            directions = found[part, 4:] if pool.moving else None
+            return _rows(profiles, len(self.heights), pool.factor, found[part, 1:4], directions)
+
+        pool.renew(kept, run.map(rows_of, chunks(len(found), _PLACES_A_TASK)))
         work = _rates.CURVE_PRICING(peaks.work + 2 * len(found) * len(pool.weights))
         return _Pricing(peaks.bound * (1 + _ROUNDING), level, peak, work)
 
@@ -169,8 +175,9 @@ class Ascent:
 def start_ascent(view: View, ceiling: float, extent: Extent, rng: np.random.Generator) -> Ascent:
     """Profiles and pools that follow the incumbent. `ceiling` is its loss in all the dimensions."""
     shape, weights = view.shape, view.weights
-    position, squares = project_to_curve(view.points, view.vertices, n_jobs=1)
-    margins = margins_of(view, position, squares, extent)
+    feet = view.incumbent.project(view.points)
+    squares = feet.squares
+    margins = margins_of(view, feet, extent)
     loop_radii = loop_radii_of(view, ceiling + view.spread) if shape.closed else None
     knots = knots_about(squares, margins, extent, loop_radii)
     heights = first_heights(knots, squares, margins)
@@ -184,19 +191,18 @@ def start_ascent(view: View, ceiling: float, extent: Extent, rng: np.random.Gene
     pools = [pool(weights, shape.length, path, tangents)]
     # A loop has no ends. It needs their term only for a ball that it may never leave.
     at_ends = weights if loop_radii is None else weights * (knots.radii >= loop_radii)
-    free_ends = 2 - len(shape.pins)
+    free_ends = leaves_of(shape) - len(shape.pins)
     if free_ends and at_ends.any():
-        pools.append(pool(at_ends, free_ends / 2, path[[0, -1]], None))
+        pools.append(pool(at_ends, free_ends / 2, view.incumbent.vertices[view.incumbent.tips], None))
     return Ascent(view, float(weights @ squares), knots, heights, pools, rng)
 
 
 def _along_the_incumbent(view: View, spacing: float) -> tuple[Floats, Floats]:
     """Evenly spaced places, and the unit tangents there."""
-    length = float(edge_lengths(view.vertices).sum())
-    count = int(min(length / spacing + 8, _NEW_PLACES))
-    path = points_at(view.vertices, np.linspace(0, length, count))
-    tangents = np.gradient(path, axis=0)
-    return path, tangents / (np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-300)
+    incumbent = view.incumbent
+    count = int(min(incumbent.length / spacing + 8, _NEW_PLACES))
+    edge, share = incumbent.at(np.linspace(0, incumbent.length, count))
+    return incumbent.points(edge, share), incumbent.vectors[edge] / (incumbent.lengths[edge, None] + 1e-300)
 
 
 def _profiles(view: View, weights: Floats, knots: Knots, heights: Floats) -> Profiles:
@@ -209,8 +215,8 @@ def _rows(profiles: Profiles, columns: int, factor: float, places: Floats, direc
 
     if directions is not None:
         directions = np.ascontiguousarray(directions)
-    arrays = profiles.rows(np.ascontiguousarray(places), directions)
-    return sparse.csr_array(arrays, (len(places), columns)) * np.float32(factor)
+    values, *indices = profiles.rows(np.ascontiguousarray(places), directions)
+    return sparse.csr_array((values * np.float32(factor), *indices), (len(places), columns))
 
 
 def _covering_boxes(view: View, counted: np.ndarray, radii: Floats, rng: np.random.Generator) -> list[Floats]:
@@ -219,14 +225,13 @@ def _covering_boxes(view: View, counted: np.ndarray, radii: Floats, rng: np.rand
     low = (view.points[counted] - reach).min(axis=0)
     high = (view.points[counted] + reach).max(axis=0)
     below, above = (high - low) * rng.uniform(0.01, 0.1, (2, 3)) + 1e-14 * np.maximum(-low, high)
-    corners = [np.array([low - below, high + above])]
-    while len(corners) < _BOXES:
-        lower = corners.pop(0)
-        upper = lower.copy()
-        axis = np.ptp(lower, axis=0).argmax()
-        lower[1, axis] = upper[0, axis] = lower[:, axis].mean()
-        corners += [lower, upper]
-    return [np.array([box.mean(axis=0), np.ptp(box, axis=0) / 2 + 1e-15 * np.abs(box).max(axis=0)]) for box in corners]
+    low, sides = low - below, high + above - (low - below)
+    counts = np.ones(3, np.intp)
+    for _ in range(_HALVINGS):
+        counts[(sides / counts).argmax()] *= 2
+    centers = low + (np.indices(counts.tolist()).reshape(3, -1).T + 0.5) * (sides / counts)
+    halves = sides / counts / 2 + 4e-15 * (np.abs(low) + sides)
+    return [np.array([center, halves]) for center in centers]
 
 
 def _peaks_in(
@@ -240,7 +245,9 @@ def _peaks_in(
     operations = allowance / _rates.CURVE_PRICING(1)
     needs = pool.box_work + pool.box_work.mean() / 4
     shares = operations * needs / needs.sum()
-    results = run.map(search, range(len(boxes)))
+    longest_first = np.argsort(-needs, kind="stable").tolist()
+    by_box = dict(zip(longest_first, run.map(search, longest_first), strict=True))
+    results = [by_box[i] for i in range(len(boxes))]
     work = sum(result.work for result in results)
     unfinished = [i for i, result in enumerate(results) if result.work > shares[i]]
     if unfinished and (growth := (operations - work) / (shares[unfinished].sum() + 1)) > 1 and not run.stopped:

@@ -13,6 +13,7 @@ from exactfit._solve.ledger import Bound
 
 from ... import _rates
 from ..._search import CurveSearch
+from ...forks.search import leaves_of
 from ._ascent import Ascent, Line, start_ascent
 from ._knots import NARROW, WIDE
 from ._views import MOST_POINTS, MOST_VIEWS, Frames, frames_of, on_grid
@@ -20,7 +21,7 @@ from ._views import MOST_POINTS, MOST_VIEWS, Frames, frames_of, on_grid
 _FIRST_SPREAD, _LEAST_SPREAD = 0.02, 0.001  # the share of a view's loss that its grid may cost
 _TRIAL_VIEWS, _TRIAL_ROUNDS = 2, 5  # these must be tighter than the ledger before the other views are begun
 _VIEWS_AT_ONCE = 4  # however many threads there are
-_LEAST_POINTS = 27  # fewer can often be solved exactly, which no prices can match
+_LEAST_POINTS = 27  # a curve through fewer can often be solved exactly, which no prices can match
 _MOST_OF_A_ROUND = 0.75  # enough work to begin one: in space, one more round can halve the gap, but half of one cannot
 _TOO_SMALL = 1e-22  # a loss that rounding would hide
 
@@ -43,7 +44,8 @@ class CurvePrices(Engine):
     @classmethod
     def suits(cls, search: CurveSearch) -> bool:
         is_a_curve = search.shape.length > 0 and len(search.vertices) > 1
-        return is_a_curve and search.loss > _TOO_SMALL and search.size >= _LEAST_POINTS
+        is_large = search.size >= _LEAST_POINTS or leaves_of(search.shape) > 2
+        return is_a_curve and search.loss > _TOO_SMALL and is_large
 
     def forecast(self) -> float:
         if self._finished:
@@ -64,9 +66,11 @@ class CurvePrices(Engine):
         while not (self._finished or search.done or run.stopped):
             chosen = self._next_views()
             seeds = search.rng.integers(1 << 63, size=len(self._lines))
-            inner = run.part(serial=len(chosen) > 1, quiet=True)
-            allowance = (work - spent) / len(chosen)
-            spent += sum(run.map(functools.partial(self._advance, self._frames, seeds, inner, allowance), chosen))
+            # A view for each thread wastes least, unless that would leave most threads idle. The bits are the same.
+            is_by_view = len(chosen) > 1 and 2 * len(chosen) > run.threads
+            inner = run.part(serial=is_by_view, quiet=True)
+            advance = functools.partial(self._advance, self._frames, seeds, inner, (work - spent) / len(chosen))
+            spent += sum(run.map(advance, chosen) if is_by_view else map(advance, chosen))
             self._prove(self._frames)
             self._take_stock()
             run.report(search.gap)

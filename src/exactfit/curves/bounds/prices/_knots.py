@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfit._core.types import Floats
+from exactfit.kernels.segments import Feet
 
-from ..._search import points_at
 from ._views import View
 
 KNOTS = 6  # of each profile, besides the last, where it is zero
@@ -76,11 +76,12 @@ def loop_radii_of(view: View, ceiling: float) -> Floats:
     return to_the_rows * (1 - 1e-6) - math.sqrt(ceiling) * (1 + 1e-6)
 
 
-def margins_of(view: View, position: Floats, squares: Floats, extent: Extent) -> Floats:
+def margins_of(view: View, found: Feet, extent: Extent) -> Floats:
     """Each point's likely margin: the price of its share of the length, which is small where points are crowded."""
     weights, length = view.weights, view.shape.length
-    feet = points_at(view.vertices, position)
-    loss = float(weights @ squares)
+    feet = view.incumbent.points(found.edge, found.share)
+    position = view.incumbent.position(found.edge, found.share)
+    loss = float(weights @ found.squares)
     gain_from_enlarging = 2 * float(weights @ ((view.points - feet) * (feet - weights @ feet)).sum(axis=1))
     typical = min(max(gain_from_enlarging, extent.least_margin * loss), extent.most_margin * loss)
 

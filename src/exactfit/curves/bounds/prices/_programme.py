@@ -15,8 +15,10 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats
 
 from ... import _rates
+from ._steps import take_steps
 
 _STEPS = 150  # between restarts: more steps fit the pool better, and fewer let it fill its holes sooner
+_ENTRIES_A_THREAD = 20_000  # with fewer, a thread would mostly wait
 
 
 @dataclass
@@ -30,52 +32,33 @@ class Pool:
     mass: Floats
     box_work: Floats  # that each box took in the last pricing
 
-    def renew(self, kept: np.ndarray, rows: Any) -> None:
+    def renew(self, kept: np.ndarray, rows: list[Any]) -> None:
+        """Keep these places, and add those of some more matrices."""
         from scipy import sparse
 
-        self.matrix = sparse.vstack([self.matrix[kept], rows], "csr")
-        self.mass = np.r_[self.mass[kept], np.zeros(rows.shape[0])]
+        self.matrix = sparse.vstack([self.matrix[kept], *rows], "csr")
+        self.mass = np.r_[self.mass[kept], np.zeros(self.matrix.shape[0] - kept.sum())]
 
 
 def climb(heights: Floats, gains: Floats, strides: Floats, pools: Sequence[Pool], run: Run) -> tuple[Floats, float]:
     """Better heights, and the work spent. The pools' masses move too.
 
-    These are reflected primal-dual hybrid gradient steps with Halpern's anchor. `strides` are the primal step sizes,
-    and the dual ones follow from the matrix's sums.
+    `strides` are the primal step sizes, and the dual ones follow from the matrix's sums.
     """
     from scipy import sparse
 
-    matrix = sparse.vstack([pool.matrix for pool in pools], "csr")
-    columns = matrix.T
-    borders = np.cumsum([len(pool.mass) for pool in pools])[:-1]
+    matrix = sparse.vstack([pool.matrix for pool in pools], "csr").tocsc()
+    borders = np.cumsum([0, *(len(pool.mass) for pool in pools)], dtype=np.intp)
     primal, profit = strides.astype(np.float32), gains.astype(np.float32)
-    sizes = (matrix @ (columns @ np.ones(matrix.shape[0], np.float32) * primal)).astype(np.float64)
+    sizes = (matrix @ (matrix.T @ np.ones(matrix.shape[0], np.float32) * primal)).astype(np.float64)
     dual = 1 / (sizes + 1e-3 * sizes.mean() + 1e-300)
-    pool_duals = np.split(dual, borders)
-    anchor = point = new_heights = heights.astype(np.float32)
-    anchor_mass = mass = new_mass = np.concatenate([pool.mass for pool in pools])
-    for step in range(_STEPS):
-        if run.stopped:
-            break
-        new_heights = (point + primal * (profit - columns @ mass.astype(np.float32))).clip(0, 1)
-        point = 2 * new_heights - point
-        moved = np.split(mass + dual * (matrix @ point), borders)
-        new_mass = np.concatenate([_on_simplex(*pair) for pair in zip(moved, pool_duals, strict=True)])
-        point += (anchor - point) / (step + 2)
-        mass = (2 * new_mass - mass) * ((step + 1) / (step + 2)) + anchor_mass / (step + 2)
+    mass = np.concatenate([pool.mass for pool in pools])
+    with run.team(matrix.nnz // _ENTRIES_A_THREAD) as team:
+        new_heights, new_mass = take_steps(
+            matrix, profit, primal, dual, heights.astype(np.float32), mass, borders, _STEPS, team, run.stop
+        )
     if np.isfinite(new_heights).all() and np.isfinite(new_mass).all():
         heights = new_heights.astype(np.float64)
-        for pool, own in zip(pools, np.split(new_mass, borders), strict=True):
+        for pool, own in zip(pools, np.split(new_mass, borders[1:-1]), strict=True):
             pool.mass = own
     return heights, _STEPS * _rates.PROFILE_STEP(matrix.nnz, len(heights), len(mass))
-
-
-def _on_simplex(values: Floats, steps: Floats) -> Floats:
-    """The nearest point whose entries are not negative and sum to 1, in the metric of the steps."""
-    active, active_steps = values, steps
-    while True:
-        level = (active.sum() - 1) / active_steps.sum()
-        above = active > level * active_steps
-        if above.all() or not above.any():
-            return np.maximum(values - level * steps, 0)
-        active, active_steps = active[above], active_steps[above]

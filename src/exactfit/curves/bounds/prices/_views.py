@@ -19,9 +19,10 @@ from exactfit._core.moments import squared_norms
 from exactfit._core.parallel import chunks
 from exactfit._core.rounding import EPS
 from exactfit._core.types import Floats
-from exactfit.kernels import project_to_curve
+from exactfit.kernels.segments import Segments
 
-from ..._search import CurveSearch, Shape, edge_lengths, points_at
+from ..._search import CurveSearch, Shape
+from ...forks.search import incumbent_of
 from ...heuristics.summary import sample
 
 MOST_VIEWS = 64  # each takes seconds
@@ -35,12 +36,12 @@ class View(NamedTuple):
     points: Floats  # (n, 3), with zeros beyond `dim`
     weights: Floats
     dim: int
-    vertices: Floats  # of the incumbent
+    incumbent: Segments
     shape: Shape  # whose length is this view's likely part of the whole
     spread: float = 0.0  # by how much more a curve's loss can be here than on the search's points
 
     def incumbent_loss(self) -> float:
-        return float(self.weights @ project_to_curve(self.points, self.vertices, n_jobs=1)[1])
+        return float(self.weights @ self.incumbent.project(self.points).squares)
 
 
 class Frames(NamedTuple):
@@ -60,11 +61,14 @@ class Frames(NamedTuple):
         if shape.pins:
             shape = shape.with_pins(self.apply(np.array(shape.pins), j))
         points = np.concatenate([self.apply(search.points[part], j) for part in chunks(search.size, _CHUNK_ROWS)])
-        return View(points, search.weights, len(self.maps[j]), self.apply(search.vertices, j), shape)
+        return View(points, search.weights, len(self.maps[j]), self._incumbent(search, j), shape)
+
+    def _incumbent(self, search: CurveSearch, j: int) -> Segments:
+        return Segments(self.apply(search.vertices, j), incumbent_of(search).edges)
 
     def _likely_length(self, search: CurveSearch, j: int) -> float:
         """The length allowed, shared as the incumbent shares its own. It only guides the choice of profiles."""
-        lengths = np.array([edge_lengths(self.apply(search.vertices, i)).sum() for i in range(len(self.maps))])
+        lengths = np.array([self._incumbent(search, i).length for i in range(len(self.maps))])
         lengths = (lengths + 1e-300) / (lengths.max() + 1e-300)
         return float(search.shape.length * lengths[j] / np.linalg.norm(lengths))
 
@@ -85,8 +89,8 @@ def _split_about_a_plane(search: CurveSearch) -> tuple[Floats, list[Floats]]:
     roots = np.sqrt(weights)[:, None]
     origin, axes = principal_axes(points, weights, MOST_VIEWS + 2, search.rng)
     local = on_axes(points, origin, axes)
-    vertices = on_axes(search.vertices, origin, axes)
-    feet = points_at(vertices, project_to_curve(local, vertices, n_jobs=1)[0])
+    incumbent = Segments(on_axes(search.vertices, origin, axes), incumbent_of(search).edges)
+    feet = incumbent.points(*incumbent.project(local)[:2])
     turn = np.linalg.svd((feet - weights @ feet) * roots, full_matrices=len(feet) < len(axes))[2]
     residuals = (local - feet) @ turn[2:].T * roots
     losses, vectors = np.linalg.eigh(residuals.T @ residuals)

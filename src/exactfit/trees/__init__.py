@@ -1,0 +1,6 @@
+"""Principal trees: curves of bounded length that may have more than two ends."""
+
+from ._fit import fit_tree, solve_tree
+from ._results import Placement, TreeResult
+
+__all__ = ["Placement", "TreeResult", "fit_tree", "solve_tree"]

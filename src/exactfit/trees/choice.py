@@ -1,0 +1,166 @@
+"""The length and the leaves to use when they are not given.
+
+Strays are set aside. Skeletons through ever more centres lose the twigs that are not prominent, and are charged for
+their length and leaves as a curve's are for its default length. Resamples of the rows then vote: the cheapest
+skeleton with as many leaves as most of them have wins, and loses any twig that most of them lack.
+"""
+
+import math
+import statistics
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.types import Floats
+from .._solve.budget import Budget
+from ..curves import _rates as curve_rates
+from ..curves.forks.search import TreeShape
+from ..curves.forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
+from ..curves.forks.tree import Tree
+from ..curves.heuristics.default_length import Charges, Trial, noise_of
+from ..curves.heuristics.strays import are_lonely, missed_strands
+from ..curves.heuristics.summary import Summary
+from ..kernels import nearest_centers
+from . import _rates
+from .descent import Descent, Fit
+from .support import resampled_trees, support_of
+
+_MOST_CENTERS = 400  # about ten points of a sketch for each
+_ALWAYS_TRIED = 50  # centres: so many resolve a small branch beside large ones
+_PAST_THE_BEST = 2.5  # times its centres, finer skeletons only follow the noise
+_CENTERS_A_BRANCH = 3  # with fewer on average, a branch cannot bend, and its leaf falls short
+_STRUCTURE = 0.5  # a cost so far below a straight line's shows a shape; until then, a fine coil may look like a sheet
+_NEIGHBOURS = 6
+_ALOOF = 2.0  # times its neighbours' own spacing
+_ONE_FORK = 3.0  # widths of the noise, within which the rows of two forks mingle
+_REACH = 2.0  # times the greatest distance from the tree in the crowd; the full rows have somewhat longer tails
+
+
+class Choice(NamedTuple):
+    """In the coordinates of the sketch."""
+
+    tree: Tree
+    width: float  # the deviation of the noise, along its main direction
+    reach: float  # a row farther than this from the tree is a stray
+    resampled: list[Tree]
+    dropped: int  # twigs that stood clear of the noise, but not in most resamples
+
+
+class _Candidate(NamedTuple):
+    cost: float
+    centers: int
+    fit: Fit
+
+
+def choose(summary: Summary, leaves: int | None, floor: float, budget: Budget) -> Choice:
+    """With `leaves`, the tree has that many if any skeleton has."""
+    summary.run.hold_blas()
+    points, weights = summary.sketch.points, summary.sketch.weights
+    is_kept = ~_are_strays(points, budget)
+    crowd = _crowd_of(summary, is_kept, budget)
+    candidates = _candidates(summary, crowd, leaves, floor)
+
+    distances = np.sqrt(_cheapest(candidates, leaves).fit.tree.project(points).squares)
+    strands = missed_strands(points, weights, distances)
+    budget.spend(curve_rates.STRANDS(len(strands)))
+    if not is_kept[strands].all():
+        is_kept[strands] = True
+        crowd = _crowd_of(summary, is_kept, budget)
+        candidates = _candidates(summary, crowd, leaves, floor)
+
+    _, centers, fit = _cheapest(candidates, leaves)
+    resampled = resampled_trees(crowd, centers)
+    dropped = 0
+    if leaves is None and resampled:
+        fit = _cheapest(candidates, statistics.median_low(tree.leaves for tree in resampled)).fit
+        dropped = fit.tree.leaves
+        fit = _without_doubtful_twigs(crowd, fit, resampled)
+        dropped -= fit.tree.leaves
+    fit = _descent(crowd, fit.tree).improve(fit, 2 * len(fit.tree.edges), 15, rounds=3)
+    width = math.sqrt(max(_noise(crowd, fit), 0.0))
+    reach = _REACH * math.sqrt(fit.feet.squares.max())
+    return Choice(_with_forks_merged(fit.tree, width), width, reach, resampled, dropped)
+
+
+def _cheapest(candidates: list[_Candidate], leaves: int | None) -> _Candidate:
+    """Of those that come nearest to having at least so many leaves, and enough centres for their branches."""
+
+    def rank(candidate: _Candidate) -> tuple[int, bool, float]:
+        tree = candidate.fit.tree
+        is_coarse = tree.leaves > 2 and candidate.centers < _CENTERS_A_BRANCH * len(tree.branches)
+        return max((leaves or 2) - tree.leaves, 0), is_coarse, candidate.cost
+
+    return min(candidates, key=rank)
+
+
+def _without_doubtful_twigs(crowd: Crowd, fit: Fit, resampled: list[Tree]) -> Fit:
+    while fit.tree.twigs:
+        support = support_of(fit.tree, resampled).shares
+        doubtful = min(fit.tree.twigs, key=lambda twig: support[twig.branch])
+        if support[doubtful.branch] >= 0.5:
+            break
+        fit = _relaxed(crowd, fit.tree.without([doubtful]))
+    return fit
+
+
+def _with_forks_merged(tree: Tree, width: float) -> Tree:
+    """Forks that the noise cannot tell apart become one, so that no branch lies between them."""
+    is_short = np.bincount(tree.branch_of, tree.lengths) < _ONE_FORK * width
+    vertices = tree.vertices.copy()
+    for branch, path in enumerate(tree.branches):
+        is_short[branch] &= tree.degrees[path[[0, -1]]].min() > 2
+        if is_short[branch]:
+            vertices[path[0]] = vertices[path].mean(axis=0)
+    return tree.moved(vertices).contracted(is_short[tree.branch_of])
+
+
+def _crowd_of(summary: Summary, is_kept: np.ndarray, budget: Budget) -> Crowd:
+    weights = summary.sketch.weights[is_kept]
+    return Crowd(summary.sketch.points[is_kept], weights / weights.sum(), summary.rng, summary.run, budget)
+
+
+def _are_strays(points: Floats, budget: Budget) -> np.ndarray:
+    """Those that are lonely on the main axes, and those that are far from their neighbours in all the columns."""
+    is_lonely = are_lonely(points)
+    budget.spend(curve_rates.NEIGHBOURS(len(points)) + _rates.NEAREST_FEW(len(points) ** 2, len(points) * points.size))
+    if len(points) <= 4 * _NEIGHBOURS:
+        return is_lonely
+    neighbours, squares = nearest_centers(points, points, _NEIGHBOURS + 1, n_jobs=1)
+    spacing = np.sqrt(squares[:, -1])
+    return is_lonely | (spacing > _ALOOF * np.median(spacing[neighbours[:, 1:]], axis=1))
+
+
+def _candidates(summary: Summary, crowd: Crowd, leaves: int | None, floor: float) -> list[_Candidate]:
+    size = len(crowd.weights)
+    charges = Charges(size)
+    most = max(min(size // LEAST_ROWS_A_CENTER, _MOST_CENTERS), min(2 * (leaves or 1), size))
+    candidates: list[_Candidate] = []
+    for k in summary.counts(most):
+        fit = _relaxed(crowd, crowd.skeleton(k, leaves))
+        noise = _noise(crowd, fit)
+        if noise <= floor or k >= size:
+            return [_Candidate(0.0, k, fit)]
+        # The root mean square, since a thin branch that is missed hardly moves the mean distance.
+        cost = charges.cost(Trial(k, fit.tree.length, fit.tree.leaves, math.sqrt(fit.loss), fit.loss, noise))
+        candidates.append(_Candidate(cost, k, fit))
+        best = _cheapest(candidates, leaves)
+        has_a_shape = best.fit.tree.leaves >= (leaves or 2) and best.cost < candidates[0].cost - _STRUCTURE
+        is_past_the_best = has_a_shape and k > max(_PAST_THE_BEST * best.centers, _ALWAYS_TRIED)
+        if is_past_the_best or crowd.run.stopped or crowd.budget.exhausted():
+            break
+    return candidates
+
+
+def _descent(crowd: Crowd, tree: Tree) -> Descent:
+    """That keeps this tree's length and leaves."""
+    return Descent(crowd.points, crowd.weights, TreeShape(tree.length, leaves=tree.leaves), crowd.run, crowd.budget)
+
+
+def _relaxed(crowd: Crowd, skeleton: Tree) -> Fit:
+    descent = _descent(crowd, skeleton)
+    return descent.relax(descent.measure(skeleton), len(skeleton.edges), 5)
+
+
+def _noise(crowd: Crowd, fit: Fit) -> float:
+    crowd.budget.spend(curve_rates.RESIDUALS(len(crowd.weights), crowd.points.size))
+    return noise_of(crowd.points - fit.tree.points(fit.feet.edge, fit.feet.share), crowd.weights)

@@ -1,0 +1,76 @@
+"""How sure each branch is: the share of bootstrap resamples of the rows whose own tree has it, as in phylogenetics.
+
+A resample gives each row a random weight (Rubin's Bayesian bootstrap), so that a small branch keeps all its rows. It
+gets new centres, and a number of them of its own, so a branch that comes and goes with the resolution counts as
+doubtful too.
+
+Another tree has a twig if one of its leaves lies on it. It has an inner branch if one of its
+own parts those twigs in the same way.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.types import Floats
+from ..curves.forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
+from ..curves.forks.tree import Tree
+
+RESAMPLES = 10  # together they cost about as much as the choice itself
+_FINER = 1.4, 2.2  # times the chosen centres, which may be only just enough
+_LEAST_CENTERS = 12
+
+
+class Support(NamedTuple):
+    shares: Floats  # for each branch; NaN with no resamples
+    more: float  # the share of the resamples that have more leaves
+
+
+def resampled_trees(crowd: Crowd, centers: int) -> list[Tree]:
+    """As many as the budget allows."""
+    size = len(crowd.weights)
+    trees: list[Tree] = []
+    for growth in np.geomspace(*_FINER, RESAMPLES):
+        if crowd.run.stopped or crowd.budget.exhausted():
+            break
+        weights = crowd.weights * crowd.rng.exponential(size=size)
+        k = min(int(growth * max(centers, _LEAST_CENTERS)), max(size // LEAST_ROWS_A_CENTER, centers))
+        trees.append(replace(crowd, weights=weights / weights.sum()).skeleton(k))
+    return trees
+
+
+def support_of(tree: Tree, others: list[Tree]) -> Support:
+    """`tree` has a leaf for its root. If it is a path, another tree supports it by being one."""
+    if not others:
+        return Support(np.full(len(tree.branches), np.nan), 0.0)
+    more = float(np.mean([other.leaves > tree.leaves for other in others]))
+    if tree.leaves == 2:
+        return Support(np.array([1 - more]), more)
+    return Support(np.mean([_are_shared(tree, other) for other in others], axis=0), more)
+
+
+def _are_shared(tree: Tree, other: Tree) -> list[bool]:
+    """For each branch, whether the other tree has it too."""
+    twig_at = {int(twig.path[-1]): twig.branch for twig in tree.twigs}
+    landed = tree.branch_of[tree.project(other.vertices[other.tips]).edge]
+    # One leaf of the other tree for each twig on which any has landed.
+    matched = {branch: tip for tip, branch in zip(other.tips.tolist(), landed.tolist(), strict=True)}
+    found = frozenset(matched) & frozenset(twig_at.values())
+    theirs = _sides(other, {matched[branch]: branch for branch in found})
+    splits = set(theirs) | {found - side for side in theirs}
+    shared = []
+    for branch, side in enumerate(_sides(tree, twig_at)):
+        near, far = found - side, found & side
+        is_a_twig = branch in twig_at.values()
+        shared.append(branch in found if is_a_twig else min(len(near), len(far)) >= 2 and far in splits)
+    return shared
+
+
+def _sides(tree: Tree, labels: dict[int, int]) -> list[frozenset[int]]:
+    """For each branch, the labels of the vertices that lie beyond it."""
+    beyond: list[set[int]] = [set() for _ in tree.branches]
+    for vertex, label in labels.items():
+        for branch in set(tree.branch_of[tree.path_to(vertex)[1:] - 1].tolist()):
+            beyond[branch].add(label)
+    return [frozenset(side) for side in beyond]
