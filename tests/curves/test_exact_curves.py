@@ -91,6 +91,32 @@ def test_neither_search_prunes_a_better_order(rng):
             assert feasible_loss(X, weights, shape, vertices) <= truth * (1 + 1e-6) + 1e-14
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_orders_with_ties_are_bounded_as_the_cuts_bound_them(rng, shape):
+    """Told the optimum to a hair, the search has no scout and must still find it: any wrong pruning would show."""
+    for _ in range(25):
+        m = rng.choice([2, 3, 6])
+        X = rng.standard_normal((5, m))[rng.integers(5, size=9)] + rng.choice([0.05, 0.3]) * rng.standard_normal((9, m))
+        weights = rng.dirichlet(np.full(9, rng.choice([1, 50])))
+        allowed = shape_of(1 + rng.uniform(0, 2) * np.sqrt(m), **options_for(shape, m, rng))
+        vertices = CutSearch(*allowed.chain(X, weights), allowed.reversible, StopFlag()).run(np.inf, 0.0, 0.0, 0.02)[0]
+        known = feasible_loss(X, weights, allowed, vertices)
+        search = OrderSearch(*allowed.chain(X, weights), allowed.reversible, StopFlag())
+        vertices, bound, completed = search.run(known * (1 + 1e-6), 1e-8, 0.0, 1.0)
+        assert completed
+        assert bound <= known
+        assert feasible_loss(X, weights, allowed, vertices) <= bound * (1 + 1e-6)
+
+
+def test_ties_cost_no_nodes(rng):
+    """Five tight clusters of three have 6^5 best orders."""
+    corners = np.array([[0.0, 0], [1, 2], [2, 0], [3, 2], [4, 0]])
+    X = corners.repeat(3, axis=0) + 0.01 * rng.standard_normal((15, 2))
+    search = OrderSearch(*Shape(6.0).chain(X, np.full(15, 1 / 15)), True, StopFlag())
+    assert search.run(np.inf, 1e-8, 0.0, 1.0)[2]
+    assert search.nodes < 2000
+
+
 @pytest.mark.parametrize("engine", [OrderSearch, CutSearch])
 def test_a_search_that_is_cut_short_still_bounds(rng, engine):
     X, weights, shape = rng.standard_normal((9, 3)) / 3, np.full(9, 1 / 9), Shape(0.8)

@@ -35,6 +35,7 @@ class Job(NamedTuple):
     budget: Budget  # limits all of the work
     prove: bool
     effort: float = math.inf  # limits the work beyond a first good curve
+    was_tried: bool = False  # whether the exact search has already had a first try
 
 
 def solve(search: CurveSearch, summary: Summary, job: Job, warm: Floats | None = None) -> None:
@@ -57,7 +58,7 @@ def _find_curve(search: CurveSearch, summary: Summary, job: Job, warm: Floats | 
     run, budget = job.run, job.budget
     effort = min(job.effort, budget.left)
     if tree.RisingCutoffs.suits(search):
-        if search.size <= _QUICK_POINTS:
+        if search.size <= _QUICK_POINTS and not job.was_tried:
             budget.spend(tree.solve(search, run, min(effort, _QUICK_PROOF)))
         if search.done and search.loss > search.floor:
             return True

@@ -11,13 +11,15 @@ from .._core.names import aligned, named
 from .._core.results import Status
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
+from .._solve.batch import better
 from .._solve.budget import Budget, Solved
+from .._solve.samples import Group
 from . import _rates
 from ._engines import DEFAULT_WORK, Job, solve
-from ._problem import Problem, problem_of
+from ._problem import Problem, checked_ends, problem_of
 from ._results import CurveResult
 from ._search import CurveSearch
-from .exact import reference
+from .exact import reference, stack
 from .heuristics.branching import branching_note
 from .heuristics.default_length import default_length
 from .heuristics.summary import Summary
@@ -162,25 +164,29 @@ def solve_curve(
     method: Method = "auto",
     strict: bool = False,
     work_limit: float | None = None,
+    first: stack.Try | None = None,
 ) -> Solved[CurveResult]:
     """`fit_curve` for checked input, inside another call's run.
 
     `work_limit` caps all the work, in nominal seconds on one thread, and is by default the run's own budget. A finite
     `effort` takes its place, and caps only the work beyond a first good curve. If `strict`, a Gram matrix whose
-    rounding hides the loss is refused, and the result has a note if one is due.
+    rounding hides the loss is refused, and the result has a note if one is due. `first` is the compiled first try, if
+    the caller has made it.
     """
+    job = _job(length, prove, run, effort, run.work_limit if work_limit is None else work_limit)
+    if first is None and length is not None and kernel is None and method == "auto":
+        first = _first_try(X, weights, length, closed, start, end, tol, job)
+    first = first or stack.Try()
+    job.budget.spend(first.work)
+    job = job._replace(was_tried=first.work > 0)
+    if first.fit is not None and first.is_settled:
+        return Solved(first.fit, job.budget.spent)
+
     problem = problem_of(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
     finishing = _rates.FINISH_CURVE(problem.rows.X.size)
     if run.timed and finishing > 1e-3:
         run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
-    if work_limit is None:
-        work_limit = run.work_limit
-    if effort is not None and effort < math.inf:
-        job = Job(run, Budget(DEFAULT_WORK + effort), prove, effort)
-    elif work_limit is not None or run.timed:
-        job = Job(run, Budget(math.inf if work_limit is None else work_limit), prove)
-    else:
-        job = Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
+        job = job._replace(run=run)
 
     generator = np.random.default_rng(rng)
     search = problem.search(math.inf if length is None else length, tol, generator)
@@ -196,7 +202,27 @@ def solve_curve(
     if is_rough and search.limit != Status.TIME_LIMIT:
         search.limit = Status.WORK_LIMIT
     note = branching_note(search, summary) if strict else None
-    return Solved(problem.result(search, length, tol, prove, run, note), job.budget.spent)
+    fit = problem.result(search, length, tol, prove, run, note)
+    return Solved(fit if first.fit is None else better(first.fit, fit), job.budget.spent)
+
+
+def _job(length: float | None, prove: bool, run: Run, effort: float | None, work_limit: float | None) -> Job:
+    if effort is not None and effort < math.inf:
+        return Job(run, Budget(DEFAULT_WORK + effort), prove, effort)
+    if work_limit is not None or run.timed:
+        return Job(run, Budget(math.inf if work_limit is None else work_limit), prove)
+    return Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
+
+
+def _first_try(
+    X: Any, weights: Floats | None, length: float, closed: bool, start: Any, end: Any, tol: float, job: Job
+) -> stack.Try | None:
+    if checks.is_sparse(X) or not stack.within_reach(*X.shape):
+        return None
+    effort = stack.effort_within(min(job.effort, job.budget.left, job.run.remaining), job.prove)
+    settings = stack.Settings(checked_ends(X, None, closed, start, end), bool(closed), tol, job.prove, effort)
+    one = Group(X[None], None if weights is None else weights[None], range(1), X.shape)
+    return settings.solve(one.stacked(), one.stacked_weights(), np.array([length]), job.run)[0]
 
 
 def chosen_length(problem: Problem, search: CurveSearch, summary: Summary) -> tuple[float, bool]:

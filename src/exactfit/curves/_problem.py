@@ -20,10 +20,11 @@ from .._core.span import Span, working_span
 from .._core.types import Floats, Indices, Kernel
 from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
+from . import _vertices
 from ._results import CurveResult
 from ._search import CurveSearch, Shape, arc_positions, edge_lengths
 
-_NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
+NEGLIGIBLE = 1e-60  # a smaller share of the greatest weight counts as zero: the solvers divide by weights
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Problem:
         features = self.features
         vertices, position, squares = self._measured(search, replace(self.ends, length=length), run)
         return CurveResult(
-            **self._ledger(search, squares, tol).outcome(run, prove=prove),
+            **self.ledger(search, squares, tol).outcome(run, prove=prove),
             length=float(edge_lengths(vertices).sum()),
             max_length=length,
             closed=self.closed,
@@ -67,7 +68,7 @@ class Problem:
             note=note,
         )
 
-    def _ledger(self, search: CurveSearch, squares: Floats, tol: float) -> Ledger:
+    def ledger(self, search: CurveSearch, squares: Floats, tol: float) -> Ledger:
         """The search's bound in the user's units, against the loss of these squared distances."""
         rows, features = self.rows, self.features
         ledger = Ledger("curve", tol, noise=self.rounding)
@@ -98,10 +99,11 @@ class Problem:
         else:  # the rows themselves, with no rounding
             stops = rows.X[rows.row_of[search.visits]]
             vertices = shape.through(np.asarray(stops.toarray() if checks.is_sparse(stops) else stops, np.float64))
-        index = _direction(search, vertices if self.features is None else None)
+        shown = vertices if self.features is None else None
+        index = _vertices.direction(search.vertices, search.shape, search.position, search.weights, search.mean, shown)
         vertices = vertices[index]
         if search.visits is None:
-            vertices = _simplified(vertices, shape)
+            vertices = _vertices.simplified(vertices, shape)
         elif edge_lengths(vertices).sum() <= shape.length and isinstance(rows.counted, slice):
             # Every row is a vertex, so there is nothing to project.
             visits = search.visits[shape.inner(index) - (shape.start is not None)]
@@ -131,7 +133,7 @@ def problem_of(
         features, pin_rows = _features(X, weights, kernel, ends, run, strict)
         ends = ends.with_pins(features.coordinates[pin_rows])
         X = features.coordinates[: X.shape[0]]
-    rows = rows_of(X, weights, negligible=_NEGLIGIBLE)
+    rows = rows_of(X, weights, negligible=NEGLIGIBLE)
     span = working_span(ends.with_pins_below(rows.points()), rows.masses, run, liftable=True)
     # Rounding moves a vertex by ulps of the span, and of its own size in the columns that vary at all.
     some = _some_points(rows)
@@ -180,39 +182,3 @@ def checked_ends(X: Any, kernel: Kernel, closed: bool, start: Any, end: Any) -> 
     if not np.array_equal(shape.pins[0], shape.pins[-1]):
         raise ValueError("a closed curve ends where it starts, but start and end differ")
     return Shape(0.0, False, shape.pins[0], shape.pins[0])
-
-
-def _direction(search: CurveSearch, vertices: Floats | None) -> Indices:
-    """The order in which to list the curve's vertices, by a rule that looks only at the curve and the points.
-
-    An open curve runs up the coordinate in which its ends differ most. A loop, or a curve with no coordinates, runs so
-    that the points lie early on it, and a free loop starts at its vertex farthest from their mean.
-    """
-    shape = search.shape
-    index = np.arange(len(search.vertices))
-    if len(index) < 2 or (shape.pins and not shape.loops):
-        return index
-    if vertices is not None and not shape.loops:
-        chord = vertices[-1] - vertices[0]
-        return index if chord[np.abs(chord).argmax()] >= 0 else index[::-1]
-    arcs = arc_positions(search.vertices)
-    position = search.position
-    if not arcs[-1] > 0:
-        return index
-    if shape.closed:
-        first = int(((search.vertices[:-1] - search.mean) ** 2).sum(axis=1).argmax())
-        index = (index + first) % (len(index) - 1)
-        position = (position - arcs[first]) % arcs[-1]
-    offsets = position / arcs[-1] - 0.5
-    if shape.loops:
-        offsets[np.abs(offsets) > 0.5 - 1e-9] = 0  # a point at the seam is neither early nor late
-    return index if (search.weights * offsets).sum() <= 0 else index[::-1]
-
-
-def _simplified(vertices: Floats, shape: Shape) -> Floats:
-    """Without repeated vertices, and with the exact pins."""
-    spans = edge_lengths(vertices)
-    vertices = vertices[np.concatenate([spans > 1e-13 * spans.sum(), [True]])]
-    if len(vertices) == 1:
-        return np.array(shape.pins) if shape.chord else np.array(shape.pins[:1] or vertices)
-    return shape.through(shape.inner(vertices))

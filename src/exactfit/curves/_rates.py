@@ -31,6 +31,7 @@ CURVE_PRICING = Rate("curves", operation=2)
 PROFILE_STEP = Rate("curves", 60_000, nonzero=1, height=1.5, place=15)
 CHAIN = Rate("chains", operation=1)
 ORDER_SEARCH = Rate("chains", 120_000)
+SMALL_CURVE = Rate("chains", 5000, entry=50, node=2000)
 FINISH_CURVE = Rate("passes", entry=20)
 
 

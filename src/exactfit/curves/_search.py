@@ -16,6 +16,7 @@ from .._core.span import Span
 from .._core.types import Floats, Indices
 from .._solve.ledger import Ledger
 from ..kernels import project_to_curve
+from . import _vertices
 from .exact._chain import Chain
 
 
@@ -47,6 +48,11 @@ class Shape:
     start: Floats | None = None
     end: Floats | None = None
 
+    def __post_init__(self) -> None:
+        for name in "start", "end":  # compiled code reads them in place
+            if (pin := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.ascontiguousarray(pin, np.float64))
+
     @property
     def pins(self) -> list[Floats]:
         return [pin for pin in (self.start, self.end) if pin is not None]
@@ -59,6 +65,10 @@ class Shape:
     @property
     def loops(self) -> bool:
         return self.closed or (len(self.pins) == 2 and np.array_equal(self.pins[0], self.pins[1]))
+
+    @property
+    def reversible(self) -> bool:
+        return self.loops or not self.pins
 
     def with_pins(self, pins: Floats, scale: float = 1.0) -> "Shape":
         """The same shape in other coordinates, whose unit is `scale` and in which `self.pins` are the rows `pins`."""
@@ -107,19 +117,7 @@ class Shape:
 
     def shortened(self, vertices: Floats) -> Floats:
         """The curve, contracted if need be towards a shortest one until its computed length is within the limit."""
-        limit = self.length * (1 - 4 * EPS)  # room for any order of summation
-        margin = 2 * EPS
-        while (length := float(edge_lengths(vertices).sum())) > limit:
-            chord = self.chord
-            core = self.pins[0] if self.pins else vertices[0] + (vertices - vertices[0]).mean(axis=0)
-            if limit <= chord or margin >= 1:
-                return np.array(self.pins or [core])
-            share = (limit - chord) / (length - chord) * (1 - margin)
-            if chord:
-                core = core + (arc_positions(vertices) / length)[:, None] * (self.pins[1] - core)
-            vertices = self.through(self.inner(core + share * (vertices - core)))
-            margin *= 4
-        return vertices
+        return _vertices.shortened(vertices, self)
 
 
 class CurveSearch(Ledger):

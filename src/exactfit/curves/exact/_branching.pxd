@@ -14,7 +14,12 @@ cdef class Branching:
     cdef double tol, floor, work_limit
     cdef bint halted
     cdef readonly Py_ssize_t nodes
+    cdef double[:, ::1] curve       # the best that this run has found
+    cdef Py_ssize_t curve_size      # zero if there is none
 
-    cdef begin(self, double upper, double tol, double floor, double effort)
+    cdef void forget(self) noexcept nogil
+    cdef void begin(self, double upper, double tol, double floor, double effort) noexcept nogil
+    cdef double search(self) noexcept nogil
+    cdef void keep_curve(self, double loss) noexcept nogil
     cdef void lower_the_cutoff(self, double loss) noexcept nogil
     cdef bint must_halt(self) noexcept nogil

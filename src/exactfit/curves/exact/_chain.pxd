@@ -29,6 +29,7 @@ cdef class Chain:
     cdef double[::1] step, previous, rhs_square, rhs_plain
     cdef Py_ssize_t[::1] moving
 
+    cdef void hold(self, const double *start, const double *end, double loop_weight) noexcept nogil
     cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil
     cdef double prepare(self, Py_ssize_t size) noexcept nogil
     cdef void start_cold(self, double path, int reweights) noexcept nogil

@@ -22,6 +22,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from exactfit._core.dense cimport cholesky, dot, solve_factored, squared_distance
+from .._vertices cimport address_of
 
 import numpy as np
 
@@ -40,14 +41,12 @@ cdef class Chain:
     `solve` needs.
     """
 
-    def __cinit__(self, Py_ssize_t capacity, Py_ssize_t dim, double limit, start, end, double loop_weight, bint newton):
+    def __cinit__(self, Py_ssize_t capacity, Py_ssize_t dim, double limit, const double[::1] start,
+                  const double[::1] end, double loop_weight, bint newton):
         cdef Py_ssize_t rows = capacity + 2
         self.dim, self.limit = dim, limit
-        self.start_held, self.end_held = start is not None, end is not None
-        self.loop_inverse = 1 / loop_weight if loop_weight else 0
-        self.terminals = np.array([np.zeros(dim) if point is None else point for point in (start, end)])
-        if self.start_held and self.end_held:
-            self.chord = sqrt(squared_distance(&self.terminals[0, 0], &self.terminals[1, 0], dim))
+        self.terminals = np.zeros((2, dim))
+        self.hold(address_of(start), address_of(end), loop_weight)
         self.nodes, self.dual, self.certificate = np.zeros((3, rows, dim))
         (self.inverse_weight, self.stretch, self.span, self.strength, self.inverse_pivot, self.loop_response, self.step,
          self.previous, self.rhs_square, self.rhs_plain) = np.zeros((10, rows))
@@ -84,6 +83,16 @@ cdef class Chain:
     def effort(self):
         """Nominal seconds spent."""
         return _rates.CHAIN(self.work)
+
+    cdef void hold(self, const double *start, const double *end, double loop_weight) noexcept nogil:
+        """Set the terminals, each a point or NULL."""
+        self.start_held, self.end_held = start != NULL, end != NULL
+        self.loop_inverse = 1 / loop_weight if loop_weight else 0
+        if start:
+            memcpy(&self.terminals[0, 0], start, self.dim * sizeof(double))
+        if end:
+            memcpy(&self.terminals[1, 0], end, self.dim * sizeof(double))
+        self.chord = sqrt(squared_distance(start, end, self.dim)) if start and end else 0
 
     cdef void place(self, Py_ssize_t i, const double *point, double weight) noexcept nogil:
         memcpy(&self.nodes[i, 0], point, self.dim * sizeof(double))

@@ -49,8 +49,8 @@ cdef class CutSearch(Branching):
     cdef Cut[::1] children          # a stack
     cdef double[::1] squares, crosses, center
     cdef uint32_t[::1] sets
-    cdef double[:, ::1] residuals, stretches, curve
-    cdef Py_ssize_t stacked, curve_size
+    cdef double[:, ::1] residuals, stretches
+    cdef Py_ssize_t stacked
     cdef double damping             # of the residuals within groups, at the present node
 
     def __init__(self, Chain chain, const double[:, ::1] points, const double[::1] weights, bint symmetric,
@@ -61,18 +61,13 @@ cdef class CutSearch(Branching):
         self.children = np.empty(min(4 * subsets, MAX_CHILDREN), CUT)
         self.squares, self.crosses, self.sets = np.empty(subsets), np.empty(subsets), np.empty(subsets, np.uint32)
         self.center, self.stretches = np.zeros(chain.dim), np.zeros((count + 2, count + 2))
-        self.residuals, self.curve = np.zeros((2, count + 2, chain.dim))
+        self.residuals = np.zeros((count + 2, chain.dim))
 
-    def run(self, double upper, double tol, double floor, double effort):
-        """As `OrderSearch.run`."""
-        self.begin(upper, tol, floor, effort)
-        self.curve_size = 0
+    cdef double search(self) noexcept nogil:
         self.cuts[1] = self.barred.shape[0] - 1  # one group of all the points
-        with nogil:
-            self.explore(1, 0)
+        self.explore(1, 0)
         # Rounding a group's centre is as if its points, whose entries are about 1 at most, had moved.
-        bound = max(sqrt(self.least_closed) - 4 * self.points.shape[0] * sqrt(self.chain.dim) * DBL_EPSILON, 0.0) ** 2
-        return np.array(self.curve[: self.curve_size]) if self.curve_size else None, bound, not self.halted
+        return max(sqrt(self.least_closed) - 4 * self.points.shape[0] * sqrt(self.chain.dim) * DBL_EPSILON, 0.0) ** 2
 
     cdef void explore(self, Py_ssize_t groups, double bound) noexcept nogil:
         """Close the node `cuts[: groups + 1]`, given a bound on it and a warm start in the chain."""
@@ -128,9 +123,7 @@ cdef class CutSearch(Branching):
         elif self.chain.solve(path, INFINITY, NODE_ACCURACY) + spread < self.upper * (1 + 4 * NODE_ACCURACY):
             self.chain.solve(path, INFINITY, LEAF_ACCURACY)
         if self.chain.estimate + spread < self.upper:
-            self.lower_the_cutoff(self.chain.estimate + spread)
-            self.curve_size = groups + self.chain.start_held + self.chain.end_held
-            self.chain.write_curve(&self.curve[0, 0])
+            self.keep_curve(self.chain.estimate + spread)
         self.chain.work += 200 + self.points.shape[0] * (20 + 4 * self.chain.dim)
         cdef Terms terms = self.chain.terms
         cdef double spare = max(self.chain.bound_of(terms) + spread - self.upper, 0.0)

@@ -16,19 +16,12 @@ from exactfit._core.types import Floats
 from exactfit._solve.ledger import Bound
 
 from .._search import CurveSearch, Shape
+from .._vertices import line_through
 
 
 def axis_of(search: CurveSearch) -> Floats | None:
     """The direction of the line on which all points and pins lie, to rounding, if there is one."""
-    if not search.dense:
-        return None
-    for points in (search.points[:4], search.points):
-        points = np.vstack([points, *search.shape.pins]) - search.points[0]
-        norms = np.einsum("ij,ij->i", points, points)
-        axis = points[norms.argmax()] / math.sqrt(norms.max()) if norms.any() else np.eye(1, points.shape[1])[0]
-        if np.abs(points - np.outer((points * axis).sum(axis=1), axis)).max() > 1e-10:
-            return None
-    return axis
+    return line_through(search.shape.with_pins_below(search.points)) if search.dense else None
 
 
 def spanning_length(search: CurveSearch, axis: Floats) -> float:

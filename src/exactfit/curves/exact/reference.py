@@ -17,7 +17,7 @@ def solve(search: CurveSearch, run: Run) -> None:
     """The solver's answers only suggest curves and dual vectors; each order's bound is `Chain`'s inequality."""
     shape, size = search.shape, search.size
     fixed = int(shape.closed)
-    reversible = (shape.loops or not shape.pins) and size - fixed > 1
+    reversible = shape.reversible and size - fixed > 1
     if size > 20 or (total := math.factorial(size - fixed) // (1 + reversible)) > MAX_ORDERS:
         raise ValueError(
             f'method="cvxpy" would solve more than {MAX_ORDERS:,} convex programmes for {size:,} distinct '

@@ -1,90 +1,30 @@
 """Prove the optimum of a few points, or as much of it as the effort allows, by the search that suits them."""
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from exactfit._core.run import Run
-from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
-from exactfit.kernels import project_to_curve
 
 from .. import _rates
 from .._search import CurveSearch, Shape
-from ._chain import Chain
-from ._cuts import CutSearch
-from ._orders import OrderSearch
+from ._branching import Branching
+from ._tree import MAX_POINTS, Tree, loop_start
 
-MAX_POINTS = 96  # beyond this, even a low cutoff takes longer than the other bounds
-_MAX_CUT_POINTS = 22  # about 90 MB of tables
-_SHORT = 0.36  # cuts beat orders for a curve that leaves more than this share of the shortest curve's loss
-_FIRST_TRY = 3e-4  # enough to dive to a curve, whose loss then chooses the search
+_FIRST_TRY = 3e-4  # enough for a few dozen nodes
 _LONGEST_STRIDE = 1.3  # in powers of e, from one try's work to the next: a longer forecast is too often wrong
 _TELLING = 5e-3  # a try with less work says little of how the work grows
 
-Nodes = tuple[Chain, Floats, Floats]  # a chain, and the points and weights between its terminals
-
-
-class Tree:
-    """Branch and bound on one set of points, which may be run several times. `tree_of` makes one."""
-
-    def __init__(self, points: Floats, weights: Floats, shape: Shape, nodes: Nodes, stop: StopFlag) -> None:
-        self._points, self._weights, self._shape = points, weights, shape
-        self._stop = stop
-        self.chain = nodes[0]
-        reversible = shape.loops or not shape.pins
-        self._arguments = (*nodes, reversible, stop)
-
-    @property
-    def work(self) -> float:
-        return self.chain.effort + _rates.ORDER_SEARCH()
-
-    @functools.cached_property
-    def _orders(self) -> OrderSearch:
-        return OrderSearch(*self._arguments)
-
-    @functools.cached_property
-    def _cuts(self) -> CutSearch:
-        return CutSearch(*self._arguments)
-
-    @functools.cached_property
-    def _loss_without_length(self) -> float:
-        core = np.array(self._shape.pins or [(self._weights[:, None] * self._points).sum(axis=0)])
-        return float((self._weights * project_to_curve(self._points, core, n_jobs=1)[1]).sum())
-
-    def searches(self, loss: float) -> list[OrderSearch | CutSearch]:
-        """The searches that apply, the likelier first, given roughly the optimal loss."""
-        if not 2 < len(self._points) <= _MAX_CUT_POINTS:
-            return [self._orders]
-        return [self._cuts, self._orders] if loss > _SHORT * self._loss_without_length else [self._orders, self._cuts]
-
-    def solve(self, tol: float, floor: float, work: float) -> tuple[Floats | None, float]:
-        """The best curve found with no incumbent to start from, and a lower bound."""
-        best, bound, completed = self._orders.run(math.inf, tol, floor, min(work, _FIRST_TRY))
-        upper = self._orders.upper
-        if completed or self._stop.is_set():
-            return best, bound
-        for branching, share in zip(self.searches(upper), (0.8, 0.2), strict=False):
-            better, higher, completed = branching.run(upper, tol, floor, share * work)
-            if better is not None:
-                best = better
-            bound = max(bound, higher)
-            upper = branching.upper
-            if completed:
-                break
-        return best, bound
-
 
 def tree_of(points: Floats, weights: Floats, shape: Shape, run: Run) -> Tree:
-    if shape.closed:  # the loop's fixed point should be one that matters
-        farthest = (weights * np.einsum("ij,ij->i", points, points)).argmax()
-        points = np.roll(points, -farthest, axis=0)
-        weights = np.roll(weights, -farthest)
-    return Tree(points, weights, shape, shape.chain(points, weights), run.stop)
+    if shape.closed:
+        first = loop_start(points, weights)
+        points, weights = np.roll(points, -first, axis=0), np.roll(weights, -first)
+    return Tree(*shape.chain(points, weights), shape.reversible, run.stop)
 
 
 def solve(search: CurveSearch, run: Run, work: float) -> float:
@@ -157,7 +97,7 @@ class RisingCutoffs(Engine):
                 break
         return work + tree.work - limit
 
-    def _try_cutoff(self, tree: Tree, branching: OrderSearch | CutSearch, work: float) -> None:
+    def _try_cutoff(self, tree: Tree, branching: Branching, work: float) -> None:
         search, trend = self.search, self._trend
         cutoff = self._next_cutoff(work / 2)  # which leaves room for a wrong forecast
         bound_before, work_before = search.lower_bound, tree.work
@@ -185,7 +125,7 @@ class RisingCutoffs(Engine):
         cutoff = max(trend.cutoff_for(aim), search.lower_bound + gap / 50)
         return min(cutoff, search.loss)
 
-    def _attempt(self, branching: OrderSearch | CutSearch, cutoff: float, work: float) -> bool:
+    def _attempt(self, branching: Branching, cutoff: float, work: float) -> bool:
         """Returns whether the search was completed."""
         search = self.search
         vertices, bound, completed = branching.run(cutoff, search.tol, search.floor, work)

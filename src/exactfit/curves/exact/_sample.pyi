@@ -1,0 +1,3 @@
+from exactfit._core.types import Floats, Indices
+
+def count_distinct(samples: Floats, weights: Floats | None) -> Indices: ...

@@ -1,0 +1,16 @@
+from exactfit._core.stop import StopFlag
+from exactfit._core.types import Floats
+
+from ._branching import Branching
+from ._chain import Chain
+
+MAX_POINTS: int
+
+class Tree:
+    def __init__(self, chain: Chain, points: Floats, weights: Floats, symmetric: bool, stop: StopFlag) -> None: ...
+    @property
+    def work(self) -> float: ...
+    def searches(self, loss: float) -> list[Branching]: ...
+    def solve(self, tol: float, floor: float, work: float) -> tuple[Floats | None, float]: ...
+
+def loop_start(points: Floats, weights: Floats) -> int: ...
