@@ -76,7 +76,7 @@ class Shape:
             self,
             length=self.length / scale,
             start=None if self.start is None else pins[0],
-            end=None if self.end is None else pins[-1],
+            end=None if self.end is None else pins[0 if self.loops else -1],  # rounding must not open a loop
         )
 
     def with_pins_below(self, points: Any) -> Any:
