@@ -75,3 +75,12 @@ def test_the_shattered_set_is_shattered_below_its_margin():
     X, threshold, margin = datasets.shattered_set(2, 3, ambient_dim=30)
     assert ef.shatter_count(X, 2, 0.999 * margin, thresholds=threshold).shattered
     assert not ef.shatter_count(X, 2, 1.5 * margin, thresholds=threshold).shattered
+
+
+@pytest.mark.parametrize("forks", [0, 3, 30])
+def test_a_tree_lies_in_the_unit_ball_and_its_positions_are_lengths_along_it(forks):
+    X, position, branch = datasets.tree(3000, forks)
+    assert np.linalg.norm(X, axis=1).max() <= 1
+    assert branch.max() == 2 * forks
+    for own in branch == 0, branch == 2 * forks:
+        assert np.linalg.norm(X[own] - X[own][0], axis=1) == pytest.approx(np.abs(position[own] - position[own][0]))

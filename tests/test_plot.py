@@ -31,10 +31,23 @@ def test_principal_axes_keep_a_flat_curves_length(ax, form, rng):
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() == pytest.approx(model.length_)
 
 
+@pytest.mark.parametrize("color", ["position", "branch"])
+def test_a_tree_is_drawn_whole_with_its_doubtful_branch_dotted(ax, color):
+    X = ef.datasets.tree(400, 1, noise=0.04)[0]
+    model = ef.PrincipalTree(leaves=4, root=[-0.65, 0], prove=False).fit(X)
+    branches = ef.plot.tree(X, model, color=color, ax=ax).lines[1:-1:2]
+    lengths = [np.nansum(np.linalg.norm(np.diff(line.get_xydata(), axis=0), axis=1)) for line in branches]
+    assert sum(lengths) == pytest.approx(model.length_)
+    assert [line.get_linestyle() == ":" for line in branches] == (model.tree_.support < 0.75).tolist()
+    assert ":" in [line.get_linestyle() for line in branches]
+    assert [text.get_text() for text in ax.texts] == list("01234")
+
+
 @pytest.mark.parametrize("X", [[[1.0]], [[1.0], [2], [5]], [[0.0, 1, 2], [3, 4, 5]], np.ones((5, 4))])
 def test_degenerate_tables(ax, X):
     ef.plot.clusters(X, ef.kmeans(X, 2), ax=ax)
     ef.plot.curve(X, ef.fit_curve(X, 1.0), ax=ax)
+    ef.plot.tree(X, ef.fit_tree(X, 1.0, leaves=3), ax=ax)
     assert len(ax.collections[0].get_offsets()) == len(X)
 
 

@@ -38,6 +38,7 @@ def sheet(dim):
         ("kmeans -k 3", sheet(2)),
         ("curve -L 3", sheet(1)),
         ("curve -L 6 --closed", ef.datasets.sphere(60, 1)),
+        ("tree --root-row 5", ef.datasets.tree(300, 1, noise=0.02)[0]),
         ("manifold -d 1 --topology circle", ef.datasets.sphere(300, 1)),
         ("manifold -d 3 --topology sheet", sheet(3)),
         ("manifold -d 2 --topology sheet --work-limit 0.2", sheet(2)),
@@ -87,6 +88,29 @@ def test_a_model_of_format_2_opens():
     np.testing.assert_allclose(np.load("nearest.npy"), [[-0.6, 0.8], [0, -1], [5.6, 0]], atol=0.01)
     assert main(["apply", str(model), "new.csv", "-o", "places.csv"]) == 0
     assert pd.read_csv("places.csv")["piece"].tolist() == [0, 0, 1]
+
+
+def test_a_stored_tree_opens_and_a_tangled_one_does_not(capsys):
+    """Its root is (0, 0), and it forks at (2, 0) to (5, 4) and to (2, -1)."""
+    Path("new.csv").write_text("y,x\n0.5,1\n9,9\n-0.5,1.9\n")
+    model = STORED / "format-2-tree.json"
+    assert main(["apply", str(model), "new.csv", "-o", "places.csv"]) == 0
+    assert pd.read_csv("places.csv").to_dict("list") == {"position": [1, 7, 2.5], "branch": [0, 1, 2]}
+    for edge in "[3, 3]", "[1, 4]", "[0.5, 3]":
+        Path("model.json").write_text(resealed(model.read_text().replace("[1, 3]", edge)))
+        assert "damaged: edges must" in refusal(capsys, "apply model.json new.csv")
+
+
+def test_a_trees_root_row_counts_the_rows_that_were_skipped(capsys):
+    Path("rows.csv").write_text("x,y\n1.5,\n0.5,0\n4.5,3\n4.5,-3\n")
+    run("tree rows.csv --skip-incomplete -L 9 --leaves 3 --root-row 3 -o places.npy --require-proof")
+    assert re.search(r"0 +root +1 .*\n +1 +0 +1 .*\n +2 +0 +1 ", capsys.readouterr().out)
+    assert np.nanargmin(np.load("places.npy")[:, 0]) == 2
+    assert "was skipped" in refusal(capsys, "tree rows.csv --skip-incomplete --root-row 1")
+    assert "from 1 to 4" in refusal(capsys, "tree rows.csv --skip-incomplete --root-row 5")
+    run("bounds --length 2 --leaves 5 --eps 0.2")
+    assert "Trees(length=2.0, leaves=5)" in capsys.readouterr().out
+    assert "needs --length" in refusal(capsys, "bounds --points 2 --leaves 5 --eps 0.2")
 
 
 def test_columns_are_never_matched_by_a_guess(capsys):

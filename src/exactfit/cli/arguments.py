@@ -22,7 +22,7 @@ def parser() -> argparse.ArgumentParser:
         prog="exactfit",
         epilog=_EXIT_CODES,
         formatter_class=argparse.RawTextHelpFormatter,
-        description="Fit k points, a curve or a manifold to a table, with a proof.",
+        description="Fit k points, a curve, a tree or a manifold to a table, with a proof.",
     )
     top.add_argument("--version", action="version", version=f"exactfit {__version__}")
     subparsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -85,6 +85,14 @@ def parser() -> argparse.ArgumentParser:
         curve.add_argument(f"--{pin}", type=point, metavar="X,Y,...", help=f"pin the {pin}, as in --{pin}=-1,2.5")
     _add_fit(curve, "each row's position along the curve", makes_model=True)
 
+    tree = command(commands.tree)
+    tree.add_argument("-L", "--length", type=float, help="the greatest total length (default: chosen from the data)")
+    tree.add_argument("--leaves", type=int, help="the most ends, with the root (default: chosen from the data)")
+    root = tree.add_mutually_exclusive_group()
+    root.add_argument("--root", type=point, metavar="X,Y,...", help="measure from here, as in --root=-1,2.5")
+    root.add_argument("--root-row", type=int, metavar="N", help="or from this row of data, counted from 1")
+    _add_fit(tree, "each row's distance from the root, and its branch,", makes_model=True)
+
     manifold = command(commands.manifold)
     manifold.add_argument("-d", "--dim", type=int, required=True, help="the manifold's dimension")
     manifold.add_argument(
@@ -100,7 +108,7 @@ def parser() -> argparse.ArgumentParser:
     apply = command(commands.apply)
     apply.add_argument("model", type=Path, metavar="MODEL", help="a file that --save-model wrote")
     _add_table(apply, "the columns that stand for the model's, in its order (default: matched by name)")
-    _add_output(apply, "each row's cluster, position or coordinates")
+    _add_output(apply, "each row's cluster, position and branch, or coordinates")
     _add_project(apply)
     _add_threads(apply)
 
@@ -168,6 +176,7 @@ def _add_family(sub: argparse.ArgumentParser, radius_help: str) -> None:
         help="the family of manifolds; a VOLUME of inf allows any size, and a boundary",
     )
     family.add_argument("--intrinsic", type=float, nargs=4, metavar=("DIM", "VOLUME", "CURVATURE", "INJECTIVITY"))
+    sub.add_argument("--leaves", type=int, help="with --length, the family of trees with at most so many ends")
     _add_delta(sub)
     sub.add_argument("--radius", type=float, help=radius_help)
 

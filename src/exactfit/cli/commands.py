@@ -20,6 +20,7 @@ from .model_files import read_model, write_model
 from .models import Model
 from .tables import listed
 from .text import STANDARD_STREAM
+from .tree_records import SavedTree
 
 
 class Exit(IntEnum):
@@ -182,6 +183,33 @@ def curve(options: Namespace) -> int:
     return _exit(options, fit, interrupted)
 
 
+def tree(options: Namespace) -> int:
+    """Fit a tree of bounded length, and give each row its distance from the root and its branch."""
+    given = read_input(options)
+    fit, interrupted, _ = _solve(
+        options,
+        ef.fit_tree,
+        given.X,
+        options.length,
+        leaves=options.leaves,
+        root=given.point(options.root, "root") if options.root_row is None else given.row(options.root_row, "root-row"),
+        sample_weight=given.data.weights,
+        tol=options.tol,
+        prove=options.prove,
+    )
+    values = _fields(fit, [*_PROVEN, "length", "max_length", "leaves", "max_leaves", "note"])
+    text = f"{report.in_lines(values, fit.tol)}\n\n{report.branches_in_lines(fit)}"
+    model = _model(options, given, SavedTree(fit.vertices, fit.edges, fit.edge_branch))
+    writers = {
+        "save_model": _model_writer(model),
+        "output": _rows_writer(given, model.titles(), np.column_stack([fit.position, fit.branch])),
+        "plot": _plot_writer(lambda ax: ef.plot.tree(given.X, fit, names=given.axis_names, ax=ax)),
+    }
+    values |= _fields(fit, ["edges", "edge_branch", "paths", "support"])
+    _deliver(options, given, values | {"vertices": given.scaling.undo(fit.vertices)}, text, writers)
+    return _exit(options, fit, interrupted)
+
+
 def manifold(options: Namespace) -> int:
     """Fit a manifold, name its topology if it has a clear one, and give each row its coordinates on it."""
     given = read_input(options)
@@ -269,7 +297,7 @@ def _estimate_fields(estimate: Any) -> dict[str, Any]:
 
 
 def test(options: Namespace) -> int:
-    """Test whether the population behind the rows lies near k points, a curve or a manifold."""
+    """Test whether the population behind the rows lies near k points, a curve, a tree or a manifold."""
     family = _family(options)
     given = read_input(options)
     result, interrupted, _ = _solve(
@@ -323,6 +351,10 @@ def demo(options: Namespace) -> int:
 
 
 def _family(options: Namespace) -> Any:
+    if options.leaves is not None:
+        if options.length is None:
+            raise ValueError("--leaves makes a family of trees, which also needs --length")
+        return ef.Trees(options.length, options.leaves)
     if options.points is not None:
         return ef.Points(options.points)
     if options.length is not None:

@@ -38,6 +38,15 @@ class Input:
         """A point given in the table's units, in those of X."""
         return None if values is None else self.scaling.apply(checks.point(values, self.X.shape[1], name))
 
+    def row(self, number: int, option: str) -> int:
+        """A row of the table, counted from 1, as the number of one of X."""
+        kept = self.data.kept
+        if not 1 <= number <= len(kept):
+            raise ValueError(f"--{option} must be from 1 to {len(kept):,}, not {number}")
+        if not kept[number - 1]:
+            raise ValueError(f"--{option} {number} is a row that was skipped")
+        return int(kept[: number - 1].sum())
+
 
 def read_input(given: Namespace, model: Model | None = None) -> Input:
     """The outputs are checked first, so that no search is wasted on a result that cannot be saved."""

@@ -17,13 +17,13 @@ from . import manifold_records
 from .models import Model
 from .report import plain
 from .scaling import Scaling
+from .tree_records import tree_of
 
 FORMAT, FORMAT_VERSION = "exactfit model", 2
 _POINTS = {"kmeans": "centers", "curve": "vertices"}
 
 
 def write_model(path: Path, model: Model) -> None:
-    shape = manifold_records.record_of(model.shape) if model.kind == "manifold" else {_POINTS[model.kind]: model.shape}
     record = plain(
         {
             "format": FORMAT,
@@ -33,11 +33,17 @@ def write_model(path: Path, model: Model) -> None:
             "columns": model.columns,
             "nameless_width": model.nameless_width,
             "standardization": model.scaling.record(),
-            "shape": shape,
+            "shape": _shape_record(model),
         }
     )
     with replacing(path) as draft:
         draft.write_text(json.dumps({**record, "sha256": _digest(record)}, allow_nan=False) + "\n", "utf-8")
+
+
+def _shape_record(model: Model) -> dict[str, Any]:
+    if model.kind == "manifold":
+        return manifold_records.record_of(model.shape)
+    return model.shape._asdict() if model.kind == "tree" else {_POINTS[model.kind]: model.shape}
 
 
 def read_model(path: Path) -> Model:
@@ -70,7 +76,7 @@ def _model(record: dict[str, Any]) -> Model:
     kind, columns, standard = record["kind"], record["columns"], record["standardization"]
     if not isinstance(columns, list) or not all(isinstance(name, str) for name in columns):
         raise ValueError("columns must be a list of names")
-    if kind not in (*_POINTS, "manifold"):
+    if kind not in (*_POINTS, "tree", "manifold"):
         raise ValueError(f"there is no kind of model named {kind!r}")
     m, scaling = len(columns), Scaling()
     if standard is not None:
@@ -79,6 +85,8 @@ def _model(record: dict[str, Any]) -> Model:
         scaling = Scaling(mean, scale)
     if kind == "manifold":
         shape = manifold_records.shape_of(record["shape"], record["format_version"], m)
+    elif kind == "tree":
+        shape = tree_of(record["shape"], m)
     else:
         shape = manifold_records.array(record["shape"], _POINTS[kind], None, m)
     return Model(kind, shape, columns, record["nameless_width"], scaling)

@@ -11,18 +11,20 @@ from .._core.types import Floats
 from .scaling import Scaling
 from .tables import Table, listed
 
+_SELF_PLACING = "tree", "manifold"  # the kinds whose shape has methods, and is not just an array
+
 
 @dataclass(frozen=True)
 class Model:
     kind: str  # the command that fitted it
-    shape: Any  # centres, vertices or a SmoothManifold or SmoothUnion, in the units that `scaling` gives
+    shape: Any  # centres, vertices, a SavedTree, a SmoothManifold or a SmoothUnion, in the units that `scaling` gives
     columns: list[str]
     nameless_width: int | None  # the columns of the fitted table, if they had no names
     scaling: Scaling
 
     @property
     def _is_union(self) -> bool:
-        return self.shape.topology == "union"
+        return self.kind == "manifold" and self.shape.topology == "union"
 
     def titles(self, project: bool = False) -> list[str]:
         """Of the values that `place` gives."""
@@ -30,12 +32,12 @@ class Model:
             return self.columns
         if self.kind == "manifold":
             return ["piece"] * self._is_union + [f"coordinate_{j + 1}" for j in range(self.shape.dim)]
-        return ["label" if self.kind == "kmeans" else "position"]
+        return {"kmeans": ["label"], "curve": ["position"], "tree": ["position", "branch"]}[self.kind]
 
     def place(self, X: np.ndarray, project: bool, n_jobs: int | None) -> np.ndarray:
-        """Each row's label, position, or piece and coordinates. With `project`, its nearest point, unscaled."""
+        """Each row's values, which `titles` names. With `project`, its nearest point, unscaled."""
         X = self.scaling.apply(X)
-        if self.kind == "manifold":
+        if self.kind in _SELF_PLACING:
             values = (self.shape.project if project else self.shape.transform)(X, n_jobs=n_jobs)
             if self._is_union and not project:
                 values = np.column_stack([self.shape.predict(X, n_jobs=n_jobs), values])
@@ -47,7 +49,9 @@ class Model:
 
     def squared_distance(self, X: np.ndarray, n_jobs: int | None) -> Floats:
         X = self.scaling.apply(X)
-        return self.shape.squared_distance(X, n_jobs=n_jobs) if self.kind == "manifold" else self._search(X, n_jobs)[1]
+        return (
+            self.shape.squared_distance(X, n_jobs=n_jobs) if self.kind in _SELF_PLACING else self._search(X, n_jobs)[1]
+        )
 
     def _search(self, X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, Floats]:
         return (ef.nearest_center if self.kind == "kmeans" else ef.project_to_curve)(X, self.shape, n_jobs=n_jobs)

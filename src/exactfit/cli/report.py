@@ -98,6 +98,19 @@ def manifold_in_lines(fit: Any, names: list[str]) -> str:
     return "\n".join(lines)
 
 
+def branches_in_lines(fit: Any) -> str:
+    """A branch's parent is the one from whose end it leaves."""
+    lengths = np.bincount(fit.edge_branch, np.linalg.norm(np.subtract(*fit.vertices[fit.edges.T]), axis=1))
+    sizes = np.bincount(fit.branch, minlength=len(lengths))
+    rows = [["branch", "parent", "rows", "length", "support"]]
+    for branch, support in enumerate(fit.support[:_MOST_ROWS]):
+        fork = fit.edges[(fit.edge_branch == branch).argmax(), 0]
+        parent = str(fit.edge_branch[fork - 1]) if fork else "root"
+        shown = "unknown" if math.isnan(support) else f"{support:.0%}"
+        rows.append([str(branch), parent, str(sizes[branch]), f"{lengths[branch]:.4g}", shown])
+    return "\n".join(text_table(rows) + ["(--json gives every branch)"] * (len(lengths) > _MOST_ROWS))
+
+
 def centers_in_lines(names: list[str], centers: np.ndarray, sizes: np.ndarray) -> str:
     """The sizes are counts of rows, or else sums of weights."""
     rows = [["cluster", "rows" if sizes.dtype.kind == "i" else "weight", *map(printable, names[:_MOST_COLUMNS])]]

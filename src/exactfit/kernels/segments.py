@@ -68,6 +68,13 @@ class Segments:
     def length(self) -> float:
         return float(self.lengths.sum())
 
+    @property
+    def is_a_tree(self) -> bool:
+        """Whether edge e leads from an earlier vertex to vertex e + 1, for every vertex but the first."""
+        parents, children = self.edges.T
+        is_in_turn = np.array_equal(children, np.arange(1, len(self.vertices)))
+        return is_in_turn and bool(((parents >= 0) & (parents < children)).all())
+
     def project(self, X: Matrix, n_jobs: int | None = 1) -> Feet:
         corners, jumps, edge_at, ends = self._stroke
         place, squares = search_at_once(KIND_SEGMENT, X, corners, n_jobs, 1, jumps) or search(

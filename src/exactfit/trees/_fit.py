@@ -173,7 +173,7 @@ def solve_tree(
         search.limit = Status.WORK_LIMIT
 
     hung = _hung(problem, search.tree, length, root)
-    placement = placed(problem.rows.X, hung.tree, hung.edge_branch, job.run.threads)
+    placement = placed(problem.rows.X, hung.tree.vertices, hung.tree.edges, hung.edge_branch, job.run.threads)
     support = np.full(hung.edge_branch.max() + 1, np.nan)
     if choice is not None and can_judge:
         support, remarks = _judged(problem, search, summary, choice, hung)

@@ -21,7 +21,9 @@ class Placement(NamedTuple):
     squared_distance: Floats
 
 
-def placed(X: Matrix, tree: Tree, edge_branch: Indices, n_jobs: int | None) -> Placement:
+def placed(X: Matrix, vertices: Floats, edges: Indices, edge_branch: Indices, n_jobs: int | None) -> Placement:
+    """`TreeResult.place`, from those of its fields that it needs."""
+    tree = Tree(vertices, edges)
     edge, share, squares = tree.project(X, n_jobs)
     return Placement(tree.depth_at(edge, share), edge_branch[edge], squares)
 
@@ -104,7 +106,7 @@ class TreeResult(Result):
         """Each row's `position`, its `branch`, and its `squared_distance` from the tree."""
         if self.vertices is None:
             raise ValueError("a fit under a kernel has no vertices to predict from; see its coefficients")
-        return placed(aligned(X, self.columns), Tree(self.vertices, self.edges), self.edge_branch, n_jobs)
+        return placed(aligned(X, self.columns), self.vertices, self.edges, self.edge_branch, n_jobs)
 
     def on_path(self, path: int, branch: Indices | None = None) -> np.ndarray:
         """Which rows lie on ``paths[path]``: one lineage, with its trunk. For new rows, give their `branch`."""

@@ -120,15 +120,10 @@ class PolygonalTree(FittedShape):
         return self._segments.points(parameters[:, 0].astype(np.intp), parameters[:, 1])
 
     def belongs_to(self, family: Family) -> bool:
-        if not isinstance(family, Curves | Trees) or not self._is_a_tree():
+        if not isinstance(family, Curves | Trees) or not self._segments.is_a_tree:
             return False
         most_leaves = family.leaves if isinstance(family, Trees) else 2
         return self.leaves <= most_leaves and self.length <= family.length * (1 + SLACK)
-
-    def _is_a_tree(self) -> bool:
-        """Whether each vertex but the first hangs from an earlier one."""
-        parents, children = np.asarray(self.edges).T
-        return np.array_equal(children, np.arange(1, len(self.vertices))) and bool((parents < children).all())
 
     def __str__(self) -> str:
         return f"a tree of length {self.length:.4g} with {self.leaves} leaves"
