@@ -179,7 +179,7 @@ def solve_tree(
         support, remarks = _judged(problem, search, summary, choice, hung)
     if choice is not None and is_chosen:
         remarks += _on_strays(problem, placement, choice)
-    ledger = problem._ledger(search, placement.squared_distance[problem.rows.row_of], tol)
+    ledger = problem.ledger(search, placement.squared_distance[problem.rows.row_of], tol)
     fit = TreeResult(
         **ledger.outcome(job.run, prove=prove),
         length=hung.tree.length,
