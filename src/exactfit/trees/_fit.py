@@ -158,7 +158,7 @@ def solve_tree(
     needs_a_length = length is None and (leaves or 2) > 2 and not is_straight
     choice = None
     if needs_a_length or (can_judge and (strict or length is None or leaves is None)):
-        choice = choose(summary, leaves, free.floor, job.budget.part(0.5))
+        choice = choose(summary, leaves, free.floor, job.run, job.budget.part(0.5))
     remarks = [notes.TOO_FEW] if leaves is None and not (can_judge or is_straight) else []
 
     is_chosen = length is None

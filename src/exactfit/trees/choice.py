@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.run import Run
 from .._core.types import Floats
 from .._solve.budget import Budget
 from ..curves import _rates as curve_rates
@@ -29,8 +30,10 @@ _MOST_CENTERS = 400  # about ten points of a sketch for each
 _ALWAYS_TRIED = 50  # centres: so many resolve a small branch beside large ones
 _PAST_THE_BEST = 2.5  # times its centres, finer skeletons only follow the noise
 _CENTERS_A_BRANCH = 3  # with fewer on average, a branch cannot bend, and its leaf falls short
+_COARSE = 0.2  # added to the cost of such a skeleton: on noisy rows, the costs of neighbouring ones differ by less
 _STRUCTURE = 0.5  # a cost so far below a straight line's shows a shape; until then, a fine coil may look like a sheet
 _NEIGHBOURS = 6
+_HEAVY = 0.01  # a point with this share of the weight, and that of several others, is a crowd in itself
 _ALOOF = 2.0  # times its neighbours' own spacing
 _ONE_FORK = 3.0  # widths of the noise, within which the rows of two forks mingle
 _REACH = 2.0  # times the greatest distance from the tree in the crowd; the full rows have somewhat longer tails
@@ -52,11 +55,12 @@ class _Candidate(NamedTuple):
     fit: Fit
 
 
-def choose(summary: Summary, leaves: int | None, floor: float, budget: Budget) -> Choice:
+def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget: Budget) -> Choice:
     """With `leaves`, the tree has that many if any skeleton has."""
     summary.run.hold_blas()
     points, weights = summary.sketch.points, summary.sketch.weights
-    is_kept = ~_are_strays(points, budget)
+    is_heavy = weights > max(_HEAVY, _NEIGHBOURS * float(np.median(weights)))
+    is_kept = is_heavy | ~_are_strays(points, budget)
     crowd = _crowd_of(summary, is_kept, budget)
     candidates = _candidates(summary, crowd, leaves, floor)
 
@@ -69,7 +73,7 @@ def choose(summary: Summary, leaves: int | None, floor: float, budget: Budget) -
         candidates = _candidates(summary, crowd, leaves, floor)
 
     _, centers, fit = _cheapest(candidates, leaves)
-    resampled = resampled_trees(crowd, centers)
+    resampled = resampled_trees(crowd, centers, run)
     dropped = 0
     if leaves is None and resampled:
         fit = _cheapest(candidates, statistics.median_low(tree.leaves for tree in resampled)).fit
@@ -83,12 +87,12 @@ def choose(summary: Summary, leaves: int | None, floor: float, budget: Budget) -
 
 
 def _cheapest(candidates: list[_Candidate], leaves: int | None) -> _Candidate:
-    """Of those that come nearest to having at least so many leaves, and enough centres for their branches."""
+    """Of those that come nearest to having at least so many leaves."""
 
-    def rank(candidate: _Candidate) -> tuple[int, bool, float]:
+    def rank(candidate: _Candidate) -> tuple[int, float]:
         tree = candidate.fit.tree
         is_coarse = tree.leaves > 2 and candidate.centers < _CENTERS_A_BRANCH * len(tree.branches)
-        return max((leaves or 2) - tree.leaves, 0), is_coarse, candidate.cost
+        return max((leaves or 2) - tree.leaves, 0), candidate.cost + _COARSE * is_coarse
 
     return min(candidates, key=rank)
 

@@ -24,7 +24,7 @@ _MOST_CENTERS = 600  # pruning takes a pass over the tree for each twig
 _FEW_VERTICES = 24  # a pass over dense rows with so few costs about as much as reading them
 _VERTEX_ENTRIES = 1 << 20  # a tree in very many dimensions gets no extra vertices
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 32_768, 8  # so the smaller samples together cost a seventh of the last
-_PATIENCE = 24  # kicks without a gain
+_PATIENCE = 10  # kicks without a gain; on random trees, ten times as many gained at most 0.5%
 _WINDING = 0.6  # a skeleton that keeps less of its length when pruned shows that the tree must wind, as a curve does
 
 

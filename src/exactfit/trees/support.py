@@ -8,12 +8,15 @@ Another tree has a twig if one of its leaves lies on it. It has an inner branch 
 own parts those twigs in the same way.
 """
 
-from dataclasses import replace
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from .._core.run import Run
 from .._core.types import Floats
+from .._solve.budget import Budget, Solved
 from ..curves.forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
 from ..curves.forks.tree import Tree
 
@@ -27,17 +30,28 @@ class Support(NamedTuple):
     more: float  # the share of the resamples that have more leaves
 
 
-def resampled_trees(crowd: Crowd, centers: int) -> list[Tree]:
-    """As many as the budget allows."""
+def resampled_trees(crowd: Crowd, centers: int, run: Run) -> list[Tree]:
+    """All of them, or none if the budget or the time falls short: a share of fewer would mislead."""
     size = len(crowd.weights)
-    trees: list[Tree] = []
-    for growth in np.geomspace(*_FINER, RESAMPLES):
-        if crowd.run.stopped or crowd.budget.exhausted():
-            break
-        weights = crowd.weights * crowd.rng.exponential(size=size)
-        k = min(int(growth * max(centers, _LEAST_CENTERS)), max(size // LEAST_ROWS_A_CENTER, centers))
-        trees.append(replace(crowd, weights=weights / weights.sum()).skeleton(k))
-    return trees
+    seeds = crowd.rng.integers(1 << 63, size=RESAMPLES)
+    counts = np.geomspace(*_FINER, RESAMPLES) * max(centers, _LEAST_CENTERS)
+    counts = np.minimum(counts, max(size // LEAST_ROWS_A_CENTER, centers)).astype(int)
+
+    def resample(number: int) -> Solved[Tree]:
+        rng = np.random.default_rng(seeds[number])
+        weights = crowd.weights * rng.exponential(size=size)
+        own = Crowd(crowd.points, weights / weights.sum(), rng, crowd.run, Budget(math.inf))
+        return Solved(own.skeleton(int(counts[number])), own.budget.spent)
+
+    if run.stopped or crowd.budget.exhausted():
+        return []
+    first, work = resample(0)
+    crowd.budget.spend(work)
+    if crowd.budget.exhausted(needed=(RESAMPLES - 1) * work):
+        return []
+    others = run.map(resample, itertools.takewhile(lambda _: not run.stopped, range(1, RESAMPLES)))
+    crowd.budget.spend(sum(work for _, work in others))
+    return [] if run.stopped else [first, *(tree for tree, _ in others)]
 
 
 def support_of(tree: Tree, others: list[Tree]) -> Support:
