@@ -38,13 +38,34 @@ def test_what_is_no_tree_gets_a_note(kind, word, rng):
         assert word in fit.note
 
 
-def test_one_far_row_changes_only_the_loss_and_the_note(rng):
+@pytest.mark.parametrize("far", [1e5, 1e12])
+def test_one_far_row_changes_only_the_loss_and_the_note(far, rng):
     X = star(3, 600, 0.03, rng)
-    plain, fit = default_fit(X), default_fit(np.r_[X, [[1e5, 0]]])
+    plain, fit = default_fit(X), default_fit(np.r_[X, [[far, 0]]])
     assert fit.leaves == 3
     assert np.abs(fit.position[:-1] - plain.position).mean() < 0.03
-    assert fit.loss == pytest.approx(1e10 / 601, rel=1e-3)
+    assert fit.loss == pytest.approx(far**2 / 601, rel=1e-3)
     assert "ignores 1 stray row" in fit.note
+
+
+def test_a_fill_value_that_swamps_the_rows_is_pointed_out(rng):
+    assert "remove them" in default_fit(np.r_[star(3, 600, 0.03, rng), [[1e20, 0]]]).note
+
+
+def test_rows_without_noise_have_no_strays():
+    fit = default_fit(ef.datasets.tree(1000, 3)[0])
+    assert (fit.leaves, fit.note) == (5, None)
+
+
+def test_very_unequal_weights_count_as_fewer_rows(rng):
+    fit = ef.fit_tree(star(3, 2000, 0.04, rng), sample_weight=np.exp(2 * rng.standard_normal(2000)), prove=False)
+    assert fit.leaves == 3
+    assert fit.length == pytest.approx(3, rel=0.1)
+
+
+def test_a_bushy_tree_keeps_all_its_leaves(rng):
+    X, _, leaves = known_trees.random_tree(rng, 10, 3000, 5, 0.02)
+    assert default_fit(X).leaves == leaves
 
 
 def test_a_fork_in_four_has_no_branch_inside_it(rng):

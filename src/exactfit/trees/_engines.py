@@ -48,14 +48,14 @@ def solve(search: TreeSearch, summary: Summary, job: Job, choice: Choice | None,
 def _find_tree(search: TreeSearch, summary: Summary, job: Job, choice: Choice | None, is_chosen: bool) -> None:
     share = _TREE_SHARE if job.prove else 1.0
     run, budget = job.run.part(share), job.budget.part(share)
-    if (axis := line.axis_of(search)) is not None:  # a tree's shadow on the line is an interval that is no longer
+    if is_chosen and choice:
+        first_tree.follow_choice(search, summary, choice, run, budget)
+    elif (axis := line.axis_of(search)) is not None:  # a tree's shadow on the line is an interval that is no longer
         curve = _as_a_curve(search)
         line.solve(curve, run, axis)
         _take_over(search, curve)
     elif search.shape.length < _NO_LENGTH:
         search.offer_tree(Tree.along(search.mean[None]), run.threads)
-    elif is_chosen and choice:
-        first_tree.follow_choice(search, summary, choice, run, budget)
     else:
         kicking = min(run.remaining, budget.left) / 8 if run.timed else _KICKING if job.prove else _QUICK_KICKING
         warm = None if choice is None else choice.tree

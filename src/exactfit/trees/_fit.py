@@ -9,6 +9,7 @@ from .._core import checks
 from .._core.inputs import checked_input
 from .._core.names import aligned, named
 from .._core.results import Status
+from .._core.rounding import SPACED_POINTS
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
 from .._solve.budget import Budget, Solved
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 _GLANCE = 0.25  # the proof for a length that the user did not choose matters less than a quick answer
 _LEAST_POINTS = 40  # to find a fork: each of three twigs needs five on its outer half, in most resamples
+_STRAIGHT = 1e-3  # the greatest width of a line, for its extent
+_BLURRED = 1e4  # times the problem's resolution, rounding is as large as the least spacing of some of the rows
 _COLLAPSED = 1e-9  # of the length: such an edge is dropped from the result
 
 
@@ -153,7 +156,7 @@ def solve_tree(
     job = _job(problem, run, prove, work_limit, is_quick=length is None)
     free = problem.search(math.inf, tol, np.random.default_rng(rng))
     summary = Summary(free, job.run, job.budget)
-    is_straight = line.axis_of(free) is not None
+    is_straight = _is_straight(free)
     can_judge = free.size >= _LEAST_POINTS and not is_straight
     needs_a_length = length is None and (leaves or 2) > 2 and not is_straight
     choice = None
@@ -179,6 +182,8 @@ def solve_tree(
         support, remarks = _judged(problem, search, summary, choice, hung)
     if choice is not None and is_chosen:
         remarks += _on_strays(problem, placement, choice)
+    if problem.rounding > _BLURRED * problem.resolution > 0:
+        remarks.append(notes.BLURRED)
     ledger = problem.ledger(search, placement.squared_distance[problem.rows.row_of], tol)
     fit = TreeResult(
         **ledger.outcome(job.run, prove=prove),
@@ -206,6 +211,16 @@ def _job(problem: Problem, run: Run, prove: bool, work_limit: float | None, *, i
     if work_limit is not None or run.work_limit is not None or run.timed:
         return Job(run, Budget(run.effort(DEFAULT_WORK) if work_limit is None else work_limit), prove)
     return Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if is_quick else math.inf)
+
+
+def _is_straight(search: CurveSearch) -> bool:
+    """Whether the points lie on a line, and do not only seem to beside one that is very far away."""
+    if line.axis_of(search) is None:
+        return False
+    near = search.points[:SPACED_POINTS] - np.median(search.points[:SPACED_POINTS], axis=0)
+    near = near[np.linalg.norm(near, axis=1).argsort()[: SPACED_POINTS // 2]]
+    widths = np.linalg.svd(near - near.mean(axis=0), compute_uv=False)
+    return not widths[1:].sum() > _STRAIGHT * widths[0]
 
 
 def _tree_search(curve: CurveSearch, leaves: int) -> TreeSearch:

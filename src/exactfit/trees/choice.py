@@ -2,11 +2,10 @@
 
 Strays are set aside. Skeletons through ever more centres lose the twigs that are not prominent, and are charged for
 their length and leaves as a curve's are for its default length. Resamples of the rows then vote: the cheapest
-skeleton with as many leaves as most of them have wins, and loses any twig that most of them lack.
+skeleton with as many leaves as nearly all of them have wins, and loses any twig that most of them lack.
 """
 
 import math
-import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +31,13 @@ _PAST_THE_BEST = 2.5  # times its centres, finer skeletons only follow the noise
 _CENTERS_A_BRANCH = 3  # with fewer on average, a branch cannot bend, and its leaf falls short
 _COARSE = 0.2  # added to the cost of such a skeleton: on noisy rows, the costs of neighbouring ones differ by less
 _STRUCTURE = 0.5  # a cost so far below a straight line's shows a shape; until then, a fine coil may look like a sheet
+_DISSENTING = 2  # resamples may have fewer leaves; with a bare majority, one small filled sheet in twelve got a branch
 _NEIGHBOURS = 6
 _HEAVY = 0.01  # a point with this share of the weight, and that of several others, is a crowd in itself
 _ALOOF = 2.0  # times its neighbours' own spacing
 _ONE_FORK = 3.0  # widths of the noise, within which the rows of two forks mingle
 _REACH = 2.0  # times the greatest distance from the tree in the crowd; the full rows have somewhat longer tails
+_NEAR = 0.25  # of the crowd's spread: a nearer row is no stray, as those just past a leaf are not if there is no noise
 
 
 class Choice(NamedTuple):
@@ -76,13 +77,14 @@ def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget:
     resampled = resampled_trees(crowd, centers, run)
     dropped = 0
     if leaves is None and resampled:
-        fit = _cheapest(candidates, statistics.median_low(tree.leaves for tree in resampled)).fit
+        fit = _cheapest(candidates, sorted(tree.leaves for tree in resampled)[_DISSENTING]).fit
         dropped = fit.tree.leaves
         fit = _without_doubtful_twigs(crowd, fit, resampled)
         dropped -= fit.tree.leaves
     fit = _descent(crowd, fit.tree).improve(fit, 2 * len(fit.tree.edges), 15, rounds=3)
     width = math.sqrt(max(_noise(crowd, fit), 0.0))
-    reach = _REACH * math.sqrt(fit.feet.squares.max())
+    spread = math.sqrt(crowd.weights @ ((crowd.points - crowd.weights @ crowd.points) ** 2).sum(axis=1))
+    reach = max(_REACH * math.sqrt(fit.feet.squares.max()), _NEAR * spread)
     return Choice(_with_forks_merged(fit.tree, width), width, reach, resampled, dropped)
 
 
@@ -135,14 +137,14 @@ def _are_strays(points: Floats, budget: Budget) -> np.ndarray:
 
 
 def _candidates(summary: Summary, crowd: Crowd, leaves: int | None, floor: float) -> list[_Candidate]:
-    size = len(crowd.weights)
-    charges = Charges(size)
-    most = max(min(size // LEAST_ROWS_A_CENTER, _MOST_CENTERS), min(2 * (leaves or 1), size))
+    size = crowd.effective_size
+    most = max(min(size // LEAST_ROWS_A_CENTER, _MOST_CENTERS), min(2 * (leaves or 1), len(crowd.weights)))
+    charges = Charges(max(size, 2 * most))
     candidates: list[_Candidate] = []
     for k in summary.counts(most):
         fit = _relaxed(crowd, crowd.skeleton(k, leaves))
         noise = _noise(crowd, fit)
-        if noise <= floor or k >= size:
+        if noise <= floor or k >= len(crowd.weights):
             return [_Candidate(0.0, k, fit)]
         # The root mean square, since a thin branch that is missed hardly moves the mean distance.
         cost = charges.cost(Trial(k, fit.tree.length, fit.tree.leaves, math.sqrt(fit.loss), fit.loss, noise))

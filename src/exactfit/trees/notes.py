@@ -13,6 +13,7 @@ _GAP_SPACINGS = 15.0  # of its branch's rows: even ones leave so long a stretch 
 _NEAR_WIDTHS = 6.0  # of the noise: each end of a cut loop falls short by up to half of this
 _ROUNDABOUT = 6.0  # times as far along the tree as straight across
 
+BLURRED = "Some rows lie so far away that rounding may hide the branches of the others: remove them."
 TOO_FEW = "There are too few distinct rows to tell a branch from noise, so this is a curve. Give leaves to allow more."
 
 

@@ -32,14 +32,13 @@ class Support(NamedTuple):
 
 def resampled_trees(crowd: Crowd, centers: int, run: Run) -> list[Tree]:
     """All of them, or none if the budget or the time falls short: a share of fewer would mislead."""
-    size = len(crowd.weights)
     seeds = crowd.rng.integers(1 << 63, size=RESAMPLES)
     counts = np.geomspace(*_FINER, RESAMPLES) * max(centers, _LEAST_CENTERS)
-    counts = np.minimum(counts, max(size // LEAST_ROWS_A_CENTER, centers)).astype(int)
+    counts = np.minimum(counts, max(crowd.effective_size // LEAST_ROWS_A_CENTER, centers)).astype(int)
 
     def resample(number: int) -> Solved[Tree]:
         rng = np.random.default_rng(seeds[number])
-        weights = crowd.weights * rng.exponential(size=size)
+        weights = crowd.weights * rng.exponential(size=len(crowd.weights))
         own = Crowd(crowd.points, weights / weights.sum(), rng, crowd.run, Budget(math.inf))
         return Solved(own.skeleton(int(counts[number])), own.budget.spent)
 

@@ -16,6 +16,7 @@ from .twigs import evidence_for, next_to_go
 
 LEAST_ROWS_A_CENTER = 4  # on average, in a skeleton whose twigs are to be judged
 _LEAST_MEMBERS = 3  # a centre with fewer serves strays
+_MOST_WEIGHT = 0.01  # of the whole, that one point counts for in the effective size
 _SPANNING = Rate("curves", 300_000, center=8000)
 _JUDGING = Rate("curves", 200_000, twig=200_000, entry=2)  # besides two projections
 
@@ -29,6 +30,12 @@ class Crowd:
     rng: np.random.Generator
     run: Run
     budget: Budget
+
+    @property
+    def effective_size(self) -> int:
+        """Kish's number of equal rows that tell as much. A few heavy ones do not make the rest tell less."""
+        weights = np.minimum(self.weights, _MOST_WEIGHT)
+        return round(weights.sum() ** 2 / (weights @ weights))
 
     def skeleton(self, k: int, leaves: int | None = None) -> Tree:
         return self.pruned(self.spanning_skeleton(k), leaves)
