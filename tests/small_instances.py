@@ -65,7 +65,7 @@ def faults(fits, samples, weights, optimum):
 
 def engines_for(s, m, k):
     return (
-        [Engine.AUTO, Engine.SEARCH, Engine.TABLE]
+        [Engine.AUTO, Engine.SEARCH, Engine.TABLE, Engine.TIGHT]
         + [Engine.FRONTIER] * (1 < k < s)
         + [Engine.SPLIT] * (k == 2 and s >= 5)
         + [Engine.LINE] * (m == 1)

@@ -38,6 +38,10 @@ class Engine(ABC):
         check that has seen the best fit has nothing to do until there is a better one.
         """
 
+    def most_gain(self) -> float:
+        """About the greatest share of the gap that its next step could close."""
+        return 1.0
+
     @abstractmethod
     def step(self, run: Run, work: float) -> float:
         """Spend up to about `work`, which is finite and at least the forecast, and return what was really spent."""

@@ -74,6 +74,7 @@ DUAL_CHECK = Rate("semidefinite", 200_000, entry=30, cube=0.03)
 # Column generation.
 PRICING = Rate("prices", operation=0.3)
 ASCENT_ROUND = Rate("prices", 300_000, operation=0.6)
+FIRST_BOUND = Rate("prices", size=200_000)
 FIRST_PRICING = Rate("prices", entry=1000)
 FORECAST_DELAY = Rate("prices", 50e6, entry=3000)  # what a pricing may spend before its length is forecast
 LAYOUT = Rate("prices", 500_000, row=200, entry=10, multiply_add=0.1)

@@ -57,7 +57,7 @@ class Account:
 
     @property
     def expected_gain(self) -> float:
-        return self.last_gain + _HOPE if self.steps else _FIRST_GAIN
+        return min(self.last_gain + _HOPE if self.steps else _FIRST_GAIN, self.engine.most_gain())
 
 
 @dataclass
@@ -105,7 +105,7 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
         useful = [bid for bid in bids if bid.forecast < math.inf]
         affordable = [bid for bid in useful if bid.forecast <= bid.most and bid.most > 0]
         if not affordable:
-            ledger.limit = _limit_reached(useful, budget, spent, left)
+            ledger.limit = _limit_reached(useful, budget, spent, left, ledger.lower_bound > 0)
             break
         milestone.update(ledger, spent)
         if spent - milestone.work > stall_work:
@@ -119,14 +119,14 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
     return spent
 
 
-def _limit_reached(useful: list[_Bid], budget: float, spent: float, left: float) -> Status:
+def _limit_reached(useful: list[_Bid], budget: float, spent: float, left: float, has_bound: bool) -> Status:
     """Why no step can be taken, though the engines with these bids have something left to do."""
     if not left:
         return Status.WORK_LIMIT
     if any(bid.forecast <= left for bid in useful):
         return Status.TIME_LIMIT
-    # An engine that needs far more than the budget is no reason to say that it was spent, unless no other could begin.
-    if useful and (spent == 0 or spent >= _MOSTLY * budget):
+    # An engine that needs far more than the budget is no reason to say that it was spent, unless there is no bound.
+    if useful and (spent == 0 or not has_bound or spent >= _MOSTLY * budget):
         return Status.WORK_LIMIT
     return Status.STALLED
 

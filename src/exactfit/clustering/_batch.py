@@ -97,7 +97,7 @@ def kmeans_batch(
 ) -> KMeansBatchResult:
     """Solve k-means on each of many samples, to proven optimality.
 
-    Samples of up to 128 rows in any dimension, and of any size in one dimension, go to compiled exact engines.
+    Samples of up to 256 rows in any dimension, and of any size in one dimension, go to compiled exact engines.
     The others, and any that those engines fail to prove, go on to the solver of `kmeans`.
 
     Parameters
@@ -262,8 +262,7 @@ def _solve_one(
     if effort is None:
         n, m = one.shape
         effort = min(max(_UNPROVEN_STEPS * n * lloyd.row_work(m, settings.k), _UNPROVEN_EFFORT), _DEFAULT_EFFORT)
-    if within_reach(*one.shape):
-        effort = max(effort - settings.effort_for(one.shape[0]), 0.0)  # the exact engines have had their part
+    looked = settings.effort if within_reach(*one.shape) and limits is None and settings.kernel is None else 0.0
     return solve_kmeans(
         *one.sample(0, settings.kernel),
         settings.k,
@@ -271,10 +270,11 @@ def _solve_one(
         prove=prove,
         rng=seed,
         run=run,
-        effort=effort,
+        effort=max(effort - looked, 0.0),
         kernel=settings.kernel,
         strict=True,
         limits=limits,
+        looked=looked,
     ).fit
 
 

@@ -231,11 +231,13 @@ def solve_kmeans(
     init: Floats | None = None,
     proof: Any = None,
     limits: Limits | None = None,
+    looked: float = 0.0,
 ) -> Solved[KMeansResult]:
     """`kmeans` for checked input, inside another call's run.
 
     `effort` caps the work, in nominal seconds on one thread. None or infinity means all the time of a timed run, and
-    otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused.
+    otherwise the default budget. If `strict`, a Gram matrix whose rounding hides the loss is refused. `looked` is the
+    work in which the exact engines have already failed on these rows, if they have.
     """
     generator = np.random.default_rng(rng)
     descent_budget = run.effort(_DESCENT_EFFORT) if effort is None or math.isinf(effort) else effort
@@ -249,6 +251,7 @@ def solve_kmeans(
         problem = problem_of(X, weights, k, tol, run, kernel, strict=strict, limits=limits)
     else:
         problem = proving_problem(X, weights, k, tol, proof, rng=rng, kernel=kernel, prove=prove, limits=limits)
+    problem.explicit.exact_needs = looked
     if init is not None:
         problem.explicit.start_from(init, run)
     if descends:

@@ -24,13 +24,13 @@ from ..kernels import nearest_center
 from . import _engines
 from ._search import KMeansSearch
 from .exact import engine as exact
+from .exact.stack import look_effort
 from .heuristics.lloyd import Lloyd
 from .sizes.limits import Limits
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
 _BISECTED = 400  # centres on a line, from which bisection is faster than comparing a row with each
 _EXACT_ENTRIES = 1 << 22  # of sparse rows that are made dense for the exact engines
-_FIRST_LOOK, _GLANCE = 0.02, 3e-4  # their work before any search, if a proof is wanted and if not
 _FAR_APART = 1e-6  # a loss below this share of the variance is sought again with the gaps closed
 _UNRESOLVED = (64 * EPS) ** 2  # and below this share it is lost in the coordinates' rounding
 
@@ -49,6 +49,7 @@ class KMeansProblem:
     best: Clustering
     given: Clustering  # the one to certify, if there is one
     hints: dict[str, Any] | None = None  # see `KMeansSearch`
+    exact_needs = 0.0  # the same; positive once the exact engines have had their first look
     limits: Limits | None = None  # see `LimitedProblem`
 
     def __init__(self, rows: Rows, k: int, tol: float, started: float) -> None:
@@ -66,7 +67,7 @@ class KMeansProblem:
     def with_k(self, k: int) -> Self:
         """An unsolved problem on the same prepared rows."""
         other = copy.copy(self)
-        other.k = k
+        other.k, other.exact_needs = k, 0.0
         other.ledger = Ledger(f"{self.ledger.name}, k={k}", self.ledger.tol)
         return other
 
@@ -87,8 +88,8 @@ class KMeansProblem:
             self._take_given(given, run)
         if self.k >= rows.size:
             self._offer(np.arange(rows.size), run)
-        elif exact.suits(rows.size, rows.X.shape[1]) and not ledger.done:
-            self._solve_exactly(run, min(limit - self.work, _FIRST_LOOK if prove else _GLANCE))
+        elif exact.suits(rows.size, rows.X.shape[1]) and not (ledger.done or self.exact_needs):
+            self._solve_exactly(run, min(limit - self.work, look_effort(limit - self.work, prove)))
         widest, resolved = math.inf, False
         while not (ledger.done or resolved):
             # Each round after the first closes the gaps further, or else is the last.
@@ -127,7 +128,10 @@ class KMeansProblem:
                 return
             points = points.toarray()
         tol = inner_tolerance(self.ledger.tol) if self.ledger.target is None else 0.0
-        labels, bound, work = exact.solve(points, self.rows.masses, self.k, tol, run, effort)
+        labels, bound, work, forecast = exact.solve(
+            points, self.rows.masses, self.k, tol, run.part(0.5), effort, first_look=True
+        )
+        self.exact_needs = max(2 * work, forecast)
         self.work += work
         self._offer(labels, run)
         self.ledger.prove(bound._replace(value=self.rows.lower_bound(bound.value)))
@@ -166,7 +170,8 @@ class KMeansProblem:
         if run.timed:
             finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
             run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.5))
-        start = self.best.labels[rows.row_of] if ledger.loss < math.inf else None
+        # Numbered by the points, so that the rows' order changes nothing.
+        start = sums.renumbered(self.best.labels[rows.row_of], self.k)[0] if ledger.loss < math.inf else None
         self.work += _engines.solve(search, run, effort, prove=prove, start=start, delta=delta)
         self._offer(search.labels, run)
         for bound in search.bounds:
@@ -177,7 +182,7 @@ class KMeansProblem:
     def _new_search(self, span: Span, rng: np.random.Generator, *, gaps_closed: bool) -> KMeansSearch:
         tol = inner_tolerance(self.ledger.tol)
         search = KMeansSearch(span.coordinates, self.rows.masses, self.k, tol, rng, unit=span.scale * span.scale)
-        search.hints = self.hints
+        search.hints, search.exact_needs = self.hints, self.exact_needs
         return search
 
     def _offer(self, point_labels: Indices, run: Run) -> None:

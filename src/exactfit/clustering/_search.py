@@ -16,6 +16,7 @@ from .sizes.limits import Sizes
 
 
 class KMeansSearch(Ledger):
+    exact_needs = 0.0  # the least work in which an exact search may finish, going by a first look
     keeps_evidence = False  # whether each bound must come with what a checker needs
     sizes: Sizes | None = None  # the limits, if only clusterings within some count
     free_labels: Indices | None = None  # a good clustering that need not meet them

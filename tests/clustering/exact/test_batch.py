@@ -173,7 +173,7 @@ def test_large_samples_go_to_the_general_solver(rng, form):
 
 
 def test_unproven_samples_go_to_the_general_solver(rng, monkeypatch):
-    monkeypatch.setattr(chunks, "_EXACT_EFFORT", 0.0)
+    monkeypatch.setattr(chunks, "look_effort", lambda *_: 0.0)
     samples = rng.normal(size=(40, 10, 4))
     assert_proven(ef.kmeans_batch(samples, 3), optimal_losses(samples, 3))
 

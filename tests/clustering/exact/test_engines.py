@@ -33,6 +33,8 @@ def test_the_oracles_agree_with_a_plain_loop(rng):
         (Engine.SEARCH, 4, 3),
         (Engine.TABLE, 4, 3),
         (Engine.TABLE, 12, 5),
+        (Engine.TIGHT, 4, 3),
+        (Engine.TIGHT, 12, 5),
         (Engine.SPLIT, 4, 2),
         (Engine.LINE, 1, 3),
         (Engine.FRONTIER, 3, 2),
@@ -47,10 +49,11 @@ def test_every_kind_of_sample(rng, engine, m, k, rows):
         assert_sound(solve(samples, k, weights, engine=engine), samples, weights, optimal_losses(samples, k, weights))
 
 
+@pytest.mark.parametrize("engine", [Engine.TABLE, Engine.TIGHT])
 @pytest.mark.parametrize("k", [2, 3, 4, 5, 7])
-def test_table_where_first_prices_are_not_enough(rng, k):
+def test_table_where_first_prices_are_not_enough(rng, k, engine):
     samples = np.r_[rng.normal(size=(25, 12, 60)), rng.integers(2, size=(15, 12, 60))]
-    assert_sound(solve(samples, k, engine=Engine.TABLE), samples, None, optimal_losses_by_subsets(samples, k))
+    assert_sound(solve(samples, k, engine=engine), samples, None, optimal_losses_by_subsets(samples, k))
 
 
 @pytest.mark.parametrize(("s", "m", "k"), [(16, 30, 3), (16, 8, 6), (24, 5, 3), (22, 3, 9), (33, 2, 3), (40, 2, 2)])
@@ -58,7 +61,8 @@ def test_table_and_search_agree_past_enumeration(rng, s, m, k):
     samples, weights = rng.normal(size=(8, s, m)), rng.uniform(0.7, 1, (8, s))
     searched = solve(samples, k, weights, engine=Engine.SEARCH)
     assert not searched.outcome.any()
-    assert_sound(solve(samples, k, weights, engine=Engine.TABLE), samples, weights, searched.loss)
+    for engine in Engine.TABLE, Engine.TIGHT:
+        assert_sound(solve(samples, k, weights, engine=engine), samples, weights, searched.loss)
 
 
 @pytest.mark.parametrize("s", [16, 17, 24, 30, 31, 32, 33, 45, 60])
@@ -78,11 +82,22 @@ def test_table_and_line_agree_on_many_points(rng, s, k):
         assert_sound(solve(samples, k, weights, engine=engine), samples, weights, solve(values, k, weights).loss)
 
 
+@pytest.mark.parametrize(("s", "k", "m"), [(129, 3, 2), (200, 4, 3), (256, 7, 2), (256, 10, 8), (150, 8, 8)])
+def test_tight_prices_and_line_agree_past_the_stored_subsets(rng, s, k, m):
+    """By boxes in few columns, and by the screen in more. Points on a line always have tight prices."""
+    values, weights = rng.normal(size=(6, s, 1)), rng.uniform(0.5, 1, (6, s))
+    samples = 1e4 + values * np.linalg.qr(rng.normal(size=(m, 1)))[0].T
+    fits, optimum = solve(samples, k, weights), solve(values, k, weights).loss
+    assert (fits.lower_bound <= optimum * (1 + 1e-10)).all()
+    assert (fits.lower_bound > optimum * (1 - 1e-6)).sum() >= 3
+
+
+@pytest.mark.parametrize("engine", [Engine.AUTO, Engine.TIGHT])
 @pytest.mark.parametrize("k", [2, 3, 5, 12, 23])
-def test_ties_everywhere(k):
+def test_ties_everywhere(k, engine):
     """Every partition of a regular simplex costs n - k, as does any of a cross-polytope that parts opposite corners."""
     for X in np.eye(24), np.r_[np.eye(12), -np.eye(12)]:
-        fits = solve(X[None], k)
+        fits = solve(X[None], k, engine=engine)
         assert fits.inertia[0] == pytest.approx(24 - k)
         assert fits.gap[0] < 1e-8
 
@@ -97,7 +112,7 @@ def test_clear_clusters_at_the_size_limits(rng, s, engine):
     assert_sound(fits, samples, None, losses_of(samples, [truth] * 3))
 
 
-@pytest.mark.parametrize("engine", [Engine.SEARCH, Engine.TABLE])
+@pytest.mark.parametrize("engine", [Engine.SEARCH, Engine.TABLE, Engine.TIGHT])
 @pytest.mark.parametrize("k", [3, 5])
 def test_cut_short_anywhere_the_answer_is_valid(rng, engine, k):
     samples = rng.normal(size=(30, 12, 80))

@@ -26,6 +26,7 @@ from .semidefinite import LEAST_STEPS, Evidence
 
 _MAX_STEPS = 2560  # the usual number, doubled seven times
 _STEPS_PER_MEMBER = 1.5  # larger blocks pay only once there are this many steps for each row of a cluster
+_STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
 _LEAST_PER_CLUSTER, _LEAST_ROWS = 6, 80  # smaller blocks lose much to splitting, and their time goes on Python
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
@@ -36,6 +37,10 @@ def block_effort(search: KMeansSearch, size: int, steps: int = USUAL_STEPS, pair
     """`pair_work` saves a pass over sparse points."""
     pair_work = product_effort(search.points) if pair_work is None else pair_work
     return semidefinite.nominal_effort(size, search.k, steps) + size * size * pair_work
+
+
+def useful_steps(size: int, k: int) -> int:
+    return max(LEAST_STEPS, _STEPS_FOR_SINGLETONS * k // size)
 
 
 def block_counts(search: KMeansSearch) -> list[int]:
@@ -69,7 +74,9 @@ def splits_of(search: KMeansSearch) -> list[Split]:
     pair_work = product_effort(search.points)
 
     def split(count: int, steps: int) -> Split:
-        return Split(count, steps, block_effort(search, math.ceil(n / count), steps, pair_work))
+        size = math.ceil(n / count)
+        steps = max(steps, useful_steps(size, k))
+        return Split(count, steps, block_effort(search, size, steps, pair_work))
 
     usual = [split(count, max(int(_STEPS_PER_MEMBER * n / count / k), USUAL_STEPS)) for count in counts[::-1]]
     if not usual:
@@ -80,6 +87,11 @@ def splits_of(search: KMeansSearch) -> list[Split]:
     hasty = [split(each.blocks, _hasty_steps(each.steps)) for each in usual[: len(counts)]]
     least_usual = min(each.work for each in usual)
     splits = [each for each in hasty if each.work < least_usual] + usual
+    if (
+        n <= semidefinite.MAX_ROWS
+    ):  # then blocks are only for a budget that is too short for one programme on all points
+        whole = block_effort(search, n, USUAL_STEPS, pair_work)
+        splits = [each for each in splits if each.work < whole / 2]
     return [each for i, each in enumerate(splits) if all(each.work < tighter.work for tighter in splits[i + 1 :])]
 
 

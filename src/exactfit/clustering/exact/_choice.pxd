@@ -1,11 +1,12 @@
 from ._moves cimport Clustering
 from ._instance cimport Instance
+from ._repair cimport Repair
 from ._suffixes cimport Tree
 from ._table cimport Table
 
 
 cpdef enum Engine:
-    AUTO, SEARCH, TABLE, SPLIT, LINE, FRONTIER
+    AUTO, SEARCH, TABLE, SPLIT, LINE, FRONTIER, TIGHT
 
 
 cdef enum:
@@ -17,6 +18,7 @@ cdef struct Workspace:
     double split_table[5 << (MAX_SPLIT - 1)]
     Tree tree
     Table table
+    Repair repair
 
 
 cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept nogil

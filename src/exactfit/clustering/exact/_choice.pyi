@@ -9,3 +9,4 @@ class Engine(IntEnum):
     SPLIT = 3
     LINE = 4
     FRONTIER = 5
+    TIGHT = 6

@@ -1,19 +1,21 @@
 """The one place that chooses among the exact engines."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from ._frontier cimport within_reach
 from ._moves cimport seed, tally
 from ._pairwise cimport tiles
-from ._instance cimport MAX_POINTS, exhausted
+from ._instance cimport MAX_MEMBERS, MAX_POINTS, exhausted
+from ._screen cimport can_screen
 from ._suffixes cimport MAX_CLUSTERS, search
 from ._table cimport price_and_cover
+from ._tight cimport prove_by_prices
 
 MAX_ROWS = MAX_POINTS
 
-cdef double CLEAR_CLUSTERS = 2  # the search's pace on them, in nanoseconds for each point cubed
+# The table's own scan is quicker on fewer points, and up to twice as many if a cluster has fewer members.
+cdef int TIGHT_POINTS = 32, TIGHT_MEMBERS = 5
 
 
 cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
@@ -22,17 +24,15 @@ cdef bint tries_frontier(Engine wanted, int n, int k, bint euclidean) noexcept n
 
 
 cdef Engine choose(Engine wanted, int n, int k, bint euclidean) noexcept nogil:
-    """The engine for n distinct points. Tests and benchmarks may want one, and get it wherever it applies.
-
-    AUTO means the search for as long as it keeps the pace that it has on clear clusters, and then the table.
-    """
+    """The engine for n distinct points. Tests and benchmarks may want one, and get it wherever it applies."""
     if k == 2 and 5 <= n <= (MAX_SPLIT if wanted == SPLIT else 13 if wanted == AUTO else 0):
         return SPLIT
-    if not euclidean or k > MAX_CLUSTERS:
-        return TABLE
-    if wanted == SEARCH or (wanted == AUTO and n <= 5):
+    if euclidean and k <= MAX_CLUSTERS and (wanted == SEARCH or (wanted == AUTO and n <= 5)):
         return SEARCH
-    return AUTO if wanted == AUTO and n >= max(48, 12 * k) else TABLE
+    cdef bint is_larger = n >= max(TIGHT_POINTS, min(TIGHT_MEMBERS * k, 2 * TIGHT_POINTS))
+    if wanted == TIGHT or n > MAX_MEMBERS or (wanted == AUTO and is_larger):
+        return TIGHT
+    return TABLE
 
 
 cdef void split(Instance *instance, Workspace *workspace) noexcept nogil:
@@ -53,10 +53,14 @@ cdef bint solve(Instance *instance, Workspace *workspace, Engine engine) noexcep
     if engine == SPLIT:
         split(instance, workspace)
         return True
-    if engine != TABLE and search(instance, &workspace.tree, INFINITY if engine == SEARCH else CLEAR_CLUSTERS):
+    if engine == SEARCH and search(instance, &workspace.tree):
         return True
     seed(instance, &workspace.clustering)
     if instance.k == 1 or instance.best == 0:
         instance.bound = instance.best * (1 - 8 * instance.n * DBL_EPSILON)
         return True
-    return not exhausted(&instance.budget, 0) and price_and_cover(instance, &workspace.table, &workspace.clustering)
+    if exhausted(&instance.budget, 0):
+        return False
+    if engine == TIGHT and can_screen(instance):
+        return prove_by_prices(instance, &workspace.table, &workspace.repair, &workspace.clustering)
+    return instance.n <= MAX_MEMBERS and price_and_cover(instance, &workspace.table, &workspace.clustering)

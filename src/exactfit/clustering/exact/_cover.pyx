@@ -12,12 +12,13 @@ many combinations of the cheapest, so the search branches on the point that the 
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ._instance cimport (MAX_POINTS, Members, cost_of, everyone, exhausted, first_member, hash_of, list_members,
-                         member_count, paint, single, sum_over)
+from ._instance cimport (MAX_MEMBERS, Members, cost_of, everyone, exhausted, first_member, hash_of, list_members,
+                         member_count, paint, single, sum_of_products, sum_over)
 
 
 cdef enum:
     SMALL_K = 5  # up to this many, `pack` serves, which needs a shorter list than `branch`
+    FEW = 4  # choices of the last cluster but one, for which measuring each rest is the quickest
     MEMO = 1024  # remembered visits: more save repeats, but take longer to clear
 
 
@@ -36,7 +37,7 @@ cdef struct Cover:
     double limit
     bint abandoned
     Column *end         # of the room for lists. In a list, `cost` holds the excess, in rising order.
-    Members chosen[MAX_POINTS]
+    Members chosen[MAX_MEMBERS]
     int memo_size       # a power of two; clearing all of it would cost more than a short search
     Visit memo[MEMO]
 
@@ -99,10 +100,42 @@ cdef inline int keep_disjoint(Cover *state, const Column *columns, int count, Me
     return total
 
 
+cdef void pair_off(Cover *state, const Column *columns, int count, Members uncovered, double excess) noexcept nogil:
+    """`pack` for the last two clusters. The rest's sum over pairs follows from the other's, and rules most out."""
+    cdef Instance *instance = state.instance
+    cdef int point[MAX_MEMBERS]
+    cdef double link[MAX_MEMBERS]  # w_i times the sum of w_j D_ij over the uncovered
+    cdef int size = list_members(uncovered, point), i, j
+    cdef double pairs = 0, mass = 0, price = 0, magnitude = abs(state.minimum) + state.allowance, own_mass, own_price
+    cdef double rest_pairs, most
+    cdef Members members
+    for i in point[:size]:
+        link[i] = instance.weight[i] * sum_of_products(instance, i, point, size)
+        pairs += link[i] / 2
+        mass += instance.weight[i]
+        price += state.price[i]
+        magnitude += abs(state.price[i])
+    cdef double margin = 1e-8 * (pairs + mass * magnitude)  # far more than the rounding and the ties in an excess
+    out_of_work(state, 0.4 * size * size)
+    for j in range(count):
+        if out_of_work(state, 10 + 0.6 * size) or excess + 2 * columns[j].cost >= state.allowance:
+            return
+        members = columns[j].members
+        own_mass, own_price = sum_over(members, instance.weight), sum_over(members, state.price)
+        rest_pairs = pairs - sum_over(members, link) + own_mass * (columns[j].cost + own_price + state.minimum)
+        most = state.allowance - excess - columns[j].cost + price - own_price + state.minimum
+        if rest_pairs - margin < most * (mass - own_mass):
+            state.chosen[1] = members
+            close(state, uncovered ^ members, excess + columns[j].cost)
+
+
 cdef void pack(Cover *state, Column *columns, int count, Members uncovered, int left, double excess) noexcept nogil:
     """Choose the cheapest of the `left` clusters that are still to come."""
     cdef int i, kept
     cdef double spent
+    if left == 2 and count > FEW and excess + 2 * columns[FEW].cost < state.allowance:
+        pair_off(state, columns, count, uncovered, excess)
+        return
     for i in range(count):
         if state.abandoned or excess + left * columns[i].cost >= state.allowance:
             return
@@ -126,10 +159,10 @@ cdef inline bint seen_before(Cover *state, Members uncovered, int left, double e
 cdef int scarcest_point(Cover *state, const Column *columns, int count, Members uncovered,
                         double room) noexcept nogil:
     """The point in the fewest subsets, or -1 if the points' least shares of a subset's excess add up to `room`."""
-    cdef int options[MAX_POINTS]
-    cdef double share[MAX_POINTS]
+    cdef int options[MAX_MEMBERS]
+    cdef double share[MAX_MEMBERS]
     cdef int i, point, size, work = 0, scarcest = first_member(uncovered)
-    cdef int members[MAX_POINTS]
+    cdef int members[MAX_MEMBERS]
     cdef double each
     for point in range(state.instance.n):
         options[point], share[point] = 0, INFINITY

@@ -157,6 +157,7 @@ cdef double pose(Sample *sample, Instance *instance, bint spread) noexcept nogil
     for i in range(n):
         j = order[i] if spread else i
         place[j], order[i], instance.weight[i] = i, row_of[j], weight[j]
+        instance.row[i] = order[i]
     for i in range(sample.rows):
         sample.point[i] = place[sample.point[i]] if sample.point[i] >= 0 else -1
     for i in range(n, stride):

@@ -13,8 +13,18 @@ class Outcome(IntEnum):
 
 class Driver:
     operations: float
+    forecast: float
     def __init__(
-        self, s: int, m: int, k: int, rounding: float, tol: float, effort: float, stop: StopFlag, engine: Engine
+        self,
+        s: int,
+        m: int,
+        k: int,
+        rounding: float,
+        tol: float,
+        effort: float,
+        pass_effort: float,
+        stop: StopFlag,
+        engine: Engine,
     ) -> None: ...
     def solve(
         self,

@@ -12,7 +12,7 @@ from ._choice cimport Engine, Workspace, choose, solve, tries_frontier
 from ._distances cimport Sample, from_gram, from_rows, pose, start_sample
 from ._frontier cimport Frontier, sweep
 from ._line cimport LineFit, fit_line, line_room
-from ._instance cimport MAX_POINTS, UNDERFLOW, Budget, Instance, relative_weight
+from ._instance cimport MAX_MEMBERS, MAX_POINTS, UNDERFLOW, Budget, Instance, relative_weight
 
 import numpy as np
 
@@ -43,11 +43,13 @@ cdef class Driver:
     """One thread's workspace, and the sample in hand."""
 
     cdef readonly double operations  # of the searches so far
+    cdef readonly double forecast    # that of the last one's `Instance`
     cdef Py_ssize_t s, m, k
     cdef bint gram
     cdef double tol, rounding       # the latter of a Gram matrix's entries
     cdef Engine engine
     cdef Budget fresh
+    cdef double pass_limit
     cdef StopFlag stop
     cdef Pairwise *pairwise
     cdef double[::1] room           # for the line
@@ -60,17 +62,18 @@ cdef class Driver:
     cdef Py_ssize_t *labels
 
     def __cinit__(self, Py_ssize_t s, Py_ssize_t m, Py_ssize_t k, double rounding, double tol, double effort,
-                  StopFlag stop, Engine engine):
+                  double pass_effort, StopFlag stop, Engine engine):
         self.s, self.m, self.k, self.tol, self.engine, self.stop = s, m, k, tol, engine, stop
         self.gram, self.rounding = rounding > 0, rounding
         self.fresh = Budget(0, effort / rates.EXACT(1), 50e3, False, <void *> stop)
+        self.pass_limit = pass_effort / rates.EXACT(1)
         self.rank, self.anchor, self.mass = np.empty(k, np.intp), np.empty(k, np.intp), np.empty(k)
         self.spare = <double *> malloc(k * (m + 1) * sizeof(double))
         if not self.spare:
             raise MemoryError
         if m == 1:
             self.room = np.empty(line_room(s))
-        if s <= MAX_POINTS:
+        if s <= (MAX_MEMBERS if m == 1 else MAX_POINTS):
             self.pairwise = <Pairwise *> malloc(sizeof(Pairwise))
             if not self.pairwise:
                 raise MemoryError
@@ -127,10 +130,14 @@ cdef class Driver:
             return Answer(FINISHED, optimum, optimum * certain * (1 - 8 * self.s * DBL_EPSILON), False)
         cdef double unit = pose(sample, instance, choose(self.engine, self.s, k, euclidean) != Engine.SPLIT)
         instance.k, instance.budget = k, self.fresh
+        instance.pass_limit, instance.forecast = self.pass_limit, 0
+        instance.rows, instance.columns = self.rows if euclidean else NULL, self.m
+        instance.unit = unit * sample.unit * sample.unit
         instance.slack = max(self.tol - 1e-6, 1e-10)  # the default tolerance would save nothing, so go to the optimum
         if k < instance.n:
             finished = solve(instance, &self.pairwise.workspace, choose(self.engine, instance.n, k, euclidean))
             self.operations += instance.budget.spent
+            self.forecast = instance.forecast
         else:
             instance.best = instance.bound = 0
             for i in range(instance.n):

@@ -24,7 +24,8 @@ cdef extern from *:
 
 
 cdef enum:
-    MAX_POINTS = 128  # sizes the fixed arrays; exact search seldom finishes on more
+    MAX_POINTS = 256  # sizes the fixed arrays; the search for subsets seldom finishes on more
+    MAX_MEMBERS = 128  # points that a `Members` can name, and so the most for the engines that store subsets
 
 
 cdef struct Budget:
@@ -43,7 +44,13 @@ cdef struct Instance:
     double best         # its sum of squares
     double bound        # proven, with the rounding margin taken
     double slack        # the share of `best` that need not be proven
+    double pass_limit   # on the operations of one pass over the subsets of a larger sample
+    double forecast     # of those that the last pass would have needed, if it gave up; otherwise zero
     Budget budget
+    const double *rows  # (any, columns), or NULL if the points have no coordinates
+    Py_ssize_t columns
+    double unit         # of `distance`, in the rows' own
+    int row[MAX_POINTS]     # one for each point
 
 
 cdef struct Column:
@@ -68,16 +75,32 @@ cdef inline double relative_weight(const double *weights, Py_ssize_t i, double h
     return weight if weight >= 1e-100 else 0
 
 
+cdef inline int below(uint64_t *state, int limit) noexcept nogil:
+    """A random number, by Knuth's linear congruential generator."""
+    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return ((state[0] >> 32) * limit) >> 32
+
+
 cdef inline double cost_of(const Instance *instance, Members members) noexcept nogil:
-    cdef int point[MAX_POINTS]
-    cdef int size = list_members(members, point), i, j
-    cdef double pairs = 0, mass = 0, link
-    cdef const double *row
-    for i in range(size):
-        row, link = instance.distance + point[i] * instance.stride, 0
-        for j in range(size):  # every pair twice, since loops of one length are predicted
-            link += instance.weight[point[j]] * row[point[j]]
-        pairs += instance.weight[point[i]] * link
+    cdef int point[MAX_MEMBERS]
+    return cost_of_list(instance, point, list_members(members, point))
+
+
+cdef inline double sum_of_products(const Instance *instance, int i, const int *point, int size) noexcept nogil:
+    """The sum of w_j D_ij over these points j."""
+    cdef const double *row = instance.distance + i * instance.stride
+    cdef double link = 0
+    cdef int j
+    for j in range(size):
+        link += instance.weight[point[j]] * row[point[j]]
+    return link
+
+
+cdef inline double cost_of_list(const Instance *instance, const int *point, int size) noexcept nogil:
+    cdef int i
+    cdef double pairs = 0, mass = 0
+    for i in range(size):  # every pair twice, since loops of one length are predicted
+        pairs += instance.weight[point[i]] * sum_of_products(instance, point[i], point, size)
         mass += instance.weight[point[i]]
     return pairs / (2 * mass)
 

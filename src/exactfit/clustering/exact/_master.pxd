@@ -1,9 +1,9 @@
-from ._instance cimport MAX_POINTS, Column, Members, Instance
+from ._instance cimport MAX_MEMBERS, Column, Members, Instance
 
 
 cdef enum:
-    MAX_ROWS = MAX_POINTS + 1
-    POOL = 16 * MAX_POINTS  # room for the kept and the new columns of `_table`, and k more
+    MAX_ROWS = MAX_MEMBERS + 1
+    POOL = 16 * MAX_MEMBERS  # room for the kept and the new columns of `_table`, and k more
 
 
 cdef struct Basic:

@@ -73,7 +73,7 @@ cdef void set_duals(Master *master, double radius) noexcept nogil:
 
 cdef int shortlist(const Master *master, double tolerance, Column *chosen) noexcept nogil:
     """The most negative subset of each of a few interleaved parts of the pool. Prices are summed four at a time."""
-    cdef double sums[32][16]  # MAX_POINTS / 4 groups
+    cdef double sums[32][16]  # MAX_MEMBERS / 4 groups
     cdef int groups = (master.rows + 2) // 4, group, bit, i, part, best, count = 0
     cdef double reduced, least
     cdef Members members

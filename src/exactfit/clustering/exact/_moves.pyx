@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
+from ._instance cimport below
 from ._pairwise cimport tiles
 
 
@@ -93,12 +94,6 @@ cdef void seed(Instance *instance, Clustering *clustering) noexcept nogil:
     memcpy(instance.label, clustering.label, instance.n * sizeof(int))
     instance.best = INFINITY
     descend(instance, clustering)
-
-
-cdef inline int below(uint64_t *state, int limit) noexcept nogil:
-    """Knuth's linear congruential generator."""
-    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
-    return ((state[0] >> 32) * limit) >> 32
 
 
 cdef void restart(Instance *instance, Clustering *clustering, uint64_t *state) noexcept nogil:

@@ -17,7 +17,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ._pairwise cimport tiles
-from ._instance cimport MAX_POINTS, Members, exhausted, first_member, hash_of, single, sum_over
+from ._instance cimport MAX_MEMBERS, exhausted, first_member, single, sum_over
 
 
 cdef void set_prices(Subsets *subsets, Instance *instance, const double *price) noexcept nogil:
@@ -34,22 +34,6 @@ cdef void set_prices(Subsets *subsets, Instance *instance, const double *price) 
 
 cdef inline double threshold_of(const Subsets *subsets) noexcept nogil:
     return subsets.minimum if subsets.full else max(subsets.wanted, subsets.minimum)
-
-
-cdef inline void record(Subsets *subsets, Members members, double f, double price) noexcept nogil:
-    if subsets.minimising and f < subsets.minimum:
-        subsets.minimum = f - subsets.tie
-    if f >= subsets.wanted:
-        return
-    if subsets.count < subsets.capacity:
-        subsets.found[subsets.count] = Column(members, f + price)
-        subsets.count += 1
-    elif subsets.minimising:
-        # Keep the latest, which are the lowest, and from now on look only for a new minimum.
-        subsets.found[hash_of(members) % subsets.capacity] = Column(members, f + price)
-        subsets.full = True
-    else:
-        subsets.abandoned = True
 
 
 cdef void visit(Subsets *subsets, Members members, int last, double *linear, double form, double mass,
@@ -93,12 +77,11 @@ cdef inline void extend_tail(Subsets *subsets, Tail *tail, int first) noexcept n
         record(subsets, tail.members, tail.form / tail.mass, tail.price)
 
 
-cdef bint scan(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
-    cdef Tail tails[MAX_POINTS]
+cdef bint scan_subsets(Subsets *subsets) noexcept nogil:
+    """Do the pass that `begin_minimising` or `begin_listing` has set up, and return whether it was finished."""
+    cdef Tail tails[MAX_MEMBERS]
     cdef int first
     memset(tails, 0, subsets.instance.k * sizeof(Tail))
-    subsets.wanted, subsets.found, subsets.capacity, subsets.count = wanted, found, capacity, 0
-    subsets.abandoned = subsets.full = False
     for first in range(subsets.instance.n - 1, -1, -1):
         if subsets.minimising:
             extend_tail(subsets, &tails[subsets.instance.label[first]], first)
@@ -110,16 +93,21 @@ cdef bint scan(Subsets *subsets, double wanted, Column *found, int capacity) noe
     return True
 
 
-cdef bint minimise(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
-    """Set `minimum` to a lower bound on f, within `tie` of its least value, unless the budget runs out first.
+cdef inline void begin(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
+    subsets.wanted, subsets.found, subsets.capacity, subsets.count = wanted, found, capacity, 0
+    subsets.abandoned = subsets.full = False
+
+
+cdef void begin_minimising(Subsets *subsets, double wanted, Column *found, int capacity) noexcept nogil:
+    """The pass will set `minimum` to a lower bound on f, within `tie` of its least value.
 
     Some of the subsets below `wanted` are written to `found`, the lowest among them.
     """
     subsets.minimising, subsets.minimum, subsets.limit = True, 0, INFINITY
-    return scan(subsets, wanted, found, capacity)
+    begin(subsets, wanted, found, capacity)
 
 
-cdef bint list_below(Subsets *subsets, double wanted, Column *found, int capacity, double work) noexcept nogil:
-    """After `minimise`, write every subset with f below `wanted`, unless they need more room or more `work`."""
+cdef void begin_listing(Subsets *subsets, double wanted, Column *found, int capacity, double work) noexcept nogil:
+    """After a minimising pass, the next will write every subset with f below `wanted`, given room and `work`."""
     subsets.minimising, subsets.limit = False, subsets.instance.budget.spent + work
-    return scan(subsets, wanted, found, capacity)
+    begin(subsets, wanted, found, capacity)

@@ -13,7 +13,6 @@ cdef struct Group:
 cdef struct Tree:
     Instance *instance
     double best, cutoff             # for the suffix being solved
-    double limit                    # on the budget's `spent`, by the end of that suffix
     int label[MAX_POINTS]
     int best_label[MAX_POINTS]
     Group group[MAX_CLUSTERS]
@@ -22,4 +21,4 @@ cdef struct Tree:
     double links[(MAX_POINTS + 1) * MAX_POINTS]     # a row of zeros, then one for the cluster that each point joined
 
 
-cdef bint search(Instance *instance, Tree *tree, double pace) noexcept nogil
+cdef bint search(Instance *instance, Tree *tree) noexcept nogil

@@ -5,7 +5,7 @@ Merging two groups of points never lowers their sum of squares. So once the poin
     every completion costs at least  cost(the labelled points) + optimum(the points after i).
 
 Solving ever longer suffixes of the order supplies the second term. It needs no prices and no incumbent, so it is
-the quickest on tiny samples and on clear clusters. The distances must be Euclidean.
+the quickest on tiny samples. The distances must be Euclidean.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -51,7 +51,7 @@ cdef void branch(Tree *tree, int i, int used, double cost, uint64_t homes) noexc
     cdef Group *group
     cdef uint64_t next_homes
     cdef int c
-    while homes and not exhausted(&instance.budget, 8 + instance.k) and instance.budget.spent <= tree.limit:
+    while homes and not exhausted(&instance.budget, 8 + instance.k):
         c = first_member(homes)
         homes &= homes - 1
         group, tree.label[i] = &tree.group[c], c
@@ -88,12 +88,8 @@ cdef void extend_best(Tree *tree, int first) noexcept nogil:
     tree.cutoff = tree.best * (1 - TIE)
 
 
-cdef bint search(Instance *instance, Tree *tree, double pace) noexcept nogil:
-    """Return whether the search finished, and so set the incumbent. If not, its longest suffix gives the bound.
-
-    It gives up once the suffixes up to any length have taken more work than `pace` times that length cubed.
-    """
-    cdef double start = instance.budget.spent, length
+cdef bint search(Instance *instance, Tree *tree) noexcept nogil:
+    """Return whether the search finished, and so set the incumbent. If not, its longest suffix gives the bound."""
     cdef int n = instance.n, k = instance.k, first, c
     cdef double certain = 1 - n * (TIE + 8 * n * DBL_EPSILON)  # each suffix may lose a tie and its rounding
     tree.instance, tree.best, tree.optimum[n] = instance, 0, 0
@@ -102,11 +98,9 @@ cdef bint search(Instance *instance, Tree *tree, double pace) noexcept nogil:
         tree.group[c], tree.best_group[c] = Group(0, 0, &tree.links[0]), Group(instance.weight[n - 1 - c], 0, NULL)
         tree.best_label[n - 1 - c], tree.optimum[n - 1 - c] = c, 0
     for first in range(n - k - 1, -1, -1):
-        length = n - first + 2
-        tree.limit = start + pace * length * length * length
         extend_best(tree, first)
         branch(tree, first, 0, 0, 1)
-        if exhausted(&instance.budget, length) or instance.budget.spent > tree.limit:
+        if exhausted(&instance.budget, n - first + 2):
             return False
         tree.optimum[first] = tree.best
         instance.bound = max(instance.bound, tree.best * certain)

@@ -20,11 +20,8 @@ from exactfit._solve.samples import Group
 
 from ._choice import MAX_ROWS
 from ._driver import Outcome
-from .stack import Fits, lump_stack, solve_stack, within_reach
+from .stack import Fits, look_effort, lump_stack, solve_stack, within_reach
 
-_GLANCE, _BRIEF_EFFORT, _EXACT_EFFORT = 3e-4, 0.03, 1.0  # nominal seconds a sample
-_EXACT_SHARE = 0.25  # the most of a work limit that the exact engines get, about as of the default budget
-_MANY_ROWS = 64  # on more, the exact engines finish soon or not at all, so they get only a brief try
 _CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.003, 0.05  # long beside handing a chunk out, short enough to balance
 _WAVE = 1024  # results that wait to be copied into place
 _GRACE = 0.05  # seconds after a stop during which samples still get a heuristic fit
@@ -47,7 +44,7 @@ class Settings:
         overhead = rates.SAMPLE_IN_PYTHON() if group.sparse or callable(self.kernel) else 0
         if m == 1 and self.kernel is None:
             return overhead + rates.SAMPLE_ON_LINE(s)
-        return overhead + rates.EXACT(s * (m + s * (m / 16 + 2 ** (min(s, 64) / 4))))
+        return overhead + rates.EXACT(s * (m + s * (m / 16 + 2 ** (min(s, 56) / 4))))
 
     def solve_remotely(self, chunk: Group, run: Run) -> Fits:
         fits = self.empty_fits(chunk)
@@ -69,21 +66,15 @@ class Settings:
             lump_stack(self._stacked(chunk, run)[0], chunk.stacked_weights(), fits, gram=gram)
         else:
             samples, rounding = self._stacked(chunk, run)
-            solve_stack(
-                samples,
-                chunk.stacked_weights(),
-                fits,
-                rounding=rounding,
-                tol=self.tol,
-                effort=self.effort_for(s),
-                stop=run.stop,
-            )
+            self._look(samples, chunk, fits, run, rounding)
             for i in np.flatnonzero(fits.outcome == int(Outcome.SKIPPED)).tolist():  # refuse a bad matrix at once
                 naming_sample(chunk.positions[i], _check_gram, chunk.sample(i, self.kernel)[0], self.kernel, run)
 
-    def effort_for(self, s: int) -> float:
-        """On many rows, what the exact engines do not solve at once the general solver often solves sooner."""
-        return self.effort if s <= _MANY_ROWS else min(self.effort, _BRIEF_EFFORT)
+    def _look(self, samples: Floats, chunk: Group, fits: Fits, run: Run, rounding: float = 0.0) -> None:
+        weights = chunk.stacked_weights()
+        solve_stack(
+            samples, weights, fits, rounding=rounding, tol=self.tol, effort=self.effort, stop=run.stop, first_look=True
+        )
 
     def _stacked(self, chunk: Group, run: Run) -> tuple[Floats, float]:
         """The samples or their Gram matrices, and the rounding of the latter."""
@@ -99,10 +90,10 @@ class Settings:
 
     def _solve_sparse(self, one: Group, fits: Fits, run: Run) -> None:
         """Only the columns in use are made dense."""
-        (X, used), s = without_empty_columns(one.samples[0]), one.shape[0]
+        X, used = without_empty_columns(one.samples[0])
         dense = X.toarray().astype(np.float64, copy=False)[None]
         narrow = fits._replace(model=np.empty((1, self.k, len(used))))
-        solve_stack(dense, one.stacked_weights(), narrow, tol=self.tol, effort=self.effort_for(s), stop=run.stop)
+        self._look(dense, one, narrow, run)
         fits.model[0] = 0
         fits.model[0][:, used] = narrow.model[0]
 
@@ -119,9 +110,7 @@ class CompiledPass:
         self.total, self._done = sum(map(len, groups)), 0
         # Under a time limit, a few hard samples must not starve the rest: they wait for the general solver's turn.
         share = 8 * run.remaining * run.threads / self.total if run.timed else math.inf
-        effort = min(_EXACT_EFFORT, max(share, 1e-3)) if prove else _GLANCE
-        if run.work_limit is not None:
-            effort = min(effort, max(_EXACT_SHARE * run.work_limit, _GLANCE))
+        effort = min(look_effort(math.inf if run.work_limit is None else run.work_limit, prove), max(share, 1e-3))
         self.settings = Settings(k, kernel, tol, effort)
         self.fits = [self.settings.empty_fits(group) for group in groups]
         self._stopped_at = math.inf

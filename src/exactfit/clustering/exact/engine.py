@@ -16,6 +16,7 @@ class ExactFit(NamedTuple):
     labels: Indices
     bound: Bound
     work: float
+    forecast: float  # see `Searched`
 
 
 def suits(n: int, r: int) -> bool:
@@ -23,18 +24,21 @@ def suits(n: int, r: int) -> bool:
     return within_reach(n, r)
 
 
-def solve(points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float) -> ExactFit:
+def solve(
+    points: Floats, weights: Floats, k: int, tol: float, run: Run, effort: float, *, first_look: bool = False
+) -> ExactFit:
     """A clustering, even if the run has stopped. The points must be dense, and may lie anywhere."""
     fits = Fits.empty(1, len(points), k, points.shape[1])
-    work = solve_stack(
+    searched = solve_stack(
         points[None],
         None if (weights == weights[0]).all() else weights[None],
         fits,
         tol=tol,
         effort=effort,
         stop=run.stop,
+        first_look=first_look,
     )
-    return ExactFit(fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD), work)
+    return ExactFit(fits.labels[0], Bound(float(fits.lower_bound[0]), METHOD), *searched)
 
 
 class ExactSearch(Engine):
@@ -45,7 +49,7 @@ class ExactSearch(Engine):
 
     def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
-        self._needs = 0.0
+        self._needs = search.exact_needs
 
     @classmethod
     def suits(cls, search: KMeansSearch) -> bool:
@@ -57,9 +61,9 @@ class ExactSearch(Engine):
     def step(self, run: Run, work: float) -> float:
         search = self.search
         tol = search.tol if search.target is None else 0.0
-        labels, bound, spent = solve(search.points, search.weights, search.k, tol, run, work)
+        labels, bound, spent, forecast = solve(search.points, search.weights, search.k, tol, run, work)
         search.offer(labels)
         search.prove(bound)
         finished = bound.value >= (1 - 1e-9) * search.loss  # all but its margin for rounding
-        self._needs = math.inf if finished else 1.5 * work
+        self._needs = math.inf if finished else max(1.5 * work, forecast)
         return spent

@@ -14,6 +14,16 @@ from ._choice import MAX_ROWS, Engine
 from ._driver import Driver, Outcome
 
 METHOD = "exact search"
+_LOOK_EFFORT, _LOOK_SHARE = 1.0, 0.25  # nominal seconds, and of a budget: most of it is kept for what they cannot do
+_GLANCE = 3e-4  # nominal seconds if no proof is wanted, in which they solve what is tiny
+# Nominal seconds for one pass over the subsets at a first look with k = 3. It is a third of what the semidefinite bound
+# takes on 100 real rows, which grows about with k cubed, since it must then branch.
+_PASS_EFFORT = 0.006
+
+
+class Searched(NamedTuple):
+    work: float  # of all the searches
+    forecast: float  # for one pass over the last sample's subsets, if that was given up; otherwise zero
 
 
 class Fits(NamedTuple):
@@ -52,6 +62,11 @@ def within_reach(s: int, m: int) -> bool:
     return s <= MAX_ROWS or m == 1
 
 
+def look_effort(budget: float, prove: bool) -> float:
+    """The work that these engines get out of a sample's budget, before any other."""
+    return min(max(_LOOK_SHARE * budget, _GLANCE), _LOOK_EFFORT) if prove else _GLANCE
+
+
 def solve_stack(
     samples: Floats,
     weights: Floats | None,
@@ -62,9 +77,11 @@ def solve_stack(
     effort: float,
     stop: StopFlag,
     engine: Engine = Engine.AUTO,
-) -> float:
-    """Fill `fits`, spending at most `effort` nominal seconds on each sample, and return the work of the searches.
+    first_look: bool = False,
+) -> Searched:
+    """Fill `fits`, spending at most `effort` nominal seconds on each sample.
 
+    A `first_look` gives up on a sample that the semidefinite bound should prove sooner.
     The arrays are C-contiguous. With `rounding`, the samples are Gram matrices whose entries have that relative error.
     """
     _, s, m = samples.shape
@@ -75,10 +92,12 @@ def solve_stack(
     elif m == 1 and not gram and weights is not None:
         order = samples[:, :, 0].argsort()
         values, sorted_weights = np.take_along_axis(samples[:, :, 0], order, 1), np.take_along_axis(weights, order, 1)
-    driver = Driver(s, m, fits.model.shape[1], rounding, tol, effort, stop, engine)
+    k = fits.model.shape[1]
+    pass_effort = min(effort, _PASS_EFFORT * (k / 3) ** 3) if first_look else effort
+    driver = Driver(s, m, k, rounding, tol, effort, pass_effort, stop, engine)
     driver.solve(samples, weights, values, sorted_weights, fits)
     settle(fits.loss, fits.lower_bound, fits.gap, METHOD)
-    return rates.EXACT(driver.operations)
+    return Searched(rates.EXACT(driver.operations), rates.EXACT(driver.forecast))
 
 
 def lump_stack(samples: Floats | None, weights: Floats | None, fits: Fits, *, gram: bool) -> None:

@@ -13,6 +13,7 @@ from .summary import summarise
 
 _FIRST_CAPACITY, _LAST_CAPACITY = 10, 100  # members of a population: more escape deeper optima, but converge later
 _MEMBER_ENTRIES = 1 << 24  # a population's members hold at most about this many labels, or coordinates of centres
+_MOST_SAVED = 0.02  # the share of the first fit's loss that it has seldom passed on real data
 _BROOD = 4  # children that are made side by side
 _LEAST_TRIALS = 6  # a step needs room for the incumbent's descent, one brood, and the winner's descent
 _TRIALS_FOR_A_SUMMARY = 150  # a summary is made as large as still leaves room for so many
@@ -36,6 +37,9 @@ class Breeding(Engine):
             return _BROOD * self._population.trial_work + self._trial_work
         share = min(self._summary_size(0.0) / len(self.search.weights), 1.0)
         return (_LEAST_TRIALS * share + 1) * self._trial_work
+
+    def most_gain(self) -> float:
+        return _MOST_SAVED / max(self.search.proven_gap, _MOST_SAVED)
 
     def step(self, run: Run, work: float) -> float:
         search, k = self.search, self.search.k

@@ -42,7 +42,9 @@ class Prices(Engine):
     def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._tree: _Tree | None = None
-        self._hopeless = False  # whether no pricing can finish on these points
+        self._first_bound: float | None = (
+            None  # its forecast work once that is known; infinite if no pricing can finish
+        )
 
     @classmethod
     def suits(cls, search: KMeansSearch) -> bool:
@@ -50,10 +52,8 @@ class Prices(Engine):
         return search.dense and r <= MAX_COLUMNS and n <= np.iinfo(np.intc).max
 
     def forecast(self) -> float:
-        if self._hopeless:
-            return math.inf
         if self._tree is None or self._tree.outdated:
-            return layout_work(self.search)
+            return layout_work(self.search) + (self._first_bound or 0.0)
         return self._tree.forecast()
 
     def step(self, run: Run, work: float) -> float:
@@ -63,7 +63,7 @@ class Prices(Engine):
         while not (search.done or run.stopped):
             if self._tree is None or self._tree.outdated:
                 spent += layout_work(search)
-                self._tree = self._planted(run)
+                self._tree = self._planted(run, work)
                 if self._tree is None:
                     break
             spent += self._tree.grow(run, work - spent)
@@ -71,9 +71,12 @@ class Prices(Engine):
                 break
         return spent
 
-    def _planted(self, run: Run) -> "_Tree | None":
-        if (strategy := strategy_for(self.search)) is None:
-            self._hopeless = True
+    def _planted(self, run: Run, work: float) -> "_Tree | None":
+        """None if the step is too short to be worth beginning, which only the points' axes can tell."""
+        strategy = strategy_for(self.search)
+        is_known = self._first_bound is not None
+        self._first_bound = math.inf if strategy is None else strategy.work
+        if strategy is None or (strategy.work > work and not is_known):
             return None
         layout = lay_out(self.search, strategy, run)
         if run.stopped:

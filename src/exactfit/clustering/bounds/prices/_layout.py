@@ -21,6 +21,7 @@ from ._tree import sort_into_tree
 
 _MOST_FOR_BOXES = 13  # boxes take time exponential in the number of effective axes
 _LEAST_FOR_PAIRS = 4  # with fewer effective axes, boxes are quick and need no rival
+_AXIS_GROWTH, _MEMBER_GROWTH = 1.9, 1.3  # of the time, with each effective axis and each point in a cluster
 _MAX_BOX_AXES = 32  # kept for boxes: minor axes cost time at every node, and add little to the bound
 MAX_COLUMNS = 1024  # the decomposition that finds the axes cannot be interrupted
 _MAX_PAIR_POINTS = 2048  # the table of pairs then takes 34 MB
@@ -36,6 +37,7 @@ class Strategy(NamedTuple):
     axes: Floats  # as columns
     boxes: bool  # whether pricing by boxes may finish, which listing and branching need
     pairs: bool  # whether pricing by pairs may finish
+    work: float = 0.0  # about the least in which the first bound can come
 
 
 def layout_work(search: KMeansSearch) -> float:
@@ -52,7 +54,8 @@ def strategy_for(search: KMeansSearch) -> Strategy | None:
     points, roots = search.points[rows], np.sqrt(search.weights[rows] / search.weights[rows].sum())[:, None]
     residuals = roots * (points - search.centers_of(search.labels)[search.labels[rows]])
     within = residuals.T @ residuals
-    effective = 1 + np.count_nonzero(np.linalg.eigvalsh(within)[::-1].cumsum() < _EFFECTIVE_SCATTER * within.trace())
+    held = np.linalg.eigvalsh(within)[::-1].cumsum()
+    effective = 1 + int(np.count_nonzero(held < _EFFECTIVE_SCATTER * within.trace()))
     boxes = effective <= _MOST_FOR_BOXES
     pairs = (
         effective >= _LEAST_FOR_PAIRS
@@ -66,7 +69,16 @@ def strategy_for(search: KMeansSearch) -> Strategy | None:
     kept = min(max(int(np.argmax(tails <= _DROPPED * search.tol * search.loss)), 1), r if pairs else _MAX_BOX_AXES)
     if tails[kept] > 0.5 * (search.loss - search.lower_bound):  # the axes left out would keep half of the gap open
         return None
-    return Strategy(np.ascontiguousarray(axes[:, :kept]), bool(boxes and kept <= _MAX_BOX_AXES), bool(pairs))
+    boxes = boxes and kept <= _MAX_BOX_AXES
+    work = _first_bound_work(n, search.k, effective if boxes else math.inf, pairs)
+    return Strategy(np.ascontiguousarray(axes[:, :kept]), boxes, pairs, work)
+
+
+def _first_bound_work(n: int, k: int, axes: float, pairs: bool) -> float:
+    """About half of what real data took, on 60 to 1,500 rows. On far more, the ascent works on summaries."""
+    by_boxes = rates.FIRST_BOUND(min(n, 20_000) ** 0.7) * _AXIS_GROWTH ** max(axes - 2, 1)
+    by_pairs = rates.FIRST_BOUND(n / 4) * _MEMBER_GROWTH ** (n / k) if pairs else math.inf
+    return float(min(by_boxes, by_pairs))
 
 
 @dataclass

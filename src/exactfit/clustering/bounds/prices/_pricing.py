@@ -18,6 +18,7 @@ import numpy as np
 
 from exactfit._core.rounding import EPS
 from exactfit._core.run import Run
+from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats
 from exactfit._solve import rates
 
@@ -55,6 +56,21 @@ def _roots(points: Floats, weights: Floats, prices: Floats, boxes: Floats) -> li
         for limit in limits
         if (limit[0] <= high).all() and (limit[1] >= low).all()
     ]
+
+
+def greatest_profit(
+    points: Floats, weights: Floats, prices: Floats, profit: float, slack: float, work: float, stop: StopFlag
+) -> tuple[float, Floats, float]:
+    """A `Pricing` in one piece, for a centre anywhere: its ceiling, its best centre and its work.
+
+    The ceiling is infinite if the work runs out. The centre means nothing unless it earns more than `profit`.
+    """
+    anywhere = np.full((1, 2, points.shape[1]), [[-np.inf], [np.inf]])
+    profit = max(profit, 0.0)
+    explorer = Explorer(profit + slack, slack, profit, 0.0, int(min(work / rates.PRICING(1), 1e18)), stop)
+    explorer.search(points, weights, prices, _roots(points, weights, prices, anywhere)[0])
+    center = explorer.centers[0] if len(explorer.centers) else points[0]
+    return math.inf if explorer.open else explorer.threshold, center, rates.PRICING(explorer.work)
 
 
 def _entries(node: Node) -> int:

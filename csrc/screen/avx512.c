@@ -1,0 +1,5 @@
+#include "isa.h"
+#if ISA_X86
+#define TILE_ISA ISA_AVX512
+#include "tiles.h"
+#endif
