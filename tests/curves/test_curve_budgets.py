@@ -12,6 +12,7 @@ from exactfit._core.run import Run
 from exactfit._solve.budget import Budget
 from exactfit.curves._engines import ENGINES
 from exactfit.curves._problem import problem_of
+from exactfit.curves.heuristics import trials
 
 
 @pytest.fixture
@@ -19,12 +20,16 @@ def charges(monkeypatch):
     """All the work that is counted during the test."""
     seen, spend = [], Budget.spend
 
+    class OfTrial(Budget):
+        """What a trial has spent is charged again, to the call, when its result is taken."""
+
     def recorded(budget, work=0.0, **options):
-        if budget.whole is None:
+        if budget.whole is None and not isinstance(budget, OfTrial):
             seen.append(work)
         spend(budget, work, **options)
 
     monkeypatch.setattr(Budget, "spend", recorded)
+    monkeypatch.setattr(trials, "Budget", OfTrial)
     return seen
 
 

@@ -173,7 +173,7 @@ def solve_curve(
     rounding hides the loss is refused, and the result has a note if one is due. `first` is the compiled first try, if
     the caller has made it.
     """
-    job = _job(length, prove, run, effort, run.work_limit if work_limit is None else work_limit)
+    job = job_of(length, prove, run, work_limit, effort)
     if first is None and length is not None and kernel is None and method == "auto":
         first = _first_try(X, weights, length, closed, start, end, tol, job)
     first = first or stack.Try()
@@ -183,10 +183,8 @@ def solve_curve(
         return Solved(first.fit, job.budget.spent)
 
     problem = problem_of(X, weights, run, kernel=kernel, closed=closed, start=start, end=end, strict=strict)
-    finishing = _rates.FINISH_CURVE(problem.rows.X.size)
-    if run.timed and finishing > 1e-3:
-        run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
-        job = job._replace(run=run)
+    job = leaving_time(job, problem)
+    run = job.run
 
     generator = np.random.default_rng(rng)
     search = problem.search(math.inf if length is None else length, tol, generator)
@@ -206,12 +204,22 @@ def solve_curve(
     return Solved(fit if first.fit is None else better(first.fit, fit), job.budget.spent)
 
 
-def _job(length: float | None, prove: bool, run: Run, effort: float | None, work_limit: float | None) -> Job:
+def job_of(length: float | None, prove: bool, run: Run, work_limit: float | None, effort: float | None = None) -> Job:
+    """For the arguments of `solve_curve`."""
+    work_limit = run.work_limit if work_limit is None else work_limit
     if effort is not None and effort < math.inf:
         return Job(run, Budget(DEFAULT_WORK + effort), prove, effort)
     if work_limit is not None or run.timed:
         return Job(run, Budget(math.inf if work_limit is None else work_limit), prove)
     return Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if length is None else math.inf)
+
+
+def leaving_time(job: Job, problem: Problem) -> Job:
+    """The job with less time, so that the result can still be measured."""
+    run, finishing = job.run, _rates.FINISH_CURVE(problem.rows.X.size)
+    if run.timed and finishing > 1e-3:
+        return job._replace(run=run.part(1 - finishing / max(run.remaining, 2 * finishing)))
+    return job
 
 
 def _first_try(

@@ -12,10 +12,8 @@ from .._core.results import Status
 from .._core.rounding import SPACED_POINTS
 from .._core.run import Run
 from .._core.types import Floats, Kernel, Matrix, Seed
-from .._solve.budget import Budget, Solved
-from ..curves import _rates
-from ..curves._engines import DEFAULT_WORK, Job
-from ..curves._fit import chosen_length
+from .._solve.budget import Solved
+from ..curves._fit import chosen_length, job_of, leaving_time
 from ..curves._problem import Problem, problem_of
 from ..curves._search import CurveSearch
 from ..curves.exact import line
@@ -33,7 +31,7 @@ from .support import support_of
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_GLANCE = 0.25  # the proof for a length that the user did not choose matters less than a quick answer
+
 _LEAST_POINTS = 40  # to find a fork: each of three twigs needs five on its outer half, in most resamples
 _STRAIGHT = 1e-3  # the greatest width of a line, for its extent
 _BLURRED = 1e4  # times the problem's resolution, rounding is as large as the least spacing of some of the rows
@@ -153,7 +151,7 @@ def solve_tree(
     problem = problem_of(X, weights, run, kernel=kernel, strict=strict)
     if isinstance(root, int):
         root = checks.points(problem.rows.X[[root]], dense=True)[0]
-    job = _job(problem, run, prove, work_limit, is_quick=length is None)
+    job = leaving_time(job_of(length, prove, run, work_limit), problem)
     free = problem.search(math.inf, tol, np.random.default_rng(rng))
     summary = Summary(free, job.run, job.budget)
     is_straight = _is_straight(free)
@@ -202,15 +200,6 @@ def solve_tree(
         note=" ".join(remarks) or None,
     )
     return Solved(fit, job.budget.spent)
-
-
-def _job(problem: Problem, run: Run, prove: bool, work_limit: float | None, *, is_quick: bool) -> Job:
-    finishing = _rates.FINISH_CURVE(problem.rows.X.size)
-    if run.timed and finishing > 1e-3:
-        run = run.part(1 - finishing / max(run.remaining, 2 * finishing))
-    if work_limit is not None or run.work_limit is not None or run.timed:
-        return Job(run, Budget(run.effort(DEFAULT_WORK) if work_limit is None else work_limit), prove)
-    return Job(run, Budget(DEFAULT_WORK), prove, _GLANCE if is_quick else math.inf)
 
 
 def _is_straight(search: CurveSearch) -> bool:

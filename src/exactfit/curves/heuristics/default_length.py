@@ -25,6 +25,7 @@ from .descent import Descent, Fit
 from .ordering import short_order
 from .strays import are_lonely, missed_strands, overhang_on_a_line
 from .summary import Summary
+from .trials import in_turn
 
 _PRICE = 1.3  # times the rate of wandering, so that chance alone does not pay for length
 _MOST_CENTERS = 400  # about ten points of a sketch for each
@@ -95,7 +96,7 @@ def _summary_of(summary: Summary, chosen: np.ndarray, *, closed: bool) -> Summar
     """Of some of the sketch's points, with no pins."""
     points, weights = summary.sketch.points[chosen], summary.sketch.weights[chosen]
     search = CurveSearch(points, weights / weights.sum(), Shape(math.inf, closed), 0.0, summary.rng)
-    return Summary(search, summary.run, summary.budget)
+    return Summary(search, summary.trials_run, summary.budget)
 
 
 def _joined(curve: Floats, other: Floats, shape: Shape, rng: np.random.Generator) -> Floats:
@@ -114,19 +115,26 @@ def _cheapest(summary: Summary, floor: float, budget: Budget) -> Floats:
     most = max(size // 2, 3 if sketch.shape.loops else 2)
     best, least_cost = sketch.points[:1], math.inf
     charges = Charges(size)
-    for k in summary.counts(min(most, _MOST_CENTERS)):
-        descent = Descent(sketch.points, sketch.weights, sketch.shape, summary.rng, summary.run, budget)
-        fit = _relaxed(descent, summary.skeleton(k, budget))
+
+    def attempt(k: int, rng: np.random.Generator, own: Budget) -> tuple[Floats, Floats, Trial]:
+        skeleton = summary.new_skeleton(k, own, rng)
+        fit = _relaxed(Descent(sketch.points, sketch.weights, sketch.shape, rng, summary.run, own), skeleton)
         noise = noise_of(sketch.points - points_at(fit.vertices, fit.position), sketch.weights)
-        budget.spend(_rates.RESIDUALS(size, sketch.points.size))
-        if noise <= floor or k >= size:
-            return fit.vertices
+        own.spend(_rates.RESIDUALS(size, sketch.points.size))
         distance = float(sketch.weights @ np.sqrt(fit.squares))  # outliers sway it less than the loss
-        cost = charges.cost(Trial(k, _length(fit.vertices), 2, distance, fit.loss, noise))
-        if cost < least_cost:
-            best, least_cost = fit.vertices, cost
-        if descent.stopped:
-            break
+        return skeleton, fit.vertices, Trial(k, _length(fit.vertices), 2, distance, fit.loss, noise)
+
+    def is_exact(found: tuple[Floats, Floats, Trial]) -> bool:
+        return found[2].noise <= floor or found[2].centers >= size
+
+    counts = summary.counts(min(most, _MOST_CENTERS))
+    for found in in_turn(attempt, counts, summary.rng, budget, summary.trials_run, is_exact):
+        skeleton, vertices, trial = found
+        summary.keep(trial.centers, skeleton)
+        if is_exact(found):
+            return vertices
+        if (cost := charges.cost(trial)) < least_cost:
+            best, least_cost = vertices, cost
     return best
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.budget import Budget
@@ -17,6 +18,8 @@ from ._polyline import Polyline
 from .ordering import MAX_POINTS, routing_cost, short_order
 
 _SHRINK = 1.3  # a curve that is too long loses at most this factor at a time, so that its points can follow it
+_PIECE_ENTRIES, _MOST_PIECES = 1 << 15, 64  # of the points, for one thread at a time: some tens of microseconds
+_CHUNK_ROWS = 1 << 14  # whose segments one thread finds at a time
 
 
 class Fit(NamedTuple):
@@ -88,7 +91,10 @@ class Descent:
         chain = shape.chain(vertices, np.ones(1), newton=False)[0]
         line = Polyline(chain, vertices)
         if isinstance(self.points, np.ndarray):
-            vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, self.run.stop)
+            # A piece sums into a copy of the curve, which should be small beside its rows.
+            pieces = max(min(self.points.size // _PIECE_ENTRIES, len(segments) // (8 * len(vertices)), _MOST_PIECES), 1)
+            with self.run.team(pieces // 2) as team:
+                vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, pieces, team, self.run.stop)
         else:
             vertices = line.step(*self._sparse_sums(fit.position, vertices, segments))
         self.budget.spend(_rates.RELAX(len(self.weights)) + chain.effort)
@@ -106,7 +112,8 @@ class Descent:
         kept[0] = 0
         arcs = arcs[kept]
         corners = fit.vertices[kept]
-        segments = arcs[1:-1].searchsorted(fit.position)
+        parts = chunks(len(fit.position), _CHUNK_ROWS)
+        segments = np.concatenate(self.run.map(lambda part: arcs[1:-1].searchsorted(fit.position[part]), parts))
         spans = np.diff(arcs)
         need = np.sqrt(spans * np.sqrt(np.bincount(segments, self.weights, len(spans))))
         pieces = np.maximum((need * (count / need.sum()) + 0.3).astype(np.intp), 1)
@@ -116,8 +123,14 @@ class Descent:
         parent = np.repeat(np.arange(len(spans)), pieces)
         shares = (np.arange(len(parent)) - first[parent]) / pieces[parent]
         vertices = np.vstack([corners[parent] + shares[:, None] * np.diff(corners, axis=0)[parent], corners[-1]])
-        within = ((fit.position - arcs[segments]) * (pieces / spans)[segments]).astype(np.intp)
-        return vertices, first[segments] + np.clip(within, 0, pieces[segments] - 1)
+
+        def narrow(part: slice) -> None:
+            old = segments[part]
+            within = ((fit.position[part] - arcs[old]) * (pieces / spans)[old]).astype(np.intp)
+            segments[part] = first[old] + np.clip(within, 0, pieces[old] - 1)
+
+        self.run.map(narrow, parts)
+        return vertices, segments
 
     def _sparse_sums(self, position: Floats, vertices: Floats, segments: Indices) -> tuple[Floats, Floats]:
         """What `Polyline` gathers from dense points: each vertex's share of the weighted residuals and weights."""

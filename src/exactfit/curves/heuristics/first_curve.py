@@ -19,6 +19,7 @@ from .._search import CurveSearch, edge_lengths
 from .descent import Descent, Fit, loss_of
 from .ordering import MAX_POINTS, long_order, long_routing_cost, routing_cost, short_order
 from .summary import Summary, sample
+from .trials import in_turn
 
 _CHAIN_POINTS = 300  # Newton's method takes cubic time
 _VERTEX_ENTRIES = 1 << 20  # a curve in very many dimensions gets no extra vertices
@@ -64,7 +65,7 @@ def find_curve(
 
     shape = replace(sketch.shape, length=search.shape.length)
     descent = Descent(sketch.points, sketch.weights, shape, search.rng, summary.run, shaping)
-    best, count = _race(descent, starts)
+    best, count = _race(descent, starts, summary.trials_run)
     best = _kicked(descent, summary, best, count, min(kicking, shaping.left / 2), search.floor)
     count = _finer_count(search, count)
     best = descent.improve(best, count, 25, rounds=6, tolerance=2e-3)
@@ -120,18 +121,21 @@ def _skeletons(search: CurveSearch, summary: Summary, run: Run, budget: Budget, 
     return starts
 
 
-def _race(descent: Descent, starts: list[Floats]) -> _Entrant:
+def _race(descent: Descent, starts: list[Floats], run: Run) -> _Entrant:
     """The best of the starts. Half of them drop out before each round."""
-    field: list[_Entrant] = []
-    for start in starts:
-        if field and descent.stopped:
-            break
+
+    def enter(start: Floats, rng: np.random.Generator, budget: Budget) -> _Entrant:
         wanted = max(int(1.5 * len(start)), _FEW_VERTICES)
         count = min(wanted, max(len(start), 128), _most_vertices(len(descent.weights)))
-        field.append(_Entrant(descent.enter(start, count), count))
+        return _Entrant(replace(descent, rng=rng, budget=budget).enter(start, count), count)
+
+    def improve(entrant: _Entrant, rng: np.random.Generator, budget: Budget) -> _Entrant:
+        return entrant._replace(fit=replace(descent, rng=rng, budget=budget).improve(*entrant, 12))
+
+    field = list(in_turn(enter, starts, descent.rng, descent.budget, run))
     while len(field) > 1:
         field = sorted(field, key=lambda entrant: entrant.fit.loss)[: (len(field) + 1) // 2]
-        field = [_Entrant(descent.improve(fit, count, 12), count) for fit, count in field]
+        field = list(in_turn(improve, field, descent.rng, descent.budget, run))
     return field[0]
 
 

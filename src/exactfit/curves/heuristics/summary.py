@@ -22,6 +22,7 @@ from .._search import CurveSearch, Shape, edge_lengths
 from .ordering import MAX_POINTS, routing_cost, short_order
 
 _ROWS = 4096  # ten for each of the 400 centres of a fine skeleton
+_THREADED_ROWS = 1500  # on fewer, a trial is mostly Python, and threads only wait for each other
 _WIDEST, _AXES = 64, 32  # wider points are projected onto so many main axes, which then at least halves the work
 
 
@@ -73,8 +74,13 @@ class Summary:
 
     @functools.cached_property
     def run(self) -> Run:
-        """A sketch is too small to gain from threads."""
+        """One step on a sketch is too small to gain from threads."""
         return self._run.part(serial=True)
+
+    @functools.cached_property
+    def trials_run(self) -> Run:
+        """For whole trials on the sketch, each of which then has `run`."""
+        return self._run.part(serial=len(self.sketch.weights) < _THREADED_ROWS)
 
     @functools.cached_property
     def sketch(self) -> Sketch:
@@ -100,12 +106,12 @@ class Summary:
         """Of the skeletons made so far, the number of centres of the one nearest to this length."""
         return min(self._skeletons, key=lambda k: abs(edge_lengths(self._skeletons[k]).sum() - length))
 
-    def clusters(self, k: int, budget: Budget) -> Clusters:
+    def clusters(self, k: int, budget: Budget, rng: np.random.Generator | None = None) -> Clusters:
         """From a new random start."""
         sketch = self.sketch
         if k >= len(sketch.weights):
             return Clusters(sketch.points, 0.0)
-        local = LocalSearch(sketch.points, sketch.weights, k, self.rng, self.run, 1e-2)
+        local = LocalSearch(sketch.points, sketch.weights, k, rng or self.rng, self.run, 1e-2)
         found = local.seed()
         budget.spend(local.work + _rates.SEEDING())
         return Clusters(found.centers, found.loss)
@@ -113,8 +119,15 @@ class Summary:
     def skeleton(self, k: int, budget: Budget, *, fresh: bool = False) -> Floats:
         """A curve through k centres, charged to the phase that asks first. A `fresh` one has a new random start."""
         if fresh or k not in self._skeletons:
-            shape, centers = self.sketch.shape, self.clusters(k, budget).centers
-            kicks = 0 if self.run.stopped else 3
-            budget.spend(routing_cost(centers, kicks))
-            self._skeletons[k] = shape.through(centers[short_order(centers, shape, self.rng, kicks=kicks)])
+            self.keep(k, self.new_skeleton(k, budget, self.rng))
         return self._skeletons[k]
+
+    def new_skeleton(self, k: int, budget: Budget, rng: np.random.Generator) -> Floats:
+        """It changes nothing in the summary, so threads may call it."""
+        shape, centers = self.sketch.shape, self.clusters(k, budget, rng).centers
+        kicks = 0 if self.run.stopped else 3
+        budget.spend(routing_cost(centers, kicks))
+        return shape.through(centers[short_order(centers, shape, rng, kicks=kicks)])
+
+    def keep(self, k: int, skeleton: Floats) -> None:
+        self._skeletons[k] = skeleton
