@@ -95,7 +95,7 @@ def cell_bounds(points, weights, dim):
     """Of each cell along the first axis, at reach 1."""
     kept, moments = bending.moments(points, weights, dim, 1.0)
     found = np.zeros(len(points))
-    found[kept] = bending.cell_bounds(moments, 1.0)[:, dim]
+    found[kept] = bending.cell_bounds(moments, 1.0, Run())[:, dim]
     return found
 
 
@@ -149,7 +149,7 @@ def test_a_cell_gets_nearly_the_least_of_its_inequalities_over_all_offsets(rng):
 
 
 def overlapping_alone(X, weights, dim):
-    return max(bending.cell_bounds(cover, 1.0)[:, dim].sum() for cover in measured(X, weights, dim, 1.0).covers)
+    return max(bending.cell_bounds(cover, 1.0, Run())[:, dim].sum() for cover in measured(X, weights, dim, 1.0).covers)
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2])

@@ -74,7 +74,7 @@ class _Flatness:
             return self.known[reach]
         if self.run.stopped or self.budget.exhausted(self.cells.bounds_work):
             return np.zeros(self.cells.most + 1)
-        return mean_losses(self.cells, reach, self.budget)
+        return mean_losses(self.cells, reach, self.budget, self.run)
 
 
 @dataclass

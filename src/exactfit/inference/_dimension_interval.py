@@ -99,7 +99,7 @@ def dimension_interval(
     # A given scale saw no rows, and the lower end needs no witness, so then it may use them all.
     counted = affordable_rows(held_out if given is None else rows, for_lower)
     cells = flatness_of(counted, choice.most, reach, for_lower, rng, run)
-    lower_losses = losses_at_least(mean_losses(cells, reach, for_lower), reach, len(counted), shares.lower)
+    lower_losses = losses_at_least(mean_losses(cells, reach, for_lower, run), reach, len(counted), shares.lower)
     lower = int(np.count_nonzero(lower_losses > share))
     if lower > upper:  # the unlikely case that delta allows for
         lower, lower_losses = 0, np.zeros_like(lower_losses)

@@ -57,10 +57,10 @@ def flatness_of(
     return cells
 
 
-def mean_losses(cells: flatness.Flatness, reach: float, budget: Budget) -> Floats:
+def mean_losses(cells: flatness.Flatness, reach: float, budget: Budget, run: Run) -> Floats:
     """For each dimension from 0, a lower bound on the measured rows' mean capped loss."""
     budget.spend(cells.bounds_work)
-    return cells.bounds(reach)
+    return cells.bounds(reach, run)
 
 
 def flat_bound(
@@ -84,10 +84,10 @@ def flat_bound(
         rows = min(len(held_out), MOST_ROWS)
         reach = max(
             reach * _SHORTER,
-            key=lambda each: kl_at_least(mean_losses(trial, each, budget)[-1], rows, each * each, delta),
+            key=lambda each: kl_at_least(mean_losses(trial, each, budget, run)[-1], rows, each * each, delta),
         )
     held_out = affordable_rows(held_out, budget)
     cells = flatness_of(held_out, family.dim, reach, budget, rng, run, inside)
-    mean = float(mean_losses(cells, reach, budget)[-1])
+    mean = float(mean_losses(cells, reach, budget, run)[-1])
     bound = kl_at_least(mean, len(held_out), reach * reach, delta)
     return Lower(bound, estimate=mean, ceiling=mean, flat_draws=f"{len(held_out):,} {held_out.unit}" if bound else "")

@@ -111,10 +111,10 @@ class _Smoothed(_Template):
     """Templates that are fitted along a path of smoothing lengths."""
 
     @abstractmethod
-    def _starts(self) -> Iterator[Start]: ...
+    def _starts(self, run: Run) -> Iterator[Start]: ...
 
     def _fit(self, run: Run) -> None:
-        for start in self._starts():
+        for start in self._starts(run):
             self._follow(start, run)
             if self.search.named or run.stopped or self.search.budget.exhausted():
                 break
@@ -140,7 +140,7 @@ class _Smoothed(_Template):
 class Circle(_Smoothed):
     name, topologies, dims = "circle", ("circle",), range(1, 2)
 
-    def _starts(self) -> Iterator[Start]:
+    def _starts(self, run: Run) -> Iterator[Start]:
         yield starts.tour(self._skeleton, True, self.search.budget, self.search.rng)
         if self.search.topology:
             yield starts.round_circle(self.search.sample.points[:_FIRST_ROWS])
@@ -149,7 +149,7 @@ class Circle(_Smoothed):
 class Sheet(_Smoothed):
     name, topologies, dims = "sheet", ("sheet",), range(1, spline.MAX_DIM + 1)
 
-    def _starts(self) -> Iterator[Start]:
+    def _starts(self, run: Run) -> Iterator[Start]:
         search = self.search
         yield starts.sheet(self._skeleton, search.dim, search.budget)
         if search.dim == 1:
@@ -162,14 +162,14 @@ class Sheet(_Smoothed):
 class Loops(_Smoothed):
     name, topologies, dims = "loops", ("cylinder", "mobius", "torus", "klein"), range(2, 3)
 
-    def _starts(self) -> Iterator[Start]:
-        return starts.bundles(self._skeleton, self.search.topology, self.search.budget)
+    def _starts(self, run: Run) -> Iterator[Start]:
+        return starts.bundles(self._skeleton, self.search.topology, self.search.budget, run)
 
 
 class Sphere(_Smoothed):
     name, topologies, dims = "sphere", ("sphere",), range(2, 3)
 
-    def _starts(self) -> Iterator[Start]:
+    def _starts(self, run: Run) -> Iterator[Start]:
         yield starts.sphere(self._skeleton, self.search.budget)
 
 

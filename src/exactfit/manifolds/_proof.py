@@ -40,5 +40,5 @@ def proof_of(
         reach = min(reach, _FLAT * deviation)
         cells = flatness.measure(X, weights, found.shape.dim, reach, budget.left, rng, run)
         budget.spend(cells.work + cells.bounds_work, fell_short=cells.spent)
-        ledger.prove(Bound(float(cells.bounds(reach)[-1]), flatness.METHOD))
+        ledger.prove(Bound(float(cells.bounds(reach, run)[-1]), flatness.METHOD))
     return ledger

@@ -1,8 +1,11 @@
-import numpy as np
-
+from exactfit._core.stop import StopFlag
+from exactfit._core.team import Team
 from exactfit._core.types import Floats, Indices
 
 CELL_ROWS: int
 
-def localise(points: Floats, members: Indices, radii: Floats, most: int) -> tuple[np.ndarray, np.ndarray]: ...
-def gains(lines: np.ndarray, ranks: np.ndarray, radii: Floats, weights: Floats, dim: int) -> tuple[Floats, Floats]: ...
+class Sharing:
+    def __init__(
+        self, points: Floats, weights: Floats, members: Indices, radii: Floats, dim: int, most_axes: int
+    ) -> None: ...
+    def run(self, steps: Floats, team: Team, stop: StopFlag) -> tuple[Floats, float]: ...

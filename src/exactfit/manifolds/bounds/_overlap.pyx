@@ -1,9 +1,14 @@
-"""What each row of a small cell is worth to the cell's flatness bound, at the reach 1. It steers, and proves nothing.
+"""Share each row's weight among small cells by what it is worth to their flatness bounds, at the reach 1.
 
-A cell holds its rows on axes of its own, one line of `CELL_ROWS` floats for each axis, in units of its first radius.
+It steers, and proves nothing. A cell holds its rows on axes of its own, one line of `CELL_ROWS` floats for each axis,
+in units of its first radius.
 """
 
-from libc.math cimport fabs, fmax, fmin, sqrt
+cimport cython
+from libc.math cimport exp, fabs, fmax, fmin, sqrt
+
+from exactfit._core.stop cimport StopFlag
+from exactfit._core.team cimport Team
 
 import numpy as np
 
@@ -12,12 +17,15 @@ cdef enum:
     ROWS = 32
     MOST_AXES = 24
     LANES = 8
+    PIECE_CELLS = 16  # for one thread at a time: some tens of microseconds
+    PIECE_ROWS = 128
 
 CELL_ROWS = ROWS
 
 cdef double UNSEEN = 0.01  # the share of a cell's variance that its axes may leave out
 cdef double LEAST_PROMISE = 0.1  # of the tail's root: a cell that proves less still moves as if it proved this
 cdef double BLEND = 0.2  # of the tail's root: the width over which the lesser of two bounds takes over
+cdef double LONGEST_STEP = 1.5  # in the logarithm of a share
 cdef double TINY = 1e-12
 
 
@@ -92,29 +100,6 @@ cdef int own_axes(float *given, int columns, float *lines, int most) noexcept no
         for column in range(columns):
             add(given + column * ROWS, -direction[column], lines + axis * ROWS)
     return most
-
-
-def localise(const double[:, ::1] points, const Py_ssize_t[:, ::1] members, const double[::1] radii, int most):
-    """Each cell's lines, and how many of the `most` it uses. The radii are the cells' own, and must be positive."""
-    if points.shape[1] > MOST_AXES or most > MOST_AXES or members.shape[1] != ROWS:
-        raise ValueError("the cells do not have the shape that the kernel was compiled for")
-    lines = np.zeros((members.shape[0], most, ROWS), np.float32)
-    ranks = np.zeros(members.shape[0], np.intc)
-    cdef float[:, :, ::1] line_view = lines
-    cdef int[::1] rank_view = ranks
-    cdef float given[MOST_AXES * ROWS]
-    cdef double mean
-    cdef Py_ssize_t cell, column, i
-    with nogil:
-        for cell in range(members.shape[0]):
-            for column in range(points.shape[1]):
-                mean = 0
-                for i in range(ROWS):
-                    mean += points[members[cell, i], column] / <double> ROWS
-                for i in range(ROWS):
-                    given[column * ROWS + i] = (points[members[cell, i], column] - mean) / radii[cell]
-            rank_view[cell] = own_axes(given, points.shape[1], &line_view[cell, 0, 0], most)
-    return lines, ranks
 
 
 cdef inline void centre(float *lines, int rank, const float *shares, double *variances) noexcept nogil:
@@ -262,20 +247,126 @@ cdef double cell_gains(
     return promise * sqrt(cell.tail)
 
 
-def gains(float[:, :, ::1] lines, const int[::1] ranks, const double[::1] radii, const double[:, ::1] weights, int dim):
-    """About the derivative of each cell's mass times g(E)^2 by each of its weights, and a usual size of those.
+@cython.final
+cdef class Sharing:
+    """A *place* is one member of one cell. The radii are the cells' own, and must be positive."""
 
-    The lines are turned in place. Each cell needs a positive weight. One with at most `dim` axes gains nothing.
-    """
-    found = np.zeros((lines.shape[0], ROWS))
-    sizes = np.zeros(lines.shape[0])
-    cdef double[:, ::1] found_view = found
-    cdef double[::1] size_view = sizes
+    cdef const double[:, ::1] points
+    cdef const double[::1] weights, radii
+    cdef const Py_ssize_t[:, ::1] members
+    cdef int dim
+    cdef float[:, :, ::1] lines
+    cdef int[::1] ranks             # how many of its lines each cell uses
+    # Each is in the order in which it is written, so that threads do not write to the same cache lines.
+    cdef double[::1] gains          # of each place
+    cdef double[::1] shares         # of each place, in the order of `places`
+    cdef double[::1] sizes          # a usual size of each cell's gains
+    cdef double[::1] unused         # a row that harms all its cells keeps its weight here
+    cdef const Py_ssize_t[::1] starts, places  # those of each row
+    cdef const Py_ssize_t[::1] turns           # where each place comes in `places`
+    cdef double step
+
+    def __init__(self, points, weights, members, radii, int dim, int most_axes):
+        if points.shape[1] > MOST_AXES or most_axes > MOST_AXES or members.shape[1] != ROWS:
+            raise ValueError("the cells do not have the shape that the kernel was compiled for")
+        self.points, self.weights, self.members, self.radii, self.dim = points, weights, members, radii, dim
+        self.lines = np.zeros((len(members), most_axes, ROWS), np.float32)
+        self.ranks, self.sizes = np.zeros(len(members), np.intc), np.zeros(len(members))
+        self.shares, self.gains, self.unused = np.ones(members.size), np.zeros(members.size), np.ones(len(points))
+        self.starts, self.places, self.turns = places_by_row(members.ravel(), len(points))
+
+    def run(self, const double[::1] steps, Team team, StopFlag stop):
+        """Take these multiplicative steps. Returns the shares, which sum to at most 1 for a row, and the mean rank."""
+        cdef Py_ssize_t i, cell_pieces = (self.members.shape[0] + PIECE_CELLS - 1) // PIECE_CELLS
+        cdef Py_ssize_t row_pieces = (self.points.shape[0] + PIECE_ROWS - 1) // PIECE_ROWS
+        with nogil:
+            team.share(localise_cells, <void *> self, cell_pieces)
+            self.step = 0
+            team.share(move_rows, <void *> self, row_pieces)
+            for i in range(steps.shape[0]):
+                if stop.poll():
+                    break
+                self.step = steps[i]
+                team.share(price_cells, <void *> self, cell_pieces)
+                team.share(move_rows, <void *> self, row_pieces)
+        shares = np.take(self.shares, self.turns).reshape(-1, ROWS)
+        return shares, np.sum(self.ranks) / max(self.ranks.shape[0], 1)
+
+    cdef void localise(self, Py_ssize_t cell) noexcept nogil:
+        cdef float given[MOST_AXES * ROWS]
+        cdef const Py_ssize_t *members = &self.members[cell, 0]
+        cdef double mean
+        cdef Py_ssize_t column, i
+        for column in range(self.points.shape[1]):
+            mean = 0
+            for i in range(ROWS):
+                mean += self.points[members[i], column] / <double> ROWS
+            for i in range(ROWS):
+                given[column * ROWS + i] = (self.points[members[i], column] - mean) / self.radii[cell]
+        self.ranks[cell] = own_axes(given, self.points.shape[1], &self.lines[cell, 0, 0], self.lines.shape[1])
+
+    cdef void price(self, Py_ssize_t cell) noexcept nogil:
+        """About the derivative of the cell's mass times g(E)^2 by each weight. With at most `dim` axes, it is zero."""
+        cdef double weights[ROWS]
+        cdef Py_ssize_t i
+        if self.ranks[cell] <= self.dim:
+            return
+        for i in range(ROWS):
+            weights[i] = self.shares[self.turns[cell * ROWS + i]] * self.weights[self.members[cell, i]]
+        self.sizes[cell] = cell_gains(&self.lines[cell, 0, 0], self.ranks[cell], self.dim, self.radii[cell], weights,
+                                      &self.gains[cell * ROWS])
+
+    cdef void move(self, Py_ssize_t row) noexcept nogil:
+        """Move the row's weight towards the cells that gain more than its mean from it."""
+        cdef Py_ssize_t i, place
+        cdef double given = 0, mean_gain = 0, size = 0
+        for i in range(self.starts[row], self.starts[row + 1]):
+            place = self.places[i]
+            given += self.shares[i]
+            mean_gain += self.shares[i] * self.gains[place]
+            size += self.shares[i] * self.sizes[place // ROWS]
+        cdef double rate = self.step * given / fmax(size, 1e-100)
+        self.unused[row] *= factor(-rate * mean_gain)
+        cdef double total = self.unused[row]
+        for i in range(self.starts[row], self.starts[row + 1]):
+            place = self.places[i]
+            self.shares[i] *= factor(rate * (self.gains[place] - mean_gain))
+            total += self.shares[i]
+        self.unused[row] /= total
+        for i in range(self.starts[row], self.starts[row + 1]):
+            self.shares[i] /= total
+
+
+cdef void localise_cells(void *sharing, Py_ssize_t piece, Py_ssize_t member) noexcept nogil:
     cdef Py_ssize_t cell
-    with nogil:
-        for cell in range(lines.shape[0]):
-            if ranks[cell] > dim:
-                size_view[cell] = cell_gains(
-                    &lines[cell, 0, 0], ranks[cell], dim, radii[cell], &weights[cell, 0], &found_view[cell, 0]
-                )
-    return found, sizes
+    for cell in range(piece * PIECE_CELLS, min((piece + 1) * PIECE_CELLS, (<Sharing> sharing).members.shape[0])):
+        (<Sharing> sharing).localise(cell)
+
+
+cdef void price_cells(void *sharing, Py_ssize_t piece, Py_ssize_t member) noexcept nogil:
+    cdef Py_ssize_t cell
+    for cell in range(piece * PIECE_CELLS, min((piece + 1) * PIECE_CELLS, (<Sharing> sharing).members.shape[0])):
+        (<Sharing> sharing).price(cell)
+
+
+cdef void move_rows(void *sharing, Py_ssize_t piece, Py_ssize_t member) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(piece * PIECE_ROWS, min((piece + 1) * PIECE_ROWS, (<Sharing> sharing).points.shape[0])):
+        (<Sharing> sharing).move(row)
+
+
+cdef inline double factor(double logarithm) noexcept nogil:
+    return exp(min(logarithm, LONGEST_STEP) if logarithm > -LONGEST_STEP else -LONGEST_STEP)
+
+
+cdef places_by_row(const Py_ssize_t[::1] rows, Py_ssize_t count):
+    """Where each row's places begin, all the places in that order, and its inverse; by a counting sort."""
+    starts = np.r_[0, np.bincount(rows, minlength=count).cumsum()]
+    cdef Py_ssize_t[::1] ends = starts.copy(), places, turns
+    cdef Py_ssize_t place
+    places, turns = np.empty((2, rows.shape[0]), np.intp)
+    for place in range(rows.shape[0]):
+        turns[place] = ends[rows[place]]
+        places[turns[place]] = place
+        ends[rows[place]] += 1
+    return starts, places, turns

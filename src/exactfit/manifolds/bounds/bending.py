@@ -33,11 +33,13 @@ import numpy as np
 
 from exactfit._core.parallel import chunks
 from exactfit._core.rounding import EPS
+from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.rates import Rate
 
-_INTERVALS = 40  # for s; the bound loses up to one interval's rise where step 5 takes over from step 4
-_LAST_EDGE = 2.5  # in rms(r): from there on, step 5 gives more than step 4 does at s = 0
+from . import _bending
+
+_CHUNK_CELLS = 128  # for one thread at a time: a few tenths of a millisecond
 
 _MOMENTS = Rate("matrices", 100_000, cell=1000, row=40, entry=5, multiply_add=0.04, matrix_entry=40)
 _BOUNDS = Rate("matrices", cell=1500, tail=250)
@@ -53,9 +55,6 @@ class Moments(NamedTuple):
     skew: Floats
     top: Floats
     tails: Floats  # for each dimension from 0
-
-    def take(self, cells: Indices) -> "Moments":
-        return Moments(*(values[cells] for values in self))
 
 
 def joined(parts: list[Moments], most: int) -> Moments:
@@ -118,56 +117,18 @@ def moments(points: Floats, weights: Floats, most: int, unit: float) -> tuple[In
     )
 
 
-def cell_bounds(cells: Moments, t: float) -> Floats:
+def cell_bounds(cells: Moments, t: float, run: Run) -> Floats:
     """For each cell and dimension, a lower bound on the weighted sum of min(distance / t, 1)^2 at the reach t <= 1."""
     bounds = np.zeros_like(cells.tails)
     useful = np.flatnonzero(_is_small(cells.mean_square, t))
-    for part in chunks(len(useful), max(4096 // bounds.shape[1], 1)):  # about a megabyte of intervals at a time
-        some = cells.take(useful[part])
-        roots = _g_inverse(_least_g(some, t))
-        bounds[useful[part], : roots.shape[1]] = some.mass[:, None] * roots**2
+
+    def fill(part: slice) -> None:
+        bounds[useful[part]] = _bending.least_losses(cells, useful[part], t)
+
+    run.map(fill, chunks(len(useful), max(len(useful) // 32, _CHUNK_CELLS)))
     return bounds
 
 
 def _is_small(mean_square: Floats, t: float) -> np.ndarray:
     """A cell that is wider than this proves nothing at the reach t."""
     return mean_square < 4 * t * t
-
-
-def _least_g(cells: Moments, t: float) -> Floats:
-    """A bound on g(E) for each cell, and for as many dimensions as have a tail. The last axis within is that of s."""
-    mean_r = cells.mean_r[:, None] / t
-    mean_square = cells.mean_square[:, None] / t / t
-    mean_fourth = (cells.rms_square[:, None] / t / t) ** 2
-    skew = cells.skew[:, None] / t / t / t
-    top = cells.top[:, None] / t / t
-    dims = max(int(np.count_nonzero(cells.tails, axis=1).max()), 1)
-    tails = cells.tails[:, :dims, None] / t / t
-
-    # The intervals run from each edge to the next, and the last has no end. Only step 5 serves it.
-    edges = np.sqrt(mean_square) * np.linspace(0, _LAST_EDGE, _INTERVALS + 1)
-    by_mean_square = _g(np.minimum(edges, 1)) - mean_square / 2
-    by_triangle = _g(np.maximum(edges - mean_r, 0) / np.maximum(edges, 1))
-    by_offset = np.maximum(by_mean_square, by_triangle)
-
-    squares = edges**2
-    even_terms = mean_fourth + (2 * mean_square + 4 * top + squares) * squares
-    skew_term = 4 * skew * edges[:, 1:]
-    p_low = even_terms[:, :-1] + skew_term
-    p_high = even_terms[:, 1:] + skew_term
-    b = np.sqrt(p_low)
-    spread = np.sqrt(tails + squares[:, None])
-    at_low = spread[:, :, :-1] - (b / 2)[:, None]
-    at_high = spread[:, :, 1:] - ((p_high / b + b) / 4)[:, None]
-    by_tail = np.minimum(at_low, at_high)
-    return np.minimum(np.maximum(by_tail, by_offset[:, None, :-1]).min(axis=2), by_offset[:, -1:])
-
-
-def _g(e: Floats) -> Floats:
-    return e - e * e / 2
-
-
-def _g_inverse(values: Floats) -> Floats:
-    """Rounded down."""
-    values = np.clip(values * (1 - 1e-12) - 1e-14, 0, 0.5)
-    return 2 * values / (1 + np.sqrt(1 - 2 * values))

@@ -1,12 +1,13 @@
 """Boxes of parameters, and bounds on a map over each from its Taylor series at the middle."""
 
 import itertools
-import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from exactfit._core.types import Floats, Indices
+
+from ._series import tails
 
 
 class Cells(NamedTuple):
@@ -49,26 +50,19 @@ class Jets(NamedTuple):
         d = halves.shape[1]
         units = np.eye(2, dtype=np.intp)[:d]
         sides, rates = np.c_[halves, np.zeros((len(halves), 2 - d))], np.append(rates, [0.0] * (2 - d))
-        powers = [
-            sides[:, axis, None] ** np.arange(size) / [math.factorial(k) for k in range(size)]
-            for axis, size in enumerate(norms.shape[1:])
-        ]
-
-        def tail(order: Indices, least: int) -> Floats:
-            terms = norms[:, order[0] :, order[1] :]
-            kept = np.add.outer(np.arange(terms.shape[1]), np.arange(terms.shape[2])) >= least
-            return np.einsum(
-                "nab,na,nb->n", terms * kept, powers[0][:, : terms.shape[1]], powers[1][:, : terms.shape[2]]
-            ) + rounding * np.prod(rates**order)
-
+        twice = (units[:, None] + units).reshape(-1, 2)
+        orders = np.vstack([units, units, twice, [0, 0]])
+        least = np.repeat([1, 2, 1, 2], [d, d, d * d, 1])
+        bounds = tails(norms, sides, np.c_[orders, least].astype(np.intp)) + rounding * (rates**orders).prod(axis=1)
+        tangent_drift, tangent_rest, second_drift, rest = np.split(bounds, [d, 2 * d, -1], axis=1)
         return cls(
             derivatives[:, 0, 0],
             np.stack([derivatives[:, a, b] for a, b in units], axis=1),
-            np.stack([np.stack([derivatives[:, a, b] for a, b in units + unit], axis=1) for unit in units], axis=1),
-            np.stack([tail(unit, 1) for unit in units], axis=1),
-            np.stack([tail(unit, 2) for unit in units], axis=1),
-            np.stack([np.stack([tail(unit + other, 1) for other in units], axis=1) for unit in units], axis=1),
-            tail(0 * units[0], 2),
+            np.stack([derivatives[:, a, b] for a, b in twice], axis=1).reshape(len(halves), d, d, -1),
+            tangent_drift,
+            tangent_rest,
+            second_drift.reshape(-1, d, d),
+            rest[:, 0],
         )
 
     @property

@@ -46,17 +46,20 @@ _SUMS = Rate("matrices", 300_000, cell=2000)
 
 
 class _Tree(NamedTuple):
-    parents: list[int]
+    parents: Indices
     measured: Indices  # the cells that have moments
     moments: bending.Moments
 
-    def bounds(self, t: float) -> Floats:
+    def bounds(self, t: float, run: Run) -> Floats:
         own = np.zeros((len(self.parents), self.moments.tails.shape[1]))
-        own[self.measured] = bending.cell_bounds(self.moments, t)
+        own[self.measured] = bending.cell_bounds(self.moments, t, run)
         # The extra last line is the root's parent, -1.
         children = np.zeros((len(own) + 1, own.shape[1]))
-        for cell in reversed(range(len(own))):
-            children[self.parents[cell]] += np.maximum(own[cell], children[cell])
+        end = len(own)
+        while end:  # cells come in the order of their parents, so none after the last one's parent has a child left
+            start = int(self.parents[end - 1]) + 1
+            np.add.at(children, self.parents[start:end], np.maximum(own[start:end], children[start:end]))
+            end = start
         return children[-1]
 
 
@@ -81,10 +84,11 @@ class Flatness:
         tails = sum(int(np.count_nonzero(each.tails)) for each in measured)
         return bending.bounds_work(cells, tails) + _SUMS(len(self.tree.measured))
 
-    def bounds(self, reach: float) -> Floats:
+    def bounds(self, reach: float, run: Run | None = None) -> Floats:
         """For each dimension from 0, a lower bound on the weighted sum of min(distance, reach)^2."""
         t = reach / self.largest
-        sums = [self.tree.bounds(t), *(bending.cell_bounds(cover, t).sum(axis=0) for cover in self.covers)]
+        run = run or Run(n_jobs=1)
+        sums = [self.tree.bounds(t, run), *(bending.cell_bounds(cover, t, run).sum(axis=0) for cover in self.covers)]
         return np.max(sums, axis=0) * reach * reach * (1 - 1e-9)
 
     def tuned(self, reach: float, run: Run) -> "Flatness":
@@ -168,7 +172,9 @@ def _measured_tree(
     results = run.part(serial=work <= _THREADED_WORK).map(moments_of, batches[:count])
     found = [result for result in results if result is not None]
     measured = np.array([cell for numbers, _ in found for cell in numbers], np.intp)
-    tree = _Tree([cell.parent for cell in cells], measured, bending.joined([each for _, each in found], most))
+    tree = _Tree(
+        np.array([cell.parent for cell in cells], np.intp), measured, bending.joined([each for _, each in found], most)
+    )
     return tree, work, count == len(batches)
 
 

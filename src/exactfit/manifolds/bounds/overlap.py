@@ -16,6 +16,7 @@ from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.rates import Rate
+from exactfit.kernels import nearest_centers
 
 from . import _overlap, bending, partition
 
@@ -32,7 +33,7 @@ _SPARE_AXES = 10  # beyond the dimension; the tail along further ones still coun
 _ROUNDS = 24  # 50 proved about 5% more than 20, and 12 about 7% less
 _FIRST_STEP = 1.5  # long steps shed poor rows soon, and short ones let the shares settle
 _LAST_STEP = 0.35
-_LONGEST_STEP = 1.5  # in the logarithm of a share
+_CELLS_A_THREAD = 16  # their rounds take a few times as long as starting it
 _TRIAL_CELLS = 32  # their rounds cost about as much as the calls that they make
 _FEW_ROWS = 5  # Chernoff's margin takes about all of a bound that is worth fewer rows at the cap
 _ENOUGH = 0.01  # of the cap: however few the rows, a bound of this size is worth having
@@ -69,7 +70,7 @@ class Neighbourhoods:
         def fails(dim: int) -> bool:
             trials.append(self._trial(t, dim, run))
             cells = trials[-1].moments
-            losses = bending.cell_bounds(cells, t)[:, dim] / cells.mass
+            losses = bending.cell_bounds(cells, t, run)[:, dim] / cells.mass
             tried = min(_TRIAL_CELLS, self.members.shape[1])
             return bool(losses.sum() / tried < min(_FEW_ROWS / len(self.rows), _ENOUGH))
 
@@ -122,13 +123,23 @@ def neighbourhoods(
     levels = _fold_counts(len(rows))
     members = np.zeros((len(levels), count, CELL_ROWS), np.intp)
     radii = np.full((len(levels), count), np.inf)
-    for level, folds in enumerate(levels):
-        for fold in range(folds):
-            for block in _blocks(points[order[fold::folds]], run):
-                places = fold + folds * block  # in the order
-                cells = places[places < count]
-                nearest, radii[level, cells] = _nearest(points[order[places]], places < count)
-                members[level, cells] = order[places[nearest]]
+
+    def fill(block: tuple[int, Indices]) -> None:
+        level, places = block  # in the order
+        if not run.stopped:
+            cells = places[places < count]
+            nearest, radii[level, cells] = _nearest(points[order[places]], places < count)
+            members[level, cells] = order[places[nearest]]
+
+    run.map(
+        fill,
+        (
+            (level, fold + folds * block)
+            for level, folds in enumerate(levels)
+            for fold in range(folds)
+            for block in _blocks(points[order[fold::folds]], run)
+        ),
+    )
     radii[radii < 1e-50] = np.inf  # equal rows prove nothing
     return Neighbourhoods(table, rows, weights, points, members, radii, unit)
 
@@ -193,11 +204,7 @@ def _blocks(points: Floats, run: Run) -> list[Indices]:
 
 def _nearest(points: Floats, is_centre: np.ndarray) -> tuple[Indices, Floats]:
     """The rows nearest to each centre, and their root mean square distance from their own mean."""
-    points = points - np.median(points[:CELL_ROWS], axis=0)
-    scores = (-2 * points[is_centre]) @ points.T
-    scores += np.einsum("ij,ij->i", points, points)
-    nearest = np.argpartition(scores, CELL_ROWS - 1, axis=1)[:, :CELL_ROWS]
-    nearest = np.sort(nearest, axis=1)  # the order that argpartition leaves depends on the processor
+    nearest = nearest_centers(points[is_centre], points, CELL_ROWS, n_jobs=1)[0]
     offsets = points[nearest] - points[nearest[:, :1]]
     offsets -= offsets.mean(axis=1, keepdims=True)
     return nearest, np.sqrt(np.einsum("cij,cij->c", offsets, offsets) / CELL_ROWS)
@@ -207,28 +214,8 @@ def _shares(
     points: Floats, weights: Floats, members: Indices, radii: Floats, dim: int, run: Run
 ) -> tuple[Floats, float]:
     """The share of its weight that each member gives its cell, and the work. A row's shares sum to at most 1."""
-
-    def by_row(values: Floats) -> Floats:
-        return np.bincount(members.ravel(), values.ravel(), len(points)).astype(np.float64, copy=False)
-
-    lines, ranks = _overlap.localise(points, members, radii, min(dim + _SPARE_AXES, points.shape[1]))
-    member_weights = np.maximum(weights / weights.max(initial=0.0), 1e-100)[members]  # no cell's mass underflows
-    shares = np.ones(members.shape)
-    unused = np.ones(len(points))  # a row that harms all its cells keeps its weight here
-    for step in np.geomspace(_FIRST_STEP, _LAST_STEP, _ROUNDS):
-        if run.stopped:
-            break
-        totals = by_row(shares) + unused
-        shares /= totals[members]
-        unused /= totals
-        gains, sizes = _overlap.gains(lines, ranks, radii, shares * member_weights, dim)
-        mean_gains = by_row(shares * gains)
-        rates = step * by_row(shares) / np.maximum(by_row(shares * sizes[:, None]), 1e-100)
-        shares *= _factors(rates[members] * (gains - mean_gains[members]))
-        unused *= _factors(-rates * mean_gains)
-    work = _sharing_work(len(members), ranks.sum() / max(len(ranks), 1), dim)
-    return shares / (by_row(shares) + unused)[members], work
-
-
-def _factors(logarithms: Floats) -> Floats:
-    return np.exp(np.clip(logarithms, -_LONGEST_STEP, _LONGEST_STEP))
+    weights = np.maximum(weights / weights.max(initial=0.0), 1e-100)  # no cell's mass underflows
+    sharing = _overlap.Sharing(points, weights, members, radii, dim, min(dim + _SPARE_AXES, points.shape[1]))
+    with run.team(len(members) // _CELLS_A_THREAD) as team:
+        shares, rank = sharing.run(np.geomspace(_FIRST_STEP, _LAST_STEP, _ROUNDS), team, run.stop)
+    return shares, _sharing_work(len(members), rank, dim)

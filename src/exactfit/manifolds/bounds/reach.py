@@ -25,13 +25,13 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve.budget import Budget
 
 from .. import _rates
+from ._series import curvatures
 from .cells import Atlas, Cells, Jets
 
 _ACCURACY = 0.05  # halving it would take up to four times the cells
 _MARGIN = 1e-6  # covers rounding in a frame whose metric has a condition number of up to 1e8
 _MOST_LEVELS, _MOST_CELLS, _MOST_PAIRS = 14, 60_000, 1_500_000  # keep memory to some hundred megabytes
-_CHUNK_CELLS, _CHUNK_PAIRS = 2048, 1 << 14
-_DIRECTIONS = 24  # the corners of a polygon that is within 1% of its circle
+_CHUNK_CELLS, _CHUNK_PAIRS = 2048, 1 << 13
 
 
 def proven_reach(atlas: Atlas, budget: Budget, run: Run, least: float = 0.0) -> float:
@@ -83,13 +83,13 @@ def _over(atlas: Atlas, cells: Cells, measure: Callable[[Cells, Jets], Floats], 
 
 def _greatest_curvature(atlas: Atlas, budget: Budget, run: Run, hopeless: float) -> float:
     def of_cells(cells: Cells, jets: Jets) -> Floats:
-        found = _curvatures(jets.tangents, jets.seconds, jets.tangent_drift, jets.second_drift)
+        found = curvatures(jets.tangents, jets.seconds, jets.tangent_drift, jets.second_drift)
         on_edge = np.asarray(atlas.edges(cells).any(axis=1))
         for axis in range(2) if cells.halves.shape[1] == 2 else ():
             edge, along = on_edge[:, 1 - axis], slice(axis, axis + 1)
             found[edge] = np.maximum(
                 found[edge],
-                _curvatures(
+                curvatures(
                     jets.tangents[edge, along],
                     jets.seconds[edge, along, along],
                     jets.tangent_drift[edge, along],
@@ -114,32 +114,6 @@ def _greatest_curvature(atlas: Atlas, budget: Budget, run: Run, hopeless: float)
         if bound == math.inf:
             break
     return max(bound, float(bounds.max()))
-
-
-def _curvatures(tangents: Floats, seconds: Floats, tangent_drift: Floats, second_drift: Floats) -> Floats:
-    """Each cell's greatest normal curvature at its middle, and a bound on that over the cell.
-
-    For any G, the normal part of H(w, w) is no longer than H(w, w) - J G(w, w). G is the middle's Christoffel symbols.
-    """
-    (n, d, r), metric = tangents.shape, tangents @ tangents.mT
-    sizes = np.einsum("nii->ni", metric)
-    regular = (np.linalg.det(metric) > 1e-8 * sizes.prod(axis=1)) & (sizes.min(axis=1) > 1e-100)
-    whitening = np.linalg.inv(np.linalg.cholesky(np.where(regular[:, None, None], metric, np.eye(d))))
-    inverse, seconds = whitening.mT @ whitening, seconds.reshape(n, d * d, r)
-    symbols = seconds @ tangents.mT @ inverse
-    forms = np.einsum("nai,nbj->nabij", whitening, whitening).reshape(n, d * d, d * d) @ (seconds - symbols @ tangents)
-    # On unit vectors the form runs round an ellipse, and its norm is greatest at a corner of a polygon about that.
-    angles, widening = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS, 1 / math.cos(math.pi / _DIRECTIONS)
-    x, y = widening * np.cos(angles), widening * np.sin(angles)
-    corners = np.c_[1 + x, y, y, 1 - x] / 2 if d == 2 else np.ones((1, 1))
-    values = np.sqrt(np.maximum((corners @ (forms @ forms.mT) * corners).sum(axis=2).max(axis=1), 0))
-    steps = np.sqrt(np.einsum("nii->ni", inverse))  # the most that each parameter moves for a unit of length
-    drift = second_drift + (np.abs(symbols) @ tangent_drift[:, :, None]).reshape(n, d, d)
-    kept = np.where(regular, 1 - (tangent_drift * steps).sum(axis=1), 0)
-    bounds = np.divide(
-        values + np.einsum("nij,ni,nj->n", drift, steps, steps), kept**2, out=np.full(n, math.inf), where=kept > 1e-3
-    )
-    return np.c_[np.where(regular, values, math.inf), bounds]
 
 
 class _Level(NamedTuple):

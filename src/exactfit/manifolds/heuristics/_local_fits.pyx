@@ -1,7 +1,9 @@
 """Cover rows with charts of one radius, each fitted by robust local regression.
 
-The first row that no chart covers yet is a seed. A few linear fits bring a centre from there down onto the rows' ridge,
+The first rows that no chart covers yet are seeds. A few linear fits bring a centre from one down onto the rows' ridge,
 and two regressions then give the chart. The rows are in random order, so the first few in a ball are a sample of it.
+
+Seeds that are far apart seldom cover each other, so a *wave* of them is fitted at once, on any number of threads.
 """
 
 cimport cython
@@ -10,6 +12,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from exactfit._core.dense cimport add_scaled, cholesky, dot, rescale, solve_factored, squared_distance, subtract
 from exactfit._core.stop cimport StopFlag
+from exactfit._core.team cimport Team
 
 from ..maps._chart cimport Sizes, along, derivatives_at, monomials, orthonormalise, point_at
 
@@ -17,11 +20,16 @@ import numpy as np
 
 
 cdef enum:
+    WAVE = 32  # seeds at most: two for each of 16 threads
+    CANDIDATES = 128  # rows that are looked at to fill a wave
     CENTERINGS = 4
     CENTERING_ROWS = 64  # place a centre to an eighth of the noise
     POWER_STEPS = 3  # each multiplies a tangent's error by a third at most, in any chart that will be kept
     SCREENING_AXES = 3  # the leading axes rule out most rows as members of a ball
 
+MOST_THREADS = WAVE
+
+cdef double APART = 0.7  # in radii, between the seeds of a wave; a chart of a surface covers rows out to 0.5
 cdef double SETTLED = 0.15  # a centre that moved by less than this share of the radius stays
 cdef double OUTLYING = 20  # a squared residual of so many medians has a quarter of its weight: 3 sigma in one normal
 cdef double FAR_MEMBER = 8  # the same for a squared distance from the members' middle; an even spread reaches 4
@@ -32,32 +40,124 @@ cdef double RIDGE = 1e-6  # settles the terms that a degenerate neighbourhood le
 
 
 @cython.final
-cdef class LocalFits:
-    """A chart takes the rows within `radius` of its centre, or the nearest `least` if those are more.
+cdef class Covering:
+    """A chart takes the rows within `radius` of its centre, or the nearest `least` if those are more."""
 
-    After `next_chart`, the chart is in `coefficients`, `tangents`, `box`, `extent` and `scatter`.
-    """
+    cdef const double[:, ::1] points
+    cdef double apart_square
+    cdef Team team
+    cdef list fits                  # one for each seed of a wave
+    cdef void *wave[WAVE]           # the same, for use without the GIL
+    cdef Py_ssize_t taken, fitted   # of the wave
+    cdef Py_ssize_t first_open      # every row before it is covered
+    cdef unsigned char[::1] covered
+    cdef tuple arguments            # of a `LocalFit`
+    cdef readonly Py_ssize_t scanned, visited, widened  # rows, members, and charts that needed more than the radius
+
+    def __init__(self, points, masses, Py_ssize_t dim, Py_ssize_t terms, double radius, Py_ssize_t least, Team team):
+        self.points, self.apart_square, self.team = points, (APART * radius) ** 2, team
+        self.covered = np.zeros(len(points), np.uint8)
+        self.fits, self.arguments = [], (points, masses, dim, terms, radius, least)
+
+    @property
+    def complete(self):
+        return self.first_open == self.covered.shape[0]
+
+    def next_chart(self, StopFlag stop, const double[:, ::1] others, Py_ssize_t wanted):
+        """One more chart, which holds until the next call; or None once every row is covered or the run has stopped.
+
+        Its spreads are those of `others`; once those have been None, they must stay so. No more charts than are still
+        `wanted` are fitted ahead.
+        """
+        cdef LocalFit fit
+        while not (self.complete or stop.poll()):
+            if self.taken == self.fitted:
+                self.fit_wave(others, min(wanted, <Py_ssize_t> WAVE))
+            fit = self.fits[self.taken]
+            self.taken += 1
+            self.scanned += fit.scanned
+            self.visited += fit.visited
+            if not self.covered[fit.seed]:
+                self.accept(fit)
+                if fit.is_fitted:
+                    return fit
+        return None
+
+    cdef fit_wave(self, const double[:, ::1] others, Py_ssize_t most):
+        cdef Py_ssize_t seed = self.first_open
+        cdef LocalFit fit
+        self.taken = self.fitted = 0
+        for _ in range(CANDIDATES):
+            if self.is_apart(seed):
+                if self.fitted == len(self.fits):
+                    self.fits.append(LocalFit(*self.arguments))
+                fit = self.fits[self.fitted]
+                fit.seed, fit.others, fit.probes = seed, others, others is not None
+                self.wave[self.fitted] = <void *> fit
+                self.fitted += 1
+            seed = self.next_open(seed + 1)
+            if self.fitted == most or seed == self.covered.shape[0]:
+                break
+        with nogil:
+            self.team.share(fit_one, self.wave, self.fitted)
+
+    cdef bint is_apart(self, Py_ssize_t row) noexcept:
+        """From the wave's seeds so far. If the last wave's charts were wider than the radius, so are the gaps."""
+        cdef Py_ssize_t i
+        cdef LocalFit fit
+        for i in range(self.fitted):
+            fit = self.fits[i]
+            if squared_distance(&self.points[row, 0], &self.points[fit.seed, 0], self.points.shape[1]) < max(
+                    self.apart_square, APART * APART * fit.ball_square):
+                return False
+        return True
+
+    cdef void accept(self, LocalFit fit) noexcept:
+        cdef Py_ssize_t i
+        for i in range(fit.middle_count):
+            self.covered[fit.middle[i]] = True
+        self.covered[fit.seed] = True
+        self.first_open = self.next_open(self.first_open)
+        self.widened += fit.is_widened
+
+    cdef Py_ssize_t next_open(self, Py_ssize_t row) noexcept:
+        while row < self.covered.shape[0] and self.covered[row]:
+            row += 1
+        return row
+
+
+cdef void fit_one(void *wave, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+    (<LocalFit> (<void **> wave)[index]).fit()
+
+
+@cython.final
+cdef class LocalFit:
+    """The workspace for one chart, and the chart that it last fitted."""
 
     cdef Sizes sizes
     cdef const double[:, ::1] points
     cdef const double[::1] masses
     cdef double radius_square, ball_square  # as asked, and of the ball that was last gathered
     cdef Py_ssize_t least, count, seed
-    cdef unsigned char[::1] covered
     cdef Py_ssize_t[::1] members, closest
+    cdef Py_ssize_t[::1] middle  # the rows that the chart covers
+    cdef Py_ssize_t middle_count
+    cdef const double[:, ::1] others  # held-out rows, if it `probes`
+    cdef bint probes, is_fitted, is_widened
     cdef double[::1] closest_squares, center, offset, image, terms
     cdef double[::1] residuals, trust, scratch  # for each member
     cdef double[:, ::1] coordinates, normal, spread
     cdef readonly double[:, ::1] coefficients, tangents, box
     cdef readonly double extent  # the farthest that a member lies from the centre, along the tangents
     cdef readonly double scatter  # the members' median squared residual
-    cdef readonly Py_ssize_t scanned, visited, widened  # rows, members, and charts that needed more than the radius
+    cdef readonly double tangential, normal_spread  # as `measure_spreads` leaves them
+    cdef Py_ssize_t scanned, visited
 
     def __init__(self, points, masses, Py_ssize_t dim, Py_ssize_t terms, double radius, Py_ssize_t least):
         n, width = points.shape
         self.points, self.masses, self.sizes = points, masses, Sizes(dim, width, terms)
         self.radius_square, self.least = radius * radius, min(least, n)
-        self.covered, self.members, self.closest = np.zeros(n, np.uint8), np.empty(n, np.intp), np.empty(least, np.intp)
+        self.middle, self.members, self.closest = np.empty(n, np.intp), np.empty(n, np.intp), np.empty(least, np.intp)
         self.closest_squares, self.terms = np.empty(least), np.empty(terms)
         self.center, self.offset, self.image = np.empty((3, width))
         self.residuals, self.trust, self.scratch = np.empty((3, n))
@@ -65,38 +165,29 @@ cdef class LocalFits:
         self.tangents, self.spread = np.empty((2, dim, width))
         self.coefficients = np.empty((terms, width))
 
-    def next_chart(self, StopFlag stop):
-        """Fit one more chart. Returns False once every row is covered, or the run has stopped."""
-        cdef bint fitted = False
-        with nogil:
-            while not fitted and self.seed < self.points.shape[0] and not stop.poll():
-                fitted = self.fit_chart(&self.points[self.seed, 0])
-                self.covered[self.seed] = True
-                while self.seed < self.points.shape[0] and self.covered[self.seed]:
-                    self.seed += 1
-        return fitted
+    cdef void fit(self) noexcept nogil:
+        self.scanned = self.visited = self.middle_count = 0
+        self.is_widened = False
+        self.is_fitted = self.fit_chart(&self.points[self.seed, 0])
+        if self.is_fitted and self.probes:
+            self.measure_spreads()
 
-    @property
-    def complete(self):
-        return self.seed == self.points.shape[0]
-
-    def spreads(self, const double[:, ::1] others):
-        """How other rows in the last chart's ball spread along a tangent, on average, and along its widest normal.
+    cdef void measure_spreads(self) noexcept nogil:
+        """How other rows in the chart's ball spread along a tangent, on average, and along its widest normal.
 
         Both are sums of squares, in units of the ball. Where a chart only follows noise they are about equal.
         """
         cdef Py_ssize_t i, width = self.sizes.width, dim = self.sizes.dim
         cdef double *widest = &self.spread[0, 0]
         cdef double tangential = 0, normal = 0
-        with nogil:
-            self.widest_normal(widest)
-            for i in range(others.shape[0]):
-                if squared_distance(&others[i, 0], &self.center[0], width) <= self.ball_square:
-                    self.residual_of(&others[i, 0], &self.coordinates[0, 0])
-                    tangential += dot(&self.coordinates[0, 0], &self.coordinates[0, 0], dim) / dim
-                    normal += pow(dot(&self.offset[0], widest, width), 2)
-        self.scanned += others.shape[0]
-        return tangential / self.ball_square, normal / self.ball_square
+        self.widest_normal(widest)
+        for i in range(self.others.shape[0]):
+            if squared_distance(&self.others[i, 0], &self.center[0], width) <= self.ball_square:
+                self.residual_of(&self.others[i, 0], &self.coordinates[0, 0])
+                tangential += dot(&self.coordinates[0, 0], &self.coordinates[0, 0], dim) / dim
+                normal += pow(dot(&self.offset[0], widest, width), 2)
+        self.scanned += self.others.shape[0]
+        self.tangential, self.normal_spread = tangential / self.ball_square, normal / self.ball_square
 
     cdef bint fit_chart(self, const double *seed) noexcept nogil:
         cdef Py_ssize_t width = self.sizes.width
@@ -117,7 +208,7 @@ cdef class LocalFits:
             return False
         if self.count > self.least or not settled:
             self.gather(self.points.shape[0])
-        self.widened += self.ball_square > self.radius_square
+        self.is_widened = self.ball_square > self.radius_square
         self.start_from_plane(&self.center[0])
         if not (self.regress() and self.regress()):
             return False
@@ -301,13 +392,14 @@ cdef class LocalFits:
         return True
 
     cdef void cover(self) noexcept nogil:
-        """Mark the rows in the chart's middle. Its box gets room for rows just beyond the last ones."""
+        """List the rows in the chart's middle. Its box gets room for rows just beyond the last ones."""
         cdef Py_ssize_t i, a, dim = self.sizes.dim
         cdef double middle = pow(COVERED, 2.0 / dim) * self.extent * self.extent
         cdef double room = self.extent / self.count
         for i in range(self.count):
             if self.trust[i] >= COUNTED and dot(&self.coordinates[i, 0], &self.coordinates[i, 0], dim) <= middle:
-                self.covered[self.members[i]] = True
+                self.middle[self.middle_count] = self.members[i]
+                self.middle_count += 1
         for a in range(dim):
             self.box[0, a] = max(self.box[0, a] - 4 * room, -PATCH * self.extent)
             self.box[1, a] = min(self.box[1, a] + 4 * room, PATCH * self.extent)

@@ -18,7 +18,7 @@ from exactfit._solve.budget import Budget
 
 from .. import _rates
 from ..maps.charts import Charts, blend_work
-from ._local_fits import LocalFits
+from ._local_fits import MOST_THREADS, Covering
 from .isolation import are_isolated
 from .sample import Sample
 from .smoothing import ROUGHLY, nearest
@@ -27,6 +27,7 @@ _MOST_QUADRATIC_DIM = 6  # above this, a quadratic chart needs so many rows that
 _WIDEST = 1.7  # the first radius, in deviations of the rows: its charts are nearly the best flat
 _RATIO = 1.3  # of one radius to the next; in loud noise, the radii that work span little more than this
 _MOST_RADII = 40
+_ENTRIES_A_THREAD = 2000  # on fewer, a whole cover takes about as long as starting a thread
 _PROBED_CHARTS = 40  # tell a radius's flatness to about a tenth
 _LEAST_FLATNESS = 1.45  # on shapeless clouds, charts that beat the flat measure up to about 1.3
 _SURE_FLATNESS = 3.5  # from here on, following the noise gains about 1% at most
@@ -64,7 +65,7 @@ class _Trial(NamedTuple):
 
 def best_charts(sample: Sample, dim: int, budget: Budget, run: Run) -> Free | None:
     """Fitted to the training rows. None if every radius only follows noise."""
-    counted = ~are_isolated(sample.points, dim, _STRAY_GROUP, budget)
+    counted = ~are_isolated(sample.points, dim, _STRAY_GROUP, budget, run)
     points, weights = sample.points[counted & ~sample.held_out], sample.weights[counted & ~sample.held_out]
     others = sample.points[sample.held_out]
     flat_loss = _robust_mean(squared_norms(others[:, dim:]), sample)
@@ -166,28 +167,34 @@ def _cover(
     most_scatter: float = math.inf,
 ) -> _Cover:
     """Given held-out `others`, it gives up as soon as the charts are seen to follow noise or to scatter too much."""
-    fits = LocalFits(points, weights, dim, _terms(dim), radius, least_members(dim))
     charts: list[tuple[Floats, Floats, Floats, float]] = []
     scatters: list[float] = []
+    spreads = np.zeros(2)
 
     def work() -> float:
         return _rates.LOCAL_FITS(len(charts), fits.scanned, fits.visited * _terms(dim) * points.shape[1])
 
-    def add_chart() -> bool:
-        if (len(charts) % 8 == 1 and budget.exhausted(work())) or not fits.next_chart(run.stop):
+    def add_chart(probed: Floats | None = None) -> bool:
+        if len(charts) % 8 == 1 and budget.exhausted(work()):
             return False
-        charts.append((np.array(fits.coefficients), np.array(fits.tangents), np.array(fits.box), fits.extent))
-        scatters.append(fits.scatter)
+        wanted = len(points) if probed is None else _PROBED_CHARTS - len(charts)
+        if (fit := fits.next_chart(run.stop, probed, wanted)) is None:
+            return False
+        charts.append((np.array(fit.coefficients), np.array(fit.tangents), np.array(fit.box), fit.extent))
+        scatters.append(fit.scatter)
+        if probed is not None:
+            spreads[:] += fit.tangential, fit.normal_spread
         return True
 
-    spreads = np.zeros(2)
-    while others is not None and len(charts) < _PROBED_CHARTS and add_chart():
-        spreads += fits.spreads(others)
-    flatness = math.inf if others is None else spreads[0] / (spreads[1] + 1e-300)
-    scatter = float(np.median(scatters or 0.0))
-    promising = flatness >= _LEAST_FLATNESS and scatter <= most_scatter
-    while promising and add_chart():
-        pass
+    with run.team(min(points.size // _ENTRIES_A_THREAD, MOST_THREADS)) as team:
+        fits = Covering(points, weights, dim, _terms(dim), radius, least_members(dim), team)
+        while others is not None and len(charts) < _PROBED_CHARTS and add_chart(others):
+            pass
+        flatness = math.inf if others is None else spreads[0] / (spreads[1] + 1e-300)
+        scatter = float(np.median(scatters or 0.0))
+        promising = flatness >= _LEAST_FLATNESS and scatter <= most_scatter
+        while promising and add_chart():
+            pass
     budget.spend(work())
     finest = fits.widened >= 0.9 * len(charts)
     if not (promising and charts and fits.complete):

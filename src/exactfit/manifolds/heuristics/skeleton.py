@@ -12,6 +12,7 @@ from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.budget import Budget
 from exactfit.clustering.heuristics.local import LocalSearch
+from exactfit.kernels import nearest_centers
 
 from .. import _rates
 from ..maps.charts import Charts
@@ -63,7 +64,7 @@ def skeleton_of(
 ) -> Skeleton:
     """Apart from the largest, a piece with less than the share `least_piece` of the points is left out, as strays."""
     if charts is not None:
-        points = points[~are_isolated(points, dim, max(int(_SPUR * len(points)), 2 * degree(dim) + 10), budget)]
+        points = points[~are_isolated(points, dim, max(int(_SPUR * len(points)), 2 * degree(dim) + 10), budget, run)]
     nodes, shares = _nodes(points, dim, budget, rng, run)
     budget.spend(_rates.GRAPH(len(points) * len(nodes), len(nodes) ** 2))
     edges = _edges(points, nodes, dim, charts, budget, run)
@@ -78,7 +79,7 @@ def skeleton_of(
         edges = np.vstack([edges, links, bridges])
     graph = _graph_of(nodes, edges).among(kept)
     blur = 0.0 if charts is None else float(np.median(charts.radii))
-    return Skeleton(points, nodes[kept], graph, graph.geodesics(), pieces[kept], blur)
+    return Skeleton(points, nodes[kept], graph, graph.geodesics(run), pieces[kept], blur)
 
 
 def degree(dim: int) -> int:
@@ -115,7 +116,7 @@ def _nodes(points: Floats, dim: int, budget: Budget, rng: np.random.Generator, r
 
 
 def _graph_of(nodes: Floats, edges: Indices) -> Graph:
-    edges = np.unique(np.sort(edges, axis=1), axis=0)
+    edges = np.column_stack(np.divmod(np.unique(edges.min(axis=1) * len(nodes) + edges.max(axis=1)), len(nodes)))
     return Graph(len(nodes), edges, np.linalg.norm(nodes[edges[:, 0]] - nodes[edges[:, 1]], axis=1) + 1e-12)
 
 
@@ -124,10 +125,7 @@ def _edges(points: Floats, nodes: Floats, dim: int, charts: Charts | None, budge
 
     Where rows are few that leaves false holes, so nodes are also joined to their nearest few, short of any shortcut.
     """
-    squares = (nodes**2).sum(axis=1) - 2 * points @ nodes.T
-    first = squares.argmin(axis=1)
-    squares[np.arange(len(points)), first] = math.inf
-    witnessed = np.c_[first, squares.argmin(axis=1)]
+    witnessed = nearest_centers(points, nodes, min(len(nodes), 2), n_jobs=run.threads)[0][:, [0, -1]]
 
     apart = (nodes**2).sum(axis=1) - 2 * nodes @ nodes.T
     np.fill_diagonal(apart, math.inf)

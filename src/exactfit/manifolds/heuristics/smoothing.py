@@ -5,6 +5,7 @@ floor as well. A wave of height e and frequency w changes the loss by e^2 (1 - s
 e^2 s^6 w^6, and no wave gains once the smoothing length s is above 0.73 sigma.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -32,7 +33,8 @@ _PROBES = 2  # random columns that are smoothed with the rows, to measure the de
 _EXACT = 1e-7  # a loss below this share of the variance is not worth more coefficients
 _UNRESOLVED = 2.5  # the length may be so many times shorter than the coefficients resolve; empty cells then go wild
 _FINEST = 1e-3  # smoothing length; the rows' deviation is about 1
-_CHUNK_ROWS = 1024
+_CHUNK_ROWS = 1024  # a few milliseconds of searching
+_COMPARED_ROWS = 4096  # about half a millisecond of evaluating
 
 
 class Fit(NamedTuple):
@@ -48,15 +50,22 @@ class _Regression(NamedTuple):
     smoothing: float
     inflation: float  # what cross-validation multiplies its loss by
     squares: Floats  # from each row to the point with the parameters that it had
+    work: float  # for the caller to charge, since threads would add it up in any order
 
 
 def nearest(shape: Map, points: Floats, budget: Budget, run: Run, tolerance: float = 2e-3) -> tuple[Floats, Floats]:
     """The default tolerance leaves a squared error far below any noise."""
     search = shape.searcher(tolerance)
-    found = run.map(lambda part: search(points[part]), chunks(len(points), _CHUNK_ROWS))
+    found = run.map(lambda part: search(points[part]), _even_chunks(len(points)))
     budget.spend(shape.search_work(len(points)))
     parameters, squares = map(np.concatenate, zip(*found, strict=True))
     return parameters, squares
+
+
+def _even_chunks(rows: int) -> list[slice]:
+    """Of equal size and, if there are several, of even number, so that no thread is left with a last one alone."""
+    count = 1 if rows <= _CHUNK_ROWS else 2 * math.ceil(rows / _CHUNK_ROWS / 2)
+    return chunks(rows, max(math.ceil(rows / count), 1))
 
 
 def widest_noise(residuals: Floats, weights: Floats, dim: int) -> float:
@@ -93,7 +102,8 @@ class Smoother:
         """A first fit, to some points whose parameters are given, with this smoothing length or the least allowed."""
         smoothing = min(max(smoothing, _FLOOR * self.noise), template.longest_smoothing)
         template, smoothing = self._resolved(template, smoothing)
-        shape = self._regressed(template, parameters, points, np.full(len(points), 1 / len(points)), smoothing)
+        self.budget.spend(template.regression_work(*points.shape))
+        shape = _regressed(template, parameters, points, np.full(len(points), 1 / len(points)), smoothing)
         return self.measured(shape, smoothing)
 
     def settled(self, fit: Fit, smoothing: float, steps: int, *, log_volume: float = math.inf) -> Fit:
@@ -103,7 +113,8 @@ class Smoother:
             if step and self._must_stop():
                 break
             weights = self.pulls(fit.squares)
-            shape, smoothing, inflation, _ = self._refitted(fit, weights, smoothing)
+            shape, smoothing, inflation, _, work = self._refitted(fit, weights, smoothing, self.run)
+            self.budget.spend(work)
             if log_volume < math.inf and (excess := shape.log_volume(quick=True) - log_volume) > 0:
                 shape = shape.scaled(math.exp(-excess / shape.dim), weights @ self.sample.points)
             fit = self.measured(shape, smoothing)
@@ -131,23 +142,40 @@ class Smoother:
         weights = self.pulls(fit.squares)
         if smoothing > fit.smoothing / math.sqrt(_RATIO):
             return None
-        now, finer = (self._refitted(fit, weights, length) for length in (fit.smoothing, smoothing))
+        alone = self.run.part(serial=True)
+        lengths = fit.smoothing, smoothing
+        now, finer = self.run.map(lambda length: self._refitted(fit, weights, length, alone), lengths)
+        self.budget.spend(now.work + finer.work)
         scores = [self._score(weights, each.squares, each.inflation) for each in (now, finer)]
         return smoothing if scores[1] < (1 - _GAIN) * scores[0] and finer.smoothing < now.smoothing else None
 
-    def _refitted(self, fit: Fit, weights: Floats, smoothing: float) -> _Regression:
+    def _refitted(self, fit: Fit, weights: Floats, smoothing: float, run: Run) -> _Regression:
         template, parameters = fit.map.regauged(fit.parameters, weights > 0, smoothing)
         template, smoothing = self._resolved(template, smoothing)
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(weights), _PROBES))  # the same for every length
-        both = self._regressed(template, parameters, np.hstack([self.sample.points, probes]), weights, smoothing)
-        images, smoothed = np.hsplit(both.at(parameters), [-_PROBES])
-        leverage = float(weights @ (probes * smoothed).mean(axis=1))
+        targets = self._with_probes
+        both = _regressed(template, parameters, targets, weights, smoothing)
+        squares, agreements = np.empty((2, len(weights)))
+
+        def compare(part: slice) -> None:
+            images = both.at(parameters[part])
+            squares[part] = squared_norms(images[:, :-_PROBES] - self.sample.points[part])
+            agreements[part] = np.einsum("ij,ij->i", images[:, -_PROBES:], targets[part, -_PROBES:])
+
+        run.map(compare, chunks(len(weights), _COMPARED_ROWS))
+        leverage = float(weights @ agreements) / _PROBES
         return _Regression(
             replace(both, coefficients=both.coefficients[:, :-_PROBES].copy()),
             smoothing,
             max(1 - _FREEDOM_PRICE * leverage, 0.05) ** -2,
-            squared_norms(images - self.sample.points),
+            squares,
+            template.regression_work(*targets.shape),
         )
+
+    @functools.cached_property
+    def _with_probes(self) -> Floats:
+        """The rows, and then columns of random signs, which are the same for every length."""
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.weights), _PROBES))
+        return np.hstack([self.sample.points, probes])
 
     def _score(self, weights: Floats, squares: Floats, inflation: float) -> float:
         return (float(weights @ squares) + _EXACT * self.sample.variance) * inflation
@@ -177,6 +205,6 @@ class Smoother:
             detail *= 1.1
         return template.resolving(detail), max(smoothing, detail / _UNRESOLVED)
 
-    def _regressed(self, template: Any, parameters: Floats, targets: Floats, weights: Floats, smoothing: float) -> Any:
-        self.budget.spend(template.regression_work(*targets.shape))
-        return replace(template, coefficients=template.regression(parameters, targets, weights, smoothing))
+
+def _regressed(template: Any, parameters: Floats, targets: Floats, weights: Floats, smoothing: float) -> Any:
+    return replace(template, coefficients=template.regression(parameters, targets, weights, smoothing))

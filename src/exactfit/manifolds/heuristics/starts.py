@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactfit._core.run import Run
 from exactfit._core.types import Floats, Indices
 from exactfit._solve.budget import Budget
 from exactfit.curves._search import Shape
@@ -90,22 +91,22 @@ def sphere(skeleton: Skeleton, budget: Budget) -> Start:
     return Start(Polynomial(2, 1, 3, radius=radius), directions / norms)
 
 
-def bundles(skeleton: Skeleton, topology: str | None, budget: Budget) -> Iterator[Start]:
+def bundles(skeleton: Skeleton, topology: str | None, budget: Budget, run: Run) -> Iterator[Start]:
     """Surfaces with a loop: the named one if the graph has its loops, or else those that the graph suggests.
 
     The surface is cut across its loop and unrolled a little more than once, into a tube or a strip. The two copies of
     the overlap then show whether the second coordinate comes back reflected.
     """
     graph, insist = skeleton.graph, topology is not None
-    if (first := graph.angle(budget, insist=insist)) is None:
+    if (first := graph.angle(budget, run, insist=insist)) is None:
         return
     steps = np.abs(np.diff(first.turns[graph.edges], axis=1)[:, 0] + first.windings)
     length = float(np.sqrt((graph.lengths**2).sum() / 2 / max((steps**2).sum(), 1e-12)))
     strip = _unrolled(graph, first)
-    geodesics = strip.graph.geodesics()
+    geodesics = strip.graph.geodesics(run)
     alike = np.abs(strip.along[:, None] - strip.along) < 0.5 / _STRETCHES
     half_width = float(np.median((geodesics * alike).max(axis=1)))
-    if topology not in ("cylinder", "mobius") and (second := strip.graph.angle(budget, insist=insist)):
+    if topology not in ("cylinder", "mobius") and (second := strip.graph.angle(budget, run, insist=insist)):
         for flips in _flips(_tube_agreement(strip, second), topology):
             template = Spline("klein" if flips else "torus", (length, 2 * half_width))
             yield Start(template, np.c_[first.turns, _round_tube(strip, second, flips)])

@@ -4,7 +4,7 @@ Parameters count knots. A *cell* lies between neighbouring knots, and 4 ** dim c
 """
 
 cimport cython
-from libc.math cimport fabs, floor
+from libc.math cimport fabs, floor, sqrt
 from libc.string cimport memcpy, memset
 
 from exactfit._core.dense cimport add_scaled, cholesky, dot, rescale, solve_factored
@@ -38,7 +38,7 @@ cdef class Net:
     cdef Py_ssize_t knots[MAX_DIM]
     cdef bint periodic[MAX_DIM]
     cdef bint flips
-    cdef double basis[MAX_DIM][3][4]  # for each axis, the four functions and their first two derivatives
+    cdef double basis[MAX_DIM][4][4]  # for each axis, the four functions and their three derivatives
     cdef double weights[MAX_ACTING]
     cdef double heights[MAX_ACTING]
     cdef const double[:, ::1] coefficients
@@ -48,6 +48,7 @@ cdef class Net:
         self.acting, self.dim, self.count, self.flips = acting, len(knots), acting.shape[1], flips
         for axis in range(self.dim):
             self.knots[axis], self.periodic[axis] = knots[axis], periodic[axis]
+            self.basis[axis][3] = [-1, 3, -3, 1]
 
     def values(self, const double[:, ::1] coefficients, const double[:, ::1] parameters, orders):
         """The derivative of these orders, each at most 2, along the axes."""
@@ -65,6 +66,38 @@ cdef class Net:
                     add_scaled(&points[i, 0], self.weights[j], &coefficients[self.acting[cell, j], 0], points.shape[1])
         return result
 
+    def jets(self, const double[:, ::1] coefficients, const double[:, ::1] parameters):
+        """Of a curve or surface: every derivative, by its order along each of two axes, and their norms.
+
+        The derivatives are by parameters that run from 0 to 1, although these are in knots.
+        """
+        cdef Py_ssize_t i, a, b, j, width = coefficients.shape[1], across = 4 if self.dim == 2 else 1
+        derivatives = np.zeros((parameters.shape[0], 4, across, width))
+        norms = np.empty((parameters.shape[0], 4, across))
+        cdef double[:, :, :, ::1] out = derivatives
+        cdef double[:, :, ::1] out_norms = norms
+        cdef double[::1] line = np.empty(width)
+        cdef const Py_ssize_t *acting
+        cdef double rate_a, rate_b
+        with nogil:
+            for i in range(parameters.shape[0]):
+                acting, rate_a = &self.acting[self.enter(&parameters[i, 0]), 0], 1
+                for a in range(4):
+                    for j in range(across):
+                        line[:] = 0
+                        for b in range(4):
+                            add_scaled(&line[0], rate_a * self.basis[0][a][b], &coefficients[acting[b * across + j], 0],
+                                       width)
+                        rate_b = 1
+                        for b in range(across):
+                            add_scaled(&out[i, a, b, 0], rate_b * self.basis[1][b][j] if across > 1 else 1, &line[0],
+                                       width)
+                            rate_b *= self.knots[1]
+                    for b in range(across):
+                        out_norms[i, a, b] = sqrt(dot(&out[i, a, b, 0], &out[i, a, b, 0], width))
+                    rate_a *= self.knots[0]
+        return derivatives, norms
+
     def normal_equations(self, const double[:, ::1] parameters, const double[:, ::1] targets, const double[::1] masses,
                          const double[:, ::1] penalty, const Py_ssize_t[::1] places, Py_ssize_t bandwidth):
         """Of weighted least squares with a penalty on each cell, with control point i as unknown `places[i]`.
@@ -73,6 +106,7 @@ cdef class Net:
         """
         cells = np.ravel_multi_index(
             np.asarray(parameters).astype(np.intp).T, [self.knots[axis] for axis in range(self.dim)], mode="clip")
+        cells = cells.astype(np.min_scalar_type(self.acting.shape[0]))  # NumPy sorts narrow integers by radix
         cdef const Py_ssize_t[::1] rows = np.argsort(cells, kind="stable")
         cdef const Py_ssize_t[::1] ends = np.bincount(cells, minlength=self.acting.shape[0]).cumsum()
         banded, right_sides = np.zeros((len(places), bandwidth + 1)), np.zeros((len(places), targets.shape[1]))

@@ -51,14 +51,6 @@ def layout(topology: str, knots: tuple[int, ...]) -> Layout:
     return Layout(index, acting, orders[int(np.argmin(widths))], min(widths))
 
 
-def basis_derivatives(shares: Floats, knots: int) -> Floats:
-    """At these shares of the way across a cell, for each order up to 3, the four basis functions' derivatives."""
-    powers = np.vander(shares, 4, increasing=True)
-    return np.stack(
-        [powers[:, : 4 - order] @ _DERIVATIVES[order] * float(knots) ** order for order in range(4)], axis=1
-    )
-
-
 def roughness(spacing: Floats, order: int) -> Floats:
     """The quadratic form of a cell's control points that gives its mean sum of squared derivatives of this order."""
     orders, forms = _roughness_terms(len(spacing), order)

@@ -31,6 +31,7 @@ from exactfit.kernels import nearest_center
 from .. import _rates
 from ..bounds import reach
 from ..bounds.separation import Cover
+from ._polynomial import monomial_values, newton_steps
 from .base import Searcher, Template
 from .globe import Globe
 
@@ -52,17 +53,10 @@ def monomials(variables: int, degree: int, curved: int) -> list[tuple[int, ...]]
 
 
 @functools.cache
-def _recipe(variables: int, degree: int, curved: int) -> list[tuple[Indices, ...]]:
-    """For each degree, its monomials' places, the places of those with one factor less, and that factor."""
+def _recipe(variables: int, degree: int, curved: int) -> Indices:
+    """For each monomial after the first, the place of the one with a factor less, and that factor."""
     place = {term: i for i, term in enumerate(monomials(variables, degree, curved))}
-    return [
-        tuple(
-            np.array([(i, place[term[:-1]], term[-1]) for term, i in place.items() if len(term) == power], np.intp)
-            .reshape(-1, 3)
-            .T
-        )
-        for power in range(1, degree + 1)
-    ]
+    return np.array([(place[term[:-1]], term[-1]) for term in place if term], np.intp).reshape(-1, 2)
 
 
 @public("exactfit.manifolds")
@@ -136,10 +130,7 @@ class Polynomial(Template):
 
     def basis(self, parameters: Floats, degree: int | None = None) -> Floats:
         degree = self.degree if degree is None else degree
-        values = np.ones((len(monomials(self.variables, degree, self.curved)), len(parameters)))
-        for places, lower, factors in _recipe(self.variables, degree, self.curved):
-            values[places] = values[lower] * parameters.T[factors]
-        return values.T
+        return monomial_values(parameters, _recipe(self.variables, degree, self.curved))
 
     def differentiated(self, coefficients: Floats, degree: int) -> Floats:
         """The coefficients of the gradient, with the variable as a new second axis."""
@@ -218,31 +209,12 @@ class Polynomial(Template):
         return parameters, squares
 
     def _steps(self, at: Floats, residuals: Floats, first: Floats, second: Floats) -> Floats:
-        n, identity = len(at), np.eye(self.variables)
+        n = len(at)
         tangents = (self.basis(at, self.degree - 1) @ first.reshape(len(first), -1)).reshape(n, self.variables, -1)
-        gradient, metric = (tangents @ residuals[:, :, None])[:, :, 0], tangents @ tangents.mT
-        bends = residuals @ second.reshape(len(second), -1)
-        hessian = metric.copy()
-        hessian[:, : self.curved, : self.curved] += np.einsum(
-            "np,npij->nij", self.basis(at, max(self.degree - 2, 0)), bends.reshape(n, *second.shape[1:])
-        )
-        if self.halves is None:
-            hessian -= (gradient * at).sum(axis=1)[:, None, None] * identity
-            free = identity - at[:, :, None] * at[:, None]
-        else:
-            free = identity * (np.sign(gradient) * at > -self.halves)[:, None]
-        gradient = free @ gradient[:, :, None]
-
-        def solved(matrices: Floats, which: Any) -> Floats:
-            """The blocked directions get a stiffness like the matrix's own, which for a far row is huge."""
-            sizes = np.abs(matrices[which]).sum(axis=(1, 2), keepdims=True) + 1e-300
-            stiffness = (identity - (1 - 1e-12) * free[which]) * sizes
-            return -np.linalg.solve(free[which] @ matrices[which] @ free[which] + stiffness, gradient[which])
-
-        steps = solved(hessian, slice(None))
-        uphill = (steps * gradient).sum(axis=(1, 2)) > 0
-        steps[uphill] = solved(metric, uphill)
-        return steps[:, :, 0]
+        by_term = (residuals @ second.reshape(len(second), -1)).reshape(n, *second.shape[1:])
+        bends = np.einsum("np,npij->nij", self.basis(at, max(self.degree - 2, 0)), by_term)
+        halves = None if self.halves is None else np.ascontiguousarray(self.halves)
+        return newton_steps(at, residuals, tangents, bends, halves)
 
     @property
     def extents(self) -> Floats:

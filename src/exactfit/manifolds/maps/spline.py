@@ -175,11 +175,13 @@ class Spline(Template):
             steps = np.moveaxis(np.linalg.norm(np.diff(points, axis=axis), axis=-1), axis, 0)
             steps = steps.reshape(len(steps), -1).mean(axis=1) + 1e-12
             # Where no row holds it, a stretch that was given more length would bulge further, and so on without end.
-            held = np.histogram(parameters[counted, axis], len(steps), (0, 1))[0] > 0
+            in_steps = parameters[:, axis] * len(steps)
+            step_of = in_steps.astype(np.intp).clip(0, len(steps) - 1)
+            held = np.bincount(step_of, counted, len(steps)) > 0
             steps = np.where(held, steps, np.minimum(steps, self.lengths[axis] / len(steps)))
             mirrored = axis == 1 and self.flips
             arcs = np.r_[0, ((steps + steps[::-1]) / 2 if mirrored else steps).cumsum()]
-            places = np.interp(parameters[:, axis], np.linspace(0, 1, len(arcs)), arcs)
+            places = arcs[step_of] + (in_steps - step_of) * np.diff(arcs)[step_of]
             low, high = 0.0, float(arcs[-1])
             if not periodic:
                 used = np.r_[places[counted], high - places[counted]] if mirrored else places[counted]
@@ -237,16 +239,8 @@ class Spline(Template):
 
     def jets(self, cells: Cells) -> Jets:
         """A cell lies within one polynomial piece, so its Taylor series ends."""
-        in_knots = cells.middles * self.knots
-        pieces = in_knots.astype(np.intp)
-        acting = self._layout.acting[np.ravel_multi_index(tuple(pieces.T), self.knots)]
-        along, *across = map(control_net.basis_derivatives, (in_knots - pieces).T, self.knots)
-        derivatives = along @ self.coefficients[acting].reshape(len(acting), 4, -1)
-        derivatives = derivatives.reshape(len(acting), 4, -1, self.coefficients.shape[1])
-        if across:
-            derivatives = across[0][:, None] @ derivatives
+        derivatives, norms = self._net().jets(self.coefficients, cells.middles * self.knots)
         rounding = 1e-14 * np.abs(self.coefficients).max() * math.sqrt(self.coefficients.shape[1])
-        norms = np.sqrt(np.einsum("nabr,nabr->nab", derivatives, derivatives))
         return Jets.of(derivatives, norms, cells.halves, rounding, 4 * np.array(self.knots))
 
     def edges(self, cells: Cells) -> np.ndarray:

@@ -1,0 +1,3 @@
+from exactfit._core.types import Floats, Indices
+
+def halves(points: Floats, rows: Indices) -> tuple[Indices, Indices]: ...
