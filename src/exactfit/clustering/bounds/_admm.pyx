@@ -17,6 +17,8 @@ from exactfit._core.team cimport Team
 from ._pool cimport Box, Pool, has_limits
 from ._subspace cimport BAND, STRIP, Product, Subspace, Triangle, bands_in, multiply, padded, real, strips_in
 
+from .spectral import project_off
+
 BAND_ROWS = BAND
 
 cdef double RELAXATION = 1.6  # over-relaxation, within the 1.5 to 1.8 that is usual for ADMM
@@ -45,6 +47,7 @@ cdef struct Pass:  # over the matrices, a band at a time
 cdef class Admm:
     cdef readonly double penalty
     cdef public Pool pool
+    cdef public Py_ssize_t spare    # vectors that are followed beyond the usual ones
     cdef Py_ssize_t k, rank
     cdef Pass matrices
     cdef Subspace subspace, probe   # the latter for estimates
@@ -102,6 +105,21 @@ cdef class Admm:
         other.matrices.state = start_of(other.state)
         return other
 
+    def renew_vectors(self, Py_ssize_t count, Team team):
+        """Follow this many exact eigenvectors of the matrix that the next step projects."""
+        from scipy.linalg import eigh  # which, unlike NumPy's, stays in single precision
+
+        cdef Py_ssize_t n = self.matrices.n
+        with nogil:
+            self.reflected(1, team)
+        matrix = np.tril(self.workspace[n:2 * n, :n])
+        matrix = matrix + matrix.T
+        direction = np.sqrt(self.weights / self.weights.sum()).astype(matrix.dtype)
+        project_off(matrix, direction)
+        vectors = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")[1]
+        others = np.delete(np.arange(n), np.abs(direction @ vectors).argmax())[::-1][:count]
+        self.subspace = Subspace(np.linalg.qr(np.column_stack([direction, vectors[:, others]]))[0])
+
     def advance(self, Py_ssize_t steps, Team team, StopFlag stop):
         """Returns the number of steps taken, which is less only if the run has stopped."""
         cdef Py_ssize_t taken = 0
@@ -116,7 +134,7 @@ cdef class Admm:
         cdef Py_ssize_t extra = 2 + self.subspace.width // 8  # more would let the rank grow faster, at a cubic cost
         self.subspace.refine(self.reflected(1, team), extra, STEP_ACCURACY, team)
         self.project_values()
-        self.subspace.width = min(self.subspace.width, self.rank + SPARE_VECTORS + self.rank // 8)
+        self.subspace.width = min(self.subspace.width, self.rank + SPARE_VECTORS + self.rank // 8 + self.spare)
         if self.matrices.single:
             write_columns(self, <float *> self.columns)
         else:
@@ -170,10 +188,12 @@ cdef class Admm:
         estimate = self.gram.trace() * (1 + NOISE * np.finfo(self.state.dtype).eps.item()) - self.penalty * greatest
         if not has_limits(self.matrices.box):
             return estimate
-        return estimate + np.vdot(*self.box_parts())
+        if self.matrices.single:
+            return estimate + self.penalty * box_term(&self.matrices, <float *> self.matrices.roots)
+        return estimate + self.penalty * box_term(&self.matrices, <double *> self.matrices.roots)
 
-    cdef box_parts(self):
-        """Z and N."""
+    cdef box_multipliers(self):
+        """N."""
         state = np.tril(self.state[:, :self.matrices.n]).astype(np.float64)
         state += np.tril(state, -1).T
         Z = np.maximum(state, 0)
@@ -181,12 +201,12 @@ cdef class Admm:
         if self.matrices.box.most < INFINITY:
             roots = np.sqrt(self.weights)
             np.minimum(Z, np.outer(self.matrices.box.most * roots, roots), out=Z)
-        return Z, self.penalty * (Z - state)
+        return self.penalty * (Z - state)
 
     def multipliers(self):
         """N, the cuts that are not idle, and their multipliers."""
         cuts, multipliers = self.pool.in_use()
-        return self.box_parts()[1], cuts, self.penalty * multipliers
+        return self.box_multipliers(), cuts, self.penalty * multipliers
 
     def embedding(self):
         """Rows whose inner products are the z of the last step, for weights that sum to one."""
@@ -217,6 +237,22 @@ cdef inline real in_box(real value, real least, real most) noexcept nogil:
 cdef inline real ceiling_of(const Pass *matrices, const real *roots, Py_ssize_t i) noexcept nogil:
     """Times root j, it is the most that Z_ij may be. It is kept finite, since a root may have underflowed."""
     return min(matrices.box.most * roots[i], 1e30) if matrices.box.most < INFINITY else 1e30
+
+
+cdef double box_term(const Pass *matrices, const real *roots) noexcept nogil:
+    """<N, Z> over the penalty."""
+    cdef const real *state
+    cdef Py_ssize_t i, j
+    cdef real most, z, zero = 0
+    cdef double total = 0
+    for i in range(matrices.n):
+        state, most = <real *> matrices.state + i * matrices.stride, ceiling_of(matrices, roots, i)
+        for j in range(i):
+            z = in_box(state[j], zero, most * roots[j])
+            total += 2 * z * (z - state[j])
+        z = in_box(state[i], <real> matrices.box.least * roots[i] * roots[i], most * roots[i])
+        total += z * (z - state[i])
+    return total
 
 
 cdef void reflect_band(void *shared, Py_ssize_t index, Py_ssize_t _member) noexcept nogil:

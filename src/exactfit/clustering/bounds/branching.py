@@ -29,6 +29,7 @@ from .semidefinite import Block, Evidence, Relaxation
 
 MAX_LIMITED_ROWS = 3072  # more than usual, since blocks cannot use limits on sizes; a decomposition takes two seconds
 _STALL = 0.65  # a leaf is split once doubling its steps closes less than this share of its gap
+_FEW_POINTS = 200  # among more, one pair matters less, and that share falls in proportion
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split
@@ -81,7 +82,7 @@ class BranchAndCut(Engine):
             leaf = heapq.heappop(self._open)[2]
             has_room = (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
             may_split = has_room and not search.keeps_evidence and leaf not in self._undivided
-            stall = _STALL if may_split else _LAST_STALL
+            stall = max(_STALL * min(_FEW_POINTS / n, 1), _LAST_STALL) if may_split else _LAST_STALL
             if not leaf.stalled(search.needed, stall):
                 spent += leaf.advance(run, usable - spent, search.needed, stall=stall)
                 self._push(leaf)

@@ -43,6 +43,9 @@ LEAST_STEPS = 10  # before the first decomposition
 _FIRST_CUTS = 10  # steps before the first round of cuts
 _ROUND = 10  # steps from one round of cuts to the next; half as many in the first few rounds
 _STEPS_TO_STALL = 80  # before a bound can be called stalled
+_ROWS_PER_STEP_TO_STALL = 4  # and more among many rows, whose cuts take more rounds to find
+_MISSED = 0.15  # of the gap: an estimate that passes the bound by more has missed some eigenvectors
+_SETTLING_STEPS, _SETTLING_SPARE = 6, 60  # with exact eigenvectors, and at least so many more of them than usual
 _USUAL_CUTS = 40  # for each point
 _OPTIMISM_DECAY = 0.7  # about how the estimate's error falls from one round to the next
 _PARTNERS = 12  # of each point in the search for violated triangles, whose time is in proportion
@@ -142,6 +145,7 @@ class Relaxation:
         # `bound`, which would hide its progress until it had caught up.
         self._history = [(0, 0.0)]
         self._optimism = 0.0  # by how much the estimate passed the bound at the last check
+        self._misses_vectors = False  # whether a check has shown that the steps do
 
     @classmethod
     def of(cls, block: Block, run: Run, *, keep: bool = False) -> Self | None:
@@ -170,7 +174,8 @@ class Relaxation:
     def stalled(self, needed: float, share: float) -> bool:
         """Whether the latter half of the steps closed less than this share of what the bound then lacked."""
         earlier = next(bound for steps, bound in reversed(self._history) if 2 * steps <= self.steps)
-        return self.steps >= _STEPS_TO_STALL and self._history[-1][1] - earlier < share * (needed - earlier)
+        least_steps = max(_STEPS_TO_STALL, len(self._gram) // _ROWS_PER_STEP_TO_STALL)
+        return self.steps >= least_steps and self._history[-1][1] - earlier < share * (needed - earlier)
 
     def advance(self, run: Run, effort: float, needed: float, *, stall: float = 0.02) -> float:
         """Step until the bound is `needed` or stalls, the effort is spent or the run stops; return the effort spent.
@@ -187,11 +192,11 @@ class Relaxation:
                 estimate = self.admm.estimate(team)
                 spent += step_effort(len(self._gram), self.admm.width)
                 self._history.append((self.steps, max(estimate - self._optimism, self._history[-1][1])))
-                last = spent + round_effort / 2 >= effort or self.stalled(needed, stall)
+                kept_back = self._settling_effort() * self._misses_vectors
+                last = spent + round_effort / 2 + kept_back >= effort or self.stalled(needed, stall)
                 self._optimism *= _OPTIMISM_DECAY
                 if last or estimate - self._optimism >= needed:
-                    self._optimism = max(estimate - self._check(), 0.0)
-                    spent += check_effort(len(self._gram))
+                    spent += self._conclude(estimate, needed, run, team)
                 if last or self.bound >= needed:
                     break
                 if self.admm.single and (1 - _SINGLE_GAP) * self.cost < min(estimate, needed):
@@ -212,6 +217,36 @@ class Relaxation:
         taken = admm.advance(steps, team, run.stop)
         self.steps += taken
         return spent + taken * step_effort(size, admm.width, admm.pool.count)
+
+    def _conclude(self, estimate: float, needed: float, run: Run, team: Team) -> float:
+        """Turn the multipliers into a bound, and return the effort spent.
+
+        Under limits on the sizes, hundreds of eigenvalues crowd about the least that counts. The steps lose track of
+        some, which then rise and cost the bound up to half of its gap. A few steps with all of them bring them down.
+        """
+        spent, value = 0.0, -math.inf
+        if not self._misses_vectors:
+            value = self._check()
+            spent += check_effort(len(self._gram))
+            is_limited = self._block.sizes[1] < math.inf and self.steps >= _STEPS_TO_STALL
+            self._misses_vectors = is_limited and value < needed and estimate - value > _MISSED * (needed - value)
+        if self._misses_vectors and not run.stopped:
+            admm = self.admm
+            spent += self._settling_effort() + check_effort(len(self._gram))
+            admm.spare = self._settling_spare()
+            admm.renew_vectors(admm.width + admm.spare, team)
+            self.steps += admm.advance(_SETTLING_STEPS, team, run.stop)
+            admm.spare = 0
+            value = self._check()
+        self._optimism = max(estimate - max(value, self.bound * self._misses_vectors), 0.0)
+        return spent
+
+    def _settling_spare(self) -> int:
+        return min(max(self.admm.width // 2, _SETTLING_SPARE), len(self._gram) // 4)
+
+    def _settling_effort(self) -> float:
+        size, width = len(self._gram), self.admm.width + self._settling_spare()
+        return 2 * check_effort(size) + _SETTLING_STEPS * step_effort(size, width, self.admm.pool.count)
 
     def _check(self) -> float:
         """The bound of the present multipliers, which is kept if it is the best."""
