@@ -11,6 +11,10 @@ from ._admm import Admm
 # The penalty over the norm of the residuals' Gram matrix, times k. Steps were fewest at about 3 on 100 real rows, and
 # at about 6 on 400 or more.
 _PENALTY_PER_ROOT_ROW, _PENALTIES = 0.3, (2.5, 6.0)
+# Under limits on the sizes it is this over the root of the rows. A high one raises the iterates' rank, which many rows
+# cannot afford, and carries the multipliers of far rows further. On balanced real data, 12 did best at 200 rows and 3.5
+# at 2,300.
+_LIMITED_PENALTY, _LEAST_TUNED = 170.0, 200
 _SPARE_AXES = 8  # beyond as many as there are clusters, since the rank grows fastest in the first steps
 
 
@@ -28,6 +32,8 @@ def start_admm(
     direction = np.sqrt(weights / weights.sum())
     axes, spread = _residual_axes(gram, members, rng)
     factor = float(np.clip(_PENALTY_PER_ROOT_ROW * len(gram) ** 0.5, *_PENALTIES))
+    if box[0]:
+        factor = _LIMITED_PENALTY / max(len(gram), _LEAST_TUNED) ** 0.5
     penalty = factor * max(spread, cost / len(gram)) / k
     state = members @ members.T - _first_multipliers(gram, direction, members) / penalty
     vectors = np.linalg.qr(np.hstack([direction[:, None], members[:, 1:], axes]))[0]

@@ -8,6 +8,7 @@ import functools
 import heapq
 import itertools
 import math
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -24,14 +25,16 @@ from .._search import KMeansSearch
 from ..sizes import breeding
 from . import semidefinite
 from ._cuts import APART, TOGETHER
-from ._gram import product_effort
+from ._gram import product_effort, products
 from .semidefinite import Block, Evidence, Relaxation
 
 MAX_LIMITED_ROWS = 3072  # more than usual, since blocks cannot use limits on sizes; a decomposition takes two seconds
 _STALL = 0.65  # a leaf is split once doubling its steps closes less than this share of its gap
 _FEW_POINTS = 200  # among more, one pair matters less, and that share falls in proportion
+_LIMITED_STALL = 0.2  # the same under limits on the sizes, where the steps converge more slowly
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
+_LEAST_DOUBT = 1e-3  # less is the noise of the steps
 _MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split
 
 
@@ -82,7 +85,7 @@ class BranchAndCut(Engine):
             leaf = heapq.heappop(self._open)[2]
             has_room = (len(self._open) + 2) * leaf.admm.nbytes <= _MAX_OPEN_BYTES
             may_split = has_room and not search.keeps_evidence and leaf not in self._undivided
-            stall = max(_STALL * min(_FEW_POINTS / n, 1), _LAST_STALL) if may_split else _LAST_STALL
+            stall = max(self._stall, _LAST_STALL) if may_split else _LAST_STALL
             if not leaf.stalled(search.needed, stall):
                 spent += leaf.advance(run, usable - spent, search.needed, stall=stall)
                 self._push(leaf)
@@ -107,6 +110,20 @@ class BranchAndCut(Engine):
         return self._gram_work + semidefinite.setup_effort(len(search.weights), search.k)
 
     @property
+    def _stall(self) -> float:
+        share = _STALL if self.search.sizes is None else _LIMITED_STALL
+        return share * min(_FEW_POINTS / len(self.search.weights), 1)
+
+    @functools.cached_property
+    def _stakes(self) -> Any:
+        """How much it matters whether two points share a cluster. Under limits, far points are made to."""
+        if self.search.sizes is None:
+            return 1.0
+        points = self.search.points
+        inner = products(points, points)
+        return np.sqrt(np.maximum(inner.diagonal() + inner.diagonal()[:, None] - 2 * inner, 0)).astype(np.float32)
+
+    @property
     def _improvable(self) -> bool:
         return bool(self._open) and self._open[0][0] < self._closed
 
@@ -122,7 +139,7 @@ class BranchAndCut(Engine):
         z = rows @ rows.T
         polish = heuristics.polish if self.search.sizes is None else breeding.polish
         polish(self.search, run, _rounded(z, self.search.k))
-        if may_split and leaf.bound < self.search.needed and (pair := _most_doubtful(z)):
+        if may_split and leaf.bound < self.search.needed and (pair := _most_doubtful(z, self._stakes)):
             i, j = pair
             self.leaves += 1
             for cuts in ([i, j, APART],), ([i, j, TOGETHER], [j, i, TOGETHER]):
@@ -141,13 +158,13 @@ class BranchAndCut(Engine):
         run.report(search.gap)
 
 
-def _most_doubtful(z: NDArray[np.float32]) -> tuple[int, int] | None:
-    """The pair that is farthest both from z_ij = 0 and from z_ij = z_ii = z_jj, if any is far from both."""
+def _most_doubtful(z: NDArray[np.float32], stakes: Any) -> tuple[int, int] | None:
+    """The pair that is farthest both from z_ij = 0 and from z_ij = z_ii = z_jj, for its stakes, if any is."""
     own = z.diagonal()
     sums = own + own[:, None]
     doubts = np.minimum(z, sums / 2 - z) / (sums + 1e-30)
-    i, j = divmod(int(doubts.argmax()), len(z))
-    return (i, j) if doubts[i, j] > 1e-3 else None
+    i, j = divmod(int(np.where(doubts > _LEAST_DOUBT, doubts * stakes, -1).argmax()), len(z))
+    return (i, j) if doubts[i, j] > _LEAST_DOUBT else None
 
 
 def _rounded(z: NDArray[np.float32], k: int) -> Indices:

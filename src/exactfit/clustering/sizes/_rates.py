@@ -2,8 +2,8 @@
 
 from exactfit._solve.rates import Rate
 
-SHORTLIST = Rate("clusterings", 30_000, slot=18, distance=0.5, entry=0.3, product=0.04)
-TRANSPORT = Rate("clusterings", 25_000, slot=12, move=300, arc=3)
+SHORTLIST = Rate("clusterings", 30_000, slot=6, distance=0.6, entry=0.3, product=0.04)
+TRANSPORT = Rate("clusterings", 25_000, slot=3, offer=15, move=300, arc=3)
 EXCHANGE = Rate("clusterings", 100_000, row=100, pair=6, distance=10, distance_entry=0.3)
 RELIEVE = Rate("clusterings", 3000)
 PACK = Rate("clusterings", row=500)

@@ -1,18 +1,11 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats, Indices
 
-LONGEST_SHORTLIST: int
-
-def shortlist(
-    products: Any, norms: Any, priced: Any, anchors: Indices, centers: NDArray[np.intc], costs: Floats
-) -> None: ...
-
 class Transport:
+    offer_count: int
     arcs_seen: int
     moves: int
     def __init__(
@@ -23,6 +16,7 @@ class Transport:
         least: int,
         most: int,
         prices: Floats,
+        reach: float,
         stop: StopFlag,
     ) -> None: ...
     def solve(self) -> bool: ...

@@ -18,59 +18,9 @@ from exactfit._core.stop cimport StopFlag
 
 import numpy as np
 
-ctypedef fused real:
-    float
-    double
-
 cdef enum:
     NONE = -1
-    LONGEST = 32         # shortlist
-    SCREEN = 16          # centres that are compared with a shortlist's last at once, in vector registers
     POLL_WORK = 1 << 16  # arcs between looks at the stop flag
-
-LONGEST_SHORTLIST = LONGEST
-
-
-def shortlist(const real[:, ::1] products, const real[::1] norms, const real[::1] priced,
-              const Py_ssize_t[::1] anchors, int[:, ::1] centers, double[:, ::1] costs):
-    """For each point, list its anchor and then the other centres for which `products + priced` is least.
-
-    The costs are `products + norms`. Returns nothing: `centers` and `costs` are filled.
-    """
-    cdef Py_ssize_t i, slot
-    with nogil:
-        for i in range(products.shape[0]):
-            centers[i, 0] = anchors[i]
-            if centers.shape[1] > 1:
-                select(&products[i, 0], &priced[0], products.shape[1], anchors[i], &centers[i, 1], centers.shape[1] - 1)
-            for slot in range(centers.shape[1]):
-                costs[i, slot] = <double> products[i, centers[i, slot]] + norms[centers[i, slot]]
-
-
-cdef inline void select(const real *products, const real *priced, Py_ssize_t k, Py_ssize_t skipped, int *chosen,
-                        Py_ssize_t count) noexcept nogil:
-    cdef real[LONGEST] values
-    cdef real value, worst = INFINITY
-    cdef Py_ssize_t j, place, start = 0
-    cdef int better
-    for place in range(count):
-        values[place], chosen[place] = INFINITY, place + (place >= skipped)  # valid even if every value overflows
-    while start < k:
-        better = 1
-        if start + SCREEN <= k:
-            better = 0
-            for j in range(start, start + SCREEN):
-                better += products[j] + priced[j] < worst
-        for j in range(start, min(start + SCREEN, k) if better else start):
-            value = products[j] + priced[j]
-            if value < worst and j != skipped:
-                place = count - 1
-                while place and values[place - 1] > value:
-                    values[place], chosen[place] = values[place - 1], chosen[place - 1]
-                    place -= 1
-                values[place], chosen[place] = value, j
-                worst = values[count - 1]
-        start += SCREEN
 
 
 cdef struct Offer:
@@ -92,7 +42,7 @@ cdef bint make_room(void **items, Py_ssize_t *room, Py_ssize_t needed, size_t si
     cdef void *moved
     if needed <= room[0]:
         return True
-    needed += needed // 4
+    needed += needed // 2 + 1024
     moved = realloc(items[0], needed * size) if needed < INT_MAX else NULL
     if moved != NULL:
         items[0], room[0] = moved, needed
@@ -101,30 +51,35 @@ cdef bint make_room(void **items, Py_ssize_t *room, Py_ssize_t needed, size_t si
 
 @cython.final
 cdef class Transport:
-    """`solve` changes `prices` in place."""
+    """`solve` changes `prices` in place.
+
+    At first a point is offered only to its anchor, and to centres that cost it at most `reach` more at the given
+    prices. That loses nothing if no two prices then move further apart.
+    """
     cdef const int[:, ::1] centers
     cdef const double[:, ::1] costs
     cdef const int64_t[::1] units
     cdef double[::1] prices
     cdef int64_t least, most
+    cdef double first_reach
     cdef StopFlag stop
     cdef int64_t[:, ::1] flows
     cdef int64_t[::1] sizes, quotas  # a quota is the size that a centre's price stands for
     cdef Offer *offers
     cdef Arc *arcs
-    cdef Py_ssize_t offer_count, offer_room, arc_count, arc_room, polled
+    cdef Py_ssize_t offer_room, arc_count, arc_room, polled
     cdef int[:, ::1] first_arc  # out of each centre, and into it
     cdef int[::1] arc_to  # from the centre in hand
     cdef double[::1] distances
     cdef int[::1] via, queue, places, reached, path
     cdef Py_ssize_t queued, reached_count
     cdef bint out_of_memory
-    cdef readonly Py_ssize_t arcs_seen, moves
+    cdef readonly Py_ssize_t offer_count, arcs_seen, moves
 
-    def __init__(self, centers, costs, units, int64_t least, int64_t most, prices, StopFlag stop):
+    def __init__(self, centers, costs, units, int64_t least, int64_t most, prices, double reach, StopFlag stop):
         k = len(prices)
         self.centers, self.costs, self.units, self.prices, self.stop = centers, costs, units, prices, stop
-        self.least, self.most = least, most
+        self.least, self.most, self.first_reach = least, most, reach
         self.flows = np.zeros(centers.shape, np.int64)
         self.sizes, self.quotas = np.zeros((2, k), np.int64)
         self.first_arc = np.full((2, k), NONE, np.intc)
@@ -190,8 +145,6 @@ cdef class Transport:
     cdef void link_all(self, const int[::1] slots, int[::1] order, Py_ssize_t[::1] starts) noexcept nogil:
         """Centre by centre, so that each one's arcs and offers lie together in memory."""
         cdef Py_ssize_t i, c, place = 0, n = self.units.shape[0], k = self.prices.shape[0]
-        self.out_of_memory = not make_room(<void **> &self.offers, &self.offer_room, n * (self.centers.shape[1] - 1),
-                                           sizeof(Offer))
         for i in range(n):
             starts[self.centers[i, slots[i]] + 1] += 1
         for c in range(k):
@@ -202,7 +155,7 @@ cdef class Transport:
             starts[c] += 1
         for c in range(k):
             while place < starts[c]:
-                self.link(order[place], slots[order[place]])
+                self.link(order[place], slots[order[place]], self.first_reach)
                 place += 1
             self.take_in_hand(c, False)
 
@@ -214,12 +167,13 @@ cdef class Transport:
             arc = self.arcs[arc].after[0]
             self.arcs_seen += 1
 
-    cdef inline void link(self, int point, short source) noexcept nogil:
+    cdef inline void link(self, int point, short source, double reach) noexcept nogil:
         """Offer a point that has come to the centre in hand to the rest of its shortlist."""
         cdef Py_ssize_t length = self.centers.shape[1]
         cdef int tail = self.centers[point, source], head, offer
         cdef short target
         cdef Arc *arc
+        cdef double dearest = self.costs[point, source] + self.prices[tail] + reach
         if self.out_of_memory or not (
             make_room(<void **> &self.offers, &self.offer_room, self.offer_count + length - 1, sizeof(Offer))
             and make_room(<void **> &self.arcs, &self.arc_room, self.arc_count + length, sizeof(Arc))
@@ -227,9 +181,9 @@ cdef class Transport:
             self.out_of_memory = True
             return
         for target in range(length):
-            if target == source:
-                continue
             head, offer = self.centers[point, target], self.offer_count
+            if target == source or (target and self.costs[point, target] + self.prices[head] > dearest):
+                continue
             self.offer_count += 1
             self.offers[offer] = Offer(self.costs[point, target] - self.costs[point, source], NONE, NONE, point, source,
                                        target)
@@ -246,12 +200,12 @@ cdef class Transport:
         self.first_arc[0, tail] = self.first_arc[1, head] = self.arc_to[head] = self.arc_count
         self.arc_count += 1
 
-    cdef inline void unlink(self, int point, short source) noexcept nogil:
+    cdef inline void unlink(self, int point) noexcept nogil:
         """Drop the lapsed offers at the top of the arcs of a point that has left the centre in hand."""
         cdef short target
         cdef Arc *arc
         for target in range(self.centers.shape[1]):
-            if target == source:
+            if self.arc_to[self.centers[point, target]] == NONE:
                 continue
             arc = &self.arcs[self.arc_to[self.centers[point, target]]]
             while arc.offer != NONE and not self.flows[self.offers[arc.offer].point, self.offers[arc.offer].source]:
@@ -406,9 +360,9 @@ cdef class Transport:
         self.moves += 1
         if not self.flows[offer.point, offer.source]:
             self.take_in_hand(tail, True)
-            self.unlink(offer.point, offer.source)
+            self.unlink(offer.point)
             self.take_in_hand(tail, False)
         if self.flows[offer.point, offer.target] == amount:
             self.take_in_hand(head, True)
-            self.link(offer.point, offer.target)
+            self.link(offer.point, offer.target, INFINITY)
             self.take_in_hand(head, False)

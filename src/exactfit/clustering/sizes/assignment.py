@@ -4,6 +4,7 @@ A point's *anchor* is always on its shortlist. If the anchors meet the limits, a
 worse than they are. It is the best of all once the prices that chose the shortlists are near the ones that come out.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
 from . import _rates
-from ._transport import Transport, shortlist
+from ._shortlists import shortlist
+from ._transport import Transport
 from .limits import Sizes, Units
 
 _CHUNK_ENTRIES = 1 << 17  # of the rows and their products at a time, which stay in the second-level cache
@@ -86,15 +88,16 @@ def assign(
     length: int,
     run: Run,
     stop: StopFlag,
+    reach: float = math.inf,
 ) -> Assignment:
-    """With shortlists of this `length`. Once `stop` is set, the sizes are left as they are."""
+    """With shortlists of this `length`. Once `stop` is set, the sizes are left as they are. `Transport` has `reach`."""
     shortlists, costs = _shortlists(points, frame, centers, prices, anchors, length, run)
     prices = prices.copy()
-    transport = Transport(shortlists, costs, sizes.units, sizes.least, sizes.most, prices, stop)
+    transport = Transport(shortlists, costs, sizes.units, sizes.least, sizes.most, prices, reach, stop)
     met = transport.solve()
     labels, split, flows = transport.outcome()
     work = listing_work(len(labels), width_of(points), sizes.k, length)
-    work += _rates.TRANSPORT(costs.size, transport.moves, transport.arcs_seen)
+    work += _rates.TRANSPORT(costs.size, transport.offer_count, transport.moves, transport.arcs_seen)
     return Assignment(labels, prices, met, split, shortlists, costs, flows, work)
 
 
@@ -102,23 +105,23 @@ def _shortlists(
     points: Any, frame: Frame, centers: Floats, prices: Floats, anchors: Indices, length: int, run: Run
 ) -> tuple[NDArray[np.intc], Floats]:
     (n, m), k = points.shape, len(centers)
+    is_dense = isinstance(points, np.ndarray)
     shifted = centers if frame.origin is None else centers - frame.origin
     squares = np.einsum("ij,ij->i", shifted, shifted)
     dtype = frame.dtype if squares.max() < _SINGLE_RANGE[1] ** 2 else np.float64
-    factors: np.ndarray = np.ascontiguousarray(-2 * shifted.T, dtype)
-    norms, priced = squares.astype(dtype), (squares + prices).astype(dtype)
+    factors: np.ndarray = np.asarray(-2 * shifted, dtype, order="C" if is_dense else "F")
     shortlists, costs = np.empty((n, length), np.intc), np.empty((n, length))
-    is_dense = isinstance(points, np.ndarray)
 
     def fill(part: slice) -> None:
         rows = widened(points[part]) if is_dense else points[part]
         if frame.origin is not None:
             rows = rows - frame.origin.astype(dtype)
         with np.errstate(over="ignore", invalid="ignore"):  # a far row that the probes missed keeps a valid shortlist
-            products: np.ndarray = np.ascontiguousarray(rows @ factors, dtype)
-        shortlist(products, norms, priced, anchors[part], shortlists[part], costs[part])
+            products: np.ndarray = np.ascontiguousarray(factors @ rows.T, dtype)
+        shortlist(products, squares, prices, anchors[part], shortlists[part], costs[part])
 
     run.hold_blas()
-    parts = chunks(n, max(_CHUNK_ENTRIES // (k + m * is_dense), _LEAST_CHUNK))
+    # Not a power of two, so that a point's products do not all fall in one set of the cache.
+    parts = chunks(n, max(_CHUNK_ENTRIES // (k + m * is_dense) // 64 * 64, _LEAST_CHUNK) + 16)
     run.map(fill, parts)
     return shortlists, costs

@@ -106,7 +106,7 @@ class Found(NamedTuple):
 def first_fit(
     points: Points, starts: list[Start], rng: np.random.Generator, run: Run, budget: float, *, thorough: bool = False
 ) -> Found:
-    """A few dozen trials from these starts and from others, or if `thorough` as many as the budget allows."""
+    """Some trials from these starts and from others, or if `thorough` as many as the budget allows."""
     n, k = len(points.weights), points.sizes.k
     step = points.step_work()
     affordable = n * min(budget, run.remaining) / (8 * _TRIAL_STEPS * _trials(k) * step) if thorough else 0
@@ -142,7 +142,7 @@ def first_fit(
 
 def _trials(k: int) -> int:
     """Few clusters have few local optima."""
-    return min(4 + k, 24)
+    return min(4 + k, 16)
 
 
 def _breed(pool: Pool, points: Points, starts: list[Start], run: Run, budget: float, thorough: bool) -> None:

@@ -17,17 +17,21 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
 from . import _rates
+from ._shortlists import USUAL_LENGTH
 from .assignment import Assignment, Frame, assign, listing_work, width_of
 from .limits import Sizes
-from .rounding import MOVABLE, dense_rows, rounding_of
+from .rounding import dense_rows, rounding_of
 
 PRECISION = 2e-5  # a step that gains less than this share of the loss is the last, which ranks local optima
-_SHORTLIST, _FIRST_SHORTLIST = 5, 10  # the first step's prices are far from right, so it needs more choice
+_FIRST_LENGTH = 10  # without prices, a point needs more choice than usual
+_REACH = 2.0  # times the spread of the prices' last change: no point is offered to a centre that costs it more
 _FIRST_ROUNDS = 5  # of the first assignment, while it leaves points with random anchors
 _STRANDED = 0.002  # so small a share of such points hardly moves the means
 _STRETCH = 1.7  # of a step towards the means, which about halves the steps; at 2 it would no longer lower the loss
 _MAX_STEPS = 500  # only guards against cycles from rounding
-_EXCHANGED = 4 * MOVABLE  # points a cluster; in larger ones a point's pull on its mean is too slight to matter
+# Exchanges gain about this share of the loss over the square of a cluster's points, since only a point's pull on its
+# own mean hides them from the steps. They are tried if that passes the precision.
+_EXCHANGE_GAIN = 0.1
 _NEAR = 0.3  # of the way from a centre to one of its points, where a second centre starts
 
 
@@ -40,8 +44,8 @@ class Points(NamedTuple):
     def step_work(self) -> float:
         """About what one step costs."""
         n, width, k = len(self.weights), width_of(self.coordinates), self.sizes.k
-        length = min(_SHORTLIST, k)
-        return listing_work(n, width, k, length) + _rates.TRANSPORT(n * length, 0, 0) + rates.MEANS(n, n * width, 0)
+        length = min(USUAL_LENGTH, k)
+        return listing_work(n, width, k, length) + _rates.TRANSPORT(n * length, n, 0, 0) + rates.MEANS(n, n * width, 0)
 
 
 class Fit(NamedTuple):
@@ -111,7 +115,7 @@ class Descent:
         found = self._first_assignment(centers, prices, anchors)
         mass, means = self._means(found)
         loss = float(self.points.weights @ self._errors(means, found.labels))
-        stretch, self.settled = 1.0, False
+        stretch, reach, self.settled = 1.0, math.inf, False
         for step in range(_MAX_STEPS):
             if self.work + found.work / 2 > self.limit or self.run.stopped:
                 break
@@ -120,20 +124,23 @@ class Descent:
                 centers[mass == 0] = self._draw(self.points.weights, int((mass == 0).sum()))[1]
             # Rounded labels may break the limits, and then so may all that the shortlists allow.
             anchors = found.labels if found.met else self.points.sizes.dealt(self.rng)
-            following = self._assign(centers, found.prices, anchors, _SHORTLIST, self.run.stop)
+            following = self._assign(centers, found.prices, anchors, USUAL_LENGTH, self.run.stop, reach)
             if self.run.stopped and not following.met:
                 break
+            change = float(np.ptp(following.prices - found.prices))
+            was_exact = change <= reach
+            reach = _REACH * change if following.met and change else math.inf
             found, before = following, means
             mass, means = self._means(found)
             is_still = mass @ moments.squared_norms(means - before) <= self.precision * loss
-            if is_still and stretch == 1:
+            if is_still and stretch == 1 and was_exact:
                 self.settled = True
                 break
             stretch = 1.0 if is_still or step == 0 else _STRETCH
         return self._finished(found)
 
     def _first_assignment(self, centers: Floats, prices: Floats | None, anchors: Indices | None) -> Assignment:
-        length = _FIRST_SHORTLIST if prices is None else _SHORTLIST
+        length = _FIRST_LENGTH if prices is None else USUAL_LENGTH
         prices = np.zeros(self.k) if prices is None else prices
         anchors = self.points.sizes.dealt(self.rng) if anchors is None else anchors
         for _ in range(_FIRST_ROUNDS):
@@ -143,7 +150,9 @@ class Descent:
             prices, anchors = found.prices, found.labels
         return found
 
-    def _assign(self, centers: Floats, prices: Floats, anchors: Indices, length: int, stop: StopFlag) -> Assignment:
+    def _assign(
+        self, centers: Floats, prices: Floats, anchors: Indices, length: int, stop: StopFlag, reach: float = math.inf
+    ) -> Assignment:
         points = self.points
         found = assign(
             points.coordinates,
@@ -155,6 +164,7 @@ class Descent:
             min(length, self.k),
             self.run,
             stop,
+            reach,
         )
         self.work += found.work
         return found
@@ -178,7 +188,8 @@ class Descent:
     def _finished(self, found: Assignment) -> Fit:
         sizes = self.points.sizes
         is_whole = found.met and not len(found.split)
-        if is_whole and (len(found.labels) > _EXCHANGED * self.k or self.work > self.limit or self.run.stopped):
+        gain = _EXCHANGE_GAIN * (self.k / len(found.labels)) ** 2
+        if is_whole and (gain < self.precision or self.work > self.limit or self.run.stopped):
             return self._measured(found.labels, found.prices, feasible=sizes.allow(found.labels))
         priced = found.priced(found.prices)
         order = priced.argsort(axis=1)[:, :3]

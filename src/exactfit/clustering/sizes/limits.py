@@ -15,6 +15,8 @@ from exactfit._core import checks
 from exactfit._core.rounding import EPS
 from exactfit._core.types import Floats, Indices
 
+from ._shortlists import MAX_CENTERS
+
 SLACK = 1e-9
 _WHOLE_SLACK = 0.25  # the most, if all weights are whole numbers
 _EXACT_TOTAL = 2.0**53  # below it, sums of whole numbers are exact
@@ -123,6 +125,8 @@ def refuse_unless_possible(limits: Limits | None, weights: Floats | None, n: int
 
 def sizes_of(limits: Limits, weights: Floats, k: int) -> Sizes:
     """For points of these positive weights. It refuses limits that plainly cannot be met."""
+    if k > MAX_CENTERS:
+        raise ValueError(f"under limits on the sizes, k can be at most {MAX_CENTERS:,}")
     total = float(weights.sum())
     whole = total < _EXACT_TOTAL and bool((weights == np.floor(weights)).all())
     widest = _WHOLE_SLACK if whole else math.inf

@@ -1,0 +1,6 @@
+#include "isa.h"
+
+#if ISA_X86
+#define TILE_ISA ISA_AVX512
+#include "tile.h"
+#endif
