@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from proof_rounds import RULES, fuzz_round
+from proof_rounds import LIMITED_RULES, RULES, fuzz_round
 
 
 def main(seconds=60, first=0):
     warnings.simplefilter("error", RuntimeWarning)
-    tally = Counter()
+    tally, rules = Counter(), RULES + LIMITED_RULES
     with tempfile.TemporaryDirectory() as folder:
         for seed in itertools.takewhile(lambda _: time.process_time() < seconds, itertools.count(first)):
             try:
-                found = fuzz_round(np.random.default_rng(seed), RULES[seed % len(RULES)], Path(folder, "p.npz"), 50)
+                found = fuzz_round(np.random.default_rng(seed), rules[seed % len(rules)], Path(folder, "p.npz"), 50)
             except Exception as error:
                 found = Counter(["FALSE", repr(error)])
             if found["FALSE"]:

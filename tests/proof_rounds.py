@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import math
 from collections import Counter
 from fractions import Fraction
 from unittest import mock
@@ -14,10 +15,12 @@ from exactfit.clustering import _proving
 from exactfit.clustering._engines import ENGINES
 
 RULES = ("boxes", "pairs", "semidefinite", "line", "enumeration", "spectral", "separation")
+LIMITED_RULES = ("enumeration within limits", "semidefinite within limits")
 
 
-def optimum(X, weights, k):
-    """The least loss, in exact fractions, by dynamic programming over subsets."""
+def optimum(X, weights, k, least=None, most=None):
+    """The least loss within any limits on the sizes, in exact fractions, by dynamic programming over subsets."""
+    least, most = (least or 0) * (1 - 1e-9), (most or math.inf) * (1 + 1e-9)
     rows = [(Fraction(w), [*map(Fraction, x)]) for w, x in zip(weights.tolist(), X.tolist(), strict=True) if w]
     sums = [(0, 0, [0] * X.shape[1])]
     for w, x in rows:
@@ -26,10 +29,11 @@ def optimum(X, weights, k):
             (mass + w, total + second, [a + w * b for a, b in zip(moment, x, strict=True)])
             for mass, total, moment in sums
         ]
-    best = costs = [total - sum(a * a for a in moment) / mass if mass else 0 for mass, total, moment in sums]
+    costs = [total - sum(a * a for a in moment) / mass if mass else 0 for mass, total, moment in sums]
+    best = costs = [cost if least <= each[0] <= most else math.inf for cost, each in zip(costs, sums, strict=True)]
     for _ in range(k - 1):
         best = [
-            min((costs[part] + best[whole ^ part] for part in _subsets(whole) if 2 * part > whole), default=0)
+            min((costs[part] + best[whole ^ part] for part in _subsets(whole) if 2 * part > whole), default=costs[0])
             for whole in range(len(costs))
         ]
     return best[-1] / sums[-1][0]
@@ -49,23 +53,32 @@ def draw(rng, rule):
     k = 1 if rule == "spectral" else int(rng.integers(2, 4))
     if rule == "separation":
         X = X + rng.uniform(2, 8) * np.eye(m)[np.arange(n) % k]
+    if rule in LIMITED_RULES:  # a far row, which the limits keep from being alone
+        X = X + rng.uniform(0, 20) * np.eye(n, 1)
     X = (X + rng.choice([0, 0, 1e6])) * rng.choice([1, 1, 1e-90, 1e90])
     weights = [np.ones(n), np.append(1.0, rng.integers(4, size=n - 1)), 10 ** rng.uniform(-3, 3, n)][rng.integers(3)]
     return X, weights, k
 
 
-def write(rule, X, weights, k, path):
+def draw_limits(rng, weights, k):
+    """Limits that a random clustering meets, with its least and its greatest size among them."""
+    counted = weights[weights > 0]
+    sizes = np.bincount(rng.permutation(len(counted)) % k, counted, k)
+    return [(sizes.min(), sizes.max()), (None, sizes.max()), (sizes.min(), sizes.sum())][rng.integers(3)]
+
+
+def write(rule, X, weights, k, path, least=None, most=None):
     """Keep the solver from the rules that it would try first."""
     path.unlink(missing_ok=True)  # an attack may have left something that is no proof
     with contextlib.ExitStack() as patches:
-        if rule != "enumeration":
+        if not rule.startswith("enumeration"):
             patches.enter_context(mock.patch.object(_proving, "_FEW_POINTS", 0))
             patches.enter_context(mock.patch.object(_proving.ProvingProblem, "_enumerate"))
         if rule != "separation":
             patches.enter_context(ENGINES.without("separation"))
         if rule == "semidefinite":
             patches.enter_context(ENGINES.without("column generation"))
-        return ef.kmeans(X, k, sample_weight=weights, proof=path, n_jobs=1, work_limit=1)
+        return ef.kmeans(X, k, sample_weight=weights, min_size=least, max_size=most, proof=path, n_jobs=1, work_limit=1)
 
 
 def forged(arrays, rng):
@@ -118,6 +131,8 @@ def attack(X, weights, best, path, rng, count):
     """Tally what `verify` makes of so many forgeries of a proof, which is overwritten."""
     contents, tally = path.read_bytes(), Counter()
     arrays = dict(np.load(io.BytesIO(contents)))
+    original = ef.verify(X, path, sample_weight=weights)
+    limits = original.min_size, original.max_size
     for kind in itertools.islice(itertools.cycle(["forged"] * 3 + ["damaged", "other data"]), count):
         shrink = 2.0 ** -int(rng.integers(1, 3)) if kind == "other data" else 1.0
         with path.open("wb") as file:
@@ -130,14 +145,17 @@ def attack(X, weights, best, path, rng, count):
         except ValueError:
             tally["refused"] += 1
         else:
-            tally["true" if checked.lower_bound <= best * Fraction(shrink) ** 2 <= checked.loss else "FALSE"] += 1
+            stated = checked.min_size, checked.max_size  # the claim is about the limits that the file now states
+            true = best if stated == limits else optimum(X, weights, checked.k, *stated)
+            tally["true" if checked.lower_bound <= true * Fraction(shrink) ** 2 <= checked.loss else "FALSE"] += 1
     return tally
 
 
 def fuzz_round(rng, rule, path, count):
     """Write and check one proof, and then attack it."""
     X, weights, k = draw(rng, rule)
-    best, fit = optimum(X, weights, k), write(rule, X, weights, k, path)
+    limits = draw_limits(rng, weights, k) if rule in LIMITED_RULES else ()
+    best, fit = optimum(X, weights, k, *limits), write(rule, X, weights, k, path, *limits)
     checked = ef.verify(X, path, sample_weight=weights)
     sound = checked.lower_bound <= best <= checked.loss and abs(checked.gap - fit.gap) <= 1e-8
     return Counter([checked.method if sound else "FALSE"]) + attack(X, weights, best, path, rng, count)

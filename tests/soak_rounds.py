@@ -3,6 +3,7 @@
 The bounds are read before any ledger could clip them.
 """
 
+import limited_instances
 import numpy as np
 from curve_oracles import awkward_instance, best_loss
 from labelings import optimal_loss, optimal_loss_on_line
@@ -13,6 +14,7 @@ import exactfit as ef
 from exactfit._core.run import Run
 from exactfit.clustering.bounds import branching, neighbours, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
+from exactfit.clustering.sizes.enumeration import LimitedEnumeration
 from exactfit.curves._problem import problem_of
 from exactfit.curves.bounds import blocks as curve_blocks
 from exactfit.curves.bounds import covering, pins
@@ -27,6 +29,7 @@ KMEANS = {
     "separation": separation.Separation,
     "neighbours": neighbours.Neighbours,
 }
+LIMITED = {"enumeration within limits": LimitedEnumeration, "branching within limits": branching.BranchAndCut}
 CURVES = {
     "curve search": lambda search, run: tree.solve(search, run, 0.05),
     "curve spectral": curve_spectral.tighten,
@@ -52,6 +55,28 @@ def kmeans_engines(rng):
             with Run(n_jobs=1) as run:
                 engine(search).step(run, 0.02)
             yield name, kind, search.proven(), optimum
+
+
+def limited_engines(rng):
+    """Each engine starts from random labels within the limits. A call that breaks them counts as an infinite bound."""
+    X, weights, k, least, most, kind = limited_instances.draw(rng)
+    optimum = limited_instances.limited_optimum(X, k, least, most, weights)
+    try:
+        fit = ef.kmeans(X, k, sample_weight=weights, min_size=least, max_size=most)
+    except ValueError as error:
+        yield "refusals of limits", kind, np.inf if "can meet" in str(error) else 0.0, optimum
+        return
+    is_met = limited_instances.meets(fit.labels, k, least, most, weights)
+    yield "within limits", kind, fit.lower_bound if is_met else np.inf, optimum * (1 + 1e-14)
+    if (len(X) if weights is None else np.count_nonzero(weights)) > k:
+        labels = rng.choice(limited_instances.allowed_labelings(len(X), k, least, most, weights))
+        for name, engine in LIMITED.items():
+            search = limited_instances.limited_search(X, k, least, most, weights, labels=labels)
+            search.floor = 1e-28
+            with Run(n_jobs=1) as run:
+                if engine.suits(search):
+                    engine(search).step(run, 0.02)
+            yield name, kind, search.proven(), optimum * (1 + 1e-14)
 
 
 def far_rows(rng):
@@ -98,4 +123,4 @@ def curve_engines(rng):
         yield name, f"{X.shape} {length=} {list(options)}", problem.span.lower_bound(search.bounds[1].value), optimum
 
 
-ROUNDS = [kmeans_engines, far_rows, gram_input, curve_engines]
+ROUNDS = [kmeans_engines, limited_engines, far_rows, gram_input, curve_engines]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from labelings import optimal_loss, optimal_loss_on_line
+from limited_instances import limited_optimum, limited_search
 from searches import blobs, bound_blocks, search_of
 
 import exactfit as ef
@@ -12,6 +13,7 @@ from exactfit.clustering import _kernel
 from exactfit.clustering.bounds import branching, neighbours, sampling, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact.engine import ExactSearch
+from exactfit.clustering.sizes.enumeration import LimitedEnumeration
 from exactfit.curves._problem import problem_of
 from exactfit.curves._search import Shape
 from exactfit.curves.bounds import blocks as curve_blocks
@@ -60,6 +62,18 @@ def test_the_exact_search(m, rng):
     X = rng.normal(size=(9, m))
     assert_tight(kmeans_bound(X, 3, lambda search, run: ExactSearch(search).step(run, 1.0)), optimal_loss(X, 3))
     assert_tight(ef.kmeans_batch([X], 3).lower_bound[0], optimal_loss(X, 3))
+
+
+@pytest.mark.parametrize("engine", [LimitedEnumeration, branching.BranchAndCut], ids=["enumeration", "semidefinite"])
+@pytest.mark.parametrize(("least", "most"), [(4, np.inf), (0, 5), (3, 6)])
+def test_within_limits_that_bind(engine, least, most, rng):
+    X = rng.normal(size=(9, 2)) + 20 * np.eye(9, 2)
+    weights = np.array([1.0, 1, 1, 1, 1, 2, 2, 2, 2])
+    optimum, search = limited_optimum(X, 3, least, most, weights), limited_search(X, 3, least, most, weights)
+    with Run(n_jobs=1) as run:
+        engine(search).step(run, 0.3)
+    assert optimum > 2 * optimal_loss(X, 3, weights)
+    assert_tight(search.proven(), optimum)
 
 
 def test_one_cluster(rng):
@@ -137,6 +151,7 @@ def test_spanning_trees_give_their_formula():
     [
         lambda X: ef.kmeans(X, 5),
         lambda X: ef.certify(X, X[:, 0] > 0),
+        lambda X: ef.kmeans(X, 5, max_size=60),
         lambda X: ef.fit_curve(X, 1.0),
         lambda X: ef.kmeans(X @ X.T, 5, kernel="precomputed"),
     ],
