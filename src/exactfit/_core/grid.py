@@ -18,7 +18,7 @@ from .stop import StopFlag
 from .types import Floats, Indices
 
 _KEY_BITS = 60  # a corner's coordinates are packed into one signed 64-bit integer
-_CHUNK = 1 << 18  # points between looks at the stop flag and at the grid's size
+_CHUNK = 1 << 17  # points between looks at the stop flag and at the grid's size
 
 
 class Grid(NamedTuple):

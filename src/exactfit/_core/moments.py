@@ -41,8 +41,11 @@ def distances(points: Any, centers: Floats, labels: Indices) -> Floats:
 def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> float:
     """The weighted sum of squared distances from the rows to their own centres."""
     if isinstance(points, np.ndarray):
-        terms = sums.distances(points, centers, labels)
-        return float(np.multiply(terms, weights, out=terms).sum())
+        total = 0.0
+        for part in chunks(len(labels), _CHUNK_ENTRIES):
+            terms = sums.distances(points[part], centers, labels[part])
+            total += float(np.multiply(terms, weights[part], out=terms).sum())
+        return total
     # Stored entries and implicit zeros are summed apart, so that a full column with an offset cancels nothing.
     cells, entry_weights = _cells(points, weights, labels)
     stored = (entry_weights * (points.data - centers.ravel()[cells]) ** 2).sum()

@@ -15,6 +15,7 @@ from .parallel import chunks
 from .rounding import EPS
 from .types import Floats, Indices
 
+_NARROW_ROWS = 1 << 20  # more are numbered in 32 bits, which saves memory but makes each look-up convert them
 _CHUNK_ENTRIES = 1 << 18  # 2 MB of temporary copies at a time
 
 
@@ -42,7 +43,7 @@ class Rows:
             return X[rows]
         if isinstance(rows, slice):
             return X.astype(np.float64)
-        if X.dtype == np.float64:
+        if X.dtype == np.float64 and rows.dtype == np.intp:
             return X.take(rows, axis=0)
         result = np.empty((len(rows), X.shape[1]))
         for part in chunks(len(rows), max(_CHUNK_ENTRIES // X.shape[1], 1)):
@@ -59,7 +60,7 @@ def rows_of(X: Any, weights: Floats | None, *, merge: bool = True, negligible: f
 
     A share of the greatest weight below `negligible` counts as zero.
     """
-    given = np.ones(X.shape[0]) if weights is None else weights
+    given = np.broadcast_to(1.0, X.shape[0]) if weights is None else weights
     if negligible and weights is not None:
         given = np.where(weights > negligible * weights.max(), weights, 0.0)
     total = float(given.sum())
@@ -68,7 +69,9 @@ def rows_of(X: Any, weights: Floats | None, *, merge: bool = True, negligible: f
     if not merge:
         return Rows(X, total, shares, counted, row_of=counted, point_of=slice(None), masses=shares[counted])
     row_of, point_of = distinct_rows(X, counted)
-    return Rows(X, total, shares, counted, row_of, point_of, masses=np.bincount(point_of, given[counted]) / total)
+    are_equal = weights is None and len(row_of) == len(shares)
+    masses = shares if are_equal else np.bincount(point_of, given[counted]) / total
+    return Rows(X, total, shares, counted, row_of, point_of, masses)
 
 
 def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, Floats]:
@@ -86,7 +89,7 @@ def thinned(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Any, 
 def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
     """One row for each distinct counted row, in hash order; and for each counted row, its place in that list."""
     hashes = _hashes(X)[counted]
-    order = hashes.argsort()
+    order = hashes.argsort().astype(np.int32 if _NARROW_ROWS < X.shape[0] < 2**31 else np.intp, copy=False)
     hashes = hashes[order]
     rows = order if isinstance(counted, slice) else counted[order]
 
@@ -97,7 +100,7 @@ def distinct_rows(X: Any, counted: Any) -> tuple[Indices, Indices]:
         places = suspects[part]
         is_new[places] = (X[rows[places]] != X[rows[places - 1]]).sum(axis=1) > 0
     point_of = np.empty_like(order)
-    point_of[order] = is_new.cumsum() - 1
+    point_of[order] = is_new.cumsum(dtype=order.dtype) - 1
     return rows[is_new], point_of
 
 

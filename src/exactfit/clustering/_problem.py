@@ -19,7 +19,7 @@ from .._core.run import Run
 from .._core.span import Span, working_span
 from .._core.types import Floats, Indices
 from .._solve import rates
-from .._solve.ledger import Ledger
+from .._solve.ledger import Bound, Ledger
 from ..kernels import nearest_center
 from . import _engines
 from ._search import KMeansSearch
@@ -41,6 +41,14 @@ class Clustering(NamedTuple):
     mass: Floats
     loss: float
     is_mean: bool = True  # whether the centres are the clusters' means
+
+
+class _Searched(NamedTuple):
+    """What is kept of a search, whose copy of the rows is freed before its clustering is measured."""
+
+    labels: Indices  # one a point
+    bounds: list[Bound]  # in the rows' units
+    is_resolved: bool  # whether its loss stayed above the floor
 
 
 class KMeansProblem:
@@ -97,8 +105,11 @@ class KMeansProblem:
             last = widest < math.inf and width > widest / 16
             widest = min(width, 1e300)
             left = max(limit - self.work, 0.0)
-            search = self._search(width, _UNRESOLVED if last else _FAR_APART, run, left, rng, prove, delta)
-            resolved = last or search.loss > search.floor or run.stop.interrupted
+            found = self._search(width, _UNRESOLVED if last else _FAR_APART, run, left, rng, prove, delta)
+            self._offer(found.labels, run)
+            for bound in found.bounds:
+                ledger.prove(bound)
+            resolved = last or found.is_resolved or run.stop.interrupted
 
     def descend(self, run: Run, effort: float, rng: np.random.Generator, centers: Floats | None) -> None:
         """Lloyd's algorithm alone, on dense rows as they are."""
@@ -155,7 +166,7 @@ class KMeansProblem:
         rng: np.random.Generator,
         prove: bool,
         delta: float | None,
-    ) -> KMeansSearch:
+    ) -> _Searched:
         """Search with no gap much above `width`, and stop if the loss falls to a share `floor` of the variance."""
         rows, ledger = self.rows, self.ledger
         points, moved = rows.points(), Distortion()
@@ -173,11 +184,12 @@ class KMeansProblem:
         # Numbered by the points, so that the rows' order changes nothing.
         start = sums.renumbered(self.best.labels[rows.row_of], self.k)[0] if ledger.loss < math.inf else None
         self.work += _engines.solve(search, run, effort, prove=prove, start=start, delta=delta)
-        self._offer(search.labels, run)
-        for bound in search.bounds:
-            ledger.prove(bound._replace(value=rows.lower_bound(moved.bound(span.lower_bound(bound.value)))))
         ledger.limit = search.limit
-        return search
+        bounds = [
+            bound._replace(value=rows.lower_bound(moved.bound(span.lower_bound(bound.value))))
+            for bound in search.bounds
+        ]
+        return _Searched(search.labels, bounds, search.loss > search.floor)
 
     def _new_search(self, span: Span, rng: np.random.Generator, *, gaps_closed: bool) -> KMeansSearch:
         tol = inner_tolerance(self.ledger.tol)
@@ -188,10 +200,7 @@ class KMeansProblem:
     def _offer(self, point_labels: Indices, run: Run) -> None:
         rows = self.rows
         labels, used = sums.renumbered(point_labels[rows.point_of], min(self.k, rows.size))
-        if not isinstance(rows.counted, slice):
-            counted_labels, labels = labels, np.zeros(len(rows.weights), np.intp)
-            labels[rows.counted] = counted_labels
-        found = self._measured(labels, used, run)
+        found = self._measured(self._for_every_row(labels), used, run)
         if found.loss < self.ledger.loss and self.ledger.target is None:
             found = self._as_returned(found, run)
         self._keep(found)
@@ -206,14 +215,13 @@ class KMeansProblem:
         X, centers = self.rows.X, found.model
         nearest = _nearest(X, centers, run)
         moved = np.flatnonzero(nearest != found.labels)
+        stay = moved[:0]
         if len(moved) and not checks.is_sparse(X):
             own, other = (moments.distances(X[moved], centers, labels[moved]) for labels in (found.labels, nearest))
-            moved = moved[other < own]
-        if not len(moved):
-            return found._replace(loss=moments.cost(X, self.rows.weights, found.labels, centers))
-        labels = found.labels.copy()
-        labels[moved] = nearest[moved]
-        return self._about(centers, labels, moments.cost(X, self.rows.weights, labels, centers), run)
+            stay = moved[~(other < own)]
+        nearest[stay] = found.labels[stay]
+        loss = moments.cost(X, self.rows.weights, nearest, centers)
+        return found._replace(loss=loss) if len(stay) == len(moved) else self._about(centers, nearest, loss, run)
 
     def _about(self, centers: Floats, nearest: Indices, loss: float, run: Run) -> Clustering:
         """The clustering with these centres, which need not be its means. Those that serve no weight are dropped."""
@@ -222,11 +230,18 @@ class KMeansProblem:
         order = np.empty(used, np.intp)
         order[numbered] = nearest[rows.counted]
         centers = centers[order]
-        labels = np.zeros(len(nearest), np.intp)
-        labels[rows.counted] = numbered
+        labels = self._for_every_row(numbered)
         self._label_weightless(labels, centers, run)
         mass = np.bincount(labels, rows.weights, used).astype(np.float64, copy=False)
         return Clustering(labels, centers, mass, loss, is_mean=False)
+
+    def _for_every_row(self, counted_labels: Indices) -> Indices:
+        """With zeros for the rows that have no weight."""
+        if isinstance(self.rows.counted, slice):
+            return counted_labels
+        labels = np.zeros(len(self.rows.weights), np.intp)
+        labels[self.rows.counted] = counted_labels
+        return labels
 
     def _label_weightless(self, labels: Indices, centers: Floats, run: Run) -> None:
         """Give rows of weight zero their nearest centre's label, in place."""

@@ -161,6 +161,7 @@ class Lloyd:
             before = loss
             if len(empty):
                 centers[empty] = widened(points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]])
+            del labels, squares  # before the next are made
             self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
             if self.run.timed:
                 self._pace = (time.monotonic() - started) / cost
