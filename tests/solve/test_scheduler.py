@@ -138,3 +138,38 @@ def test_a_registry_gives_the_engines_that_suit_and_are_on():
     assert names("any") == ["closing", "fitting"]
     with pytest.raises(ValueError, match="no engine is named 'other'"), registry.without("other"):
         pass
+
+
+class Scouting(Closing):
+    """Its first step only learns how long a useful one is."""
+
+    def step(self, run, work):
+        if not self.least:
+            self.least = 0.3
+            return 1e-4
+        return super().step(run, work)
+
+
+class Modest(Closing):
+    def most_gain(self):
+        return 0.002
+
+
+def test_an_engine_that_has_only_scouted_keeps_its_claim_to_a_first_step():
+    ledger = Ledger("test", 0.5)
+    ledger.record(1.0)
+    idle, scouting = Closing(ledger, rate=1.0), Scouting(ledger, rate=1e-3)
+    with Run(work_limit=10) as run:
+        schedule(ledger, [idle, scouting], 10, run)
+    assert ledger.done
+    assert sum(idle.spent) < 0.11  # its steps have a quarter of a first step's hope, so none is longer than 0.15
+
+
+def test_an_engine_that_can_close_little_of_the_gap_waits():
+    ledger = Ledger("test", 0.5)
+    ledger.record(1.0)
+    modest, bounding = Modest(ledger, rate=1.0), Closing(ledger, rate=1e-3, least=0.3)
+    with Run(work_limit=10) as run:
+        schedule(ledger, [modest, bounding], 10, run)
+    assert ledger.done
+    assert not modest.spent

@@ -52,12 +52,13 @@ class Account:
     gain: float = 0.0  # the sum of its steps' gains
     seconds: float = 0.0  # on the clock
     last_gain: float = 0.0
+    has_begun: bool = False  # a first step may do no more than learn that a longer one is needed
     size: float = 0.0  # the work that its last step was given, or zero if that step finished its job
     fruitless: float = 0.0  # the work that it has had since its last gain
 
     @property
     def expected_gain(self) -> float:
-        return min(self.last_gain + _HOPE if self.steps else _FIRST_GAIN, self.engine.most_gain())
+        return min(self.last_gain + _HOPE if self.has_begun else _FIRST_GAIN, self.engine.most_gain())
 
 
 @dataclass
@@ -109,7 +110,7 @@ def schedule(ledger: Ledger, engines: Sequence[Engine], budget: float, run: Run)
             break
         milestone.update(ledger, spent)
         if spent - milestone.work > stall_work:
-            affordable = [bid for bid in affordable if not bid.account.steps]  # every engine still gets one try
+            affordable = [bid for bid in affordable if not bid.account.has_begun]  # every engine still gets one try
             if not affordable:
                 break
         spent += _step(ledger, *_choose(affordable), run)
@@ -175,7 +176,9 @@ def _step(ledger: Ledger, account: Account, work: float, run: Run) -> float:
     account.work += spent
     account.gain += gain
     account.last_gain = gain
-    account.size = work if account.engine.forecast() < math.inf else 0.0
+    forecast = account.engine.forecast()
+    account.has_begun |= account.steps > 1 or gain > 0 or spent > work / 2 or forecast <= work
+    account.size = work if forecast < math.inf else 0.0
     # Work that it was given and did not use counts too, or an engine that always declines would be asked for ever.
     account.fruitless = 0.0 if gain >= _LEAST_GAIN else account.fruitless + max(spent, account.size)
     run.report(ledger.gap)

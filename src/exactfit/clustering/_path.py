@@ -27,7 +27,7 @@ Problem = KMeansProblem | KernelProblem
 _DEFAULT_EFFORT = 9.0  # nominal seconds for the whole path: a bend shows through gaps of a few per cent
 _RETRY = 1.5  # a search starts afresh, so it is run again only with so many times as much
 _SMALL = 3000  # one search of so few rows keeps few threads busy, so several run side by side
-_CHAIN = 8  # values of k that then follow each other on one thread
+_CHAIN = 4  # values of k that then follow each other on one thread: more reuse more prices, but balance worse
 
 
 @public()

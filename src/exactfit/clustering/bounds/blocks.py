@@ -25,7 +25,7 @@ from .partition import MAX_TRIES, TRIES, USUAL_STEPS, Partition, balanced, parti
 from .semidefinite import LEAST_STEPS, Evidence
 
 _MAX_STEPS = 2560  # the usual number, doubled seven times
-_STEPS_PER_MEMBER = 1.5  # larger blocks pay only once there are this many steps for each row of a cluster
+_STEPS_PER_MEMBER = 0.6  # larger blocks pay only once there are this many steps for each row of a cluster
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
 _LEAST_PER_CLUSTER, _LEAST_ROWS = 6, 80  # smaller blocks lose much to splitting, and their time goes on Python

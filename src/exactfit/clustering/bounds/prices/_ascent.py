@@ -5,13 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from exactfit._core.parallel import chunks
 from exactfit._core.run import Run
+from exactfit._core.team import Team
 from exactfit._core.types import Floats, Indices
 from exactfit._solve import rates
 
-from ._box_tree import BoxTree, climb
+from ._box_tree import BoxTree
+from ._climbs import Climber
 from ._model import Model
+from ._novelty import are_new
 from ._regions import LEAST_SHARE, Regions
 
 _SPREAD = 2.0  # a cluster's mass times its points' temperature, over the pool's temperature
@@ -28,8 +30,8 @@ _MISSED = 2  # a centre that beats the model by so many pool temperatures is wor
 _REACHABLE = 15  # a lead of so many pool temperatures takes the prices about two rounds to undo
 _TRUST_GROWTH, _TRUST_DECAY = 3, 0.7  # a price that is far off gets there in a few rounds, and is then reined in slowly
 _INHERITED = 20  # centres that a new group copies from its parent's; it needs only one, and climbs to more
-_CLIMB_TASK = 2_000_000  # entries that one task visits: enough to outweigh handing it to a thread
-_SLEEPERS_PER_CLUSTER, _SLEEPERS = 40, 500  # kept asleep: each is measured every round, but need not be found again
+_SLEEPERS_PER_CLUSTER, _SLEEPERS = 40, 500  # kept asleep: each must be measured again, but need not be found
+_DEEP_SLEEP = 3  # rounds between looks at a centre that has long been asleep, and so seldom wakes
 _SURE_SHARE = 0.1  # a centre with this share is climbed from in every round, and one with less in proportion
 
 
@@ -47,7 +49,8 @@ class Pool(NamedTuple):
         return cls(centers, groups, np.zeros(len(groups)), masses, np.zeros_like(groups))
 
     def take(self, which: np.ndarray) -> "Pool":
-        return Pool(*(column[which] for column in self))
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Pool._make(np.take(column, which, axis=0) for column in self)
 
     def joined(self, other: "Pool") -> "Pool":
         return Pool._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
@@ -109,7 +112,7 @@ class Ascent:
         self.rounds = 0
         self.rise = np.inf
 
-    def within(self, regions: Regions, group: int, softness: float, run: Run) -> "Ascent":
+    def within(self, regions: Regions, group: int, softness: float, run: Run, team: Team) -> "Ascent":
         """A warm start for a branch on this group, with the pool moved into the new regions."""
         child, pool = copy.copy(self), self.pool
         child.regions, child.spent = regions, 0.0
@@ -120,10 +123,10 @@ class Ascent:
             nearest = np.argsort(((own.centers - own.centers.clip(*box)) ** 2).sum(axis=1), kind="stable")[:_INHERITED]
             groups = np.full(len(nearest), len(regions.counts) - 1)
             pool = pool.joined(Pool.of(own.centers[nearest], groups, own.masses[nearest]))
-        child.pool = pool._replace(centers=child._climb(pool.centers, pool.groups, 0, run)[0])
+        child.pool = pool._replace(centers=child._climb(child._climber(run, team), pool.centers, pool.groups, 0)[0])
         return child
 
-    def step(self, run: Run) -> None:
+    def step(self, run: Run, team: Team) -> None:
         """One round, which changes nothing if the run stops before the prices have moved."""
         pool, awake = self.pool, self.pool.idle <= _PATIENCE
         model = Model(
@@ -135,9 +138,10 @@ class Ascent:
             self.temperatures,
             self.trust,
             self.softness,
+            team,
             run.stop,
         )
-        prices = np.maximum(model.ascend(_EVALUATIONS, run.stop), 0)
+        prices = np.maximum(model.ascend(_EVALUATIONS), 0)
         if run.stopped:
             return
         strained = np.abs(prices - self.prices) > 0.5 * self.trust * self.temperatures
@@ -155,39 +159,30 @@ class Ascent:
         least_shares = np.minimum(LEAST_SHARE, 0.5 / np.bincount(pool.groups))  # so no group falls asleep
         in_use = shares >= least_shares[pool.groups]
         self.pool = pool._replace(shares=shares, idle=np.where(in_use, 0, pool.idle + 1))
-        self._wake(run)
-        self.explore(*self._starts(), run)
+        climber = self._climber(run, team)
+        self._wake(climber)
+        self._explore(climber, *self._starts())
 
-    def explore(self, starts: Floats, groups: Indices, run: Run) -> None:
+    def explore(self, starts: Floats, groups: Indices, run: Run, team: Team) -> None:
         """Climb from these centres, and add the peaks to the pool."""
-        centers, peaks = self._climb(starts, groups, _CLIMB_STEPS, run)
+        self._explore(self._climber(run, team), starts, groups)
+
+    def _explore(self, climber: Climber, starts: Floats, groups: Indices) -> None:
+        centers, peaks = self._climb(climber, starts, groups, _CLIMB_STEPS)
         leads = self._leads(groups, peaks)
         order = np.argsort(-leads, kind="stable")
         found = Pool.of(centers, groups, peaks[:, 2]).take(order[((leads > -_NEARLY_BEST) & (peaks[:, 2] > 0))[order]])
         self.pool = self.pool.joined(found.take(self._are_new(found)))
 
-    def _climb(self, starts: Floats, groups: Indices, steps: int, run: Run) -> tuple[Floats, Floats]:
+    def _climber(self, run: Run, team: Team) -> Climber:
         temperatures, precision = self.temperatures, _CLIMB_PRECISION * self.softness
         reach = self.prices * (1 + 1.5 * self.weights / self.masses) + temperatures  # room for Hartigan's moves
-        per_task = _CLIMB_TASK * self.k // (self.points.size * (steps + 1))  # a climb visits about one cluster's points
-        parts = chunks(max(len(starts), 1), max(per_task, 2 * self.k, 16))
-        climbs = run.map(
-            lambda part: climb(
-                self.tree,
-                self.prices,
-                temperatures,
-                reach,
-                self.regions,
-                starts[part],
-                groups[part],
-                precision,
-                steps,
-                run.stop,
-            ),
-            parts,
-        )
-        self.spent += rates.PRICING(sum(done[2] for done in climbs))
-        return np.concatenate([done[0] for done in climbs]), np.concatenate([done[1] for done in climbs])
+        return Climber(self.tree, self.prices, temperatures, reach, self.regions, precision, team, run.stop)
+
+    def _climb(self, climber: Climber, starts: Floats, groups: Indices, steps: int) -> tuple[Floats, Floats]:
+        centers, peaks, work = climber.climb(starts, groups, steps)
+        self.spent += rates.PRICING(work + 20 * len(self.prices))
+        return centers, peaks
 
     def _leads(self, groups: Indices, peaks: Floats) -> Floats:
         """Take note of these centres' profits, and return how far each is ahead of the model, in pool temperatures."""
@@ -196,12 +191,13 @@ class Ascent:
         self.violation = leads.max(initial=self.violation)
         return leads
 
-    def _wake(self, run: Run) -> None:
+    def _wake(self, climber: Climber) -> None:
         """Bring back the sleeping centres that the new prices favour, and forget those idle for longest."""
         capacity = np.count_nonzero(self.pool.idle <= _PATIENCE) + _SLEEPERS_PER_CLUSTER * self.k + _SLEEPERS
         self.pool = pool = self.pool.take(np.argsort(self.pool.idle, kind="stable")[:capacity])
-        asleep = np.flatnonzero(pool.idle > _PATIENCE)
-        leads = self._leads(pool.groups[asleep], self._climb(pool.centers[asleep], pool.groups[asleep], 0, run)[1])
+        is_due = (pool.idle <= 2 * _PATIENCE) | (pool.idle % _DEEP_SLEEP == 0)
+        asleep = np.flatnonzero((pool.idle > _PATIENCE) & is_due)
+        leads = self._leads(pool.groups[asleep], self._climb(climber, pool.centers[asleep], pool.groups[asleep], 0)[1])
         pool.idle[asleep[leads > -_NEARLY_BEST]] = 0
 
     def _starts(self) -> tuple[Floats, Indices]:
@@ -209,7 +205,7 @@ class Ascent:
         pool, rng = self.pool, self.rng
         count = 2 * self.k + 20  # of each random kind: about two for each cluster, and more if those are few
         in_use = np.flatnonzero(rng.random(len(pool.shares)) * _SURE_SHARE < pool.shares)
-        drawn = rng.choice(len(pool.shares), count, p=pool.shares / pool.shares.sum())
+        drawn = pool.shares.cumsum()[:-1].searchsorted(self.k * rng.random(count), "right")
         picks, r = rng.integers(len(self.points), size=count), self.points.shape[1]
         jumps = rng.standard_normal((count, r)) * rng.random((count, 1)) * np.sqrt(self.prices[picks, None] / r)
         return (
@@ -219,13 +215,8 @@ class Ascent:
 
     def _are_new(self, found: Pool) -> np.ndarray:
         """Which are the first in their cell of a grid, across which a profit changes by about the softness."""
-        r, awake = self.points.shape[1], self.pool.take(self.pool.idle <= _PATIENCE)
-        exponents, mixer = np.round(np.log2(self.softness / found.masses / r) / 2), self.rng.random(r)
-        fresh = np.zeros(len(exponents), bool)
-        for exponent in np.unique(exponents):
-            alike = np.flatnonzero(exponents == exponent)
-            cells = np.floor(np.concatenate([awake.centers, found.centers[alike]]) * 2.0**-exponent + mixer)
-            keys = (cells * mixer).sum(axis=1) + np.concatenate([awake.groups, found.groups[alike]])
-            first = np.unique(keys, return_index=True)[1] - len(awake.groups)
-            fresh[alike[first[first >= 0]]] = True
-        return fresh
+        r, pool = self.points.shape[1], self.pool
+        awake = pool.idle <= _PATIENCE
+        centers = np.concatenate([pool.centers[awake], found.centers])
+        groups = np.concatenate([pool.groups[awake], found.groups])
+        return are_new(centers, groups, np.sqrt(self.softness / r / found.masses), self.rng.random((r,)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from exactfit._core import moments
 from exactfit._core.run import Run
+from exactfit._core.team import Team
 from exactfit._core.types import Floats
 from exactfit._solve import rates
 from exactfit.kernels import nearest_center
@@ -24,6 +25,7 @@ _KEPT_SCATTER = 0.9  # of the loss within a summary's cells; a clustering saves 
 class Context:
     def __init__(self, search: KMeansSearch, layout: Layout, run: Run) -> None:
         self.search, self.layout, self.run = search, layout, run
+        self.team = Team()
         self.spent = 0.0  # nominal seconds
         self.step_work = 0.0  # what the step in hand was given
         self._limit = 0.0
@@ -33,8 +35,8 @@ class Context:
         self._rounding_cost = 0.0
         self._labels, self._loss = search.labels[:0], 0.0
 
-    def resume(self, run: Run, effort: float) -> None:
-        self.run = run
+    def resume(self, run: Run, team: Team, effort: float) -> None:
+        self.run, self.team = run, team
         self.step_work = effort
         self._limit = self.spent + effort
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exactfit._core.run import Run
+from exactfit._core.team import Team
 from exactfit._solve import rates
 from exactfit._solve.engine import Engine
 from exactfit._solve.ledger import Bound
@@ -22,6 +23,7 @@ from ._pricing import DOUBT
 from ._regions import LEAST_SHARE, best_branch
 from ._relaxation import Relaxation
 
+_POINTS_PER_THREAD = 250  # with fewer, a thread's share of an evaluation is no longer than the wait for it
 _LIST_PER_CLUSTER = 200  # a longer list makes the linear programs slower than branching
 _IMPORT_WORK = 0.3  # about what importing HiGHS takes
 _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
@@ -66,7 +68,8 @@ class Prices(Engine):
                 self._tree = self._planted(run, work)
                 if self._tree is None:
                     break
-            spent += self._tree.grow(run, work - spent)
+            with run.team(len(search.weights) // _POINTS_PER_THREAD) as team:
+                spent += self._tree.grow(run, team, work - spent)
             if not self._tree.outdated or spent + layout_work(search) > work:
                 break
         return spent
@@ -114,11 +117,11 @@ class _Tree:
             return math.inf
         return self._needs
 
-    def grow(self, run: Run, work: float) -> float:
+    def grow(self, run: Run, team: Team, work: float) -> float:
         """Returns the work spent."""
         context, search = self.context, self.context.search
         before = context.spent
-        context.resume(run, work)
+        context.resume(run, team, work)
         self._needs = 0.0
         while not self.forecast() and context.left > 0 and not (run.stopped or search.done or self.outdated):
             self._work_on(heapq.heappop(self.open)[2])

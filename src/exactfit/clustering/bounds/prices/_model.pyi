@@ -1,4 +1,5 @@
 from exactfit._core.stop import StopFlag
+from exactfit._core.team import Team
 from exactfit._core.types import Floats, Indices
 
 from ._box_tree import BoxTree
@@ -19,6 +20,7 @@ class Model(Objective):
         temperatures: Floats,
         trust: Floats,
         softness: float,
+        team: Team,
         stop: StopFlag,
     ) -> None: ...
-    def ascend(self, evaluations: int, stop: StopFlag) -> Floats: ...
+    def ascend(self, evaluations: int) -> Floats: ...

@@ -26,7 +26,8 @@ _FIRST_SOFTNESS = 0.05
 _BRANCH_SOFTNESS = 0.003  # a branch starts from its parent's prices, which are nearly right
 _LAST_SOFTNESS = 1e-10  # below this, rounding is as large as the smoothing
 
-_STALL = 0.15  # once the softness is this share of the gap, the gap is not the smoothing's
+_STALL = 0.03  # of the gap: the smoothing hides up to five times the softness, and cooling costs less than branching
+_BRANCH_SHARE = 0.12  # of the gap, the most softness that a branch starts with, which leaves it two coolings
 _EXTENSION_LOSS = 0.2  # about how much of the loss within a summary's cells the extended prices fail to prove
 _FINE_ENOUGH = 0.15  # a summary that holds more of the loss within its cells is refined before it is priced
 _FIRST_SLICE = 0.03  # nominal seconds, in which the better kind of pricing often finishes
@@ -118,10 +119,10 @@ class Relaxation:
         return sum(pricing.cost - pricing.spent for pricing in self.proof.pricings) or context.pricing_cost
 
     def within(self, regions: Regions, group: int, context: Context) -> "Relaxation":
-        softness = _BRANCH_SOFTNESS * context.loss / context.search.k
+        softness = min(_BRANCH_SOFTNESS * context.loss, _BRANCH_SHARE * (context.loss - self.bound)) / context.search.k
         return replace(
             self,
-            ascent=self.ascent.within(regions, group, softness, context.run),
+            ascent=self.ascent.within(regions, group, softness, context.run, context.team),
             ceilings=None,
             stalled=False,
             case=self.case and Case(),
@@ -139,7 +140,7 @@ class Relaxation:
         if self.ascent.settled:
             self._take_stock(context)
         else:
-            self.ascent.step(context.run)
+            self.ascent.step(context.run, context.team)
             self.ceilings = None
             self.unpriced += self.ascent.spent
             context.spent += self.ascent.spent
@@ -271,7 +272,8 @@ class Relaxation:
         if proof.prices is ascent.prices:
             self.ceilings = ceilings if growth == 1 else None
             found = [np.concatenate(pricing.centers) for pricing in proof.pricings]
-            ascent.explore(np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found))), context.run)
+            groups = np.repeat(np.arange(len(found)), list(map(len, found)))
+            ascent.explore(np.concatenate(found), groups, context.run, context.team)
             if ascent.missed_much:
                 ascent.reheat(_FIRST_SOFTNESS * context.loss / ascent.k)
                 return True
