@@ -68,6 +68,14 @@ def test_time_to_a_proof(benchmark, s, m, length):
     assert proven > 7
 
 
+@pytest.mark.parametrize(("s", "m", "count"), [(6, 3, 10_000), (8, 2, 3000), (12, 3, 500), (16, 2, 100), (20, 2, 30)])
+def test_a_batch(benchmark, s, m, count):
+    samples = np.stack([noisy_arc(s, m, seed) for seed in range(count)])
+    fits = benchmark.pedantic(lambda: ef.fit_curve_batch(samples, 2.5, tol=1e-4, n_jobs=1), rounds=3)
+    print(f"\ns={s} m={m}: {1e3 * benchmark.stats['min'] / count:.3f} ms a sample")
+    assert (fits.status == "optimal").all()
+
+
 @pytest.mark.parametrize("name", LARGE)
 def test_against_elpigraph(benchmark, name):
     """At the length of elpigraph's own curve of 50 nodes, timed after its compilation."""
