@@ -19,6 +19,7 @@ from .ordering import MAX_POINTS, routing_cost, short_order
 
 _SHRINK = 1.3  # a curve that is too long loses at most this factor at a time, so that its points can follow it
 _PIECE_ENTRIES, _MOST_PIECES = 1 << 15, 64  # of the points, for one thread at a time: some tens of microseconds
+_ROW_ENTRIES = 8  # a row costs as much as so many entries, besides its own
 _CHUNK_ROWS = 1 << 14  # whose segments one thread finds at a time
 
 
@@ -91,8 +92,7 @@ class Descent:
         chain = shape.chain(vertices, np.ones(1), newton=False)[0]
         line = Polyline(chain, vertices)
         if isinstance(self.points, np.ndarray):
-            # A piece sums into a copy of the curve, which should be small beside its rows.
-            pieces = max(min(self.points.size // _PIECE_ENTRIES, len(segments) // (8 * len(vertices)), _MOST_PIECES), 1)
+            pieces = _piece_count(*self.points.shape, len(vertices))
             with self.run.team(pieces // 2) as team:
                 vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, pieces, team, self.run.stop)
         else:
@@ -160,6 +160,11 @@ class Descent:
         vertices = self.shape.through(inner)
         rerouted = self.reroute(vertices, kicks=1)
         return self.improve(self.enter(vertices if rerouted is None else rerouted, count), count, 15)
+
+
+def _piece_count(rows: int, columns: int, vertices: int) -> int:
+    """Each piece of the rows sums into a copy of the curve, which should be small beside it."""
+    return max(min(rows * (columns + _ROW_ENTRIES) // _PIECE_ENTRIES, rows // (8 * vertices), _MOST_PIECES), 1)
 
 
 def loss_of(fit: Fit) -> float:

@@ -33,7 +33,7 @@ _PROBES = 2  # random columns that are smoothed with the rows, to measure the de
 _EXACT = 1e-7  # a loss below this share of the variance is not worth more coefficients
 _UNRESOLVED = 2.5  # the length may be so many times shorter than the coefficients resolve; empty cells then go wild
 _FINEST = 1e-3  # smoothing length; the rows' deviation is about 1
-_CHUNK_ROWS = 1024  # a few milliseconds of searching
+_UNSHARED_ROWS = 1024  # a search of fewer takes hardly longer than starting a thread
 _COMPARED_ROWS = 4096  # about half a millisecond of evaluating
 
 
@@ -56,15 +56,15 @@ class _Regression(NamedTuple):
 def nearest(shape: Map, points: Floats, budget: Budget, run: Run, tolerance: float = 2e-3) -> tuple[Floats, Floats]:
     """The default tolerance leaves a squared error far below any noise."""
     search = shape.searcher(tolerance)
-    found = run.map(lambda part: search(points[part]), _even_chunks(len(points)))
+    found = run.map(lambda part: search(points[part]), _even_chunks(len(points), shape.chunk_rows))
     budget.spend(shape.search_work(len(points)))
     parameters, squares = map(np.concatenate, zip(*found, strict=True))
     return parameters, squares
 
 
-def _even_chunks(rows: int) -> list[slice]:
+def _even_chunks(rows: int, most: int) -> list[slice]:
     """Of equal size and, if there are several, of even number, so that no thread is left with a last one alone."""
-    count = 1 if rows <= _CHUNK_ROWS else 2 * math.ceil(rows / _CHUNK_ROWS / 2)
+    count = 1 if rows <= _UNSHARED_ROWS else 2 * math.ceil(rows / most / 2)
     return chunks(rows, max(math.ceil(rows / count), 1))
 
 

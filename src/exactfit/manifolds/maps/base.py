@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Map(ABC):
 
     topology: str
     dim: int
+    chunk_rows: ClassVar[int] = 1024  # that one thread searches at a time: a few milliseconds
 
     @property
     @abstractmethod

@@ -15,7 +15,7 @@ import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -70,6 +70,7 @@ class Polynomial(Template):
     halves: Floats | None = None
     coefficients: Any = None  # (monomials, r)
     radius: float = 1.0  # about the sphere's own
+    chunk_rows: ClassVar[int] = 2560  # each of Newton's steps has Python's overhead, under the GIL
 
     @property
     def closed(self) -> bool:
