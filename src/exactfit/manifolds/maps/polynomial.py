@@ -59,6 +59,14 @@ def _recipe(variables: int, degree: int, curved: int) -> Indices:
     return np.array([(place[term[:-1]], term[-1]) for term in place if term], np.intp).reshape(-1, 2)
 
 
+@functools.cache
+def _factors(variables: int, degree: int, curved: int) -> Indices:
+    """For each factor of each monomial: the monomial's place, the place of what the factor leaves, and the factor."""
+    place = {term: i for i, term in enumerate(monomials(variables, degree, curved))}
+    found = [(i, place[term[:k] + term[k + 1 :]], factor) for term, i in place.items() for k, factor in enumerate(term)]
+    return np.array(found, np.intp).reshape(-1, 3)
+
+
 @public("exactfit.manifolds")
 @dataclass(frozen=True, repr=False, eq=False)
 class Polynomial(Template):
@@ -135,11 +143,10 @@ class Polynomial(Template):
 
     def differentiated(self, coefficients: Floats, degree: int) -> Floats:
         """The coefficients of the gradient, with the variable as a new second axis."""
-        place = {term: i for i, term in enumerate(monomials(self.variables, max(degree - 1, 0), self.curved))}
-        result = np.zeros((len(place), self.variables, *coefficients.shape[1:]))
-        for term, coefficient in zip(monomials(self.variables, max(degree, 0), self.curved), coefficients, strict=True):
-            for i, variable in enumerate(term):
-                result[place[term[:i] + term[i + 1 :]], variable] += coefficient
+        terms, lower, variables = _factors(self.variables, max(degree, 0), self.curved).T
+        size = len(monomials(self.variables, max(degree - 1, 0), self.curved))
+        result = np.zeros((size, self.variables, *coefficients.shape[1:]))
+        np.add.at(result, (lower, variables), coefficients[terms])
         return result
 
     def at(self, parameters: Floats) -> Floats:
