@@ -15,6 +15,7 @@ from exactfit._core.run import Run
 from exactfit.clustering.bounds import branching, neighbours, separation, spectral
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.sizes.enumeration import LimitedEnumeration
+from exactfit.clustering.sizes.prices import LimitedPrices
 from exactfit.curves._problem import problem_of
 from exactfit.curves.bounds import blocks as curve_blocks
 from exactfit.curves.bounds import covering, pins
@@ -29,7 +30,11 @@ KMEANS = {
     "separation": separation.Separation,
     "neighbours": neighbours.Neighbours,
 }
-LIMITED = {"enumeration within limits": LimitedEnumeration, "branching within limits": branching.BranchAndCut}
+LIMITED = {
+    "prices within limits": LimitedPrices,
+    "enumeration within limits": LimitedEnumeration,
+    "branching within limits": branching.BranchAndCut,
+}
 CURVES = {
     "curve search": lambda search, run: tree.solve(search, run, 0.05),
     "curve spectral": curve_spectral.tighten,

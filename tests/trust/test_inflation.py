@@ -14,6 +14,7 @@ from exactfit.clustering.bounds import branching, neighbours, sampling, separati
 from exactfit.clustering.bounds.prices import Prices
 from exactfit.clustering.exact.engine import ExactSearch
 from exactfit.clustering.sizes.enumeration import LimitedEnumeration
+from exactfit.clustering.sizes.prices import LimitedPrices
 from exactfit.curves._problem import problem_of
 from exactfit.curves._search import Shape
 from exactfit.curves.bounds import blocks as curve_blocks
@@ -64,7 +65,9 @@ def test_the_exact_search(m, rng):
     assert_tight(ef.kmeans_batch([X], 3).lower_bound[0], optimal_loss(X, 3))
 
 
-@pytest.mark.parametrize("engine", [LimitedEnumeration, branching.BranchAndCut], ids=["enumeration", "semidefinite"])
+@pytest.mark.parametrize(
+    "engine", [LimitedEnumeration, branching.BranchAndCut, LimitedPrices], ids=["enumeration", "semidefinite", "prices"]
+)
 @pytest.mark.parametrize(("least", "most"), [(4, np.inf), (0, 5), (3, 6)])
 def test_within_limits_that_bind(engine, least, most, rng):
     X = rng.normal(size=(9, 2)) + 20 * np.eye(9, 2)

@@ -22,7 +22,7 @@ from .bounds.separation import Separation
 from .bounds.spectral import Spectral
 from .exact.engine import ExactSearch
 from .heuristics import Breeding, first_fit
-from .sizes import breeding
+from .sizes import breeding, prices
 from .sizes.breeding import LimitedBreeding
 from .sizes.enumeration import LimitedEnumeration
 
@@ -42,6 +42,7 @@ ENGINES = Registry(
     Neighbours,
     Breeding,
     LimitedEnumeration,
+    prices.LimitedPrices,
     LimitedBreeding,
 )
 
@@ -59,7 +60,7 @@ def engines_for(search: KMeansSearch) -> list[Engine]:
 
 def can_use_limits(n: int, m: int) -> bool:
     """Whether some engine's bound on n rows of m columns gains from limits on the sizes."""
-    return n <= MAX_LIMITED_ROWS
+    return n <= MAX_LIMITED_ROWS or m <= prices.MAX_COLUMNS
 
 
 def budget_of(effort: float | None, run: Run) -> float:

@@ -24,6 +24,7 @@ from ._limited import LimitedProblem, unmerged_rows
 from ._problem import KMeansProblem, kmeans_rows
 from ._search import KMeansSearch
 from .bounds import spectral
+from .bounds.branching import MAX_LIMITED_ROWS
 from .bounds.prices import Case, Priced, PriceEvidence
 from .exact import engine as exact
 from .sizes.limits import Limits
@@ -296,6 +297,9 @@ class LimitedProvingProblem(ProvingProblem, LimitedProblem):
         left = max(budget - (free.work - before), 0.0) if budget < math.inf else None
         own = super().proof(run, solving, left, rng)
         return own if own and self.ledger.lower_bound > free.ledger.lower_bound else written
+
+    def _has_own_bound(self) -> bool:
+        return self.rows.size <= MAX_LIMITED_ROWS
 
     def _points_in(self, frame: Frame) -> checker.Points:
         sizes = checker.allowed_sizes(self._weights, *self.limits)

@@ -1,5 +1,7 @@
 """The assignment against HiGHS, and the bounds within limits against enumeration and cvxpy."""
 
+import itertools
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -8,9 +10,12 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
+import exactfit as ef
 from exactfit._core.run import Run
+from exactfit._core.stop import StopFlag
 from exactfit.clustering._engines import ENGINES, engines_for
 from exactfit.clustering.bounds.branching import BranchAndCut
+from exactfit.clustering.sizes._pricing import Boxes
 from exactfit.clustering.sizes._shortlists import shortlist
 from exactfit.clustering.sizes.assignment import assign, frame_of
 from exactfit.clustering.sizes.limits import Limits, sizes_of
@@ -72,6 +77,34 @@ def test_the_shortlists_tile(n, k, length, dtype, rng):
     assert (centers[1:] == values.argsort(axis=1)[1:, :length]).all()
     assert (costs[1:] == np.take_along_axis(products.T + norms, centers, axis=1)[1:]).all()
     assert len(set(centers[0]) & set(range(k))) == length
+
+
+def test_the_boxes_bound_the_least_reduced_cost_of_any_allowed_set(rng):
+    subsets = np.array(list(itertools.product([0.0, 1.0], repeat=10)))[1:]
+    for trial in range(60):
+        X, weights = (
+            rng.normal(size=(10, trial % 3 + 1)) ** 3,
+            np.full(10, 0.1) if trial % 2 else rng.dirichlet([1] * 10),
+        )
+        prices, (least, most) = X.var() * rng.normal(1, 2, 10), [(0.0, 0.3), (0.4, 0.4), (0.5, 1.0)][trial // 20]
+        masses, moments = subsets @ weights, (subsets * weights) @ X
+        costs = (subsets * weights) @ ((X**2).sum(axis=1) - prices) - (moments**2).sum(axis=1) / masses
+        allowed = (least - 1e-12 <= masses) & (masses <= most + 1e-12)
+        optimum = costs[allowed].min(initial=np.inf if least else 0.0)
+        for visits in 300, 10**6:
+            boxes = Boxes(X, weights, prices, least - 1e-12, most + 1e-12, StopFlag())
+            boxes.search(np.inf, 1e-4 * X.var(), visits, 0)
+            assert boxes.bound <= optimum
+        assert trial % 2 == 0 or boxes.bound >= optimum - 0.01 * X.var()  # with equal weights no point need be split
+
+
+def test_prices_bound_more_rows_than_the_semidefinite_bound_takes():
+    """On a line, the best two halves are the lower and the upper."""
+    values = np.r_[np.linspace(0, 2, 2400), np.linspace(9, 10, 1200)]
+    optimum = (values[:1800].var() + values[1800:].var()) / 2
+    fit = ef.kmeans(np.outer(values, [0.6, 0.8]), 2, max_size=1800, tol=0.01)
+    assert (fit.method, fit.loss) == ("prices within limits", pytest.approx(optimum))
+    assert optimum / 1.0102 < fit.lower_bound <= optimum
 
 
 def test_the_ledger_takes_only_fits_within_the_limits():

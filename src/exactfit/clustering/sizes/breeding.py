@@ -178,7 +178,7 @@ def fit_search(search: KMeansSearch, run: Run, budget: float, *, thorough: bool 
         if known is not None and len(known):
             labels, used = sums.renumbered(known, search.k)
             starts.append(Start(search.centers_of(labels)[:used], labels))
-    found = first_fit(_points_of(search), starts, search.rng, run, budget, thorough=thorough)
+    found = first_fit(points_of(search), starts, search.rng, run, budget, thorough=thorough)
     search.offer(found.fit.labels)
     return found
 
@@ -186,11 +186,11 @@ def fit_search(search: KMeansSearch, run: Run, budget: float, *, thorough: bool 
 def polish(search: KMeansSearch, run: Run, labels: Indices) -> None:
     """Offer the local optimum that these labels lead to. They need not meet the limits."""
     if not run.stopped:
-        descent = Descent(_points_of(search), search.rng, run, math.inf)
+        descent = Descent(points_of(search), search.rng, run, math.inf)
         search.offer(descent.from_centers(search.centers_of(labels)).labels)
 
 
-def _points_of(search: KMeansSearch) -> Points:
+def points_of(search: KMeansSearch) -> Points:
     assert search.sizes is not None
     return Points(search.points, search.weights, search.sizes, frame_of(search.points))
 
@@ -213,7 +213,7 @@ class LimitedBreeding(Engine):
 
     @functools.cached_property
     def _points(self) -> Points:
-        return _points_of(self.search)
+        return points_of(self.search)
 
     @functools.cached_property
     def _trial_work(self) -> float:
