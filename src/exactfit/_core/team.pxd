@@ -6,15 +6,22 @@ from cpython.pythread cimport PyThread_type_lock
 ctypedef void (*Piece)(void *job, Py_ssize_t index, Py_ssize_t member) noexcept nogil
 
 
+cdef struct Counter:  # on a cache line of its own, and only ever touched atomically
+    Py_ssize_t value
+    char padding[120]
+
+
 @cython.final
 cdef class Team:
     cdef readonly Py_ssize_t size
     cdef Piece piece
     cdef void *job
     cdef Py_ssize_t count
-    cdef Py_ssize_t unclaimed, finished, dismissed  # only ever touched atomically
+    cdef Counter *unclaimed     # of each member's own pieces
+    cdef Counter *finished
+    cdef Counter *serial        # of the job, or -1 once the team is dismissed
     cdef PyThread_type_lock held
 
     cdef void share(self, Piece piece, void *job, Py_ssize_t count) noexcept nogil
-    cdef bint take_piece(self, Py_ssize_t member) noexcept nogil
+    cdef void take_pieces(self, Py_ssize_t member) noexcept nogil
     cdef void wait(self, Py_ssize_t tries) noexcept nogil

@@ -14,7 +14,8 @@ from .summary import summarise
 _FIRST_CAPACITY, _LAST_CAPACITY = 10, 100  # members of a population: more escape deeper optima, but converge later
 _MEMBER_ENTRIES = 1 << 24  # a population's members hold at most about this many labels, or coordinates of centres
 _MOST_SAVED = 0.02  # the share of the first fit's loss that it has seldom passed on real data
-_BROOD = 4  # children that are made side by side
+_BROOD, _LARGEST_BROOD = 4, 16  # children that are made side by side, and so the most threads that breeding uses
+_BROODS = 12  # in a step, at least: a child inherits nothing from its own brood
 _LEAST_TRIALS = 6  # a step needs room for the incumbent's descent, one brood, and the winner's descent
 _TRIALS_FOR_A_SUMMARY = 150  # a summary is made as large as still leaves room for so many
 
@@ -53,7 +54,8 @@ class Breeding(Engine):
         usable = work - self._trial_work  # the rest is for the winner's descent on all the points
         while self._confirmations < enough and not (run.stopped or search.done):
             before = population.work
-            population.breed(_BROOD, run, greedy=work < 100 * population.trial_work)
+            brood = _brood_size(population, work)
+            population.breed(brood, run, greedy=work < 100 * population.trial_work)
             spent += population.work - before
             if population.trials - population.last_gain > population.capacity * min(3 + k / 2, 15):
                 loss = search.loss
@@ -61,7 +63,7 @@ class Breeding(Engine):
                 self._confirmations = 0 if search.loss < (1 - 1e-9) * loss else self._confirmations + 1
                 population.restart(max(min(math.ceil(1.3 * population.capacity), largest), _FIRST_CAPACITY))
             run.report(search.gap, note="searching")
-            if spent + _BROOD * population.trial_work > usable:
+            if spent + brood * population.trial_work > usable:
                 break
         if population.members and population.last_gain > offered:
             spent += self._offer_best(population, run, work - spent)
@@ -106,3 +108,9 @@ class Breeding(Engine):
         whole = on_all_points(search, run, limit)
         search.offer(whole.from_centers(best.centers).labels)
         return whole.work
+
+
+def _brood_size(population: Population, work: float) -> int:
+    """A multiple of the least, so that it keeps two or four threads evenly busy."""
+    size = min(work / population.trial_work / _BROODS, population.capacity, _LARGEST_BROOD)
+    return _BROOD * max(int(size / _BROOD), 1)

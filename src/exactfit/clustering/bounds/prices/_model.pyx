@@ -11,7 +11,7 @@ Nothing here is part of a proof: it only proposes prices.
 
 cimport cython
 from libc.math cimport INFINITY, exp, log
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memset
 
 import numpy as np
@@ -48,12 +48,13 @@ cdef struct Entry:  # a point of a rim, or a run from `point` up to `end`
 
 cdef struct Part:  # of one centre in one shard: its rim's entries, and then its runs'
     Py_ssize_t center, rim, runs, end
-    double inner_cost, profit
+    double inner_cost
 
 
 cdef struct Shard:
     Py_ssize_t first, end   # of its points
     Part *parts
+    double *profits         # of the parts, packed, since the leader's core must fetch them at each evaluation
     Entry *entries
     Py_ssize_t part_count, room
     double *prefix          # for each of its points, and one more
@@ -61,6 +62,7 @@ cdef struct Shard:
     double value            # its terms of the objective
     Py_ssize_t work
     bint failed             # for lack of memory
+    char padding[64]        # so that no two threads write to one cache line
 
 
 @cython.final
@@ -105,6 +107,7 @@ cdef class Model(Objective):
     def __dealloc__(self):
         for s in range(self.shard_count):
             free(self.shards[s].parts)
+            free(self.shards[s].profits)
             free(self.shards[s].entries)
         free(self.shards)
 
@@ -134,7 +137,7 @@ cdef class Model(Objective):
             if not entries:
                 return False
             shard.entries = entries
-        part[0] = Part(c, used, 0, 0, 0, 0)
+        part[0] = Part(c, used, 0, 0, 0)
         for j in range(found.count):
             i = found.index[j]
             entries[used] = Entry(i - shard.first, 0, found.distance[j], 0)
@@ -158,15 +161,15 @@ cdef class Model(Objective):
     cdef double soft_profits(self) noexcept nogil:
         """The sum over the k centres of their group's soft best profit. Also shares them out over the pool."""
         cdef Py_ssize_t c, g, s
-        cdef const Part *part
+        cdef const Shard *shard
         cdef double lag, value = 0
         self.best[:] = -INFINITY
         self.total[:] = 0
         self.profit[:] = 0
         for s in range(self.shard_count):
-            for c in range(self.shards[s].part_count):
-                part = &self.shards[s].parts[c]
-                self.profit[part.center] += part.profit
+            shard = &self.shards[s]
+            for c in range(shard.part_count):
+                self.profit[shard.parts[c].center] += shard.profits[c]
         for c in range(self.profit.shape[0]):
             self.best[self.group[c]] = max(self.best[self.group[c]], self.profit[c])
         for c in range(self.profit.shape[0]):
@@ -204,8 +207,8 @@ cdef void tabulate(void *shared, Py_ssize_t index, Py_ssize_t member) noexcept n
     cdef Shard *shard = &(<Model> shared).shards[index]
     cdef Py_ssize_t count = (<Model> shared).centers.shape[0], c
     cdef Found found = (<Model> shared).reach.room_for(member)
-    shard.parts = <Part *> calloc(count, sizeof(Part))
-    shard.failed = not shard.parts
+    shard.parts, shard.profits = <Part *> malloc(count * sizeof(Part)), <double *> malloc(count * sizeof(double))
+    shard.failed = not (shard.parts and shard.profits)
     for c in range(count):
         if shard.failed or (c % 16 == 0 and (<Model> shared).stop.poll()):
             break
@@ -244,7 +247,7 @@ cdef void find_profits(void *shared, Py_ssize_t index, Py_ssize_t _member) noexc
             profit += point.weight * smooth_hinge(surplus, point.temperature, slope)
         for j in range(part.runs, part.end):
             profit += shard.prefix[shard.entries[j].end] - shard.prefix[shard.entries[j].point]
-        part.profit = profit
+        shard.profits[p] = profit
     shard.work += 5 * shard.parts[shard.part_count - 1].end + 20 * shard.part_count if shard.part_count else 0
 
 
