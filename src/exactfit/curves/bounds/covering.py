@@ -19,6 +19,7 @@ from ..heuristics.summary import Summary
 
 _MOST_CENTERS = 256  # estimating the promise of more costs much; a long curve in 20 columns does best near 200
 _USUAL_GAP = 0.1  # of those bounds, so a k must promise this much more than the ledger has
+_FAINT = 0.3  # of the loss; in the plane the promise is about a tenth, and the cheapest bounds keep none of it
 
 
 class Covering(Engine):
@@ -59,12 +60,14 @@ class Covering(Engine):
             effort=work,
         )
         bound = self._bound(clusters.lower_bound, k)
+        faintness = max(_FAINT * search.loss / self._promises[k], 1.0)
         has_gained = bound > 1.01 * search.lower_bound
         search.prove(Bound(bound, self.name))
         if clusters.status == Status.OPTIMAL:
             self._promises[k] = 0.0
         # The search begins afresh each time. Once it stops gaining, it needs a stronger and much dearer method.
-        self._needs = work * (1.5 if has_gained else 3)
+        # A faint promise is the small excess of a k-means bound over the radius, so that bound must be closer still.
+        self._needs = work * (1.5 if has_gained else 3 * faintness)
         return spent + clustering_work
 
     def _estimate_promises(self, run: Run) -> float:
