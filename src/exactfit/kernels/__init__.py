@@ -173,4 +173,4 @@ def project_to_segments(
         raise ValueError(f"edges must be pairs of vertex numbers, but has shape {edges.shape} and type {edges.dtype}")
     if edges.min() < 0 or edges.max() >= len(vertices):
         raise ValueError(f"edges must number the vertices from 0 to {len(vertices) - 1}")
-    return Segments(vertices, edges).project(X, n_jobs)
+    return Segments(vertices, edges.astype(np.intp)).project(X, n_jobs)

@@ -1,8 +1,4 @@
-"""A set of segments, and projection onto it with the polyline's tile.
-
-The segments are drawn as one polyline that jumps wherever an edge does not begin at the end of the one before. The tile
-takes a segment's first vertex from the segment before it, so each jump is followed by a segment of no length.
-"""
+"""A set of segments, and projection onto it with the polyline's tile."""
 
 import functools
 from dataclasses import dataclass
@@ -13,6 +9,7 @@ import numpy as np
 from .._core.types import Floats, Indices, Matrix
 from ._dispatch import search
 from ._nearest import KIND_SEGMENT, search_at_once
+from ._strokes import on_edges, stroke
 
 
 class Feet(NamedTuple):
@@ -21,13 +18,6 @@ class Feet(NamedTuple):
     edge: Indices
     share: Floats  # of the way from the edge's first vertex to its second
     squares: Floats  # the squared distances
-
-
-class _Stroke(NamedTuple):
-    corners: Floats
-    jumps: np.ndarray  # for each corner, whether the way to it is no edge
-    edge: Indices  # the one that ends at each corner or, about a jump, that begins there
-    ends: Indices  # the corner at which each edge ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +66,13 @@ class Segments:
         return is_in_turn and bool(((parents >= 0) & (parents < children)).all())
 
     def project(self, X: Matrix, n_jobs: int | None = 1) -> Feet:
-        corners, jumps, edge_at, ends = self._stroke
+        numbers, jumps, edge_at, ends = stroke(self.edges)
+        corners = self.vertices.take(numbers, axis=0)
         place, squares = search_at_once(KIND_SEGMENT, X, corners, n_jobs, 1, jumps) or search(
             KIND_SEGMENT, X, corners, "vertices", n_jobs, jumps=jumps
         )
-        edge = edge_at[np.ceil(place).astype(np.intp)]
-        return Feet(edge, np.maximum(place - (ends - 1)[edge], 0), squares)
+        edge = on_edges(place, edge_at, ends)
+        return Feet(edge, place, squares)
 
     def points(self, edge: Indices, share: Floats) -> Floats:
         return self.vertices[self.edges[edge, 0]] + share[:, None] * self.vectors[edge]
@@ -93,16 +84,3 @@ class Segments:
         """The edge and the share at each position."""
         edge = self.starts[1:].searchsorted(position)
         return edge, np.clip((position - self.starts[edge]) / (self.lengths[edge] + 1e-300), 0, 1)
-
-    @functools.cached_property
-    def _stroke(self) -> _Stroke:
-        first, second = self.edges.T
-        is_lifted = np.concatenate([[True], first[1:] != second[:-1]])
-        counts = 1 + 2 * is_lifted
-        ends = counts.cumsum() - 1
-        edge = np.repeat(np.arange(len(first)), counts)
-        numbers = first[edge]
-        numbers[ends] = second
-        jumps = np.zeros(len(edge), bool)
-        jumps[ends[is_lifted] - 2] = True
-        return _Stroke(self.vertices[numbers], jumps, edge, ends)

@@ -1,7 +1,8 @@
 """The length and the leaves to use when they are not given.
 
 Strays are set aside. Skeletons through ever more centres lose the twigs that are not prominent, and are charged for
-their length and leaves as a curve's are for its default length. Resamples of the rows then vote: the cheapest
+their length and leaves as a curve's are for its default length. A thin twig that fine skeletons show beyond doubt is
+kept whatever it costs. Resamples of the rows then vote: the cheapest
 skeleton with as many leaves as nearly all of them have wins, and loses any twig that most of them lack.
 """
 
@@ -26,14 +27,17 @@ from .descent import Descent, Fit
 from .support import resampled_trees, support_of
 
 _MOST_CENTERS = 400  # about ten points of a sketch for each
+_FEW_ROWS = 1400  # settle the shape of a simple tree as well as all of the sketch does, in half the time
+_ROWS_A_CENTER = 25  # that such a sample must have for the cheapest skeleton
 _ALWAYS_TRIED = 50  # centres: so many resolve a small branch beside large ones
-_PAST_THE_BEST = 2.5  # times its centres, finer skeletons only follow the noise
+_PAST_THE_BEST = 2.0  # times its centres, finer skeletons only follow the noise
 _CENTERS_A_BRANCH = 3  # with fewer on average, a branch cannot bend, and its leaf falls short
 _COARSE = 0.2  # added to the cost of such a skeleton: on noisy rows, the costs of neighbouring ones differ by less
 _STRUCTURE = 0.5  # a cost so far below a straight line's shows a shape; until then, a fine coil may look like a sheet
+_EVIDENT = 5.0  # a prominence that the twigs in a filled sheet hardly ever have
 _DISSENTING = 2  # resamples may have fewer leaves; with a bare majority, one small filled sheet in twelve got a branch
-_NEIGHBOURS = 6
-_HEAVY = 0.01  # a point with this share of the weight, and that of several others, is a crowd in itself
+_NEIGHBOURS, _LANDMARKS = 4, 1500  # so many of so many points are about the nearest dozen in a sketch
+_HEAVY, _SEVERAL = 0.01, 6  # a point with this share of the weight, and that of so many others, is a crowd in itself
 _ALOOF = 2.0  # times its neighbours' own spacing
 _ONE_FORK = 3.0  # widths of the noise, within which the rows of two forks mingle
 _REACH = 2.0  # times the greatest distance from the tree in the crowd; the full rows have somewhat longer tails
@@ -60,10 +64,10 @@ def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget:
     """With `leaves`, the tree has that many if any skeleton has."""
     summary.run.hold_blas()
     points, weights = summary.sketch.points, summary.sketch.weights
-    is_heavy = weights > max(_HEAVY, _NEIGHBOURS * float(np.median(weights)))
+    is_heavy = weights > max(_HEAVY, _SEVERAL * float(np.median(weights)))
     is_kept = is_heavy | ~_are_strays(points, budget)
     crowd = _crowd_of(summary, is_kept, budget)
-    candidates = _candidates(summary, crowd, leaves, floor)
+    judges, candidates = _survey(summary, crowd, leaves, floor)
 
     distances = np.sqrt(_cheapest(candidates, leaves).fit.tree.project(points).squares)
     strands = missed_strands(points, weights, distances)
@@ -71,21 +75,32 @@ def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget:
     if not is_kept[strands].all():
         is_kept[strands] = True
         crowd = _crowd_of(summary, is_kept, budget)
-        candidates = _candidates(summary, crowd, leaves, floor)
+        judges, candidates = _survey(summary, crowd, leaves, floor)
 
-    _, centers, fit = _cheapest(candidates, leaves)
-    resampled = resampled_trees(crowd, centers, run)
-    dropped = 0
+    _, centers, fit = _cheapest(candidates, leaves or _evident_leaves(judges, candidates))
+    resampled = resampled_trees(judges, centers, run)
+    voted = fit
     if leaves is None and resampled:
-        fit = _cheapest(candidates, sorted(tree.leaves for tree in resampled)[_DISSENTING]).fit
-        dropped = fit.tree.leaves
-        fit = _without_doubtful_twigs(crowd, fit, resampled)
-        dropped -= fit.tree.leaves
-    fit = _descent(crowd, fit.tree).improve(fit, 2 * len(fit.tree.edges), 15, rounds=3)
+        agreed = sorted(tree.leaves for tree in resampled)[_DISSENTING]
+        voted = fit if agreed <= fit.tree.leaves else _cheapest(candidates, agreed).fit
+        fit = _without_doubtful_twigs(judges, voted, resampled)
+    dropped = voted.tree.leaves - fit.tree.leaves
+
+    fit = _descent(judges, fit.tree).improve(fit, 2 * len(fit.tree.edges), 15, rounds=3)
+    fit = _descent(crowd, fit.tree).measure(fit.tree)
     width = math.sqrt(max(_noise(crowd, fit), 0.0))
     spread = math.sqrt(crowd.weights @ ((crowd.points - crowd.weights @ crowd.points) ** 2).sum(axis=1))
     reach = max(_REACH * math.sqrt(fit.feet.squares.max()), _NEAR * spread)
     return Choice(_with_forks_merged(fit.tree, width), width, reach, resampled, dropped)
+
+
+def _survey(summary: Summary, crowd: Crowd, leaves: int | None, floor: float) -> tuple[Crowd, list[_Candidate]]:
+    """The candidates, and the points that they were made on: a sample, unless the shape is too intricate for that."""
+    few = crowd.thinned(_FEW_ROWS)
+    candidates = _candidates(summary, few, leaves, floor)
+    if few is crowd or _ROWS_A_CENTER * _cheapest(candidates, leaves).centers <= _FEW_ROWS:
+        return few, candidates
+    return crowd, _candidates(summary, crowd, leaves, floor)
 
 
 def _cheapest(candidates: list[_Candidate], leaves: int | None) -> _Candidate:
@@ -97,6 +112,16 @@ def _cheapest(candidates: list[_Candidate], leaves: int | None) -> _Candidate:
         return max((leaves or 2) - tree.leaves, 0), candidate.cost + _COARSE * is_coarse
 
     return min(candidates, key=rank)
+
+
+def _evident_leaves(crowd: Crowd, candidates: list[_Candidate]) -> int:
+    """A thin twig hardly lowers the cost, and only fine skeletons find it. It counts if two show it beyond doubt."""
+    cheapest = _cheapest(candidates, None)
+    counts = [2, 2]
+    for _, centers, (_, tree, _) in candidates:
+        if centers > cheapest.centers and tree.leaves > cheapest.fit.tree.leaves:
+            counts.append(sum(each.prominence > _EVIDENT for each in crowd.evidence(tree)))
+    return sorted(counts)[-2]
 
 
 def _without_doubtful_twigs(crowd: Crowd, fit: Fit, resampled: list[Tree]) -> Fit:
@@ -128,10 +153,12 @@ def _crowd_of(summary: Summary, is_kept: np.ndarray, budget: Budget) -> Crowd:
 def _are_strays(points: Floats, budget: Budget) -> np.ndarray:
     """Those that are lonely on the main axes, and those that are far from their neighbours in all the columns."""
     is_lonely = are_lonely(points)
-    budget.spend(curve_rates.NEIGHBOURS(len(points)) + _rates.NEAREST_FEW(len(points) ** 2, len(points) * points.size))
-    if len(points) <= 4 * _NEIGHBOURS:
+    others = points[:_LANDMARKS]  # the points come shuffled
+    pairs = len(points) * len(others)
+    budget.spend(curve_rates.NEIGHBOURS(len(points)) + _rates.NEAREST_FEW(pairs, pairs * points.shape[1]))
+    if len(points) <= 6 * _NEIGHBOURS:
         return is_lonely
-    neighbours, squares = nearest_centers(points, points, _NEIGHBOURS + 1, n_jobs=1)
+    neighbours, squares = nearest_centers(points, others, _NEIGHBOURS + 1, n_jobs=1)
     spacing = np.sqrt(squares[:, -1])
     return is_lonely | (spacing > _ALOOF * np.median(spacing[neighbours[:, 1:]], axis=1))
 

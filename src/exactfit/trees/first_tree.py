@@ -25,6 +25,8 @@ _FEW_VERTICES = 24  # a pass over dense rows with so few costs about as much as 
 _VERTEX_ENTRIES = 1 << 20  # a tree in very many dimensions gets no extra vertices
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 32_768, 8  # so the smaller samples together cost a seventh of the last
 _PATIENCE = 10  # kicks without a gain; on random trees, ten times as many gained at most 0.5%
+_SETTLED = 2e-3  # a round of refinement that gains less than this share of the loss is the last
+_SMOOTH_VERTICES = 100  # that many rows get even for a simple tree, whose positions are then smooth
 _WINDING = 0.6  # a skeleton that keeps less of its length when pruned shows that the tree must wind, as a curve does
 
 
@@ -128,7 +130,7 @@ def _regrown(descent: Descent, fit: Fit, rng: np.random.Generator) -> Tree:
 def _finish(search: TreeSearch, summary: Summary, tree: Tree, run: Run, budget: Budget, reach: float) -> None:
     """Descend from a tree of the sketch, on growing samples of the points themselves, and at last on all of them."""
     wanted = (
-        max(2 * len(tree.edges), min(math.isqrt(search.size), 100)) if search.size > _FEW_VERTICES else 2 * search.size
+        max(2 * len(tree.edges), min(math.isqrt(search.size) // 2, _SMOOTH_VERTICES)) if search.size > _FEW_VERTICES else 2 * search.size
     )
     count = min(wanted, max(_VERTEX_ENTRIES // search.points.shape[1], len(tree.edges)))
     tree = shortened(tree.moved(summary.sketch.lift(tree.vertices)), search.shape.length)
@@ -141,7 +143,10 @@ def _finish(search: TreeSearch, summary: Summary, tree: Tree, run: Run, budget: 
         fit = fit._replace(loss=float((descent.weights * fit.feet.squares).sum()))
         steps = int(np.clip(2e6 / points.size, 3, 30))
         for _ in range(3 if steps > 10 else 1):
+            before = fit.loss
             fit = min(fit, descent.relax(fit, count, steps), key=loss_of)
+            if fit.loss > (1 - _SETTLED) * before:
+                break
         tree = fit.tree
         if points is search.points:
             break

@@ -21,7 +21,7 @@ from ..curves.forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
 from ..curves.forks.tree import Tree
 
 RESAMPLES = 10  # together they cost about as much as the choice itself
-_FINER = 1.4, 2.2  # times the chosen centres, which may be only just enough
+_FINER = 1.25, 1.9  # times the chosen centres, which may be only just enough
 _LEAST_CENTERS = 12
 
 

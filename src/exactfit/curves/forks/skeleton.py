@@ -1,24 +1,28 @@
 """A tree's skeleton: the spanning tree of some cluster centres, with its ends drawn out over the points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from exactfit._core.rows import thinned
 from exactfit._core.run import Run
 from exactfit._core.types import Floats
 from exactfit._solve.budget import Budget
 from exactfit._solve.rates import Rate
-from exactfit.clustering.heuristics.local import LocalSearch
+from exactfit.clustering.heuristics.local import LocalSearch, Solution
 
 from .. import _rates
 from .tree import Tree
-from .twigs import evidence_for, next_to_go
+from .twigs import Evidence, evidence_for, next_to_go
 
 LEAST_ROWS_A_CENTER = 4  # on average, in a skeleton whose twigs are to be judged
 _LEAST_MEMBERS = 3  # a centre with fewer serves strays
 _MOST_WEIGHT = 0.01  # of the whole, that one point counts for in the effective size
+_WIDE, _LIGHT = 4.0, 0.2  # times the usual radius and mass of a cluster
+_STRAND = 0.85  # of its variance, that a strand has along one axis
+_STRATA = 40  # clusters that share a thinned sample evenly; a thin branch gets one or two of its own
 _SPANNING = Rate("curves", 300_000, center=8000)
-_JUDGING = Rate("curves", 200_000, twig=200_000, entry=2)  # besides two projections
+_JUDGING = Rate("curves", 300_000, twig=60_000, entry=2)  # besides two projections
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,48 @@ class Crowd:
         """Through k centres from a new random start, less those of strays."""
         centers = self.points
         if k < len(self.weights):
-            local = LocalSearch(self.points, self.weights, k, self.rng, self.run, 1e-2)
-            found = local.seed()
-            self.budget.spend(local.work + _rates.SEEDING())
-            members = np.bincount(found.labels, minlength=len(found.centers))
-            centers = found.centers[members >= min(_LEAST_MEMBERS, max(np.median(members), 1))]
+            found = self._clusters(k)
+            centers = found.centers[~self._serve_strays(found)]
         self.budget.spend(_SPANNING(len(centers)) + _rates.projecting(self.points, len(centers)))
         return drawn_out(Tree.spanning(centers), self.points, self.weights)
+
+    def thinned(self, size: int) -> "Crowd":
+        """Itself, or about `size` of its points. Sparse places keep more of theirs, so a thin branch stays in sight."""
+        if len(self.weights) <= 1.5 * size:
+            return self
+        found = self._clusters(_STRATA)
+        masses = found.mass[found.labels]
+        shares = self.weights / masses
+        rows, drawn = thinned(shares / shares.sum(), size, self.rng)
+        weights = drawn * masses[rows]
+        return replace(self, points=self.points[rows], weights=weights / weights.sum())
+
+    def _serve_strays(self, found: Solution) -> np.ndarray:
+        """Which clusters have hardly a member, or are light and far wider than most, without being a strand."""
+        members = np.bincount(found.labels, minlength=len(found.centers))
+        are_stray = members < min(_LEAST_MEMBERS, max(np.median(members), 1))
+        variances = np.bincount(found.labels, found.errors, len(members)) / (found.mass + 1e-300)
+        is_wide = variances > _WIDE**2 * np.median(variances[found.labels])
+        for label in np.flatnonzero(is_wide & (found.mass * len(members) < _LIGHT) & ~are_stray):
+            own = np.linalg.svd(self.points[found.labels == label] - found.centers[label], compute_uv=False) ** 2
+            are_stray[label] = own[0] < _STRAND * own.sum()
+        return are_stray
+
+    def _clusters(self, k: int) -> Solution:
+        local = LocalSearch(self.points, self.weights, k, self.rng, self.run, 1e-2)
+        found = local.seed()
+        self.budget.spend(local.work + _rates.SEEDING())
+        return found
+
+    def evidence(self, tree: Tree) -> list[Evidence]:
+        projecting = _rates.projecting(self.points, len(tree.vertices))
+        self.budget.spend(_JUDGING(tree.leaves, self.points.size) + 2 * projecting)
+        return evidence_for(tree, self.points, self.weights)
 
     def pruned(self, tree: Tree, leaves: int | None) -> Tree:
         """Down to its prominent twigs, or else to so many leaves."""
         while tree.leaves > (leaves or 2):
-            evidence = evidence_for(tree, self.points, self.weights, tree.project(self.points))
-            projecting = _rates.projecting(self.points, len(tree.vertices))
-            self.budget.spend(_JUDGING(len(evidence), self.points.size) + 2 * projecting)
-            if not (twigs := next_to_go(evidence, leaves)):
+            if not (twigs := next_to_go(self.evidence(tree), leaves)):
                 break
             tree = tree.without(twigs)
         return tree

@@ -95,6 +95,15 @@ class Tree(Segments):
         return paths
 
     @functools.cached_property
+    def arms(self) -> dict[int, list[Indices]]:
+        """For each end of a branch, the vertices of every branch that meets there, away from it."""
+        arms: dict[int, list[Indices]] = {}
+        for path in self.branches:
+            arms.setdefault(int(path[0]), []).append(path)
+            arms.setdefault(int(path[-1]), []).append(path[::-1])
+        return arms
+
+    @functools.cached_property
     def twigs(self) -> list[Twig]:
         outward = (path if self.degrees[path[0]] > 2 else path[::-1] for path in self.branches)
         return [
@@ -112,7 +121,7 @@ class Tree(Segments):
         return np.array(depths)
 
     def depth_at(self, edge: Indices, share: Floats) -> Floats:
-        return self.depths[self.edges[:, 0]][edge] + share * self.lengths[edge]
+        return self.depths[self.parents[edge + 1]] + share * self.lengths[edge]
 
     def path_to(self, vertex: int) -> Indices:
         """The vertices from the root to this one."""
@@ -126,7 +135,7 @@ class Tree(Segments):
         shared = np.zeros(len(self.vertices))
         path = self.path_to(vertex)
         shared[path] = self.depths[path]
-        for child in np.setdiff1d(self.edges[:, 1], path).tolist():
+        for child in np.delete(np.arange(len(shared)), path).tolist():
             shared[child] = shared[self.parents[child]]
         return self.depths + self.depths[vertex] - 2 * shared
 

@@ -104,7 +104,7 @@ class PolygonalTree(FittedShape):
 
     @property
     def _segments(self) -> Segments:
-        return Segments(self.vertices, self.edges)
+        return Segments(np.asarray(self.vertices, np.float64), np.asarray(self.edges, np.intp))
 
     def locator(self) -> Locator:
         """A row's parameters are the number of its edge, and its share of the way along that."""

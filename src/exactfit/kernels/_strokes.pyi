@@ -1,0 +1,6 @@
+import numpy as np
+
+from exactfit._core.types import Floats, Indices
+
+def stroke(edges: Indices) -> tuple[Indices, np.ndarray, Indices, np.ndarray]: ...
+def on_edges(places: Floats, edge_at: Indices, ends: np.ndarray) -> Indices: ...
