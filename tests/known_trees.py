@@ -79,6 +79,12 @@ def bushy(rng):
     return random_tree(rng, rng.integers(6, 13), 6000, max(_columns(rng), 3), rng.uniform(0.01, 0.05))
 
 
+def thick(rng):
+    """The shortest branches are five to ten deviations of the noise long, which leaves too rough an order to judge."""
+    drawn = random_tree(rng, rng.integers(1, 3), 3000, max(_columns(rng), 3), rng.uniform(0.08, 0.12))
+    return drawn._replace(depth=np.full(3000, np.nan))
+
+
 def few_rows(rng):
     return random_tree(rng, rng.integers(1, 3), rng.integers(150, 400), _columns(rng), rng.uniform(0.01, 0.05))
 
@@ -135,4 +141,4 @@ def blobs(rng):
     return _unbranched(rng, centers[rng.integers(count, size=size)], rng.uniform(0.02, 0.07))
 
 
-KINDS = plain, bushy, few_rows, thin, with_strays, curve, cloud, sheet, loop, blobs
+KINDS = plain, bushy, few_rows, thin, with_strays, curve, cloud, sheet, loop, blobs, thick

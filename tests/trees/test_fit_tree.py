@@ -135,6 +135,7 @@ def test_no_time_or_work_still_gives_a_tree_and_says_why(forked, limits, given):
     assert fit.status == next(iter(limits))
     assert fit.loss == pytest.approx(measured(forked[0], fit)[0])
     assert np.isnan(fit.support).all()
+    assert given or "ran out" in fit.note
 
 
 def test_given_limits_are_kept_and_used(rng):

@@ -17,16 +17,13 @@ from ..curves._fit import chosen_length, job_of, leaving_time
 from ..curves._problem import Problem, problem_of
 from ..curves._search import CurveSearch
 from ..curves.exact import line
-from ..curves.forks.search import TreeSearch, TreeShape, shortened
-from ..curves.forks.tree import Tree
+from ..curves.forks.search import TreeSearch, TreeShape
 from ..curves.heuristics.summary import Summary
 from . import notes
+from ._assembly import Limits, assembled, noted, on_ignored_rows, on_rounding, with_support
 from ._engines import solve
-from ._results import Placement, TreeResult, placed
+from ._results import TreeResult
 from .choice import Choice, choose
-from .first_tree import are_beyond
-from .rooting import Rooted, rooted
-from .support import support_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -34,8 +31,6 @@ if TYPE_CHECKING:
 
 _LEAST_POINTS = 40  # to find a fork: each of three twigs needs five on its outer half, in most resamples
 _STRAIGHT = 1e-3  # the greatest width of a line, for its extent
-_BLURRED = 1e4  # times the problem's resolution, rounding is as large as the least spacing of some of the rows
-_COLLAPSED = 1e-9  # of the length: such an edge is dropped from the result
 
 
 def fit_tree(
@@ -98,9 +93,9 @@ def fit_tree(
     Examples
     --------
     >>> import exactfit as ef
-    >>> fit = ef.fit_tree([[0, 0], [4, 3], [4, -3]], 9.0, leaves=3, root=0)
+    >>> fit = ef.fit_tree([[0, 0], [4, 3], [4, -2]], 8.0, leaves=3, root=0)
     >>> fit.position.round(2).tolist(), fit.branch.tolist(), fit.status
-    ([0.0, 5.6, 5.6], [0, 1, 2], 'optimal')
+    ([0.0, 5.53, 4.93], [0, 1, 2], 'optimal')
     """
     with Run(
         "fit_tree", time_limit=time_limit, work_limit=work_limit, n_jobs=n_jobs, executor=executor, progress=progress
@@ -160,46 +155,38 @@ def solve_tree(
     choice = None
     if needs_a_length or (can_judge and (strict or length is None or leaves is None)):
         choice = choose(summary, leaves, free.floor, job.run, job.budget.part(0.5))
-    remarks = [notes.TOO_FEW] if leaves is None and not (can_judge or is_straight) else []
-
-    is_chosen = length is None
-    if leaves is None:
-        leaves = 2 if choice is None else choice.tree.leaves
-    if length is None:
-        length = chosen_length(problem, free, summary)[0] if choice is None else choice.tree.length * problem.span.scale
+    limits = _limits(length, leaves, choice, problem, free, summary)
     is_rough = job.budget.fell_short
-    search = _tree_search(problem.search(length, tol, free.rng), leaves)
-    solve(search, summary, job, choice, is_chosen=is_chosen)
+
+    search = _tree_search(problem.search(limits.length, tol, free.rng), limits.leaves)
+    solve(search, summary, job, choice, is_chosen=length is None)
     if is_rough and search.limit != Status.TIME_LIMIT:
         search.limit = Status.WORK_LIMIT
 
-    hung = _hung(problem, search.tree, length, root)
-    placement = placed(problem.rows.X, hung.tree.vertices, hung.tree.edges, hung.edge_branch, job.run.threads)
-    support = np.full(hung.edge_branch.max() + 1, np.nan)
-    if choice is not None and can_judge:
-        support, remarks = _judged(problem, search, summary, choice, hung)
-    if choice is not None and is_chosen:
-        remarks += _on_strays(problem, placement, choice)
-    if problem.rounding > _BLURRED * problem.resolution > 0:
-        remarks.append(notes.BLURRED)
-    ledger = problem.ledger(search, placement.squared_distance[problem.rows.row_of], tol)
-    fit = TreeResult(
-        **ledger.outcome(job.run, prove=prove),
-        length=hung.tree.length,
-        max_length=length,
-        leaves=hung.tree.leaves,
-        max_leaves=leaves,
-        vertices=hung.tree.vertices if problem.features is None else None,
-        coefficients=None if problem.features is None else problem.features.coefficients(hung.tree.vertices),
-        edges=hung.tree.edges,
-        position=placement.position,
-        branch=placement.branch,
-        edge_branch=hung.edge_branch,
-        paths=hung.paths,
-        support=support,
-        note=" ".join(remarks) or None,
-    )
-    return Solved(fit, job.budget.spent)
+    found = assembled(problem, search, limits, root, tol, job)
+    fit = with_support(found, problem, search, summary.sketch, choice) if choice and can_judge else found.fit
+    remarks = on_rounding(problem)
+    if choice and length is None:
+        remarks += on_ignored_rows(found, problem, choice)
+    if leaves is None and not (can_judge or is_straight):
+        remarks.append(notes.TOO_FEW)
+    elif leaves is None and choice and not choice.resampled:
+        remarks.append(notes.CUT_SHORT)
+    return Solved(noted(fit, remarks), job.budget.spent)
+
+
+def _limits(
+    length: float | None,
+    leaves: int | None,
+    choice: Choice | None,
+    problem: Problem,
+    free: CurveSearch,
+    summary: Summary,
+) -> Limits:
+    """Those given, or else those chosen. With no choice they are a curve's."""
+    if choice is None:
+        return Limits(chosen_length(problem, free, summary)[0] if length is None else length, leaves or 2)
+    return Limits(choice.tree.length * problem.span.scale if length is None else length, leaves or choice.tree.leaves)
 
 
 def _is_straight(search: CurveSearch) -> bool:
@@ -216,38 +203,3 @@ def _tree_search(curve: CurveSearch, leaves: int) -> TreeSearch:
     # The feet of n points are joined by a subtree with at most n leaves, so more are of no use.
     shape = TreeShape(curve.shape.length, leaves=min(leaves, max(curve.size, 2)))
     return TreeSearch(curve.points, curve.weights, shape, curve.tol, curve.rng, floor=curve.floor, unit=curve.unit)
-
-
-def _hung(problem: Problem, tree: Tree, length: float, root: Floats | None) -> Rooted:
-    """The search's tree among the user's rows."""
-    tree = tree.contracted(tree.lengths <= _COLLAPSED * tree.lengths.mean())
-    hung = rooted(tree.moved(problem.span.lift(tree.vertices)), root)
-    return hung._replace(tree=shortened(hung.tree, length))
-
-
-def _judged(
-    problem: Problem, search: TreeSearch, summary: Summary, choice: Choice, hung: Rooted
-) -> tuple[Floats, list[str]]:
-    """Each rooted branch's support, and the notes on the tree's shape."""
-    sketch = summary.sketch
-    seen = search.tree.moved(sketch.lower(search.tree.vertices))
-    shares, more = support_of(seen, choice.resampled)
-    # The middle of a rooted branch tells which of the search's it is.
-    lengths = np.bincount(hung.tree.branch_of, hung.tree.lengths)
-    middles = hung.tree.points(*hung.tree.at(lengths.cumsum() - lengths / 2))[: hung.edge_branch.max() + 1]
-    lifted = search.tree.moved(problem.span.lift(search.tree.vertices))
-    support = shares[lifted.branch_of[lifted.project(middles).edge]]
-    feet = seen.project(sketch.points)
-    crowd = type(feet)(*(each[~are_beyond(feet.squares, choice.reach)] for each in feet))
-    return support, notes.on_support(support, more, seen.leaves, choice.dropped) + notes.on_shape(
-        seen, crowd, choice.width
-    )
-
-
-def _on_strays(problem: Problem, placement: Placement, choice: Choice) -> list[str]:
-    squares, weights = placement.squared_distance, problem.rows.weights
-    is_stray = are_beyond(squares, choice.reach * problem.span.scale + problem.resolution) & (weights > 0)
-    if not is_stray.any():
-        return []
-    errors = squares * weights
-    return notes.on_strays(int(is_stray.sum()), float(errors[is_stray].sum() / errors.sum()))

@@ -2,8 +2,8 @@
 
 Strays are set aside. Skeletons through ever more centres lose the twigs that are not prominent, and are charged for
 their length and leaves as a curve's are for its default length. A thin twig that fine skeletons show beyond doubt is
-kept whatever it costs. Resamples of the rows then vote: the cheapest
-skeleton with as many leaves as nearly all of them have wins, and loses any twig that most of them lack.
+kept whatever it costs. Resamples of the rows then vote: if nearly all of them have more leaves, the cheapest skeleton
+with that many wins instead. It loses any twig that most of them lack.
 """
 
 import math
@@ -60,6 +60,13 @@ class _Candidate(NamedTuple):
     fit: Fit
 
 
+class _Verdict(NamedTuple):
+    crowd: Crowd  # on which it was reached
+    fit: Fit
+    resampled: list[Tree]
+    dropped: int
+
+
 def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget: Budget) -> Choice:
     """With `leaves`, the tree has that many if any skeleton has."""
     summary.run.hold_blas()
@@ -67,25 +74,16 @@ def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget:
     is_heavy = weights > max(_HEAVY, _SEVERAL * float(np.median(weights)))
     is_kept = is_heavy | ~_are_strays(points, budget)
     crowd = _crowd_of(summary, is_kept, budget)
-    judges, candidates = _survey(summary, crowd, leaves, floor)
+    verdict = _verdict(summary, crowd, leaves, floor, run)
 
-    distances = np.sqrt(_cheapest(candidates, leaves).fit.tree.project(points).squares)
-    strands = missed_strands(points, weights, distances)
+    strands = missed_strands(points, weights, np.sqrt(verdict.fit.tree.project(points).squares))
     budget.spend(curve_rates.STRANDS(len(strands)))
     if not is_kept[strands].all():
         is_kept[strands] = True
         crowd = _crowd_of(summary, is_kept, budget)
-        judges, candidates = _survey(summary, crowd, leaves, floor)
+        verdict = _verdict(summary, crowd, leaves, floor, run)
 
-    _, centers, fit = _cheapest(candidates, leaves or _evident_leaves(judges, candidates))
-    resampled = resampled_trees(judges, centers, run)
-    voted = fit
-    if leaves is None and resampled:
-        agreed = sorted(tree.leaves for tree in resampled)[_DISSENTING]
-        voted = fit if agreed <= fit.tree.leaves else _cheapest(candidates, agreed).fit
-        fit = _without_doubtful_twigs(judges, voted, resampled)
-    dropped = voted.tree.leaves - fit.tree.leaves
-
+    judges, fit, resampled, dropped = verdict
     fit = _descent(judges, fit.tree).improve(fit, 2 * len(fit.tree.edges), 15, rounds=3)
     fit = _descent(crowd, fit.tree).measure(fit.tree)
     width = math.sqrt(max(_noise(crowd, fit), 0.0))
@@ -94,13 +92,30 @@ def choose(summary: Summary, leaves: int | None, floor: float, run: Run, budget:
     return Choice(_with_forks_merged(fit.tree, width), width, reach, resampled, dropped)
 
 
-def _survey(summary: Summary, crowd: Crowd, leaves: int | None, floor: float) -> tuple[Crowd, list[_Candidate]]:
-    """The candidates, and the points that they were made on: a sample, unless the shape is too intricate for that."""
+def _verdict(summary: Summary, crowd: Crowd, leaves: int | None, floor: float, run: Run) -> _Verdict:
+    """From a sample of the crowd, unless the shape is too intricate for that or the resamples leave it in doubt."""
     few = crowd.thinned(_FEW_ROWS)
-    candidates = _candidates(summary, few, leaves, floor)
-    if few is crowd or _ROWS_A_CENTER * _cheapest(candidates, leaves).centers <= _FEW_ROWS:
-        return few, candidates
-    return crowd, _candidates(summary, crowd, leaves, floor)
+    if few is not crowd:
+        candidates = _candidates(summary, few, leaves, floor)
+        is_out_of_work = run.stopped or not crowd.budget.left
+        if _ROWS_A_CENTER * _cheapest(candidates, leaves).centers <= _FEW_ROWS or is_out_of_work:
+            verdict = _vote(few, candidates, leaves, run)
+            dissenting = sum(tree.leaves != verdict.fit.tree.leaves for tree in verdict.resampled)
+            if dissenting < _DISSENTING:
+                return verdict
+    return _vote(crowd, _candidates(summary, crowd, leaves, floor), leaves, run)
+
+
+def _vote(crowd: Crowd, candidates: list[_Candidate], leaves: int | None, run: Run) -> _Verdict:
+    _, centers, fit = _cheapest(candidates, leaves or _evident_leaves(crowd, candidates))
+    resampled = resampled_trees(crowd, centers, run)
+    if leaves is not None or not resampled:
+        return _Verdict(crowd, fit, resampled, 0)
+    agreed = sorted(tree.leaves for tree in resampled)[_DISSENTING]
+    if agreed > fit.tree.leaves:
+        fit = _cheapest(candidates, agreed).fit
+    kept = _without_doubtful_twigs(crowd, fit, resampled)
+    return _Verdict(crowd, kept, resampled, fit.tree.leaves - kept.tree.leaves)
 
 
 def _cheapest(candidates: list[_Candidate], leaves: int | None) -> _Candidate:

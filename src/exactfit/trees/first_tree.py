@@ -27,6 +27,7 @@ _FIRST_SAMPLE, _SAMPLE_GROWTH = 32_768, 8  # so the smaller samples together cos
 _PATIENCE = 10  # kicks without a gain; on random trees, ten times as many gained at most 0.5%
 _SETTLED = 2e-3  # a round of refinement that gains less than this share of the loss is the last
 _SMOOTH_VERTICES = 100  # that many rows get even for a simple tree, whose positions are then smooth
+_ROUND_ENTRIES = 2e6  # read in a round of refinement, since larger samples only adjust what smaller ones have found
 _WINDING = 0.6  # a skeleton that keeps less of its length when pruned shows that the tree must wind, as a curve does
 
 
@@ -129,9 +130,8 @@ def _regrown(descent: Descent, fit: Fit, rng: np.random.Generator) -> Tree:
 
 def _finish(search: TreeSearch, summary: Summary, tree: Tree, run: Run, budget: Budget, reach: float) -> None:
     """Descend from a tree of the sketch, on growing samples of the points themselves, and at last on all of them."""
-    wanted = (
-        max(2 * len(tree.edges), min(math.isqrt(search.size) // 2, _SMOOTH_VERTICES)) if search.size > _FEW_VERTICES else 2 * search.size
-    )
+    smooth = min(math.isqrt(search.size) // 2, _SMOOTH_VERTICES)
+    wanted = max(2 * len(tree.edges), smooth) if search.size > _FEW_VERTICES else 2 * search.size
     count = min(wanted, max(_VERTEX_ENTRIES // search.points.shape[1], len(tree.edges)))
     tree = shortened(tree.moved(summary.sketch.lift(tree.vertices)), search.shape.length)
     size = _FIRST_SAMPLE
@@ -141,7 +141,7 @@ def _finish(search: TreeSearch, summary: Summary, tree: Tree, run: Run, budget: 
         fit = descent.measure(tree)
         descent.weights = weights * ~are_beyond(fit.feet.squares, reach)
         fit = fit._replace(loss=float((descent.weights * fit.feet.squares).sum()))
-        steps = int(np.clip(2e6 / points.size, 3, 30))
+        steps = int(np.clip(_ROUND_ENTRIES / points.size, 3, 30))
         for _ in range(3 if steps > 10 else 1):
             before = fit.loss
             fit = min(fit, descent.relax(fit, count, steps), key=loss_of)

@@ -14,6 +14,7 @@ _NEAR_WIDTHS = 6.0  # of the noise: each end of a cut loop falls short by up to 
 _ROUNDABOUT = 6.0  # times as far along the tree as straight across
 
 BLURRED = "Some rows lie so far away that rounding may hide the branches of the others: remove them."
+CUT_SHORT = "The time or the work ran out before the branches were settled, so some may be missing or spurious."
 TOO_FEW = "There are too few distinct rows to tell a branch from noise, so this is a curve. Give leaves to allow more."
 
 
