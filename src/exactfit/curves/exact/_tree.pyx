@@ -21,7 +21,8 @@ from ._orders import OrderSearch
 MAX_POINTS = MOST_POINTS
 
 cdef Py_ssize_t MOST_CUT_POINTS = 22  # about 90 MB of tables
-cdef double SHORT = 0.36  # cuts beat orders for a curve that leaves more than this share of the shortest curve's loss
+# Cuts beat orders for a curve that leaves more than this share of the shortest curve's loss, on random samples.
+cdef double SHORT_IN_PLANE = 0.4, SHORT_IN_SPACE = 0.52
 cdef double FIRST_TRY = 1e-4  # enough to settle a handful of points, or to find a curve whose loss chooses the search
 cdef double FAVOURITE_SHARE = 0.8  # of the work; the choice is sometimes wrong
 
@@ -104,7 +105,7 @@ cdef class Tree:
             without_length = foot_on(core, &self.chain.terminals[0, 0]).square / self.chain.loop_inverse
         for i in range(count):
             without_length += self.orders.weights[i] * foot_on(core, &self.orders.points[i, 0]).square
-        return loss > SHORT * without_length
+        return loss > (SHORT_IN_PLANE if dim <= 2 else SHORT_IN_SPACE) * without_length
 
 
 def loop_start(const double[:, ::1] points, const double[::1] weights):
