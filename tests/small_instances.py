@@ -92,3 +92,14 @@ def soak_round(rng, count, *, larger=False):
     for engine in engines_for(*samples.shape[1:], k):
         fits = solve(samples, k, weights, engine=engine)
         yield engine.name, f"{kind} {s=} {k=}", faults(fits, samples, weights, optimum)
+
+
+def cross_round(rng, count):
+    """The same for samples that no oracle can solve, on which the two scans must not contradict each other."""
+    s, k = int(rng.integers(20, 70)), int(rng.integers(2, 10))
+    samples, weights, kind = draw(rng, count, s)
+    tight, table = (solve(samples, k, weights, engine=engine, effort=0.02) for engine in (Engine.TIGHT, Engine.TABLE))
+    best = np.minimum(*(losses_of(samples, fits.labels, weights) for fits in (tight, table)))
+    for name, fits in ("TIGHT", tight), ("TABLE", table):
+        found = faults(fits, samples, weights, best * (1 + 1e-11))
+        yield name, f"{kind} {s=} {k=}", {fault: found[fault] for fault in ("bound too high", "wrong loss")}

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from labelings import losses_of, optimal_losses, optimal_losses_by_subsets
-from small_instances import ROWS, WEIGHTS, engines_for, faults, soak_round, solve
+from small_instances import ROWS, WEIGHTS, cross_round, engines_for, faults, soak_round, solve
 
 from exactfit.clustering.exact._choice import Engine
 
@@ -147,4 +147,10 @@ def test_a_loose_tolerance_keeps_the_bound_valid(rng, tol):
 def test_a_slice_of_the_soak(rng):
     for turn in range(60):
         for engine, kind, found in soak_round(rng, 3 if turn < 5 else 30, larger=turn < 5):
+            assert not any(found.values()), (engine, kind, found)
+
+
+def test_the_two_scans_agree_on_every_kind_of_larger_sample(rng):
+    for _ in range(40):
+        for engine, kind, found in cross_round(rng, 3):
             assert not any(found.values()), (engine, kind, found)
