@@ -113,8 +113,7 @@ cdef class Transport:
             for i in range(n):
                 best = 0
                 for slot in range(1, self.flows.shape[1]):
-                    if self.flows[i, slot] > self.flows[i, best]:
-                        best = slot
+                    best += (slot - best) * (self.flows[i, slot] > self.flows[i, best])
                 labels[i], split[count] = self.centers[i, best], i
                 count += self.flows[i, best] < self.units[i]
         return labels_array, split_array[:count].copy(), np.asarray(self.flows)
@@ -128,8 +127,7 @@ cdef class Transport:
             best, least = 0, INFINITY
             for slot in range(self.centers.shape[1]):
                 value = self.costs[i, slot] + self.prices[self.centers[i, slot]]
-                if value < least:
-                    best, least = slot, value
+                best, least = slot if value < least else best, min(value, least)
             slots[i], self.flows[i, best] = best, self.units[i]
             self.sizes[self.centers[i, best]] += self.units[i]
         for c in range(self.prices.shape[0]):

@@ -25,6 +25,7 @@ from .limits import Sizes, Units
 _CHUNK_ENTRIES = 1 << 17  # of the rows and their products at a time, which stay in the second-level cache
 _LEAST_CHUNK = 256  # rows; fewer would spend their time on packing the centres
 _PROBES = 256  # rows, which show where the points lie and how widely
+_PAIRS_A_CENTER = 16  # points that show most of a centre's neighbours
 _OFFSET = 10.0  # times their spread; rows that lie farther out are centred before any product
 _SINGLE_RANGE = 1e-10, 1e10  # of distances whose squares single precision holds with room to spare
 
@@ -41,6 +42,12 @@ class Assignment(NamedTuple):
 
     def priced(self, prices: Floats) -> Floats:
         return self.costs + prices[self.shortlists]
+
+    def local_change(self, prices: Floats) -> float:
+        """About the most that the prices of two centres that vie for a point have moved apart, from these."""
+        some = self.shortlists[:: len(self.labels) // (_PAIRS_A_CENTER * len(prices)) + 1]
+        changes = (self.prices - prices)[some[:, :2]]
+        return float(np.abs(changes[:, 0] - changes[:, -1]).max())
 
     def stranded(self, prices: Floats) -> int:
         """How many points had to stay with an anchor that these prices, which chose the shortlists, did not favour."""

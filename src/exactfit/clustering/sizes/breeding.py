@@ -14,7 +14,7 @@ from exactfit._solve.engine import Engine
 
 from .._search import KMeansSearch
 from .assignment import frame_of
-from .descent import Descent, Fit, Points, apportioned
+from .descent import PRECISION, Descent, Fit, Points, apportioned
 
 Move = Callable[[Descent], Fit]
 
@@ -25,6 +25,7 @@ _TRIAL_STEPS = 25  # about what a trial takes
 _SAMPLE, _SAMPLE_A_CLUSTER = 4000, 50  # the least points on which clusterings rank much as they do on all
 _GROWTH = 4  # from one sample to the next
 _LAST_STEPS = 4  # on all the points, for which work is kept back
+_QUICK_PRECISION = 6e-5  # of a first fit's trials, which saves steps and seldom changes the winner
 _FINAL_PRECISION = 1e-6  # of the last descent
 _CAPACITY, _LAST_CAPACITY = 4, 24  # members of a pool: more escape deeper optima, but converge later
 _MEMBER_ENTRIES = 1 << 23  # a pool's members hold at most about this many labels
@@ -40,8 +41,10 @@ class Start(NamedTuple):
 class Pool:
     """The best distinct fits so far, best first. Broods and their random streams do not depend on the threads."""
 
-    def __init__(self, points: Points, rng: np.random.Generator, capacity: int = _CAPACITY) -> None:
-        self.points, self.rng, self.capacity = points, rng, capacity
+    def __init__(
+        self, points: Points, rng: np.random.Generator, capacity: int = _CAPACITY, precision: float = PRECISION
+    ) -> None:
+        self.points, self.rng, self.capacity, self.precision = points, rng, capacity, precision
         self.members: list[Fit] = []
         self.work = 0.0
         self.trials = self.last_gain = 0  # so far, and when the best last changed
@@ -58,7 +61,7 @@ class Pool:
         """Each move may have `limit` work."""
         threaded = len(moves) > 1 and self.trial_work > _THREADED_WORK
         inner = run.part(serial=True) if len(moves) > 1 else run
-        descents = [Descent(self.points, stream, inner, limit) for stream in self._streams(len(moves))]
+        descents = [Descent(self.points, stream, inner, limit, self.precision) for stream in self._streams(len(moves))]
 
         def attempted(index: int) -> Fit | None:
             return None if run.stopped and (index or self.members) else moves[index](descents[index])
@@ -118,7 +121,11 @@ def first_fit(
     else:
         kept_back, early = 0.0, run
 
-    pool = Pool(_sample(points, stages[0], rng) if stages else points, rng)
+    pool = Pool(
+        _sample(points, stages[0], rng) if stages else points,
+        rng,
+        precision=PRECISION if thorough else _QUICK_PRECISION,
+    )
     _breed(
         pool, points, starts, early.part(0.5 if stages else 1), (budget - kept_back) / (2 if stages else 1), thorough
     )

@@ -24,13 +24,13 @@ from .rounding import dense_rows, rounding_of
 
 PRECISION = 2e-5  # a step that gains less than this share of the loss is the last, which ranks local optima
 _FIRST_LENGTH = 10  # without prices, a point needs more choice than usual
-_REACH = 2.0  # times the spread of the prices' last change: no point is offered to a centre that costs it more
+_REACH = 2.0  # times the prices' last change between neighbours: no point is offered to a centre that costs it more
 _FIRST_ROUNDS = 5  # of the first assignment, while it leaves points with random anchors
 _STRANDED = 0.002  # so small a share of such points hardly moves the means
 _STRETCH = 1.7  # of a step towards the means, which about halves the steps; at 2 it would no longer lower the loss
 _MAX_STEPS = 500  # only guards against cycles from rounding
 # Exchanges gain about this share of the loss over the square of a cluster's points, since only a point's pull on its
-# own mean hides them from the steps. They are tried if that passes the precision.
+# own mean hides them from the steps. They are tried if that passes the precision, or the usual one.
 _EXCHANGE_GAIN = 0.1
 _NEAR = 0.3  # of the way from a centre to one of its points, where a second centre starts
 
@@ -88,7 +88,7 @@ class Descent:
         own = fit.centers[fit.labels[drawn]]
         centers[moved] = own + self.rng.choice([_NEAR, 1.0]) * (rows - own)
         prices[moved] = fit.prices[fit.labels[drawn]]
-        return self.from_centers(centers, prices)
+        return self.from_centers(centers, prices, fit.labels)
 
     def graft(self, first: Fit, second: Fit) -> Fit:
         """Near one point take the second fit's centres, and elsewhere the first's."""
@@ -97,7 +97,7 @@ class Descent:
         own, other = (moments.squared_norms(fit.centers - point).argsort()[:count] for fit in (first, second))
         centers = first.centers.copy()
         centers[own] = second.centers[other]
-        return self.from_centers(centers, first.prices)
+        return self.from_centers(centers, first.prices, first.labels)
 
     def from_packing(self) -> Fit:
         """Meet the limits with no regard for the loss, and then lower that by exchanges alone."""
@@ -127,7 +127,7 @@ class Descent:
             following = self._assign(centers, found.prices, anchors, USUAL_LENGTH, self.run.stop, reach)
             if self.run.stopped and not following.met:
                 break
-            change = float(np.ptp(following.prices - found.prices))
+            change = following.local_change(found.prices)
             was_exact = change <= reach
             reach = _REACH * change if following.met and change else math.inf
             found, before = following, means
@@ -189,7 +189,7 @@ class Descent:
         sizes = self.points.sizes
         is_whole = found.met and not len(found.split)
         gain = _EXCHANGE_GAIN * (self.k / len(found.labels)) ** 2
-        if is_whole and (gain < self.precision or self.work > self.limit or self.run.stopped):
+        if is_whole and (gain < min(self.precision, PRECISION) or self.work > self.limit or self.run.stopped):
             return self._measured(found.labels, found.prices, feasible=sizes.allow(found.labels))
         priced = found.priced(found.prices)
         order = priced.argsort(axis=1)[:, :3]
