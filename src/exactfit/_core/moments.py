@@ -31,6 +31,8 @@ def squared_norms(points: Any) -> Floats:
 
 def distances(points: Any, centers: Floats, labels: Indices) -> Floats:
     """Each row's squared distance to its own centre. For CSR rows, good to the rounding of the centre's norm."""
+    if narrow.is_narrow(points):
+        return np.concatenate([sums.distances(rows, centers, labels[part]) for part, rows in narrow.pieces(points)])
     if isinstance(points, np.ndarray):
         return sums.distances(points, centers, labels)
     rows = np.repeat(np.arange(len(labels)), np.diff(points.indptr))
@@ -43,7 +45,7 @@ def cost(points: Any, weights: Floats, labels: Indices, centers: Floats) -> floa
     if isinstance(points, np.ndarray):
         total = 0.0
         for part in chunks(len(labels), _CHUNK_ENTRIES):
-            terms = sums.distances(points[part], centers, labels[part])
+            terms = distances(points[part], centers, labels[part])
             total += float(np.multiply(terms, weights[part], out=terms).sum())
         return total
     # Stored entries and implicit zeros are summed apart, so that a full column with an offset cancels nothing.
@@ -72,7 +74,8 @@ def _mean_residuals(points: Any, weights: Floats, labels: Indices, centers: Floa
     total = np.zeros_like(centers)
     if isinstance(points, np.ndarray):
         for part in chunks(len(labels), max(_CHUNK_ENTRIES // centers.shape[1], k)):
-            mass, residuals = means(points[part] - centers[labels[part]], weights[part], labels[part], k)
+            offsets = narrow.widened(points[part]) - centers[labels[part]]
+            mass, residuals = means(offsets, weights[part], labels[part], k)
             total += mass[:, None] * residuals
     else:
         cells, entry_weights = _cells(points, weights, labels)

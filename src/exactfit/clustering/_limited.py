@@ -80,6 +80,9 @@ class LimitedProblem(KMeansProblem):
             raise self._failure(run, proven=failure.proven) from None
 
     def descend(self, run: Run, effort: float, rng: np.random.Generator, centers: Floats | None) -> None:
+        if self.k == 1 or self.k >= self.rows.size:  # there is nothing to choose
+            self._offer(np.arange(self.rows.size) % self.k, run)
+            return
         free = self.free
         free.descend(run.part(_FREE_FIT), _FREE_FIT * effort, rng, centers)
         self.work += free.work

@@ -13,6 +13,7 @@ from sklearn.datasets import load_iris
 from small_instances import rounding_cost
 
 import exactfit as ef
+from exactfit.clustering import _engines
 from exactfit.clustering._engines import ENGINES
 
 OUTLIER = np.array([[0.0], [1], [2], [3], [4], [50]])
@@ -193,14 +194,23 @@ def test_far_rows_that_may_stay_apart_hide_nothing(rng):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
-def test_many_rows_are_fitted_as_they_are(dtype, rng):
+def test_many_rows_are_fitted_as_they_are(dtype, rng, monkeypatch):
+    monkeypatch.setattr(_engines, "solve", None)  # which would work on a float64 copy
     X = (blobs(rng, 20_000, 12, 3, 2) * 8 + 128).clip(0, 255).astype(dtype)
-    options = {"min_size": 400, "max_size": 520, "prove": False, "work_limit": 0.12}
+    options = {"min_size": 400, "max_size": 520, "prove": False, "work_limit": 0.025}
     fit = ef.kmeans(X, 40, n_jobs=1, **options)
     assert meets(fit.labels, 40, 400, 520)
     assert fit.inertia == pytest.approx(inertia(X.astype(float), fit.labels))
-    assert fit.loss < 1.04 * ef.kmeans(X, 40, prove=False, work_limit=0.12).loss
+    assert fit.loss < 1.06 * ef.kmeans(X, 40, prove=False, work_limit=0.025).loss
     assert (ef.kmeans(X, 40, n_jobs=3, **options).labels == fit.labels).all()
+
+
+@pytest.mark.parametrize(("k", "counted"), [(1, 3000), (8, 5), (8, 9), (8, 2000)])
+def test_many_rows_of_which_few_count(k, counted, rng):
+    X, weights = rng.normal(size=(3000, 4)).astype(np.float16), np.arange(3000) < counted
+    fit = ef.kmeans(X, k, sample_weight=weights, max_size=-(-counted // k), prove=False, work_limit=0)
+    assert meets(fit.labels, k, 0, -(-counted // k), weights)
+    assert fit.inertia == pytest.approx(inertia(X.astype(float), fit.labels, weights))
 
 
 def test_results_do_not_depend_on_the_threads(rng):

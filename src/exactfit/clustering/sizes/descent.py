@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactfit._core import moments
-from exactfit._core.narrow import is_narrow, pieces
 from exactfit._core.run import Run
 from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats, Indices
@@ -218,10 +217,6 @@ class Descent:
     def _errors(self, centers: Floats, labels: Indices) -> Floats:
         coordinates = self.points.coordinates
         self.work += rates.EVALUATE(len(labels), len(labels) * width_of(coordinates))
-        if is_narrow(coordinates):
-            return np.concatenate(
-                [moments.distances(rows, centers, labels[part]) for part, rows in pieces(coordinates)]
-            )
         return moments.distances(coordinates, centers, labels)
 
     def _draw(self, shares: Floats, count: int) -> tuple[Indices, Floats]:
