@@ -88,6 +88,21 @@ def test_with_limits_it_reaches_the_value_of_the_relaxation_in_their_box(sizes, 
     assert without * 1.02 < value * 0.998 < relaxation.bound < value * (1 + 1e-7)
 
 
+def test_converged_steps_stay_converged_in_single_precision(rng):
+    """The leading vectors' residuals are then rounding alone, and must not be followed."""
+    X = blobs(rng, 400, 12, 2, 1.0)
+    search = search_of(X, 2)
+    with Run(n_jobs=1) as run:
+        relaxation = Relaxation.of(Block(search.points, search.weights, search.labels, 2, 0.0, 0, 0), run)
+        for _ in range(30):
+            relaxation._round(run, Team())
+        estimates = [
+            relaxation.admm.advance(1, Team(), run.stop) * relaxation.admm.estimate(Team()) for _ in range(300)
+        ]
+    assert relaxation.admm.single
+    assert np.ptp(estimates) < 2e-3 * relaxation.cost
+
+
 def test_a_team_changes_no_bit(rng):
     block = Block(rng.normal(size=(450, 6)), rng.uniform(0.5, 1, 450), np.arange(450) % 4, 4, 0.0, 25, 0)
     bounds = set()

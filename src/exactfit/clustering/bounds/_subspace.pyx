@@ -31,7 +31,7 @@ cdef enum:
     SHARED_PRODUCT = 100_000  # multiply-adds; a smaller product takes no longer than handing it out
 
 cdef double STEEPEST = 2.5  # the tangent of the widest turn, which keeps the vectors independent of each other
-cdef double DEPENDENT = 1e-3  # a vector is dropped if less of its squared length is outside the span of those before
+cdef double DEPENDENT = 0.01  # a vector is dropped if less of its squared length is outside the span of those before
 cdef double FAR = 1e100  # as a diagonal entry, it sorts e first and dropped vectors last
 
 
@@ -185,16 +185,24 @@ cdef void inner_products(Subspace self, real *mixture, const void *others, doubl
 
 
 cdef void find_residuals(Subspace self, real *mixture, Team team) noexcept nogil:
-    """The images' parts outside the span of the vectors, with the sign reversed."""
+    """The images' parts outside the span of the vectors.
+
+    They are projected twice. What rounding leaves of the span would be most of a small residual, and a vector that
+    turned towards that could cancel itself.
+    """
+    memcpy(self.residuals, self.images, self.n * self.stride * sizeof(real))
+    project_residuals(self, mixture, self.reduced, team)
+    project_residuals(self, mixture, self.spare, team)
+
+
+cdef void project_residuals(Subspace self, real *mixture, double *parts, Team team) noexcept nogil:
     cdef Py_ssize_t stride = self.stride, i, j
-    cdef real *residuals = <real *> self.residuals
-    cdef const real *images = <real *> self.images
-    inner_products(self, mixture, images, self.reduced, team)
-    share_product(Product(self.n, self.width, self.width, self.vectors, stride, 1, mixture, stride, residuals, stride,
-                          False), self.single, team)
-    for i in range(self.n):
-        for j in range(i * stride, i * stride + self.width):
-            residuals[j] -= images[j]
+    inner_products(self, mixture, self.residuals, parts, team)
+    for i in range(self.width):
+        for j in range(self.width):
+            mixture[i * stride + j] = -mixture[i * stride + j]
+    share_product(Product(self.n, self.width, self.width, self.vectors, stride, 1, mixture, stride, self.residuals,
+                          stride, True), self.single, team)
 
 
 cdef void turn(Subspace self, real *mixture, Py_ssize_t extra) noexcept nogil:
@@ -208,7 +216,7 @@ cdef void turn(Subspace self, real *mixture, Py_ssize_t extra) noexcept nogil:
     cdef real *images = <real *> self.images
     cdef const real *residuals = <real *> self.residuals
     cdef const real *residual_images = <real *> self.residual_images
-    cdef double noise = 100 * (FLT_EPSILON if real is float else DBL_EPSILON), length, half, tangent, scale
+    cdef double noise = 10 * (FLT_EPSILON if real is float else DBL_EPSILON), length, half, tangent, scale
     memset(mixture, 0, 2 * stride * sizeof(real))
     for i in range(self.n):
         for j in range(width):
@@ -221,7 +229,7 @@ cdef void turn(Subspace self, real *mixture, Py_ssize_t extra) noexcept nogil:
             half = (self.reduced[j * stride + j] - products[j] / squares[j]) / 2
             tangent = min((sqrt(half * half + squares[j]) - half) / length, STEEPEST)
             cosines[j] = 1 / sqrt(1 + tangent * tangent)
-            sines[j], self.lengths[j] = -tangent * cosines[j] / length, length
+            sines[j], self.lengths[j] = tangent * cosines[j] / length, length
     for i in range(self.n):
         for j in range(width):
             vectors[i * stride + j] = cosines[j] * vectors[i * stride + j] + sines[j] * residuals[i * stride + j]
