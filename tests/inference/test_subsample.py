@@ -155,7 +155,7 @@ def test_threads_and_executors_change_nothing():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"family": ef.Manifolds(1, 7, 1)}, "Points or Curves"),
+        ({"family": ef.Manifolds(1, 7, 1)}, "Points, Curves or Trees"),
         ({"eps": None}, "give eps"),
         ({"source": X[0]}, "must be 2-D"),
         ({"source": np.insert(X[:99], 42, np.inf, axis=0)}, "infinity in row 42"),

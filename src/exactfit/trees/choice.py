@@ -19,7 +19,7 @@ from ..curves.forks.search import TreeShape
 from ..curves.forks.skeleton import LEAST_ROWS_A_CENTER, Crowd
 from ..curves.forks.tree import Tree
 from ..curves.heuristics.default_length import Charges, Trial, noise_of
-from ..curves.heuristics.strays import are_lonely, missed_strands
+from ..curves.heuristics.strays import missed_strands
 from ..curves.heuristics.summary import Summary
 from ..kernels import nearest_centers
 from . import _rates
@@ -38,6 +38,7 @@ _EVIDENT = 5.0  # a prominence that the twigs in a filled sheet hardly ever have
 _DISSENTING = 2  # resamples may have fewer leaves; with a bare majority, one small filled sheet in twelve got a branch
 _NEIGHBOURS, _LANDMARKS = 4, 1500  # so many of so many points are about the nearest dozen in a sketch
 _HEAVY, _SEVERAL = 0.01, 6  # a point with this share of the weight, and that of so many others, is a crowd in itself
+_LONELY = 4.0  # times the spacing of all but the loneliest tenth
 _ALOOF = 2.0  # times its neighbours' own spacing
 _ONE_FORK = 3.0  # widths of the noise, within which the rows of two forks mingle
 _REACH = 2.0  # times the greatest distance from the tree in the crowd; the full rows have somewhat longer tails
@@ -166,15 +167,18 @@ def _crowd_of(summary: Summary, is_kept: np.ndarray, budget: Budget) -> Crowd:
 
 
 def _are_strays(points: Floats, budget: Budget) -> np.ndarray:
-    """Those that are lonely on the main axes, and those that are far from their neighbours in all the columns."""
-    is_lonely = are_lonely(points)
+    """Those that are far from their neighbours, as against nearly all the points or as against those neighbours.
+
+    A curve's test, on the four main axes, would miss the strays that lie off a tree in its other columns.
+    """
+    if len(points) <= 6 * _NEIGHBOURS:
+        return np.zeros(len(points), bool)
     others = points[:_LANDMARKS]  # the points come shuffled
     pairs = len(points) * len(others)
-    budget.spend(curve_rates.NEIGHBOURS(len(points)) + _rates.NEAREST_FEW(pairs, pairs * points.shape[1]))
-    if len(points) <= 6 * _NEIGHBOURS:
-        return is_lonely
+    budget.spend(_rates.NEAREST_FEW(pairs, pairs * points.shape[1]))
     neighbours, squares = nearest_centers(points, others, _NEIGHBOURS + 1, n_jobs=1)
     spacing = np.sqrt(squares[:, -1])
+    is_lonely = spacing > _LONELY * np.quantile(spacing, 0.9)
     return is_lonely | (spacing > _ALOOF * np.median(spacing[neighbours[:, 1:]], axis=1))
 
 

@@ -27,7 +27,7 @@ _FIRST_SAMPLE, _SAMPLE_GROWTH = 32_768, 8  # so the smaller samples together cos
 _PATIENCE = 10  # kicks without a gain; on random trees, ten times as many gained at most 0.5%
 _SETTLED = 2e-3  # a round of refinement that gains less than this share of the loss is the last
 _SMOOTH_VERTICES = 100  # that many rows get even for a simple tree, whose positions are then smooth
-_ROUND_ENTRIES = 2e6  # read in a round of refinement, since larger samples only adjust what smaller ones have found
+_ROUND_ENTRIES = 1e6  # read in a round of refinement, since larger samples only adjust what smaller ones have found
 _WINDING = 0.6  # a skeleton that keeps less of its length when pruned shows that the tree must wind, as a curve does
 
 

@@ -13,7 +13,7 @@ from exactfit._core.stop cimport StopFlag
 from exactfit._core.team cimport Team
 
 cdef enum:
-    MOST_BANDS = 32        # two each for 16 threads
+    MOST_BANDS = 16        # one each for 16 threads; each band's sums must travel to another core
     BAND_ENTRIES = 10_000  # about ten microseconds, which is worth handing to a thread
     ROW_SLICE = 512        # of the bands' sums, added up at a time
 
@@ -48,7 +48,8 @@ def take_steps(matrix, const float[::1] profit, const float[::1] primal, const d
     # A column costs about as much as four of its entries.
     costs = matrix.indptr + 4 * np.arange(matrix.shape[1] + 1)
     cdef const Py_ssize_t[::1] borders = costs.searchsorted(np.linspace(0, costs.max(), bands + 1))
-    cdef float[::1] point = np.array(anchor), heights = np.array(anchor), single_mass = np.empty(places, np.float32)
+    cdef float[::1] point = np.array(anchor), heights = np.array(anchor)
+    cdef float[::1] single_mass = np.array(anchor_mass, np.float32)
     cdef float[::1] sums = np.empty(bands * places, np.float32)
     cdef double[::1] mass = np.array(anchor_mass), new_mass = np.array(anchor_mass), moved = np.empty(places)
     cdef Py_ssize_t[::1] active = np.empty(places, np.intp)
@@ -56,14 +57,12 @@ def take_steps(matrix, const float[::1] profit, const float[::1] primal, const d
                          &anchor[0], &dual[0], &mass[0], &single_mass[0], &point[0], &heights[0], &sums[0],
                          &moved[0], 0)
     cdef int step
-    cdef double level
+    cdef double level, pull
     with nogil:
         for step in range(steps):
             if stop.poll():
                 break
-            for i in range(places):
-                single_mass[i] = mass[i]
-            job.pull = 1.0 / (step + 2)
+            job.pull = pull = 1.0 / (step + 2)
             team.share(move_heights, &job, bands)
             team.share(move_masses, &job, (places + ROW_SLICE - 1) // ROW_SLICE)
             for pool in range(pools.shape[0] - 1):
@@ -71,7 +70,8 @@ def take_steps(matrix, const float[::1] profit, const float[::1] primal, const d
                 for i in range(pools[pool], pools[pool + 1]):
                     new_mass[i] = max(moved[i] - level * dual[i], 0.0)
             for i in range(places):
-                mass[i] = ((2 * new_mass[i] - mass[i]) * (step + 1) + anchor_mass[i]) / (step + 2)
+                mass[i] = (2 * new_mass[i] - mass[i]) * (1 - pull) + anchor_mass[i] * pull
+                single_mass[i] = mass[i]
     return np.asarray(heights), np.asarray(new_mass)
 
 
