@@ -32,6 +32,7 @@ MAX_LIMITED_ROWS = 3072  # more than usual, since blocks cannot use limits on si
 _STALL = 0.65  # a leaf is split once doubling its steps closes less than this share of its gap
 _FEW_POINTS = 200  # among more, one pair matters less, and that share falls in proportion
 _LIMITED_STALL = 0.2  # the same under limits on the sizes, where the steps converge more slowly
+_LIMITED_PACE = 2.0  # there a step also takes about so many times what the rates say, for its box and its high rank
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
 _STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _LEAST_DOUBT = 1e-3  # less is the noise of the steps
@@ -87,7 +88,8 @@ class BranchAndCut(Engine):
             may_split = has_room and not search.keeps_evidence and leaf not in self._undivided
             stall = max(self._stall, _LAST_STALL) if may_split else _LAST_STALL
             if not leaf.stalled(search.needed, stall):
-                spent += leaf.advance(run, usable - spent, search.needed, stall=stall)
+                pace = 1.0 if search.sizes is None else _LIMITED_PACE
+                spent += pace * leaf.advance(run, (usable - spent) / pace, search.needed, stall=stall)
                 self._push(leaf)
             else:
                 self._leave(leaf, may_split, run)
