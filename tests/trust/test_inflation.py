@@ -132,7 +132,8 @@ def test_covering_a_curve_of_no_length():
     assert_tight(bound, 249 / 250)
 
 
-def test_curve_blocks_that_are_copies_of_each_other():
+def test_curve_blocks_that_are_copies_of_each_other(monkeypatch):
+    monkeypatch.setattr(curve_blocks.CurveBlocks, "largest", 4)  # blocks of an odd size would be lopsided
     X = np.repeat([[0.0, 0], [3, 4]], 100, axis=0) + 1e-7 * np.c_[np.arange(200), np.arange(200) ** 2 % 7]
 
     def tighten(search, run):

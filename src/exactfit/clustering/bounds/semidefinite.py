@@ -140,6 +140,7 @@ class Relaxation:
         self._keep = keep
         self._rng = rng
         self.bound, self.steps = 0.0, 0
+        self._earlier_steps = 0  # of the relaxations that it is a branch of
         self.dual: Dual | None = None
         # After each round, the steps taken and the best estimate that they gave. A branch starts with its parent's
         # `bound`, which would hide its progress until it had caught up.
@@ -167,7 +168,7 @@ class Relaxation:
         """The relaxation for the clusterings that meet these cuts too."""
         other = copy.copy(self)
         other.admm = self.admm.branch(cuts)
-        other.steps = 0
+        other._earlier_steps, other.steps = self._earlier_steps + self.steps, 0
         other._history = [(0, 0.0)]
         return other
 
@@ -221,15 +222,15 @@ class Relaxation:
     def _conclude(self, estimate: float, needed: float, run: Run, team: Team) -> float:
         """Turn the multipliers into a bound, and return the effort spent.
 
-        Under limits on the sizes, hundreds of eigenvalues crowd about the least that counts. The steps lose track of
-        some, which then rise and cost the bound up to half of its gap. A few steps with all of them bring them down.
+        In a branch, or under limits on the sizes, many eigenvalues crowd about the least that counts. The steps lose
+        track of some, which then rise and can cost the bound most of its gap. A few steps with all bring them down.
         """
         spent, value = 0.0, -math.inf
         if not self._misses_vectors:
             value = self._check()
             spent += check_effort(len(self._gram))
-            is_limited = self._block.sizes[1] < math.inf and self.steps >= _STEPS_TO_STALL
-            self._misses_vectors = is_limited and value < needed and estimate - value > _MISSED * (needed - value)
+            is_mature = self._earlier_steps + self.steps >= _STEPS_TO_STALL
+            self._misses_vectors = is_mature and value < needed and estimate - value > _MISSED * (needed - value)
         if self._misses_vectors and not run.stopped:
             admm = self.admm
             spent += self._settling_effort() + check_effort(len(self._gram))

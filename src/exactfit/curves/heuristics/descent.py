@@ -92,7 +92,7 @@ class Descent:
         chain = shape.chain(vertices, np.ones(1), newton=False)[0]
         line = Polyline(chain, vertices)
         if isinstance(self.points, np.ndarray):
-            pieces = _piece_count(*self.points.shape, len(vertices))
+            pieces = _piece_count(len(self.points), self.points.shape[1], len(vertices))
             with self.run.team(pieces // 2) as team:
                 vertices = line.relax(self.points, self.weights, segments, steps, 3e-5, pieces, team, self.run.stop)
         else:

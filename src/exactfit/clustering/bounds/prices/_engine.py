@@ -29,6 +29,7 @@ _IMPORT_WORK = 0.3  # about what importing HiGHS takes
 _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 _LISTING_WORK, _LISTING_PRICINGS = 0.1, 10  # a listing is worth this work and so many pricings: a few nodes' cost
 _LAST_RESORT = 5  # times as much where pairs do the pricing, since they cannot branch instead
+_FIRST_GAP, _LATE_GAIN = 0.01, 0.1  # its first bounds leave at least that gap, so they seldom pass one that is closer
 _NARROWER = 0.6  # after a list was too long, only a leeway of this share of its own is likely to do
 
 
@@ -44,9 +45,7 @@ class Prices(Engine):
     def __init__(self, search: KMeansSearch) -> None:
         super().__init__(search)
         self._tree: _Tree | None = None
-        self._first_bound: float | None = (
-            None  # its forecast work once that is known; infinite if no pricing can finish
-        )
+        self._first_bound: float | None = None  # its forecast work, once known; infinite if no pricing can finish
 
     @classmethod
     def suits(cls, search: KMeansSearch) -> bool:
@@ -57,6 +56,10 @@ class Prices(Engine):
         if self._tree is None or self._tree.outdated:
             return layout_work(self.search) + (self._first_bound or 0.0)
         return self._tree.forecast()
+
+    def most_gain(self) -> float:
+        is_late = self._tree is None and self.search.gap < _FIRST_GAP
+        return _LATE_GAIN if is_late else 1.0
 
     def step(self, run: Run, work: float) -> float:
         search = self.search
