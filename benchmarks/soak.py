@@ -16,11 +16,12 @@ import numpy as np
 from exactfit.kernels import instruction_set
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from small_instances import soak_round
+from small_instances import cross_round, soak_round
 from soak_rounds import ROUNDS
 
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 ROUND, LARGER_ROUND = 500, 10
+CROSSED = 0.3  # of the larger rounds are beyond any oracle, and set two engines against each other
 
 
 def soak(instances: int, seed: int) -> bool:
@@ -29,7 +30,8 @@ def soak(instances: int, seed: int) -> bool:
     while solved["AUTO"] < instances:
         larger = rng.random() < 0.2
         count = LARGER_ROUND if larger else ROUND
-        for engine, kind, faults in soak_round(rng, count, larger=larger):
+        is_crossed = larger and rng.random() < CROSSED
+        for engine, kind, faults in cross_round(rng, count) if is_crossed else soak_round(rng, count, larger=larger):
             solved[engine] += count
             if any(faults.values()):
                 faulty += 1

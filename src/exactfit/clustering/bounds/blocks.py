@@ -22,11 +22,10 @@ from .._search import KMeansSearch
 from . import semidefinite, spectral
 from ._gram import product_effort
 from .partition import MAX_TRIES, TRIES, USUAL_STEPS, Partition, balanced, partition_work
-from .semidefinite import LEAST_STEPS, Evidence
+from .semidefinite import LEAST_STEPS, Evidence, useful_steps
 
 _MAX_STEPS = 2560  # the usual number, doubled seven times
 _STEPS_PER_MEMBER = 0.6  # larger blocks pay only once there are this many steps for each row of a cluster
-_STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
 _LEAST_PER_CLUSTER, _LEAST_ROWS = 6, 80  # smaller blocks lose much to splitting, and their time goes on Python
 _LEAST_SPLITTING_LOSS = 0.05  # blocks with s rows a cluster seldom lose less than this share, over s
@@ -37,10 +36,6 @@ def block_effort(search: KMeansSearch, size: int, steps: int = USUAL_STEPS, pair
     """`pair_work` saves a pass over sparse points."""
     pair_work = product_effort(search.points) if pair_work is None else pair_work
     return semidefinite.nominal_effort(size, search.k, steps) + size * size * pair_work
-
-
-def useful_steps(size: int, k: int) -> int:
-    return max(LEAST_STEPS, _STEPS_FOR_SINGLETONS * k // size)
 
 
 def block_counts(search: KMeansSearch) -> list[int]:

@@ -34,7 +34,6 @@ _FEW_POINTS = 200  # among more, one pair matters less, and that share falls in 
 _LIMITED_STALL = 0.2  # the same under limits on the sizes, where the steps converge more slowly
 _LIMITED_PACE = 2.0  # there a step also takes about so many times what the rates say, for its box and its high rank
 _LAST_STALL = 0.02  # or given up at this share, if it cannot be split
-_STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _LEAST_DOUBT = 1e-3  # less is the noise of the steps
 _MAX_OPEN_BYTES = 1 << 28  # past this, a stalled leaf is given up rather than split
 
@@ -68,7 +67,7 @@ class BranchAndCut(Engine):
     def forecast(self) -> float:
         search, n = self.search, len(self.search.weights)
         if not self.leaves:
-            steps = max(semidefinite.LEAST_STEPS, _STEPS_FOR_SINGLETONS * search.k // n)
+            steps = semidefinite.useful_steps(n, search.k)
             return self._gram_work + semidefinite.nominal_effort(n, search.k, steps)
         if not self._improvable:
             return math.inf

@@ -40,6 +40,7 @@ from .spectral import centred_gram, project_off
 
 MAX_ROWS = 2048  # the decomposition cannot be interrupted, and takes about half a second here
 LEAST_STEPS = 10  # before the first decomposition
+_STEPS_FOR_SINGLETONS = 400  # with s rows a cluster, the bound is of little use before about so many steps over s
 _FIRST_CUTS = 10  # steps before the first round of cuts
 _ROUND = 10  # steps from one round of cuts to the next; half as many in the first few rounds
 _STEPS_TO_STALL = 80  # before a bound can be called stalled
@@ -78,6 +79,10 @@ class Evidence(NamedTuple):
     multipliers: Floats  # and the rest as in `Dual`
     cuts: Indices
     cut_multipliers: Floats
+
+
+def useful_steps(size: int, k: int) -> int:
+    return max(LEAST_STEPS, _STEPS_FOR_SINGLETONS * k // size)
 
 
 def nominal_effort(size: int, k: int, steps: int) -> float:
