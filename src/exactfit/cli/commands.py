@@ -14,6 +14,8 @@ import exactfit as ef
 
 from .._core import checks
 from .._core.files import write_or_rescue
+from ..plot._manifolds import projection_for
+from ..plot._words import proof, set_title
 from . import output, report
 from .inputs import Input, read_input
 from .model_files import read_model, write_model
@@ -129,7 +131,7 @@ def certify(options: Namespace) -> int:
 
     def draw(ax: Any) -> None:
         ef.plot.clusters(given.X, labels, names=given.axis_names, ax=ax)
-        ax.set_title(f"k = {certificate.k}, loss {certificate.loss:.4g}, gap {100 * certificate.gap:.3g}%")
+        set_title(ax, [f"k = {certificate.k:,}", *proof(certificate)])
 
     values = _fields(certificate, ["status", "k", "loss", "lower_bound", "gap", "method", "delta", "best_loss"])
     values |= _fields(certificate, _LIMITS)
@@ -238,7 +240,7 @@ def manifold(options: Namespace) -> int:
     writers = {
         "save_model": _model_writer(model),
         "output": _places_writer(options, given, model),
-        "plot": _plot_writer(draw),
+        "plot": _plot_writer(draw, projection=projection_for(fit)),
     }
     _deliver(options, given, values, report.manifold_in_lines(fit, _MANIFOLD), writers)
     return _exit(options, fit, interrupted)

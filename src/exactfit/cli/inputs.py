@@ -32,7 +32,9 @@ class Input:
 
     @property
     def axis_names(self) -> list[str]:
-        return [name if self.scaling.mean is None else f"{name} (standardised)" for name in self.data.names]
+        before = "" if self.data.nameless_width is None else "column "
+        after = "" if self.scaling.mean is None else " (standardised)"
+        return [before + name + after for name in self.data.names]
 
     def point(self, values: list[float] | None, name: str) -> Floats | None:
         """A point given in the table's units, in those of X."""

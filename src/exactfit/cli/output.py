@@ -88,8 +88,12 @@ def write_data(path: Path, X: np.ndarray, weights: np.ndarray | None) -> None:
         np.savez(file, **arrays)
 
 
-def write_figure(path: Path, draw: Callable[[Any], object], size: tuple[float, float] = (6.4, 4.8)) -> None:
+def write_figure(
+    path: Path, draw: Callable[[Any], object], size: tuple[float, float] = (6.4, 4.8), projection: str | None = None
+) -> None:
+    """As journals ask: 300 dots an inch, and TrueType fonts in place of matplotlib's Type 3."""
     figure = require("matplotlib.figure", "plot", "--plot").Figure(size, layout="constrained")
-    draw(figure.add_subplot())
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=150, format=path.suffix[1:].lower())
+    draw(figure.add_subplot(projection=projection))
+    fonts = require("matplotlib", "plot", "--plot").rc_context({"pdf.fonttype": 42, "ps.fonttype": 42})
+    with fonts, replacing(path) as draft:
+        figure.savefig(draft, dpi=300, format=path.suffix[1:].lower())

@@ -7,75 +7,127 @@ import numpy as np
 
 from .._core import checks
 from .._core.types import Floats, Matrix
-from ._view import FIT, LIMIT, as_fitted, axes_of, dots, field, proof, some_rows, view_of
+from . import _colors
+from ._colors import DISTINCT, FIT, INK, TURN
+from ._view import View, as_fitted, axes_of, dots, equalize_plane, label_axes, some_rows, view_of
+from ._words import add_legend, field, proof, set_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LINES, _STEPS = 25, 241  # of a mesh, along each coordinate; and along each of its lines
-_MESH = "0.15"
-_MARKERS = "o^sDv<>p"
+_LINES, _STEPS = 17, 241  # of a mesh, along each coordinate; and along each of its lines
+_MARKERS = "o^sDv<>pPX"  # as many as there are colours
+_NAMES = {("sheet", 1): "arc", ("mobius", 2): "Möbius band", ("klein", 2): "Klein bottle"}
 
 
-def surface(X: Matrix, fit: Any, *, names: Sequence[str] | None = None, ax: "Axes | None" = None) -> "Axes":
+def surface(
+    X: Matrix, fit: Any, *, names: Sequence[str] | None = None, colorbar: bool = True, ax: "Axes | None" = None
+) -> "Axes":
     """Draw a fitted curve or surface over its rows, which are coloured by their first coordinate, or by their piece.
 
-    A surface is a mesh, and a free fit is drawn as the rows' nearest points on it. `fit` is a result of `fit_manifold`,
-    a fitted `PrincipalManifold`, or the witness of a test. Give 3-D axes to see three columns or principal axes at
-    once; they are the default for a surface. The rest is as in `clusters`.
+    A surface is a mesh, and a free fit is drawn as the rows' nearest points on it. An angle round a loop has cyclic
+    colours. `fit` is a result of `fit_manifold`, a fitted `PrincipalManifold`, or the witness of a test. 3-D axes are
+    the default for a surface in three columns or more. The rest is as in `clusters`.
     """
     shape = _shape(fit)
     if shape.dim > 2:
         raise ValueError(f"surface draws curves and surfaces, but this fit has dimension {shape.dim}; try coordinates")
-    ax = ax or axes_of(None, subplot_kw={"projection": "3d"} if shape.dim == 2 else {})
+    ax = axes_of(ax, subplot_kw={"projection": projection_for(shape)})
     view = view_of(*as_fitted(X, names, shape), ax)
     pieces, labels = _pieces(shape), shape.predict(view.shown)
+    is_angle = _angular(shape)[0]
     if len(pieces) > 1:
-        view.scatter(c=labels % 10, cmap="tab10", vmin=-0.5, vmax=9.5)
+        rows = view.scatter(c=_colors.of_groups(labels, view.place(view.shown), len(pieces)))
     else:
-        cyclic = shape.topology not in ("sheet", "sphere", "free")
-        view.scatter(c=shape.transform(view.shown)[:, 0], cmap="twilight" if cyclic else "viridis")
-    colour, width = (LIMIT, 1.8) if shape.dim == 1 else (_MESH, 0.4)
+        is_cyclic = is_angle and np.isclose(shape.coordinate_limits[0, 1], TURN)  # a polar angle does not come round
+        rows = view.scatter(**_colors.scale(shape.transform(view.shown)[:, 0], TURN if is_cyclic else None))
+        if is_angle:
+            rows.set_clim(*shape.coordinate_limits[0])
     for number, piece in enumerate(pieces):
-        if piece.topology != "free":
-            for line in _mesh(piece):
-                view.ax.plot(*view.place(line).T, color=colour, linewidth=width)
-        elif (labels == number).any():
-            nearest = piece.project(view.shown[np.flatnonzero(labels == number)])
-            view.ax.plot(*view.place(nearest).T, ".", color=colour, markersize=1.5)
-    view.ax.set_title(_title(shape) + proof(shape).replace(", ", "\n", 1))
+        _draw_piece(view, piece, view.shown[np.flatnonzero(labels == number)])
+    view.equalize()
+    set_title(view.ax, [*_title(shape), *proof(shape)])
+    if colorbar and len(pieces) > 1:
+        _colors.add_key(view.ax, range(len(pieces)), "piece")
+    elif colorbar:
+        _colors.add_scale(view.ax, rows, _coordinate_names(shape)[0], angular=is_angle)
     return view.ax
 
 
-def coordinates(X: Matrix, fit: Any, *, values: Any = None, ax: "Axes | None" = None) -> "Axes":
+def projection_for(shape: Any) -> str | None:
+    """The kind of axes that shows a fitted shape best."""
+    return "3d" if shape.dim == 2 < shape.width else None
+
+
+def _draw_piece(view: View, piece: Any, rows: Any) -> None:
+    if piece.topology == "free":
+        if rows.shape[0]:
+            like = dots(view.ax, len(view.rows))  # the rows' own, which are twice as wide
+            style = {"markersize": np.sqrt(like["s"]) / 2, "markeredgewidth": 0, "rasterized": like["rasterized"]}
+            view.ax.plot(*view.place(piece.project(rows)).T, "o", color=INK, **style)
+    elif piece.dim == 1:
+        view.line(view.place(_mesh(piece)[0]))
+    else:
+        for line in _mesh(piece):
+            view.ax.plot(*view.place(line).T, color=INK, linewidth=0.4, alpha=0.5)
+
+
+def coordinates(
+    X: Matrix,
+    fit: Any,
+    *,
+    values: Any = None,
+    label: str | None = None,
+    period: float | None = None,
+    colorbar: bool = True,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw the rows at their first two coordinates on a manifold, coloured by `values`, one number a row.
 
-    On a curve, the second axis is the distance from it. Each piece of a union has its own coordinates and its own
-    marker. `fit` is as in `surface`.
+    `label` names the values on the colour bar; a Series' own name is the default. Values that come round, such as
+    angles or hours, get cyclic colours from their `period`. On a curve, the second axis is the distance from it. Each
+    piece of a union has its own coordinates and its own marker. `fit` is as in `surface`.
     """
-    shape, ax = _shape(fit), axes_of(ax)
+    shape = _shape(fit)
     n, rows, shown = some_rows(as_fitted(X, None, shape)[0])
+    if label is None:
+        label = getattr(values, "name", None) or "value"
+    if period is not None and not 0 < period < np.inf:
+        raise ValueError(f"period must be a positive number, not {period!r}")
     if values is not None:
         values = checks.real_array(values, "values")
         if values.shape != (n,):
             raise ValueError(f"values must hold one number for each of the {n} rows, but has shape {values.shape}")
-    places, labels = shape.transform(shown), shape.predict(shown)
+    ax = axes_of(ax)
+    scale = None if values is None else _colors.scale(values[rows], period)
+
+    places, pieces = shape.transform(shown), shape.predict(shown)
     heights = places[:, 1] if shape.dim > 1 else np.sqrt(shape.squared_distance(shown))
-    for number in np.unique(labels).tolist():
-        own = labels == number
-        colours: dict[str, Any] = {"color": f"C{number}" if labels.any() else FIT}
-        if values is not None:
-            colours = {"c": values[rows][own], "vmin": np.nanmin(values[rows]), "vmax": np.nanmax(values[rows])}
-        style: dict[str, Any] = dots(len(rows)) | {
-            "marker": _MARKERS[number % len(_MARKERS)],
-            "label": f"piece {number}",
-        }
-        ax.scatter(places[own, 0], heights[own], **style, **colours)
-    if 0 < labels.max() < len(_MARKERS):
-        ax.legend(markerscale=2)
-    ylabel = "coordinate 2" if shape.dim > 1 else "distance from the curve"
-    ax.set(xlabel="coordinate 1", ylabel=ylabel, title=_title(shape))
+    for number in np.unique(pieces).tolist():
+        own, turn = pieces == number, number % len(_MARKERS)
+        colors = scale | {"c": scale["c"][own]} if scale else {"color": DISTINCT[turn] if pieces.any() else FIT}
+        style: dict[str, Any] = dots(ax, len(rows)) | colors | {"marker": _MARKERS[turn], "label": f"piece {number}"}
+        drawn = ax.scatter(places[own, 0], heights[own], **style)
+
+    _label_coordinates(ax, shape)
+    set_title(ax, _title(shape))
+    if scale and colorbar:
+        _colors.add_scale(ax, drawn, label, angular=period == TURN)
+    if 0 < pieces.max() < len(_MARKERS):
+        add_legend(ax, markerscale=6 / np.sqrt(style["s"]))  # markers of 6 points
+    elif shape.dim > 1 and not _angular(shape)[:2].any():
+        equalize_plane(ax)
     return ax
+
+
+def _label_coordinates(ax: "Axes", shape: Any) -> None:
+    from . import _ticks
+
+    label_axes(ax, [*_coordinate_names(shape), "distance from the curve"][:2])
+    for name, is_angle, limits in zip("xy", _angular(shape), shape.coordinate_limits, strict=False):
+        if is_angle:
+            ax.set(**{f"{name}lim": limits})
+            _ticks.angles(getattr(ax, f"{name}axis"))
 
 
 def _shape(fit: Any) -> Any:
@@ -86,7 +138,18 @@ def _shape(fit: Any) -> Any:
 
 
 def _pieces(shape: Any) -> Sequence[Any]:
-    return getattr(shape, "pieces", None) or getattr(shape, "parts", [shape])
+    bare = getattr(shape, "shape", shape)
+    return getattr(bare, "parts", [bare])
+
+
+def _angular(shape: Any) -> np.ndarray:
+    """For each coordinate, whether it is an angle on every piece."""
+    return np.all([piece.map.angular for piece in _pieces(shape)], axis=0)
+
+
+def _coordinate_names(shape: Any) -> list[str]:
+    kinds = ["angle" if is_angle else "coordinate" for is_angle in _angular(shape)]
+    return kinds if shape.dim == 1 else [f"{kind} {j + 1}" for j, kind in enumerate(kinds)]
 
 
 def _mesh(piece: Any) -> list[Floats]:
@@ -98,7 +161,9 @@ def _mesh(piece: Any) -> list[Floats]:
     return [piece.inverse_transform(line) for line in lines]
 
 
-def _title(shape: Any) -> str:
-    name = f"union of {len(_pieces(shape))}" if shape.topology == "union" else shape.topology
+def _title(shape: Any) -> list[str]:
+    name = _NAMES.get((shape.topology, shape.dim), shape.topology)
+    name = {"union": f"union of {len(_pieces(shape))}", "free": "free fit"}.get(name, name)
+    name += f" of dimension {shape.dim}" if shape.dim > 2 else ""
     reach = shape.reach
-    return f"{name}, reach {reach:.3g}" if reach else f"{name}, no proven reach"
+    return [name, "flat" if reach == np.inf else f"reach {reach:.3g}" if reach else "no proven reach"]

@@ -1,4 +1,4 @@
-"""What the figures share: colours, axes, a plane to draw rows on, and the words for a proof."""
+"""A plane or a space to draw rows in, with equal axes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +9,17 @@ import numpy as np
 from .._core import checks
 from .._core.extras import require
 from .._core.names import aligned, names_of
-from .._core.results import status_in_words
 from .._core.types import Floats, Indices, Matrix
+from ._colors import INK
+from ._words import field, font_size, room, set_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # More dots than these only hide each other. Wide rows are thinned further, to bound the cost of their principal axes.
 _MOST_POINTS, _MOST_ENTRIES, _LEAST_POINTS = 20_000, 10_000_000, 1000
-FIT, BOUND, LIMIT = "#1f5fa8", "#d9822b", "#b0202a"
+_MOST_VECTOR_POINTS = 5000  # about as large, in a PDF, as their bitmap at 300 dots an inch
+_INK_SHARE = 0.2  # of the axes' area, that the dots would cover if none lay on another
 
 
 def some_rows(X: Matrix) -> tuple[int, Indices, Any]:
@@ -31,28 +33,30 @@ def some_rows(X: Matrix) -> tuple[int, Indices, Any]:
     return n, rows, checks.points(table[rows])
 
 
-def dots(count: int) -> dict[str, Any]:
-    """Dots shrink as they grow in number, and many become a bitmap, which keeps a PDF small."""
-    return {"s": np.clip(12_000 / count, 2, 28), "linewidths": 0, "alpha": 0.8, "rasterized": count > 2000}
+def dots(ax: "Axes", count: int, most: float = 24) -> dict[str, Any]:
+    """Dots shrink from `most` square points as they crowd the axes. Many become a bitmap, which keeps a PDF small."""
+    size = np.clip(_INK_SHARE * np.prod(room(ax)) / count, 1.5, most)
+    flat = {"depthshade": False} if ax.name == "3d" else {}  # shading would part the colours from their bar
+    return {"s": size, "linewidths": 0, "rasterized": count > _MOST_VECTOR_POINTS} | flat
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A plane to draw rows on: their own columns if the axes have room for all, and otherwise principal axes."""
+    """A plane or a space to draw rows in: their own columns if the axes have room for all, or else principal axes."""
 
     n: int  # rows in all
     rows: Indices  # those that are drawn
     shown: Any  # their values
-    ax: "Axes"
+    ax: Any
     width: int  # of the axes: 2 or 3
     pca: Any  # None if the rows' own columns are drawn
 
-    def titles(self, names: Sequence[Any] | None) -> list[str]:
+    def titles(self, names: Sequence[Any] | None) -> list[Any]:
         if self.pca is not None:
             shares = np.nan_to_num(self.pca.explained_variance_ratio_)
-            return [f"principal axis {j + 1} ({share:.0%} of the variance)" for j, share in enumerate(shares)]
+            return [f"PC {j + 1} ({share:.0%})" for j, share in enumerate(shares)]
         columns = range(min(self.shown.shape[1], self.width))
-        return [f"column {j + 1}" if names is None else str(names[j]) for j in columns]
+        return [f"column {j + 1}" if names is None else names[j] for j in columns]
 
     def place(self, points: Any) -> Floats:
         if self.pca is not None:
@@ -60,13 +64,30 @@ class View:
         plane = checks.points(points[:, : self.width], dense=True)
         return np.pad(plane, [(0, 0), (0, self.width - plane.shape[1])])
 
-    def scatter(self, **colours: Any) -> None:
+    def scatter(self, **colors: Any) -> Any:
         points = self.place(self.shown)
-        if self.shown.shape[1] == 1:  # jitter shows how dense one column is
+        if self.shown.shape[1] == 1 and self.width == 2:  # jitter shows how dense one column is
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
-        self.ax.scatter(*points.T, **dots(len(points)), **colours)  # type: ignore[misc]
-        if self.width == 3:  # 3-D axes take their aspect from the limits that they have at the time
-            self.ax.set_aspect("equal")
+        return self.ax.scatter(*points.T, **dots(self.ax, len(points)), **colors)
+
+    def line(self, path: Floats, **style: Any) -> None:
+        """A dark line with a white edge, which shows on every colour."""
+        from matplotlib.patheffects import withStroke
+
+        edge = withStroke(linewidth=2.1, foreground="white")
+        self.ax.plot(*path.T, color=INK, linewidth=1.2, path_effects=[edge], **style)
+
+    def ring(self, point: Floats) -> None:
+        self.ax.plot(*point[:, None], "o", color=INK, markerfacecolor="white", zorder=4)
+
+    def equalize(self) -> None:
+        """Give a unit one length along every axis. A 3-D box is sized to what has been drawn in it."""
+        if self.width == 3:
+            from . import _box
+
+            _box.equalize(self.ax)
+        elif self.shown.shape[1] > 1:
+            equalize_plane(self.ax)
 
 
 def view_of(X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> View:
@@ -75,7 +96,7 @@ def view_of(X: Matrix, names: Sequence[str] | None, ax: "Axes | None") -> View:
     ax = axes_of(ax)
     width = 3 if ax.name == "3d" else 2
     view = View(n, rows, shown, ax, width, _principal_axes(shown, width))
-    _label(ax, view.titles(names_of(X) if names is None else names))
+    label_axes(ax, view.titles(names_of(X) if names is None else names))
     return view
 
 
@@ -91,15 +112,27 @@ def _principal_axes(rows: Any, count: int) -> Any:
         return pca.fit(rows)
 
 
-def _label(ax: "Axes", titles: list[str]) -> None:
-    ax.set_xlabel(titles[0], parse_math=False)
-    if len(titles) == 1:
-        ax.set_yticks([])
-        return
-    ax.set_ylabel(titles[1], parse_math=False)
-    if len(titles) == 3:
-        ax.set_zlabel(titles[2], parse_math=False)  # type: ignore[attr-defined]
-    ax.set_aspect("equal", adjustable="datalim")
+def label_axes(ax: Any, titles: Sequence[Any]) -> None:
+    """Name the axes in turn, and space their ticks. One that gets no name gets no ticks."""
+    from . import _ticks
+
+    if ax.name == "3d":
+        ax.computed_zorder = False  # so that a fit lies over its rows
+        axes, lengths = [ax.xaxis, ax.yaxis, ax.zaxis], [0.55 * room(ax)[0]] * 3  # an edge of the box, seen aslant
+    else:
+        axes, lengths = [ax.xaxis, ax.yaxis], [0.9 * side for side in room(ax)]
+    ax.tick_params(labelsize=0.9 * font_size(ax, "xtick.labelsize"))
+    for axis, title, length in zip(axes, titles, lengths, strict=False):
+        set_label(axis, title, length, font_size(ax))
+        _ticks.numbers(axis)
+    for axis in axes[len(titles) :]:
+        axis.set_ticks([])
+
+
+def equalize_plane(ax: "Axes") -> None:
+    """Axes that share both limits with others cannot change them, and change their own shape."""
+    is_tied = ax in ax.get_shared_x_axes() and ax in ax.get_shared_y_axes()
+    ax.set_aspect("equal", adjustable="box" if is_tied else "datalim")
 
 
 def as_fitted(X: Matrix, names: Sequence[str] | None, fit: Any) -> tuple[Matrix, Sequence[str] | None]:
@@ -114,24 +147,3 @@ def as_fitted(X: Matrix, names: Sequence[str] | None, fit: Any) -> tuple[Matrix,
 
 def axes_of(ax: "Axes | None", **options: Any) -> "Axes":
     return ax or require("matplotlib.pyplot", "plot", "plotting").subplots(layout="constrained", **options)[1]
-
-
-def field(fit: Any, name: str, default: Any) -> Any:
-    """A result's field, or the estimator's attribute of the same meaning."""
-    return getattr(fit, f"{name}_", getattr(fit, name, default))
-
-
-def proof(fit: Any) -> str:
-    status = field(fit, "status", None)
-    if not isinstance(status, str):
-        return ""
-    gap = field(fit, "gap", 0)
-    loss = f", loss {field(fit, 'loss', 0):.4g}"
-    if np.isnan(gap):  # no family was named, so there is nothing to be near the best of
-        return loss
-    match status_in_words(status, gap, None):
-        case "optimal":
-            return f"{loss}, proven optimal"
-        case "unproven":
-            return loss
-    return f"{loss}, gap {100 * gap:.3g}%"
