@@ -11,6 +11,11 @@ cdef struct Counter:  # on a cache line of its own, and only ever touched atomic
     char padding[120]
 
 
+cdef struct Sleeper:
+    Py_ssize_t is_asleep     # only ever touched atomically; whoever clears it for another thread must ring
+    PyThread_type_lock bell  # held, and released to ring it
+
+
 @cython.final
 cdef class Team:
     cdef readonly Py_ssize_t size
@@ -20,8 +25,8 @@ cdef class Team:
     cdef Counter *unclaimed     # of each member's own pieces
     cdef Counter *finished
     cdef Counter *serial        # of the job, or -1 once the team is dismissed
-    cdef PyThread_type_lock held
+    cdef Sleeper *sleepers      # one for each member
 
     cdef void share(self, Piece piece, void *job, Py_ssize_t count) noexcept nogil
     cdef void take_pieces(self, Py_ssize_t member) noexcept nogil
-    cdef void wait(self, Py_ssize_t tries) noexcept nogil
+    cdef void wake_helpers(self) noexcept nogil
