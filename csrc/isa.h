@@ -26,9 +26,10 @@ static inline const char *isa_name(int isa) {
     return isa == ISA_AVX512 ? "avx512" : isa == ISA_AVX2 ? "avx2" : "baseline";
 }
 
-/* The best that this processor has. */
+/* The best that this processor has, and whose registers the system saves: __builtin_cpu_supports checks both. */
 static inline int isa_best(void) {
 #if ISA_X86
+    __builtin_cpu_init(); /* not every toolchain does this when a library is loaded */
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return ISA_BASELINE;
     return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") ? ISA_AVX512 : ISA_AVX2;
