@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import os
@@ -5,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pytest
 
 import exactfit as ef
 from exactfit.cli import commands, main
+from exactfit.cli.output import write_table
 
 
 @pytest.fixture
@@ -162,12 +165,26 @@ def test_a_missing_extra_gets_its_install_command(table, capsys, monkeypatch):
     assert 'pip install ".[plot]"' in capsys.readouterr().err
 
 
+def press_ctrl_c(child):
+    """Windows sends it to every process on a console, so a process that joins the child's console presses it."""
+    if sys.platform != "win32":
+        child.send_signal(signal.SIGINT)
+        return
+    script = (
+        "import ctypes; system = ctypes.windll.kernel32; system.FreeConsole();"
+        f"assert system.AttachConsole({child.pid}); system.SetConsoleCtrlHandler(None, True);"
+        "assert system.GenerateConsoleCtrlEvent(0, 0)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
 def test_ctrl_c_prints_the_best_result_so_far(table, rng):
     np.save("noise.npy", rng.standard_normal((3000, 20)))
     command = [sys.executable, "-m", "exactfit", "kmeans", "noise.npy", "-k", "9", "-t", "600", "--json", "--progress"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+    own_console = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, creationflags=own_console) as child:
         child.stderr.read(1)  # the bar appears once the search is under way
-        child.send_signal(signal.SIGINT)
+        press_ctrl_c(child)
         result = json.loads(child.communicate(timeout=60)[0])
     assert (child.returncode, result["status"]) == (130, "interrupted")
     assert 0 <= result["lower_bound"] <= result["loss"] < 20
@@ -359,6 +376,21 @@ def test_files_are_written_though_standard_output_closes(table):
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
     assert table.with_name("labels.csv").read_text() == "label\n0\n0\n1\n1\n"
+
+
+def test_names_outside_the_code_page_are_escaped_in_a_report_and_kept_in_a_table(table):
+    table.write_text("größe,高度\n0,0\n1,1.5\n2,2\n", "utf-8")
+    done = subprocess.run(
+        [sys.executable, "-m", "exactfit", "kmeans", table, "-k", "2"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+        timeout=60,
+    )
+    assert (done.returncode, r"größe, \u9ad8\u5ea6" in done.stdout.decode("cp1252")) == (0, True)
+
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")) as stream:
+        write_table(Path("-"), ["高度"], np.ones(1))
+    assert stream.buffer.getvalue() == "高度\n1.0\n".encode()
 
 
 def test_breaks_cuts_one_column(table, capsys):

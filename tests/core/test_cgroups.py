@@ -1,4 +1,5 @@
 import math
+import sys
 
 import pytest
 
@@ -28,6 +29,7 @@ def mock_process(folder, version, group, quotas, top="/"):
     return folder
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no cgroups, nor colons in its names")
 @pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     ("group", "quotas", "top", "cores"),

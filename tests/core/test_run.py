@@ -1,14 +1,16 @@
-import os
+import functools
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from exactfit._core import blas, parallel
+from exactfit._core import accelerate, blas, parallel
 from exactfit._core.run import Run
 
 
@@ -51,7 +53,7 @@ def test_the_earliest_failure_is_raised():
 def test_ctrl_c_carries_the_result_and_restores_the_handler():
     def solve():
         with Run() as run:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
             wait_for_the_stop(0, run.part(0.5))
             return run.finish(run.status(1.0, 0.0))
 
@@ -59,6 +61,24 @@ def test_ctrl_c_carries_the_result_and_restores_the_handler():
         solve()
     assert caught.value.result == "interrupted"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_ctrl_c_is_heard_while_the_caller_waits_for_its_other_threads():
+    """A signal that another thread raises wakes no wait, which is how every Ctrl-C comes on Windows."""
+    both_have_a_task = threading.Barrier(2)
+
+    def task(run):
+        both_have_a_task.wait()
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.2)
+            signal.raise_signal(signal.SIGINT)
+            wait_for_the_stop(0, run)
+            ended_by.append(run.status(1.0, 0.0))
+
+    ended_by = []
+    with pytest.raises(KeyboardInterrupt), Run(n_jobs=2, time_limit=30) as run:
+        run.map(task, [run, run])
+    assert ended_by == ["interrupted"]
 
 
 def blas_threads():
@@ -112,6 +132,38 @@ def test_a_limit_for_each_thread_is_set_on_every_thread_and_restored(monkeypatch
     assert library.num_threads == 8
 
 
+class StandInForAccelerate(threading.local):
+    """As Apple documents it: each thread has its own model, 0 for many threads and 1 for one."""
+
+    model = 0
+
+    def BLASGetThreading(self):
+        return self.model
+
+    def BLASSetThreading(self, model):
+        self.model = model
+
+
+@pytest.mark.parametrize("before", [0, 1])
+def test_accelerate_is_held_to_one_thread_and_restored(monkeypatch, before):
+    library = StandInForAccelerate()
+    library.model = before
+    monkeypatch.setattr(accelerate, "controllers", lambda: [accelerate.Accelerate(library)])
+    monkeypatch.setattr(blas, "_libraries", functools.cache(blas._libraries.__wrapped__))
+    with Run(n_jobs=3) as run:
+        run.hold_blas()
+        assert set(run.map(lambda _: time.sleep(0.01) or library.model, range(9))) == {1}
+    assert library.model == before
+
+
+@pytest.mark.parametrize(("library", "count"), [(StandInForAccelerate(), 1), (object(), 0)], ids=["15", "14"])
+def test_accelerate_has_a_limit_only_on_the_macos_that_offers_one(monkeypatch, library, count):
+    monkeypatch.setattr(accelerate, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(accelerate, "ctypes", SimpleNamespace(CDLL=lambda path: library))
+    assert len(accelerate.controllers()) == count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
 def test_a_cgroup_quota_caps_the_threads(monkeypatch):
     monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda cores: 1)
     monkeypatch.setattr(parallel, "_allowed_cores", parallel._allowed_cores.__wrapped__)

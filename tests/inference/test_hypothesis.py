@@ -1,5 +1,4 @@
 import math
-import os
 import pickle
 import signal
 import threading
@@ -194,7 +193,7 @@ def test_bad_input_is_named(arguments, message):
 
 def test_ctrl_c_carries_the_interval_so_far():
     X = datasets.sphere(20_000, 30)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:
         ef.manifold_test(X, ef.Points(10), max_loss=0.88, stop_early=False, time_limit=100)
     assert 0 <= caught.value.result.lower <= caught.value.result.upper

@@ -1,5 +1,4 @@
 import itertools
-import os
 import pickle
 import signal
 import threading
@@ -119,7 +118,7 @@ def test_a_count_cut_short_is_a_bracket(time_limit):
 
 
 def test_ctrl_c_carries_a_bracket():
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:
         ef.shatter_count(np.eye(60), 5, 0.17)
     result = caught.value.result

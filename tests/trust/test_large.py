@@ -13,7 +13,7 @@ N, M = 2**21 + 100, 2**10
 
 @pytest.fixture(scope="module")
 def X():
-    pages = mmap.mmap(-1, 4 * N * M, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    pages = mmap.mmap(-1, 4 * N * M, access=mmap.ACCESS_COPY)
     if hasattr(mmap, "MADV_HUGEPAGE"):
         pages.madvise(mmap.MADV_HUGEPAGE)
     X = np.frombuffer(pages, np.float32).reshape(N, M)

@@ -39,6 +39,7 @@ def expected():
     return [a_bit_of_everything(seed) for seed in range(3)]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_after_fork(expected):
     context = multiprocessing.get_context("fork")

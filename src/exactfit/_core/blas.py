@@ -1,12 +1,13 @@
 """Hold BLAS to one thread, so that results do not depend on its thread count and our threads are not oversubscribed.
 
-MKL, and OpenBLAS on OpenMP, have a limit for each calling thread. The others have one for the whole process, which
-overlapping calls share by counting references. threadpoolctl lets only one thread at a time control OpenBLAS's, and
-silently ignores the rest, so control is taken for each change and given up straight after it.
+MKL, Accelerate, and OpenBLAS on OpenMP, have a limit for each calling thread. The others have one for the whole
+process, which overlapping calls share by counting references. threadpoolctl lets only one thread at a time control
+OpenBLAS's, and silently ignores the rest, so control is taken for each change and given up straight after it.
 """
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,13 +20,15 @@ def _libraries() -> tuple[list[Any], list[Any]]:
     import scipy.linalg  # noqa: F401  SciPy brings its own BLAS, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
+    from . import accelerate
+
     found = ThreadpoolController().select(user_api="blas").lib_controllers
     by_thread = [
         library
         for library in found
         if library.internal_api == "mkl" or (library.internal_api == "openblas" and library.threading_layer == "openmp")
     ]
-    return [library for library in found if library not in by_thread], by_thread
+    return [library for library in found if library not in by_thread], by_thread + accelerate.controllers()
 
 
 def _set(libraries: list[Any], limits: list[int]) -> list[int]:
@@ -41,7 +44,8 @@ class _ProcessLimit:
         self._lock = threading.Lock()
         self._holders = 0
         self._before: list[int] = []
-        os.register_at_fork(after_in_child=self._replace_lock)
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=self._replace_lock)
 
     def _replace_lock(self) -> None:
         self._lock = threading.Lock()

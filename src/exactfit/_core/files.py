@@ -2,29 +2,51 @@
 
 import os
 import shutil
+import stat
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+# A draft's folder is private, as the file that it replaces may be. But on Windows a draft would keep that privacy when
+# it is moved, where a new file should get the permissions of the folder that it is in.
+_DRAFT_FOLDER_MODE = 0o777 if sys.platform == "win32" else 0o700
+
 
 def check_writable(path: Path) -> None:
+    """By trying, since on Windows `os.access` calls every folder writable."""
     if path.exists() and not path.is_file():
         raise ValueError(f"cannot write {path}: it is not an ordinary file")
-    if not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
-        raise ValueError(f"cannot write {path}: its folder is missing or read-only")
+    try:
+        _new_draft_folder(path.resolve()).rmdir()
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        raise ValueError(f"cannot write {path}: its folder is missing or read-only") from None
+    except OSError as error:
+        raise ValueError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the file's place only once it is complete."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".exactfit-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    draft = _new_draft_folder(path) / path.name
+    try:
         yield draft
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        if draft.exists():
+            draft.chmod(stat.S_IWRITE)  # Windows deletes no read-only file
+        shutil.rmtree(draft.parent)
+
+
+def _new_draft_folder(path: Path) -> Path:
+    """Not by `tempfile`, which on Windows answers a refusal by trying other names, for hours."""
+    folder = path.parent / f".exactfit-{os.urandom(6).hex()}"
+    folder.mkdir(_DRAFT_FOLDER_MODE)
+    return folder
 
 
 def write_or_rescue(path: Path, write: Callable[[Path], object]) -> None:

@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 # Pieces handed to an executor at a time. The number grows as results come back, so that little is sent that a stop
 # would leave undone, and its limit bounds the memory that their inputs take.
 _FIRST_IN_FLIGHT, _IN_FLIGHT = 16, 256
-_POLL_SECONDS = 0.02  # the longest that a stop goes unnoticed while waiting for an executor
+_POLL_SECONDS = 0.02  # the longest that a stop goes unnoticed while waiting for other threads or an executor
 
 
 @functools.cache
@@ -65,7 +65,7 @@ def on_threads(
     head = list(itertools.islice(source, threads))
     if len(head) < 2:
         return [task(item) for item in itertools.chain(head, source)]
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor, wait
 
     numbered = enumerate(itertools.chain(head, source))
     lock = threading.Lock()
@@ -87,9 +87,10 @@ def on_threads(
             stop.interrupt(error)
 
     with ThreadPoolExecutor(len(head) - 1, "exactfit", prepare) as pool:
-        for _ in head[1:]:
-            pool.submit(work)
+        helpers = [pool.submit(work) for _ in head[1:]]
         work()
+        while wait(helpers, timeout=_POLL_SECONDS).not_done:
+            pass  # on Windows, Ctrl-C is heard only between waits
     if errors:
         raise errors[min(errors)]
     return [values[position] for position in range(len(values))]

@@ -28,16 +28,16 @@ class Progress:
 
     def __init__(self, label: str, show: bool | None) -> None:
         self._label, self._show = label, show
-        self._start = time.monotonic()
+        self._start = time.perf_counter()
         self._next = self._start + (0 if show else _DELAY)
         self._lock = threading.Lock()
         self._bar: Any = None
 
     def update(self, gap: float | None, done: int | None, total: int | None, note: str) -> None:
-        if self._show is False or time.monotonic() < self._next:
+        if self._show is False or time.perf_counter() < self._next:
             return
         with self._lock:
-            self._next = time.monotonic() + _PERIOD
+            self._next = time.perf_counter() + _PERIOD
             if self._show is None:
                 self._show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
             if self._show:
@@ -50,7 +50,7 @@ class Progress:
             f"{done:,} of {total:,}" if done is not None and total else "",
             "" if gap is None else f"gap {gap:.3%}",
             note,
-            f"{time.monotonic() - self._start:.0f} s",
+            f"{time.perf_counter() - self._start:.0f} s",
         ]
         if done is not None and total:
             self._bar.n = min(done / total, 1.0)

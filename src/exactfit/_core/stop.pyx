@@ -2,8 +2,8 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.time cimport perf_counter as now  # on Windows before Python 3.13, `monotonic` ticks every 16 ms
 from libc.math cimport INFINITY
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 
 cdef extern from "pythread.h":
@@ -11,12 +11,6 @@ cdef extern from "pythread.h":
 
 
 cdef double SIGNAL_PERIOD = 0.05  # seconds between looks for Ctrl-C: each takes the GIL, and a longer wait is felt
-
-
-cdef inline double now() noexcept nogil:
-    cdef timespec t
-    clock_gettime(CLOCK_MONOTONIC, &t)
-    return t.tv_sec + 1e-9 * t.tv_nsec
 
 
 @cython.final

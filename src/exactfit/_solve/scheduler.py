@@ -166,9 +166,9 @@ def _choose(bids: list[_Bid]) -> tuple[Account, float]:
 
 def _step(ledger: Ledger, account: Account, work: float, run: Run) -> float:
     before = ledger.loss - ledger.lower_bound
-    started = time.monotonic()
+    started = time.perf_counter()
     spent = account.engine.step(run, work)
-    account.seconds += time.monotonic() - started
+    account.seconds += time.perf_counter() - started
     after = ledger.loss - ledger.lower_bound
     gain = 1 - after / before if after < before else 0.0
 

@@ -37,7 +37,7 @@ def write_model(path: Path, model: Model) -> None:
         }
     )
     with replacing(path) as draft:
-        draft.write_text(json.dumps({**record, "sha256": _digest(record)}, allow_nan=False) + "\n", "utf-8")
+        draft.write_text(json.dumps({**record, "sha256": _digest(record)}, allow_nan=False) + "\n", "utf-8", newline="")
 
 
 def _shape_record(model: Model) -> dict[str, Any]:

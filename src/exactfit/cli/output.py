@@ -1,6 +1,7 @@
 """Write files whole or not at all."""
 
 import csv
+import io
 import itertools
 import os
 import sys
@@ -61,6 +62,8 @@ def write_table(path: Path, titles: list[str], values: np.ndarray) -> None:
     """A masked row is written as NaN, or as -1 in a .npy file of labels."""
     if path == STANDARD_STREAM:
         with unless_closed(sys.stdout) as stream:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", newline="")  # the same bytes as in a file, on every system
             _write_text(stream, ",", titles, values)
         return
     with replacing(path) as draft:

@@ -1,5 +1,6 @@
 """Print a result, as text or as JSON."""
 
+import errno
 import io
 import json
 import math
@@ -20,6 +21,7 @@ from .tables import listed, printable
 from .text import STANDARD_STREAM
 
 _MOST_ROWS, _MOST_COLUMNS = 20, 8  # of a printed table
+_CLOSED_PIPE = errno.EPIPE, errno.EINVAL  # the second is Windows' word for it
 
 
 @contextmanager
@@ -29,7 +31,9 @@ def unless_closed(stream: TextIO | None) -> Iterator[TextIO]:
     try:
         yield stream
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in _CLOSED_PIPE:
+            raise
         with open(os.devnull, "w") as nowhere:  # Python flushes once more as it exits
             os.dup2(nowhere.fileno(), stream.fileno())
 
@@ -37,7 +41,8 @@ def unless_closed(stream: TextIO | None) -> Iterator[TextIO]:
 def say(options: Namespace, text: str) -> None:
     """On standard output, unless --output has taken it."""
     with unless_closed(sys.stderr if getattr(options, "output", None) == STANDARD_STREAM else sys.stdout) as stream:
-        print(text, file=stream)
+        encoding = stream.encoding or "utf-8"  # on Windows, a pipe or a file gets a code page, which lacks most letters
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def show(options: Namespace, values: dict[str, Any], text: str, data: Selection | None = None) -> None:

@@ -138,10 +138,10 @@ class KernelProblem:
 
     def _seconds_to_measure(self) -> float:
         """From the clock, so only for a time limit."""
-        n, started = self.features.gram.size, time.monotonic()
+        n, started = self.features.gram.size, time.perf_counter()
         some = np.arange(min(n, TILE // 2))
         self._pair_sum(some, some.copy(), np.ones(n))
-        return (time.monotonic() - started) / len(some) ** 2 * n * (0.7 * n / self.k + TILE / 2)
+        return (time.perf_counter() - started) / len(some) ** 2 * n * (0.7 * n / self.k + TILE / 2)
 
     def _measured(self, projected: Clustering, run: Run, in_time: bool) -> Clustering:
         """The same labels about their means. If there is no time for that, about the means' projections.

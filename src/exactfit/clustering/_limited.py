@@ -185,7 +185,7 @@ def problem_within(
     limits: Limits | None, X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True
 ) -> KMeansProblem:
     """`explicit_problem`, within these limits if there are any."""
-    started = time.monotonic()
+    started = time.perf_counter()
     free = explicit_problem(X, weights, k, tol, merge=merge)
     if limits is None:
         return free

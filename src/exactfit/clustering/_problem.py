@@ -179,7 +179,7 @@ class KMeansProblem:
         search.floor = floor * float(np.einsum("i,i->", rows.masses, moments.squared_norms(span.coordinates)))
         search.target = None if ledger.target is None else ledger.target / span.scale / span.scale
         if run.timed:
-            finishing = min(time.monotonic() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
+            finishing = min(time.perf_counter() - self._started, rates.FINISH_KMEANS(rows.X.shape[0], rows.X.size))
             run = run.part(max(1 - finishing / max(run.remaining, 1e-9), 0.5))
         # Numbered by the points, so that the rows' order changes nothing.
         start = sums.renumbered(self.best.labels[rows.row_of], self.k)[0] if ledger.loss < math.inf else None
@@ -264,7 +264,7 @@ def kmeans_rows(X: Any, weights: Floats | None, *, merge: bool = True) -> Rows:
 
 def explicit_problem(X: Any, weights: Floats | None, k: int, tol: float, *, merge: bool = True) -> KMeansProblem:
     """The problem on rows that have coordinates, as `kmeans_rows` takes them."""
-    started = time.monotonic()
+    started = time.perf_counter()
     return KMeansProblem(kmeans_rows(X, weights, merge=merge), k, tol, started)
 
 

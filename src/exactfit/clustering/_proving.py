@@ -89,7 +89,7 @@ def proving_problem(
         "weighted": weights is not None,
         "rng": int(rng) if isinstance(rng, numbers.Integral) else None,
     }
-    started = time.monotonic()
+    started = time.perf_counter()
     rows = kmeans_rows(X, weights)
     given_weights = np.ones(len(X)) if weights is None else weights
     options: dict[str, Any] = {"weights": given_weights, "path": path, "settings": settings}

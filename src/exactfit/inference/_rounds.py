@@ -55,9 +55,9 @@ def fit_in_rounds(sampling: Sampling, max_samples: int | None, run: Run) -> Outc
     best: Outcome | None = None
     for look in itertools.count():
         shares = Shares.of(sampling.delta, ball_is_fitted=sampling.ball_is_fitted, look=look)
-        started = time.monotonic()
+        started = time.perf_counter()
         fresh = sampling.draw(size)
-        seconds_a_row = _PASSES * (time.monotonic() - started + 1e-6) / max(size, 1)
+        seconds_a_row = _PASSES * (time.perf_counter() - started + 1e-6) / max(size, 1)
         last = _round(sampling, training, fresh, last, shares, sampling.drawn >= most, run)
         best = _better(best, last.outcome, sampling, run)
         run.report(done=sampling.drawn, total=most, note=f"excess at most {best.excess_bound:.4g}")

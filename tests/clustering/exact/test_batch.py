@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import signal
+import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -220,16 +221,13 @@ def test_out_of_time_with_large_samples(rng, monkeypatch, form):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c(rng, n_jobs):
     samples = rng.normal(size=(50, 60, 300))
-    previous = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    timer.start()
     try:
         with pytest.raises(KeyboardInterrupt) as caught:
             ef.kmeans_batch(samples, 3, n_jobs=n_jobs)
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-        signal.signal(signal.SIGINT, handler)
+        timer.cancel()
     fit = caught.value.result
     assert fit.status[-1] == "interrupted"
     np.testing.assert_allclose(fit.loss, losses_of(samples, fit.labels))

@@ -133,8 +133,8 @@ class CompiledPass:
     @property
     def _late(self) -> bool:
         if self._stopped_at == math.inf and self.run.stopped:
-            self._stopped_at = time.monotonic()
-        return time.monotonic() > self._stopped_at + _GRACE
+            self._stopped_at = time.perf_counter()
+        return time.perf_counter() > self._stopped_at + _GRACE
 
     def _report(self, solved: int) -> None:
         self._done += solved

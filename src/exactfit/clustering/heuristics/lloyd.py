@@ -151,7 +151,7 @@ class Lloyd:
         for step in range(steps):
             if (left := self._rows_left()) < size:
                 break
-            started = time.monotonic()
+            started = time.perf_counter()
             labels, squares = self._assigned(points, centers)
             mass, means = self._means(points, weights, labels)
             loss, empty = float(np.einsum("i,i->", weights, squares)), np.flatnonzero(mass == 0)
@@ -164,7 +164,7 @@ class Lloyd:
             del labels, squares  # before the next are made
             self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
             if self.run.timed:
-                self._pace = (time.monotonic() - started) / cost
+                self._pace = (time.perf_counter() - started) / cost
             self.run.report(note=f"loss {loss:.6g}")
             if done:
                 break
