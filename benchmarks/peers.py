@@ -39,8 +39,12 @@ def kernel_calls(kernel, X, targets):
 
 
 def numpy_projection(X, vertices):
+    return numpy_segments(X, vertices[:-1], vertices[1:])
+
+
+def numpy_segments(X, corners, ends):
     """Every row against every segment, through two matrix products."""
-    corners, edges = vertices[:-1], np.diff(vertices, axis=0)
+    edges = ends - corners
     lengths = np.linalg.norm(edges, axis=1)
     directions = edges / lengths[:, None]
     along = X @ directions.T - (corners * directions).sum(axis=1)

@@ -1,15 +1,17 @@
 """Time every public function, estimator and command on tiny, typical and large input, and print a Markdown table.
 
-    python benchmarks/table.py [PATTERN]
+    python benchmarks/table.py [--cpu] [PATTERN]
 
-PATTERN is a regular expression that picks rows by their call. Each row runs in a forked process (Linux only). Times are
-on one thread, the best of interleaved rounds. Memory is the peak beyond the input, outputs included.
+PATTERN is a regular expression that picks rows by their call or input. Each row runs in a forked process (Linux only).
+Times are on one thread, the best of interleaved rounds. Memory is the peak beyond the input, outputs included. On a
+busy machine, --cpu counts the processor's time in place of the clock's, and leaves out the run on two threads.
 """
 
+import argparse
 import ctypes
 import multiprocessing
 import re
-import sys
+import resource
 import time
 from pathlib import Path
 
@@ -20,10 +22,15 @@ from threadpoolctl import threadpool_limits
 SECONDS = 0.6  # rounds stop once a row has taken this long
 
 
-def seconds_of(call, *args):
-    start = time.perf_counter()
-    result = call(*args)
-    return result, time.perf_counter() - start
+def cpu_seconds():
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + commands.ru_utime + commands.ru_stime
+
+
+def seconds_of(call, clock):
+    start = clock()
+    result = call()
+    return result, clock() - start
 
 
 def megabytes(field):
@@ -38,41 +45,46 @@ def readable(seconds):
     )
 
 
-def measure(name, label, build):
-    case = build()
-    calls = {"one": lambda: case.call(1), "two": lambda: case.call(2), **case.peers}
+def measure(name, label, build, cpu):
+    case, clock = build(), cpu_seconds if cpu else time.perf_counter
+    calls = {"one": lambda: case.call(1), **({} if cpu else {"two": lambda: case.call(2)}), **case.peers}
     best, results = dict.fromkeys(calls, np.inf), {}
     with threadpool_limits(1):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = megabytes("VmRSS")
         start = time.perf_counter()
-        results["one"], best["one"] = seconds_of(calls["one"])
+        results["one"], best["one"] = seconds_of(calls["one"], clock)
         peak = megabytes("VmHWM") - before
         for done in range(300):
             for caller, call in calls.items():
                 if done or caller != "one" or best["one"] < SECONDS:
-                    results[caller], took = seconds_of(call)
+                    results[caller], took = seconds_of(call, clock)
                     best[caller] = min(best[caller], took)
             if time.perf_counter() - start > SECONDS:
                 break
     peer = min(case.peers, key=best.get, default=None)
     versus = f"{best[peer] / best['one']:,.1f}x {peer}" if peer else ""
+    threads = "" if cpu else f"{best['one'] / best['two']:.1f}x"
     print(
-        f"| `{name}` | {label} | {readable(best['one'])} | {versus} | {best['one'] / best['two']:.1f}x | "
+        f"| `{name}` | {label} | {readable(best['one'])} | {versus} | {threads} | "
         f"{peak:,.0f} | {case.outcome(results['one'], results.get(peer), best['one'])} |",
         flush=True,
     )
 
 
-def main(pattern=""):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("pattern", nargs="?", default="")
+    parser.add_argument("--cpu", action="store_true")
+    options = parser.parse_args()
     print("| call | input | time | speed-up | 2 threads | MB | outcome |\n|---|---|---|---|---|---|---|", flush=True)
     for row in cases():
-        if re.search(pattern, row[0]):
-            child = multiprocessing.get_context("fork").Process(target=measure, args=row)
+        if re.search(options.pattern, row[0]) or re.search(options.pattern, row[1]):
+            child = multiprocessing.get_context("fork").Process(target=measure, args=(*row, options.cpu))
             child.start()
             child.join()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
