@@ -123,7 +123,9 @@ def _fit_and_prove(search: KMeansSearch, run: Run, budget: float) -> float:
 def _solve_within_limits(search: KMeansSearch, run: Run, budget: float, prove: bool) -> float:
     engines = engines_for(search)
     exact = [engine for engine in engines if isinstance(engine, LimitedEnumeration)]
-    spent = math.fsum(engine.step(run, _FIRST_LOOK) for engine in exact)
+    # With equal weights some fit is sure to be found, so only a proof needs this look.
+    looks = exact if prove or not (search.sizes and search.sizes.equal) else []
+    spent = math.fsum(engine.step(run, _FIRST_LOOK) for engine in looks)
     if not (search.done or any(engine.is_impossible for engine in exact)):
         share = _FIRST_FIT if prove else 1.0
         found = breeding.fit_search(search, run.part(0.5 if prove else 1.0), share * budget)

@@ -5,6 +5,7 @@ from exactfit._core.stop import StopFlag
 from exactfit._core.types import Floats, Indices
 
 class Transport:
+    first_reach: float
     offer_count: int
     arcs_seen: int
     moves: int
@@ -20,4 +21,5 @@ class Transport:
         stop: StopFlag,
     ) -> None: ...
     def solve(self) -> bool: ...
+    def label(self, labels: Indices) -> None: ...
     def outcome(self) -> tuple[Indices, Indices, NDArray[np.int64]]: ...

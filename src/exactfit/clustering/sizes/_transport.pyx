@@ -13,6 +13,7 @@ from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, realloc
+from libc.string cimport memset
 
 from exactfit._core.stop cimport StopFlag
 
@@ -51,7 +52,7 @@ cdef bint make_room(void **items, Py_ssize_t *room, Py_ssize_t needed, size_t si
 
 @cython.final
 cdef class Transport:
-    """`solve` changes `prices` in place.
+    """`solve` changes `prices` in place. It may be called again once they, or the `costs`, have been changed.
 
     At first a point is offered only to its anchor, and to centres that cost it at most `reach` more at the given
     prices. That loses nothing if no two prices then move further apart.
@@ -61,7 +62,7 @@ cdef class Transport:
     cdef const int64_t[::1] units
     cdef double[::1] prices
     cdef int64_t least, most
-    cdef double first_reach
+    cdef public double first_reach
     cdef StopFlag stop
     cdef int64_t[:, ::1] flows
     cdef int64_t[::1] sizes, quotas  # a quota is the size that a centre's price stands for
@@ -70,6 +71,8 @@ cdef class Transport:
     cdef Py_ssize_t offer_room, arc_count, arc_room, polled
     cdef int[:, ::1] first_arc  # out of each centre, and into it
     cdef int[::1] arc_to  # from the centre in hand
+    cdef int[::1] slots, order
+    cdef Py_ssize_t[::1] starts
     cdef double[::1] distances
     cdef int[::1] via, queue, places, reached, path
     cdef Py_ssize_t queued, reached_count
@@ -80,9 +83,10 @@ cdef class Transport:
         k = len(prices)
         self.centers, self.costs, self.units, self.prices, self.stop = centers, costs, units, prices, stop
         self.least, self.most, self.first_reach = least, most, reach
-        self.flows = np.zeros(centers.shape, np.int64)
-        self.sizes, self.quotas = np.zeros((2, k), np.int64)
-        self.first_arc = np.full((2, k), NONE, np.intc)
+        self.flows = np.empty(centers.shape, np.int64)
+        self.sizes, self.quotas = np.empty((2, k), np.int64)
+        self.first_arc, self.starts = np.empty((2, k), np.intc), np.empty(k + 1, np.intp)
+        self.slots, self.order = np.empty((2, len(units)), np.intc)
         self.arc_to, self.via, self.queue, self.places, self.reached, self.path = np.full((6, k), NONE, np.intc)
         self.distances = np.full(k, np.inf)
 
@@ -92,31 +96,46 @@ cdef class Transport:
 
     def solve(self):
         """Whether the sizes now meet the limits. They may not if the shortlists forbid it, or if it was stopped."""
-        cdef int[::1] slots = np.empty(self.units.shape[0], np.intc), order = np.empty_like(slots)
-        cdef Py_ssize_t[::1] starts = np.zeros(self.prices.shape[0] + 1, np.intp)
+        cdef Py_ssize_t c
         with nogil:
-            if not self.follow_prices(slots):
-                self.link_all(slots, order, starts)
+            memset(&self.flows[0, 0], 0, self.flows.shape[0] * self.flows.strides[0])
+            self.sizes[:], self.starts[:], self.first_arc[:, :] = 0, 0, NONE
+            self.offer_count = self.arc_count = 0
+            if not self.follow_prices(self.slots):
+                self.link_all(self.slots, self.order, self.starts)
                 self.mend(1)
                 self.mend(-1)
         if self.out_of_memory:
             raise MemoryError("there is no room for the assignment of the rows to their centres")
-        sizes = np.asarray(self.sizes)
-        return bool(self.least <= sizes.min() and sizes.max() <= self.most)
+        for c in range(self.sizes.shape[0]):
+            if not self.least <= self.sizes[c] <= self.most:
+                return False
+        return True
+
+    def label(self, Py_ssize_t[::1] labels):
+        """Write down the centre that has most of each point."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(labels.shape[0]):
+                labels[i] = self.centers[i, self.fullest_slot(i)]
 
     def outcome(self):
         """The centre that has most of each point, the points that are split, and the units sent to each slot."""
-        cdef Py_ssize_t i, slot, best, count = 0, n = self.units.shape[0]
+        cdef Py_ssize_t i, best, count = 0, n = self.units.shape[0]
         labels_array, split_array = np.empty(n, np.intp), np.empty(n, np.intp)
         cdef Py_ssize_t[::1] labels = labels_array, split = split_array
         with nogil:
             for i in range(n):
-                best = 0
-                for slot in range(1, self.flows.shape[1]):
-                    best += (slot - best) * (self.flows[i, slot] > self.flows[i, best])
+                best = self.fullest_slot(i)
                 labels[i], split[count] = self.centers[i, best], i
                 count += self.flows[i, best] < self.units[i]
         return labels_array, split_array[:count].copy(), np.asarray(self.flows)
+
+    cdef inline Py_ssize_t fullest_slot(self, Py_ssize_t point) noexcept nogil:
+        cdef Py_ssize_t slot, best = 0
+        for slot in range(1, self.flows.shape[1]):
+            best += (slot - best) * (self.flows[point, slot] > self.flows[point, best])
+        return best
 
     cdef bint follow_prices(self, int[::1] slots) noexcept nogil:
         """Send each point where it is cheapest, and return whether that is the solution."""

@@ -13,6 +13,7 @@ from exactfit._core.types import Floats, Indices
 from exactfit._solve.engine import Engine
 
 from .._search import KMeansSearch
+from . import restarts
 from .assignment import frame_of
 from .descent import PRECISION, Descent, Fit, Points, apportioned
 
@@ -110,6 +111,10 @@ def first_fit(
     points: Points, starts: list[Start], rng: np.random.Generator, run: Run, budget: float, *, thorough: bool = False
 ) -> Found:
     """Some trials from these starts and from others, or if `thorough` as many as the budget allows."""
+    if not thorough and restarts.suits(points):
+        last = Descent(points, rng, run, budget, _FINAL_PRECISION)
+        best = restarts.best_of(points, _centers_of(points, starts, rng), last)
+        return Found(best, last.work, last.settled)
     n, k = len(points.weights), points.sizes.k
     step = points.step_work()
     affordable = n * min(budget, run.remaining) / (8 * _TRIAL_STEPS * _trials(k) * step) if thorough else 0
@@ -152,14 +157,22 @@ def _trials(k: int) -> int:
     return min(4 + k, 16)
 
 
+def _centers_of(points: Points, starts: list[Start], rng: np.random.Generator) -> list[Floats]:
+    """Each start's centres as they are apportioned by size, and then its own where those differ."""
+    centers = [apportioned(points, *start, rng) for start in starts]
+    pairs = zip(starts, centers, strict=True)
+    return centers + [
+        start.centers
+        for start, new in pairs
+        if not np.array_equal(start.centers, new) and len(start.centers) == len(new)
+    ]
+
+
 def _breed(pool: Pool, points: Points, starts: list[Start], run: Run, budget: float, thorough: bool) -> None:
     """`starts` are clusterings of all the `points`."""
     k = points.sizes.k
-    centers = [apportioned(points, *start, pool.rng) for start in starts]
+    centers = _centers_of(points, starts, pool.rng)
     is_ample = min(budget, run.remaining) > (len(starts) + 2) * pool.trial_work
-    if is_ample:
-        pairs = zip(starts, centers, strict=True)
-        centers += [start.centers for start, new in pairs if len(start.centers) == k and (start.centers != new).any()]
     moves: list[Move] = [functools.partial(Descent.from_centers, centers=each) for each in centers]
     for move in (moves or [Descent.scatter])[: None if is_ample else 1]:
         pool.attempt([move], run, budget / 2 if is_ample else budget)

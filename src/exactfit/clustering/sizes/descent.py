@@ -106,7 +106,7 @@ class Descent:
 
     def from_labels(self, labels: Indices) -> Fit:
         """Labels that meet the limits, and so the result, which is no worse."""
-        start = self._measured(labels, np.zeros(self.k), feasible=True)
+        start = self.measured(labels, np.zeros(self.k), feasible=True)
         return min(self.from_centers(start.centers, anchors=labels), start, key=lambda fit: fit.rank)
 
     def from_centers(self, centers: Floats, prices: Floats | None = None, anchors: Indices | None = None) -> Fit:
@@ -189,7 +189,7 @@ class Descent:
         is_whole = found.met and not len(found.split)
         gain = _EXCHANGE_GAIN * (self.k / len(found.labels)) ** 2
         if is_whole and (gain < min(self.precision, PRECISION) or self.work > self.limit or self.run.stopped):
-            return self._measured(found.labels, found.prices, feasible=sizes.allow(found.labels))
+            return self.measured(found.labels, found.prices, feasible=sizes.allow(found.labels))
         priced = found.priced(found.prices)
         order = priced.argsort(axis=1)[:, :3]
         best, second = np.take_along_axis(priced, order[:, :2], axis=1).T
@@ -205,9 +205,9 @@ class Descent:
         if feasible and not self.run.stopped:
             rounding.improve(self.rng.integers(self.k, size=(len(labels), 2)) if rivals is None else rivals)
         self.work += rounding.work
-        return self._measured(labels, prices, feasible=feasible)
+        return self.measured(labels, prices, feasible=feasible)
 
-    def _measured(self, labels: Indices, prices: Floats, *, feasible: bool) -> Fit:
+    def measured(self, labels: Indices, prices: Floats, *, feasible: bool) -> Fit:
         coordinates, weights, _, _ = self.points
         centers = moments.means(coordinates, weights, labels, self.k)[1]
         errors = self._errors(centers, labels)
@@ -235,11 +235,13 @@ def apportioned(points: Points, centers: Floats, labels: Indices, rng: np.random
     sizes, k = points.sizes, points.sizes.k
     held = sizes.of(labels)[: len(centers)].astype(np.float64)
     fewest, most = held / sizes.most, np.minimum(held / max(sizes.least, 1), k)
-    low, high = 0.0, float(k)
-    for _ in range(40):  # bisection, to well within one centre in all
-        middle = (low + high) / 2
-        low, high = (middle, high) if np.clip(middle, fewest, most).sum() < k else (low, middle)
-    due = np.clip(high, fewest, most)
+    fewest = np.minimum(fewest, most)
+    # The total of a level that is clipped to these ranges is linear between their ends.
+    ends = np.concatenate([fewest, most])
+    order = ends.argsort(kind="stable")
+    slopes = np.where(order < len(held), 1, -1).cumsum()[:-1]
+    totals = fewest.sum() + np.append(0, (slopes * np.diff(ends[order])).cumsum())
+    due = np.clip(np.interp(k, totals, ends[order]), fewest, most)
     counts = due.astype(np.intp)
     by_remainder = np.lexsort((-held, counts - due))
     np.add.at(counts, np.resize(by_remainder, max(k - int(counts.sum()), 0)), 1)
