@@ -1,4 +1,4 @@
-"""Fit k points, or a curve or a tree of bounded length to data, and prove how good the fit is.
+"""Fit k points, a curve, a tree or a manifold to data, and prove how good the fit is.
 
 Every name loads on first use, so that importing the package costs little more than importing NumPy.
 """

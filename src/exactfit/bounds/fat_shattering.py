@@ -41,8 +41,8 @@ def sauer_shelah(n: int, vc_dimension: int) -> int:
 def johnson_lindenstrauss_dimension(n_pairs: int, error: float, *, delta: float = 0.5) -> int:
     """Lemma 11: a dimension in which a random projection keeps `n_pairs` dot products of the unit ball within `error`.
 
-    A dot product is (|x+v|^2 - |x-v|^2) / 4. Each of those squares is too long or too short by a share h with a chance
-    of at most exp(-g (h^2 - 2h^3/3) / 4) (Dasgupta and Gupta), which makes four events for each pair.
+    A dot product is ``(|x+v|^2 - |x-v|^2) / 4``. Each of those squares is too long or too short by a share h with a
+    chance of at most ``exp(-g (h^2 - 2h^3/3) / 4)`` (Dasgupta and Gupta), which makes four events for each pair.
 
     Parameters
     ----------

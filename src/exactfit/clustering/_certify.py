@@ -121,7 +121,7 @@ def certify(
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
-        Bounds the blocks of a large input.
+        Takes the subsets of a large input whose lower bounds are proven separately.
     rng : int or numpy.random.Generator, default 0
         Anything that `numpy.random.default_rng` takes.
     progress : bool, optional

@@ -144,11 +144,11 @@ def kmeans(
         Seconds for the whole call. Without it the search gets a work budget of some seconds, stops sooner if the gap
         stalls, and gives the same bits on any number of threads.
     work_limit : float, optional
-        That budget, in nominal seconds on one thread.
+        That budget, in nominal seconds. One is the counted work that takes a recent core about a second.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
-        Bounds the blocks of a large input.
+        Takes the subsets of a large input whose lower bounds are proven separately.
     rng : int or numpy.random.Generator, default 0
         Anything that `numpy.random.default_rng` takes.
     progress : bool, optional

@@ -90,8 +90,8 @@ def kmeans_path(
 ) -> KMeansPath:
     """Cluster the rows for each of several k. Look for the k at which the loss stops falling steeply.
 
-    The rows are prepared, and a kernel factored, once. Each search starts from the centres and prices of the one before
-    it, and each bound also serves every smaller k.
+    The rows are prepared, and a kernel factored, once. Each search starts from what the one before it found,
+    and each bound also serves every smaller k.
 
     Parameters
     ----------

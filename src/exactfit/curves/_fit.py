@@ -53,7 +53,7 @@ def fit_curve(
 ) -> CurveResult:
     """Fit a curve of at most a given length to the rows of X, and prove how close to the optimum it is.
 
-    Up to 12 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the gap is
+    Up to 9 to 25 distinct rows, depending on the data, the result is usually proven optimal. For more, the gap is
     some per cent in up to three dimensions, and wider in many.
 
     Parameters
@@ -85,7 +85,7 @@ def fit_curve(
     n_jobs : int, optional
         Threads. By default, the cores that this process may use, capped by ``OMP_NUM_THREADS``.
     executor : concurrent.futures.Executor, optional
-        Bounds the blocks of a large input.
+        Takes the subsets of a large input whose lower bounds are proven separately.
     rng : int or numpy.random.Generator, default 0
         Anything that `numpy.random.default_rng` takes.
     progress : bool, optional

@@ -30,8 +30,9 @@ class ExactKMeans(ClusterMixin, ProvenFit):
         Limits on each cluster's size, as in `exactfit.kmeans`. `labels_`, `inertia_` and `fit_predict` keep to them,
         while `predict` and `score` take each row's nearest centre.
     init : "k-means++", "random", array of shape (n_clusters, n_features), or callable
-        Centres to start from, or a function ``init(X, n_clusters, random_state)`` that gives them. The result is never
-        worse than they are, and its centres come in their order. Both strings mean the search's own seeding.
+        Centres to start from, or a function ``init(X, n_clusters, random_state)`` that gives them. Without limits on
+        the sizes, the result is never worse than they are. Its centres come in their order. Both strings mean the
+        search's own seeding.
     n_init, max_iter, verbose, copy_x, algorithm
         Accepted from code written for `KMeans`, and without effect: the search makes as many starts and steps as its
         budget allows, and never modifies X.

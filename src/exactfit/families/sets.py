@@ -245,8 +245,8 @@ class Manifolds(Family):
         """As `Family.loss_bound`, but tighter, since the step to a ball's centre is nearly along the manifold.
 
         Let p be the member's nearest point to x, at distance d, and c a centre within r of p. Then x - p is normal at
-        p, and c is within s = r^2 / (2 reach) of the tangent space (Federer), so |x - c|^2 <= d^2 + r^2 + 2 d s. Taking
-        means, K <= L + r^2 + 2 s sqrt(L).
+        p, and c is within s = r^2 / (2 reach) of the tangent space (Federer), so ``|x - c|^2 <= d^2 + r^2 + 2 d s``.
+        Taking means, ``K <= L + r^2 + 2 s sqrt(L)``.
         """
         plain = super().loss_bound(kmeans_bound, r)
         if plain == 0:
@@ -258,9 +258,9 @@ class Manifolds(Family):
     def quantization_bound(self, kmeans_bound: float, k: int) -> float:
         """Centres that are spread at random over a member serve it far better on average than a cover does at worst.
 
-        With q the member's nearest point to x, at distance t, any centre c on it has |x - c|^2 <= t^2 + |q - c|^2 (1 +
-        t / reach) (Federer). If the mean of |q - c|^2 is at most Q wherever q is, then K <= L + Q (1 + sqrt(L) /
-        reach).
+        With q the member's nearest point to x, at distance t, any centre c on it has
+        ``|x - c|^2 <= t^2 + |q - c|^2 (1 + t / reach)`` (Federer). If the mean of ``|q - c|^2`` is at most Q wherever q
+        is, then ``K <= L + Q (1 + sqrt(L) / reach)``.
         """
         quantization = _mean_quantization(self, k)
         excess = kmeans_bound * (1 - 4 * EPS) - quantization

@@ -50,7 +50,7 @@ class DimensionTest(Result):
         If no upper end is proven, `upper` is the number of columns.
     reach, max_loss : float
         The scale, as given or as the training rows chose it.
-    witness : SmoothManifold, Sphere, RingTorus, FlatTorus, Union, PointSet or None
+    witness : SmoothManifold, SmoothUnion, Sphere, RingTorus, FlatTorus, Union, PointSet or None
         A manifold of dimension `upper` that is near enough; None if `upper` is the number of columns. It keeps the
         names of X's columns.
     intervals : ndarray of shape (dimensions, 2)

@@ -3,7 +3,7 @@
     python checker.py DATA PROOF [WEIGHTS]
 
 DATA is a .npy file, a plain text table, or the .npz file that `exactfit verify --save-data` writes for any other. The
-loss is the weighted mean squared distance from a row to its centre. The format is described in docs/proofs.md.
+loss is the weighted mean squared distance from a row to its centre. docs/proof-format.md has the format.
 If a file states limits on the clusters' sizes, its bound is only for the clusterings that meet them, as its own must.
 
 Nothing in a proof is believed. It holds only free choices, such as prices, multipliers and where to split a box, and

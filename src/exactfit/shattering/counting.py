@@ -66,7 +66,7 @@ def shatter_count(
     executor: "Executor | None" = None,
     progress: bool | None = None,
 ) -> ShatterCount:
-    """Count the patterns that f(x) = min(v_1 . x, ..., v_k . x), with every |v_j| <= 1, realises with margin gamma.
+    """Count the patterns that ``min(v_1 . x, ..., v_k . x)``, with every ``|v_j| <= 1``, realises with margin gamma.
 
     A pattern calls each point high or low. It is realised if one f has f(x_i) > t_i + gamma on every high point and
     f(x_i) < t_i - gamma on every low one.

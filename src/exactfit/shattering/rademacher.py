@@ -34,7 +34,7 @@ class RademacherEstimate(Result):
     standard_error : float
         Of that mean; NaN with fewer than two draws.
     upper_bound : float
-        k sqrt(sum_i |x_i|^2) / n, which is proven.
+        ``k sqrt(sum_i |x_i|^2) / n``, which is proven.
     n_draws : int
         The draws that were finished.
     """
@@ -57,7 +57,7 @@ def rademacher_complexity(
     rng: Seed = 0,
     progress: bool | None = None,
 ) -> RademacherEstimate:
-    """Estimate the empirical Rademacher complexity of x -> min(v_1 . x, ..., v_k . x), with every |v_j| <= 1.
+    """Estimate the empirical Rademacher complexity of ``min(v_1 . x, ..., v_k . x)``, with every ``|v_j| <= 1``.
 
     Twice its expectation bounds the expected uniform deviation in Theorem 5.
 

@@ -34,7 +34,7 @@ def lift_points(X: Matrix) -> Any:
 
 
 def lift_centers(centers: Matrix) -> Floats:
-    """The map c -> (-c, |c|^2 / 2) / sqrt(2). For c in the unit ball, the image has a squared length of at most 5/8.
+    """The map ``c -> (-c, |c|^2 / 2) / sqrt(2)``. In the unit ball, an image has a squared length of at most 5/8.
 
     Parameters
     ----------

@@ -53,7 +53,7 @@ def fit_tree(
     """Fit a tree of bounded total length to the rows of X, and prove how close to the optimum it is.
 
     It gives pseudotime for data that branches. Up to about ten distinct rows, the result is usually proven optimal. For
-    more, the gap is some per cent in the plane, and wide in many dimensions.
+    more, the gap is 10% to 15% in the plane, and wide in many dimensions.
 
     Parameters
     ----------
