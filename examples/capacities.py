@@ -37,7 +37,7 @@ def main() -> None:
         loads = np.bincount(fit.labels, parcels).astype(int)
         name = "no limit" if most is None else f"at most {most} parcels a van"
         print(f"{name}: loss {fit.loss:.3f} km², gap {fit.gap:.2%}, greatest load {loads.max()}")
-        ef.plot.clusters(places, fit, names=["km east", "km north"], ax=ax)
+        ef.plot.clusters(places, fit, names=["km east", "km north"], colorbar=False, ax=ax)
         ax.set_title(f"{name}: loss {fit.loss:.2f}, gap {fit.gap:.1%}")
         for center, load in zip(fit.centers, loads, strict=True):
             box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}

@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_a_pages_examples_and_links(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
-    text, namespace = page.read_text(), {"__name__": "__main__"}
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for language, block in re.findall(r"^```(python|console)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(compile(block, str(page), "exec"), namespace)
@@ -42,7 +42,25 @@ def test_the_docstrings_examples():
 
 def test_the_reference_and_the_stub_name_everything_public():
     for listing in ROOT / "docs" / "reference.md", Path(ef.__file__).with_suffix(".pyi"):
-        assert [name for name in dir(ef) if not re.search(rf"\b{name}\b", listing.read_text())] == []
+        text = listing.read_text("utf-8")
+        assert [name for name in dir(ef) if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_the_site_has_the_docstring_of_everything_public():
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "api").glob("*.rst"))
+    entries = re.findall(r"^\.\. auto\w+:: (?:exactfit\.)?(\w+)", pages, re.MULTILINE)
+    assert set(entries) == set(dir(ef)) - {"__version__"}
+
+
+def test_every_picture_is_shown_and_has_code_that_draws_it():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    pictures = {path.stem for path in (ROOT / "docs" / "figures").iterdir()}
+    assert set(re.findall(r"figures/([\w-]+)\.png\)", text)) == pictures
+
+    scripts = "".join(script.read_text("utf-8") for script in (ROOT / "examples").glob("*.py"))
+    by_function = {name.replace("_", "-") for name in re.findall(r"^def (\w+)\(.*-> Figure:", scripts, re.MULTILINE)}
+    by_file_name = set(re.findall(r'savefig\(.*"([\w-]+)\.png"', text + scripts))
+    assert pictures <= by_function | by_file_name
 
 
 def test_importing_loads_no_heavy_library():

@@ -23,3 +23,10 @@ def test_the_vans_keep_to_their_capacity(tmp_path, monkeypatch, capsys):
     free, limited = (line.split() for line in capsys.readouterr().out.splitlines())
     assert int(limited[-1]) <= int(limited[2]) < int(free[-1])
     assert (tmp_path / "capacities.png").exists()
+
+
+def test_the_manuals_figures_are_drawn(tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr(sys, "argv", ["manual_figures.py", str(tmp_path)])
+    script = runpy.run_path(str(EXAMPLE.with_name("manual_figures.py")), run_name="__main__")
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(script["FIGURES"])
