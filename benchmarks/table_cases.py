@@ -1,5 +1,6 @@
 """The rows of table.py: inputs that nothing was tuned to, and the peer or baseline for each."""
 
+import compileall
 import contextlib
 import functools
 import io
@@ -386,6 +387,7 @@ def formula(name, n, m, k, kind):
 
 
 def command(name, n, m, k, kind):
+    compileall.compile_dir(ef.__path__[0], quiet=1)  # as pip does, and has done for the peers
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "table.csv")
     pd.DataFrame(rows(n, m, kind)).round(6).add_prefix("x").assign(label=[f"c{i % k}" for i in range(n)]).to_csv(

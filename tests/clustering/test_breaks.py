@@ -58,3 +58,20 @@ def test_values_of_no_weight_lie_within_the_breaks():
 def test_bad_values_are_refused(values, message):
     with pytest.raises(ValueError, match=message):
         ef.natural_breaks(values, 3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_short_columns_get_the_classes_that_quantize_gives(seed):
+    rng = np.random.default_rng(seed)
+    n, k = rng.integers(30, 400), rng.integers(1, 9)
+    values = (rng.standard_t(2, 2 * n) * 10.0 ** rng.integers(-130, 130) + (seed % 5 == 0) * 1e9)[::2]
+    values = rng.permutation(n) % 12 * 1.0 if seed % 4 == 0 or len(set(values)) < 20 else values
+    weights = np.r_[np.ones(20), rng.integers(3, size=n - 20) * 1e40] if seed % 2 else None
+    classes, expected = (
+        ef.natural_breaks(values, k, sample_weight=weights),
+        ef.quantize(values, k, sample_weight=weights),
+    )
+    np.testing.assert_array_equal(classes.labels, expected.codes)
+    np.testing.assert_allclose(classes.centers, expected.codebooks, rtol=1e-12)
+    np.testing.assert_allclose([classes.loss, classes.lower_bound], [expected.loss, expected.lower_bound], rtol=1e-9)
+    assert classes.status == expected.status

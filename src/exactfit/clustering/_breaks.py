@@ -1,15 +1,21 @@
 """`natural_breaks`: Jenks's classes, which are the optimal k-means clusters of one column."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import checks
 from .._core.results import Result, Status, public
+from .._core.rounding import inner_tolerance, relative_gap
 from .._core.types import Floats, Indices
-from .._core.underflow import check_spread
-from ._quantize import quantize
+from .._core.underflow import LEAST_SPREAD, check_spread
+from . import _classes
+from ._quantize import quantize, rounding_shows, weights_rounding
+
+_TOL = 1e-6
+_SLACK = inner_tolerance(_TOL)
+_SHORT = 1 << 17  # values, which take some milliseconds; Ctrl-C can stop a longer column
 
 
 @public()
@@ -47,7 +53,9 @@ class NaturalBreaks(Result):
 
     def predict(self, values: Any) -> Indices:
         """Each value's class. Those beyond the ends join the first or the last."""
-        return self.breaks[1:-1].searchsorted(_column(values))
+        column = _column(values)
+        checks.finite(column, "values")
+        return self.breaks[1:-1].searchsorted(column)
 
 
 def natural_breaks(values: Any, k: int, *, sample_weight: Any = None) -> NaturalBreaks:
@@ -76,31 +84,55 @@ def natural_breaks(values: Any, k: int, *, sample_weight: Any = None) -> Natural
     checks.same_index(values, "values", sample_weight=sample_weight)
     column = _column(values)
     weights = checks.weights(sample_weight, len(column))
-    check_spread(column[:, None], weights, "values")
     k = checks.cluster_count(k, len(column))
-    found = quantize(column, k, sample_weight=weights, progress=False)
-    centers, labels = found.codebooks, found.codes.astype(np.intp)
-    if (distinct := len(np.unique(centers))) < k:
+    found = _at_once(column, weights, k) or _with_care(column, weights, k)
+    breaks, between = _classes.summary(column, weights, found.labels, found.centers)
+    explained = between / (between + found.loss) if found.loss else 1.0
+    return NaturalBreaks(
+        found.status, breaks, found.labels, found.centers, found.loss, found.lower_bound, found.gap, _TOL, explained
+    )
+
+
+class _Found(NamedTuple):
+    status: Status
+    centers: Floats
+    labels: Indices
+    loss: float
+    lower_bound: float
+    gap: float
+
+
+def _at_once(column: Floats, weights: Floats | None, k: int) -> _Found | None:
+    """None unless the column is short, and the engine alone proves its classes, with digits to spare."""
+    found = len(column) <= _SHORT and _classes.classes_of(column, weights, k, _SLACK, checks.LARGEST)
+    if not found:
+        return None
+    centers, labels, loss, bound = found
+    bound *= weights_rounding(len(column))
+    if loss < LEAST_SPREAD**2 or rounding_shows(max(-centers.item(0), centers.item(-1)), loss):
+        return None
+    if bound > loss:  # that is for the ledger to judge
+        return None
+    gap = relative_gap(loss, bound)
+    return _Found(Status.OPTIMAL, centers, labels, loss, bound, gap) if gap <= _TOL else None
+
+
+def _with_care(column: Floats, weights: Floats | None, k: int) -> _Found:
+    checks.finite(column, "values")
+    check_spread(column[:, None], weights, "values")
+    found = quantize(column, k, sample_weight=weights, tol=_TOL, progress=False)
+    if (distinct := len(np.unique(found.codebooks))) < k:
         counted = "" if weights is None or weights.all() else " of positive weight"
         raise ValueError(f"k is {k:,}, but there are only {distinct:,} distinct values{counted}")
-    breaks = np.full(k + 1, column.min())
-    np.maximum.at(breaks[1:], labels, column)
-
-    masses = np.bincount(labels, None if weights is None else weights / weights.max(), k)
-    between = float(np.average((centers - np.average(centers, weights=masses)) ** 2, weights=masses))
-    loss = float(found.loss)
-    explained = between / (between + loss) if loss else 1.0
-    return NaturalBreaks(
-        found.status, breaks, labels, centers, loss, float(found.lower_bound), found.gap, found.tol, explained
-    )
+    labels = found.codes.astype(np.intp)
+    return _Found(found.status, found.codebooks, labels, float(found.loss), float(found.lower_bound), found.gap)
 
 
 def _column(values: Any) -> Floats:
     array = checks.real_array(values, "values")
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
         raise ValueError(f"values must be one column of numbers, but has shape {array.shape}")
-    column = array.astype(np.float64, copy=False).reshape(-1)
+    column = array.astype(np.float64, copy=not array.flags.aligned).reshape(-1)
     if not len(column):
         raise ValueError("values is empty")
-    checks.finite(column, "values")
     return column

@@ -346,7 +346,7 @@ def _solve_whole(values: np.ndarray, weights: Floats | None, k: int, tol: float,
     solution = _Solution.empty(values, (len(values),), k)
     _codebooks.solve(values, order, weights, inner_tolerance(tol), run.stop, *solution)
     codebooks, codes, loss, lower_bound = solution.codebooks, solution.codes, solution.loss, solution.lower_bound
-    lower_bound *= 1 - 2 * (values.shape[1] + 4) * EPS  # for the rounding of the weights
+    lower_bound *= weights_rounding(values.shape[1])
 
     # A far value can swamp the others' digits, which the general solver recovers.
     unproven = [] if run.stopped else np.flatnonzero(lower_bound < (1 - tol) * loss).tolist()
@@ -361,13 +361,23 @@ def _solve_whole(values: np.ndarray, weights: Floats | None, k: int, tol: float,
     return solution
 
 
+def weights_rounding(n: int) -> float:
+    """The factor that lowers the engine's bound for n values."""
+    return 1 - 2 * (n + 4) * EPS
+
+
+def rounding_shows(largest_entry: Any, loss: Any) -> Any:
+    """Whether storing the means as floats could add to the loss."""
+    return (EPS * largest_entry) ** 2 > _UNSEEN * loss
+
+
 def _measure_rounding(values: np.ndarray, weights: Floats | None, solution: _Solution) -> None:
     """The losses so far are about exact means. Storing a mean adds the square of its rounding, at most an ulp.
 
     Where that shows, measure the stored codebook. The bound stays, so the gap widens by what was lost.
     """
     largest_entry = np.maximum(-solution.codebooks[:, 0], solution.codebooks[:, -1])
-    shows = (EPS * largest_entry) ** 2 > _UNSEEN * solution.loss
+    shows = rounding_shows(largest_entry, solution.loss)
     lines = np.flatnonzero(shows & (solution.loss > 0))  # with no loss, the entries are the values themselves
     if not len(lines):
         return

@@ -1,0 +1,6 @@
+from exactfit._core.types import Floats, Indices
+
+def classes_of(
+    column: Floats, weights: Floats | None, k: int, slack: float, largest: float
+) -> tuple[Floats, Indices, float, float] | None: ...
+def summary(column: Floats, weights: Floats | None, labels: Indices, centers: Floats) -> tuple[Floats, float]: ...
