@@ -223,7 +223,7 @@ def tree(name, n, m, k, kind):
     import simpleppt
 
     def quietly(fit, X):
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
             return fit(X)
 
     fits = {"simpleppt": lambda X: simpleppt.ppt(X, Nodes=50, sigma=0.01, seed=0, progress=False)}
@@ -387,6 +387,7 @@ def formula(name, n, m, k, kind):
 
 
 def command(name, n, m, k, kind):
+    k = k or 3  # for the column of labels, where the command takes no k
     compileall.compile_dir(ef.__path__[0], quiet=1)  # as pip does, and has done for the peers
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "table.csv")
@@ -615,21 +616,21 @@ TABLE = [
     (theory, "largest_shattered_subset", [(30, 8, 2, "")]),
     (theory, "rademacher_complexity", [(2_000, 30, 4, "")]),
     (formula, "bounds.sample_size", [(1, 4, 1, "")]),
-    (formula, "datasets.torus", [(100_000, 50, 1, "")]),
-    (formula, "datasets.tree", [(100_000, 50, 1, "")]),
+    (formula, "datasets.torus", [(100_000, 50, None, "")]),
+    (formula, "datasets.tree", [(100_000, 50, None, "")]),
     (command, "exactfit kmeans", [(100, 4, 3, ""), (300_000, 10, 7, "")]),
     (command, "exactfit kmeans --max-size", [(1_000, 5, 6, "")]),
     (command, "exactfit breaks", [(100, 2, 5, ""), (300_000, 2, 5, "")]),
-    (command, "exactfit tree", [(3_000, 10, 5, "tree")]),
-    (command, "exactfit dimension --estimate-only", [(3_000, 10, 3, "")]),
+    (command, "exactfit tree", [(3_000, 10, None, "tree")]),
+    (command, "exactfit dimension --estimate-only", [(3_000, 10, None, "")]),
     (command, "exactfit certify", [(100, 4, 3, "")]),
-    (command, "exactfit curve", [(10_000, 5, 3, "spiral")]),
+    (command, "exactfit curve", [(10_000, 5, None, "spiral")]),
     (command, "exactfit test", [(10_000, 10, 7, "")]),
     (command, "exactfit path", [(10_000, 10, 9, "")]),
     (command, "exactfit apply", [(300_000, 10, 7, "")]),
     (command, "exactfit verify", [(100, 4, 3, "")]),
-    (command, "exactfit manifold", [(10_000, 5, 3, "spiral")]),
-    (command, "exactfit dimension", [(10_000, 5, 3, "spiral")]),
+    (command, "exactfit manifold", [(10_000, 5, None, "spiral")]),
+    (command, "exactfit dimension", [(10_000, 5, None, "spiral")]),
     (command, "exactfit bounds", [(1, 1, 3, "")]),
     (command, "exactfit demo", [(1, 1, 1, "")]),
 ]
@@ -644,6 +645,6 @@ def cases():
     for builder, name, inputs in TABLE:
         for n, m, k, kind in inputs:
             letter = LETTERS.get(builder, "L" if "spiral" in kind or "tree" in kind else "k")
-            size = "default length" if k == 0 else "" if builder is formula else f"{letter}={k:,}"
+            size = "default length" if k == 0 else "" if k is None else f"{letter}={k:,}"
             label = ", ".join(filter(None, [f"{n:,} by {m:,}", size, kind])) if n > 1 or builder is probes else ""
             yield name, label, functools.partial(builder, name, n, m, k, kind)

@@ -176,7 +176,7 @@ def _peaks(spectrum: Floats, count: int) -> Floats:
     drops = _GAP_JITTER - np.diff(spectrum)
     if not drops.size:
         return np.zeros(count)
-    mirrored = np.pad(drops, 1, mode="reflect")
+    mirrored = np.concatenate([drops[:2][-1:], drops, drops[-2:][:1]])
     return _padded(np.log(2 * drops / (mirrored[:-2] + mirrored[2:])), count)
 
 
@@ -186,4 +186,4 @@ def _padded(values: Floats, count: int) -> Floats:
 
 def _earlier(drops: Floats) -> Floats:
     """The greatest before each candidate."""
-    return np.r_[0, np.maximum.accumulate(drops)[:-1]]
+    return np.append(0, np.maximum.accumulate(drops)[:-1])

@@ -11,7 +11,7 @@ from ..._core.parallel import chunks
 from ..._core.run import Run
 from ..._core.types import Floats
 from .._budget import Budget
-from . import _rates
+from . import _ranks, _rates
 
 _AXIS_ROWS = 4096  # eight for each column of the widest sample
 _RESOLVED = 1e-13  # of the greatest variance: anything less is the rounding of the covariance matrix
@@ -55,7 +55,7 @@ def largest_clump(points: Floats, budget: Budget) -> np.ndarray | None:
     """Its rows, if most rows are in large clumps with wide voids between them."""
     squares = squared_distances(points[:_CHECKED_ROWS], points[:_AXIS_ROWS], budget)
     budget.spend(_rates.SORT(squares.size))
-    ranked = np.maximum(np.sort(squares, axis=1), _RESOLVED)
+    ranked = np.maximum(np.sort(squares.astype(np.float32), axis=1), _RESOLVED)
     # The last rows are left out, or a few strays would make one clump of all the rest.
     ranked = ranked[:, _MOST_COPIES : int((1 - _MOST_STRAYS) * squares.shape[1])]
     is_void = ranked[:, 1:] > _VOID**2 * ranked[:, :-1]
@@ -69,10 +69,16 @@ def largest_clump(points: Floats, budget: Budget) -> np.ndarray | None:
 def squared_distances(some: Floats, points: Floats, budget: Budget) -> Floats:
     pairs = len(some) * len(points)
     budget.spend(_rates.DISTANCES(pairs, pairs * points.shape[1]))
-    squares = (-2 * some) @ points.T
-    squares += squared_norms(points)
-    squares += squared_norms(some)[:, None]
-    return squares
+    return from_each(some) @ to_each(points)
+
+
+def from_each(some: Floats) -> Floats:
+    """Its product with `to_each` of other points has their squared distances, with no further pass over them."""
+    return np.column_stack([-2 * some, np.ones(len(some)), squared_norms(some)])
+
+
+def to_each(points: Floats) -> Floats:
+    return np.column_stack([points, squared_norms(points), np.ones(len(points))]).T
 
 
 def _on_principal_axes(points: Floats, columns: int, budget: Budget) -> Cloud:
@@ -93,7 +99,7 @@ def _ordinary(points: Floats) -> np.ndarray:
     ordinary = np.ones(len(points), bool)
     for part in np.array_split(points, min(2, points.shape[1]), axis=1):
         squares = squared_norms(part)
-        middle, high = np.quantile(squares, [0.5, 1 - _MOST_STRAYS / 2], method="higher")
+        middle, high = _ranks.above(squares, 0.5), _ranks.above(squares, 1 - _MOST_STRAYS / 2)
         gaussian = chdtri(part.shape[1], _STRAY_CHANCE) / chdtri(part.shape[1], 0.5)
         ordinary &= squares <= max(middle * max(gaussian, 2), high)
     return ordinary
@@ -150,8 +156,9 @@ def _without_near_copies(points: Floats, budget: Budget, run: Run) -> Floats:
     copies = min(_MOST_COPIES, n // 32)
     if not copies:
         return points
-    squares = squared_distances(points[:_CHECKED_ROWS], points, budget)
-    nearest = np.sort(np.partition(squares, copies + 1, axis=1)[:, : copies + 2], axis=1)[:, 1:]
+    squares = squared_distances(points[:_CHECKED_ROWS], points, budget).astype(np.float32)
+    squares.partition(copies + 1, axis=1)
+    nearest = np.sort(squares[:, : copies + 2], axis=1)[:, 1:]
     nearest = np.maximum(nearest, _RESOLVED)
     jumps = nearest[:, 1:] / nearest[:, :-1]
     copied = np.flatnonzero(jumps.max(axis=1) > _COPY_JUMP**2)

@@ -6,7 +6,9 @@ falls short: it gives about 40 for 70. So the ratio is instead matched to that o
 whose distances follow the noncentral chi-squared law.
 """
 
+import functools
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +18,8 @@ from ..._core.parallel import chunks
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
 from .._budget import Budget
-from . import _rates
-from ._cloud import squared_distances
+from . import _ranks, _rates
+from ._cloud import from_each, to_each
 
 _PROBES = 384  # the mean ratio at 8 neighbours is then known to about 2%
 _CHUNK = 32  # probes in one task; the first task's probes also list their neighbours
@@ -39,7 +41,7 @@ class Growth:
     log_ratios: Floats  # for each probe and scale
     neighbours: Indices  # of the first few probes, nearest first, from the probe itself to the last rank
 
-    @property
+    @functools.cached_property
     def plateau(self) -> int:
         """The scale with the least steady dimension, since noise and curvature both raise it."""
         logs = np.log(self.dimensions)
@@ -66,39 +68,62 @@ def growth_of(points: Floats, budget: Budget, run: Run) -> Growth:
     probes = max(budget.part(0.4).affordable(wanted, cost), min(_CHUNK, n))
     budget.spend(cost(probes), fell_short=probes < wanted)
 
+    sources, targets = from_each(points[:probes]), to_each(points)
+
     def distances(part: slice) -> np.ndarray:
-        return squared_distances(points[part], points, Budget(0.0)).astype(np.float32)
+        return (sources[part] @ targets).astype(np.float32)
 
     def at_ranks(part: slice) -> np.ndarray:
         if part.start and run.stopped:
             return np.empty((0, 2, len(ranks)), np.float32)
-        return np.sort(distances(part), axis=1)[:, [ranks // 4, ranks]]
+        squares = distances(part)
+        squares.sort(axis=1)
+        return squares[:, [ranks // 4, ranks]]
 
     parts = chunks(probes, _CHUNK)
     measured = list(itertools.takewhile(len, run.map(at_ranks, parts)))
     inner, outer = np.maximum(np.concatenate(measured), _TINY, dtype=np.float64).transpose(1, 0, 2)
     log_ratios = np.log(outer / inner) / 2
-    log_ratios = np.minimum(log_ratios, _GREATEST_RATIO * np.median(log_ratios, axis=0))
+    log_ratios = np.minimum(log_ratios, _GREATEST_RATIO * _ranks.median(log_ratios))
     return Growth(
         ranks=ranks,
-        radii=np.sqrt(np.median(outer, axis=0)),
+        radii=np.sqrt(_ranks.median(outer)),
         dimensions=_matching_dimensions(log_ratios.mean(axis=0), ranks, n),
         log_ratios=log_ratios,
-        neighbours=distances(parts[0]).argsort(axis=1)[:, : ranks[-1] + 1],
+        neighbours=_nearest_first(distances(parts[0]), ranks[-1] + 1),
     )
 
 
+def _nearest_first(squares: np.ndarray, count: int) -> Indices:
+    """As `argsort`, but faster: a positive float32 sorts as its bits do, and leaves room for a column."""
+    keys = np.maximum(squares, 0).view(np.int32).astype(np.int64) << 32 | np.arange(squares.shape[1])
+    keys.sort(axis=1)
+    return keys[:, :count] & 0xFFFFFFFF
+
+
 def _matching_dimensions(log_ratios: Floats, ranks: Indices, n: int) -> Floats:
-    """At each rank, the dimension of the Gaussian cloud of n rows that has this ratio about a typical row."""
-    dims = _REFERENCE_DIMENSIONS[:, None]
+    """At each rank, the dimension of the Gaussian cloud of n rows that has this ratio about a typical row.
 
-    def squared_radii(rank: Indices) -> Floats:
-        share = np.exp(digamma(rank) - digamma(n))  # the geometric mean of the mass within that neighbour
-        return chndtrix(share, dims, dims)
+    The references are costly, so they are taken outwards from the likelihood's dimension until two bracket the ratio.
+    """
 
-    expected = np.log(squared_radii(ranks) / squared_radii(ranks // 4)) / 2
-    found = [
-        np.interp(-np.log(max(ratio, _TINY)), -np.log(column), np.log(_REFERENCE_DIMENSIONS))
-        for ratio, column in zip(log_ratios, expected.T, strict=True)
-    ]
-    return np.exp(found)
+    @functools.cache
+    def log_radius(rank: int, reference: int) -> float:
+        share = math.exp(digamma(rank) - digamma(n))  # the geometric mean of the mass within that neighbour
+        dim = _REFERENCE_DIMENSIONS[reference]
+        return math.log(chndtrix(share, dim, dim)) / 2
+
+    def matching(rank: int, ratio: float) -> float:
+        def expected(reference: int) -> float:
+            return log_radius(rank, reference) - log_radius(rank // 4, reference)
+
+        last = len(_REFERENCE_DIMENSIONS) - 1
+        high = min(max(int(_REFERENCE_DIMENSIONS.searchsorted(math.log(4) / ratio)), 1), last)
+        while high < last and expected(high) > ratio:
+            high += 1
+        while high > 1 and expected(high - 1) < ratio:
+            high -= 1
+        ends = [-math.log(expected(high - 1)), -math.log(expected(high))]
+        return math.exp(np.interp(-math.log(ratio), ends, np.log(_REFERENCE_DIMENSIONS[high - 1 : high + 1])))
+
+    return np.array(list(map(matching, ranks.tolist(), np.maximum(log_ratios, _TINY).tolist())))

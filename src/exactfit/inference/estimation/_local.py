@@ -7,10 +7,10 @@ import numpy as np
 from ..._core.parallel import chunks
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
-from ...kernels import nearest_center
+from ...kernels import nearest_center, nearest_centers
 from .._budget import Budget
-from . import _rates
-from ._cloud import Cloud, squared_distances
+from . import _ranks, _rates
+from ._cloud import Cloud
 from ._growth import Growth
 from ._sample import Sample, entries_per_row
 
@@ -26,8 +26,9 @@ def dimensions_about_probes(points: Floats, growth: Growth, budget: Budget) -> F
     log_ratios = growth.log_ratios[:, scale]
     probes = points[: len(log_ratios)]
     pooled = min(_POOLED, len(probes))
-    nearest = squared_distances(probes, probes, budget).argpartition(pooled - 1, axis=1)[:, :pooled]
-    log_ratios = np.median(log_ratios[nearest], axis=1)  # which first removes the few that lie beside a void
+    budget.spend(_rates.DISTANCES(len(probes) ** 2, len(probes) * probes.size))
+    nearest = nearest_centers(probes, probes, pooled, n_jobs=1)[0]
+    log_ratios = _ranks.median(log_ratios[nearest], axis=1)  # which first removes the few that lie beside a void
     for _ in range(2):
         log_ratios = log_ratios[nearest].mean(axis=1)
     return 1 / np.maximum(log_ratios, 1e-4)
@@ -35,7 +36,7 @@ def dimensions_about_probes(points: Floats, growth: Growth, budget: Budget) -> F
 
 def centred_on(dimension: int, about_probes: Floats) -> Floats:
     """With this median, and drawn towards it by the share of their variance that one dimension alone would give."""
-    deviations = np.log(about_probes / np.median(about_probes))
+    deviations = np.log(about_probes / _ranks.median(about_probes))
     variance = deviations.var()
     return dimension * np.exp(deviations * variance / (variance + _CHANCE_DEVIATION**2))
 

@@ -13,7 +13,7 @@ from ..._core.rows import distinct_rows
 from ..._core.run import Run
 from ..._core.types import Floats, Indices
 from .._budget import Budget
-from . import _rates
+from . import _folding, _ranks, _rates
 
 _MOST_ROWS = 16_384  # time grows in proportion, and the distance between neighbours shrinks only as a root
 _LEAST_ROWS = 64  # drawn however small the budget is
@@ -36,8 +36,12 @@ class Frame:
     def folded(self, rows: Any) -> Floats:
         rows = rows if self.columns is None else rows[:, self.columns]
         rows = rows.astype(np.float64, copy=False)
-        rows = rows if self.fold is None else rows @ self.fold
-        return rows.toarray() if checks.is_sparse(rows) else rows
+        if checks.is_sparse(rows):
+            return (rows if self.fold is None else rows @ self.fold).toarray()
+        if self.fold is None:
+            return rows
+        targets = self.fold.indices.astype(np.intc, copy=False)
+        return _folding.folded(np.require(rows, requirements="A"), targets, self.fold.data, self.fold.shape[1])
 
     def __call__(self, rows: Any) -> Floats:
         limit = _FAR * self.unit
@@ -67,7 +71,7 @@ def sample_of(X: Any, budget: Budget, rng: np.random.Generator, run: Run) -> Sam
     fold = _fold(len(varying), width, rng) if len(varying) > width else None
     frame = Frame(varying if len(varying) < X.shape[1] else None, fold)
     points = frame.folded(rows)
-    origin = np.quantile(points[:_CENTRE_ROWS], 0.5, axis=0, method="lower")
+    origin = _ranks.below(points[:_CENTRE_ROWS], 0.5)
     points = points - origin
     sizes = np.abs(points).max(axis=1)
     unit = _usual_size(sizes, rows)
@@ -126,7 +130,9 @@ def _distinct(X: Any, size: int, budget: Budget, rng: np.random.Generator, run: 
 
 def _varying_columns(rows: Any) -> Indices:
     if not checks.is_sparse(rows):
-        return np.flatnonzero((rows != rows[0]).any(axis=0))
+        varies = rows[-1] != rows[0]  # which settles nearly every column of most tables
+        varies[~varies] = (rows[:, ~varies] != rows[0, ~varies]).any(axis=0)
+        return np.flatnonzero(varies)
     used = np.unique(rows.indices).astype(np.intp)
     stored = rows[:, used]
     return used[stored.max(axis=0).toarray() != stored.min(axis=0).toarray()]
@@ -146,10 +152,10 @@ def _usual_size(sizes: Floats, rows: Any) -> float:
     if not sizes.any():
         return 1.0
     counted = sizes > 0
-    suspects = np.flatnonzero(sizes / _FAR > np.quantile(sizes[counted], 0.1))
+    suspects = np.flatnonzero(sizes / _FAR > _ranks.below(sizes[counted], 0.1))
     if suspects.size:
         peaks = abs(rows[suspects]).max(axis=1)
         peaks = peaks.toarray() if checks.is_sparse(peaks) else peaks
         _, which, counts = np.unique(peaks, return_inverse=True, return_counts=True)
         counted[suspects[counts[which] > 1]] = False
-    return float(np.quantile(sizes[counted], 0.75, method="lower"))
+    return float(_ranks.below(sizes[counted], 0.75))

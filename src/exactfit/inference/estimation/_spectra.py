@@ -14,7 +14,7 @@ from ..._core.moments import squared_norms
 from ..._core.run import Run
 from ..._core.types import Floats
 from .._budget import Budget
-from . import _rates
+from . import _ranks, _rates
 from ._cloud import Cloud
 from ._growth import Growth
 
@@ -95,14 +95,14 @@ def _quadric_spectrum(points: Floats, variances: Floats, soft: float, power: int
     """
     scaled = points / np.sqrt(variances + soft)
     norms = squared_norms(scaled)
-    scaled = scaled[norms <= np.quantile(norms, 0.95)]  # the tails would decide the fourth moments
+    scaled = scaled[norms <= _ranks.below(norms, 0.95)]  # the tails would decide the fourth moments
     axes = len(variances)
     spreads = variances / (variances + soft)
-    left, right = np.triu_indices(axes)
+    left, right = np.nonzero(np.arange(axes)[:, None] <= np.arange(axes))
     weights = 1 / np.sqrt((spreads[left] + spreads[right]) * np.where(left == right, 2, 1))
 
     columns = np.ascontiguousarray(scaled.T)
-    monomials = np.r_[columns, columns[left] * columns[right] * weights[:, None]]
+    monomials = np.concatenate([columns, columns[left] * columns[right] * weights[:, None]])
     monomials -= monomials.mean(axis=1, keepdims=True)
     covariance = monomials @ monomials.T / len(scaled)
     covariance[np.diag_indices_from(covariance)] += _RIDGE
@@ -124,4 +124,4 @@ def _quadric_spectrum(points: Floats, variances: Floats, soft: float, power: int
 
 def _median_of_logs(variances: Floats) -> Floats:
     shares = variances / np.maximum(variances[:, :1], np.finfo(float).tiny)
-    return np.median(np.log(np.maximum(shares, _LEAST_VARIANCE)), axis=0)
+    return _ranks.median(np.log(np.maximum(shares, _LEAST_VARIANCE)))
