@@ -1,4 +1,4 @@
-# What .ci/windows, .ci/macos and .ci/arm share. They run on x86-64 Debian, and need micromamba. All that they make is
+# What the scripts windows, macos, arm and wheel share. They run on x86-64 Debian, and need micromamba. What they make is
 # kept in build/cross, so a second run compiles only what has changed.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -16,11 +16,11 @@ need_debian() {
     command -v "$1" >/dev/null || { apt-get update -qq && apt-get install -qqy --no-install-recommends "${@:2}"; }
 }
 
-# use_target CONDA_PLATFORM TRIPLE: make $work, with the target's own Python in $python.
+# use_target CONDA_PLATFORM TRIPLE [PACKAGE...]: make $work, with the target's own Python in $python.
 use_target() {
     work=$PWD/build/cross/$1 python=$PWD/build/cross/$1/python triple=$2
     [ -d "$python" ] || CONDA_OVERRIDE_WIN=10 CONDA_OVERRIDE_OSX=14 CONDA_OVERRIDE_GLIBC=2.28 \
-        micromamba create -qy -p "$python" --platform "$1" -c conda-forge python=3.11
+        micromamba create -qy -p "$python" --platform "$1" -c conda-forge python=3.11 "${@:3}"
 }
 
 # install_for_target FOLDER REQUIREMENT...

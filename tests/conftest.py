@@ -1,3 +1,5 @@
+import contextlib
+import os
 import signal
 
 import numpy as np
@@ -8,6 +10,19 @@ import pytest
 def ctrl_c_is_heard():
     """A process that was started in the background inherits an ignored SIGINT."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def symlink():
+    """Windows lets few users make one, and Wine only pretends to."""
+
+    def make(target, link):
+        with contextlib.suppress(OSError):
+            os.symlink(target, link)
+        if not os.path.islink(link):
+            pytest.skip("symbolic links cannot be made here")
+
+    return make
 
 
 @pytest.fixture

@@ -115,9 +115,10 @@ def test_bounds_go_both_ways(capsys):
         ("absent.csv -k 2", "absent.csv"),
     ],
 )
-def test_bad_arguments_lose_nothing(table, capsys, arguments, message):
+def test_bad_arguments_lose_nothing(table, capsys, symlink, arguments, message):
     before = table.read_text()
-    os.symlink(table, "link.csv")
+    if "link.csv" in arguments:
+        symlink(table, "link.csv")
     assert main(["kmeans", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert table.read_text() == before
@@ -151,10 +152,10 @@ def test_a_failed_write_loses_nothing(table, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("option", ["--output", "--save-model", "--proof", "--plot"])
-def test_no_option_writes_over_what_a_folder_links_to(table, capsys, option):
+def test_no_option_writes_over_what_a_folder_links_to(table, capsys, symlink, option):
     pd.DataFrame({"x": [1.5, 2, 9]}).to_parquet("part")
     os.mkdir("parts")
-    os.symlink("../part", "parts/0.parquet")
+    symlink("../part", "parts/0.parquet")
     assert main(["kmeans", "parts", "-k", "2", option, "part"]) == 2
     assert "is an input" in capsys.readouterr().err
 

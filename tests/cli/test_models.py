@@ -160,7 +160,7 @@ def test_a_damaged_model_gets_a_clear_error(capsys, damage, message):
 
 
 def test_a_failed_save_keeps_the_old_model_and_prints_the_result(capsys, monkeypatch):
-    def fail(path, text, encoding):
+    def fail(path, text, encoding, newline):
         path.write_bytes(b"{")
         raise OSError("disk full")
 

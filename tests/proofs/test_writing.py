@@ -179,14 +179,15 @@ def test_the_command_delivers_a_fit_whose_proof_cannot_be_written(vanishing, cap
     assert np.load("labels.npy").tolist() == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("name", ["X.npy", "link", "X.npz"])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_proof_never_replaces_data(dtype):
+def test_a_proof_never_replaces_data(dtype, name, symlink):
     np.save("X.npy", X := cloud(20, 2).astype(dtype))
     np.savez("X.npz", X=X)
-    os.symlink("X.npy", "link")
-    for name in ("X.npy", "link", "X.npz"):
-        with pytest.raises(ValueError, match="is not a proof"):
-            ef.kmeans(np.load("X.npy", mmap_mode="r"), 2, proof=name)
+    if name == "link":
+        symlink("X.npy", name)
+    with pytest.raises(ValueError, match="is not a proof"):
+        ef.kmeans(np.load("X.npy", mmap_mode="r"), 2, proof=name)
     np.testing.assert_array_equal([np.load("X.npy"), np.load("X.npz")["X"]], [X, X])
     Path("empty").touch()
     for k in (2, 3):
