@@ -41,9 +41,11 @@ def test_a_cloud_of_strays_is_no_strand(count, distance, rng):
     assert default_length(np.r_[X, strays]) == pytest.approx(default_length(X), rel=0.05)
 
 
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("far", [3.0, 1000.0])
 @pytest.mark.parametrize("noise", [0.0, 0.01])
-def test_a_far_row_counts_only_if_it_is_on_the_line(far, noise, rng):
+def test_a_far_row_counts_only_if_it_is_on_the_line(far, noise, seed):
+    rng = np.random.default_rng(seed)
     X = np.c_[rng.random(500), noise * rng.standard_normal((500, 2))]
     assert default_length(np.r_[X, [[far, 0, 0], [0, far, 0]]]) == pytest.approx(far, rel=0.03)
     assert default_length(np.r_[X, [[far, far / 4, 0]]]) == pytest.approx(1, rel=0.1)

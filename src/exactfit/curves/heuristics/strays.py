@@ -14,6 +14,7 @@ _LONELY = 3.0  # times the spacing of the crowd
 _MISSED = 6.0  # times the median distance to the curve, which is four deviations of noise in one dimension
 _THIN = 0.25  # a line's greatest width for its extent: 12 points of a round cloud are so thin about once in 2,000
 _NEIGHBOURHOODS = 12, 32, 96  # a strand with more noise looks thin only among more points
+_ROUNDING = 1e-10  # of the coordinates' size: a smaller distance is only their error
 _AXES = 4  # a k-d tree is slow in more dimensions
 
 
@@ -33,7 +34,8 @@ def missed_strands(points: Floats, weights: Floats, distances: Floats) -> Indice
     from scipy.spatial import KDTree
 
     usual = np.quantile(distances, 0.5, weights=weights, method="inverted_cdf")
-    missed = np.flatnonzero(distances > _MISSED * usual)
+    rounding = _ROUNDING * np.median(np.abs(points).max(axis=1))
+    missed = np.flatnonzero(distances > _MISSED * max(usual, rounding))
     sizes = [size for size in _NEIGHBOURHOODS if size <= len(missed)]
     if not sizes:
         return missed[:0]
@@ -66,12 +68,13 @@ def overhang_on_a_line(crowd: Floats, strays: Floats, loss: float) -> float:
     axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = centred @ axis
     noise = ((centred - np.outer(along, axis)) ** 2).sum(axis=1).mean()
-    if noise > 2 * loss + 1e-20 * extent[0] ** 2:
+    rounding = (_ROUNDING * extent[0]) ** 2
+    if noise > 2 * loss + rounding:
         return 0.0
     places = (strays - mean) @ axis
     misses = ((strays - mean - np.outer(places, axis)) ** 2).sum(axis=1)
     # Three deviations of a regression's prediction, which grow with the distance.
-    on_the_line = places[misses <= 9 * noise * (1 + places**2 / (along @ along))]
+    on_the_line = places[misses <= 9 * max(noise, rounding) * (1 + places**2 / (along @ along))]
     return float(np.ptp(np.r_[along, on_the_line]) - np.ptp(along))
 
 
