@@ -21,8 +21,16 @@ def every_cut(n):
     )
 
 
+def every_star(n):
+    return np.array([(i, *others) for i in range(n) for others in itertools.combinations(set(range(n)) - {i}, 3)])
+
+
 def excess(z, i, j, h):
     return z[i, j] - z[i, i] + (z[i, h] - z[j, h] if h >= 0 else 0)
+
+
+def star_excess(z, i, j, h, g):
+    return z[i, j] + z[i, h] + z[i, g] - z[j, h] - z[j, g] - z[h, g] - z[i, i]
 
 
 def test_cuts_hold_for_every_clustering_and_branches_part_them(rng):
@@ -30,7 +38,7 @@ def test_cuts_hold_for_every_clustering_and_branches_part_them(rng):
     branches = [[[0, 3, _cuts.APART]], [[0, 3, _cuts.TOGETHER], [3, 0, _cuts.TOGETHER]]]
     matrices = [
         _cuts.combination(np.array(cuts), np.ones(len(cuts)), weights)[0]
-        for cuts in [*every_cut(5)[:, None], *branches]
+        for cuts in [*every_cut(5)[:, None], *every_star(5)[:, None], *branches]
     ]
     for labels in map(np.array, itertools.product(range(3), repeat=5)):
         Z = (labels[:, None] == labels) * np.sqrt(np.outer(weights, weights)) / np.bincount(labels, weights)[labels]
@@ -44,7 +52,7 @@ def test_cuts_hold_for_every_clustering_and_branches_part_them(rng):
 def test_the_violations_found_are_the_worst_for_their_pair(n, rng):
     rows = rng.random((n, 3), np.float32) ** 2
     z = rows @ rows.T
-    cuts = _violations.violated(rows, 4, 1e-3, 1, Team())
+    cuts = _violations.violated(rows, 3, 4, 1e-3, 1, Team())
     assert len(cuts)
     assert all(len(set(cut)) == 3 for cut in cuts.tolist())
     assert (np.diff(cuts[:, 0]) >= 0).all()
@@ -54,20 +62,42 @@ def test_the_violations_found_are_the_worst_for_their_pair(n, rng):
         assert h < 0 or excess(z, i, j, h) >= min(worst) - 1e-6
 
 
-def test_it_reaches_the_value_of_the_relaxation_with_every_cut(rng):
+@pytest.mark.parametrize("n", [16, 37])
+def test_the_stars_found_are_violated_and_combine_as_defined(n, rng):
+    rows, weights = rng.random((n, 6), np.float32) ** 3, rng.exponential(size=n)
+    z = (rows @ rows.T).astype(float)
+    stars = _violations.violated(rows, 4, 4, 1e-3, 1, Team()).astype(np.intp)
+    assert len(stars)
+    assert all(len(set(star)) == 4 for star in stars.tolist())
+    assert (np.diff(stars[:, 0]) >= 0).all()
+    assert (star_excess(z, *stars.T) > 0.999e-3 * z.diagonal()[stars[:, 0]]).all()
+
+    amounts = rng.random(len(stars) + 1)
+    matrix = _cuts.combination(np.vstack([stars, [0, 1, 2, _cuts.NO_POINT]]), amounts, weights)[0]
+    expected = amounts @ [*star_excess(z, *stars.T), excess(z, 0, 1, 2)]
+    assert np.vdot(matrix, z * np.sqrt(np.outer(weights, weights))) == pytest.approx(expected)
+
+
+def test_it_reaches_the_value_of_the_relaxation_with_every_cut():
     import cvxpy as cp
 
-    X, weights = rng.normal(size=(13, 4)), rng.uniform(0.3, 1, 13)
+    rng = np.random.default_rng(2)  # of few points, stars seldom add anything
+    X, weights = rng.normal(size=(13, 30)), rng.uniform(0.3, 1, 13)
     roots, Z = np.sqrt(weights), cp.Variable((13, 13), PSD=True)
     objective = cp.Minimize(cp.sum(cp.multiply(np.outer(roots, roots) * ((X[:, None] - X) ** 2).sum(axis=2) / 2, Z)))
     z, (i, j, h) = cp.multiply(Z, 1 / np.outer(roots, roots)), every_cut(13).T
     plain = [Z >= 0, Z @ roots == roots, cp.trace(Z) == 3]
     cuts = z[i, j] - z[i, i] + cp.multiply(h >= 0, z[i, h] - z[j, h]) <= 0
-    without, value = (cp.Problem(objective, each).solve(solver=cp.CLARABEL) for each in (plain, [*plain, cuts]))
+    stars = star_excess(z, *every_star(13).T) <= 0
+    without, with_cuts, with_stars = (
+        cp.Problem(objective, plain + more).solve(solver=cp.CLARABEL) for more in ([], [cuts], [cuts, stars])
+    )
+    assert without * 1.001 < with_cuts < with_stars / 1.0009
     with Run(n_jobs=1) as run:
-        for form in (X, sparse.csr_array(X)):
-            bound = semidefinite.bound(Block(form, weights, np.arange(13) % 3, 3, 0.0, 500, 0), run)
-            assert without * 1.002 < value * 0.999 < bound < value * (1 + 1e-7)
+        for form, keep in itertools.product([X, sparse.csr_array(X)], [True, False]):
+            bound = semidefinite.proof(Block(form, weights, np.arange(13) % 3, 3, 0.0, 500, 0), run, keep=keep)[0]
+            value = with_cuts if keep else with_stars  # the checker knows no stars
+            assert value * 0.9995 < bound < value * (1 + 1e-7)
 
 
 @pytest.mark.parametrize("sizes", [(0.3, 0.36), (0.31, np.inf), (0.0, 0.35)])
@@ -80,6 +110,7 @@ def test_with_limits_it_reaches_the_value_of_the_relaxation_in_their_box(sizes, 
     z, (i, j, h) = cp.multiply(Z, 1 / np.outer(roots, roots)), every_cut(11).T
     free = [Z >= 0, Z @ roots == roots, cp.trace(Z) == 3]
     free.append(z[i, j] - z[i, i] + cp.multiply(h >= 0, z[i, h] - z[j, h]) <= 0)
+    free.append(star_excess(z, *every_star(11).T) <= 0)
     box = [cp.diag(z) >= 1 / sizes[1], sizes[0] * z <= 1]
     without, value = (cp.Problem(objective, each).solve(solver=cp.CLARABEL) for each in (free, free + box))
     with Run(n_jobs=1) as run:
@@ -114,7 +145,8 @@ def test_a_team_changes_no_bit(rng):
 
 
 def test_any_multipliers_give_a_valid_bound(rng):
-    X, weights, cuts = rng.normal(size=(8, 5)), rng.uniform(0.3, 1, 8), every_cut(8)
+    X, weights = rng.normal(size=(8, 5)), rng.uniform(0.3, 1, 8)
+    cuts = np.vstack([np.pad(every_cut(8), [(0, 0), (0, 1)], constant_values=_cuts.NO_POINT), every_star(8)])
     gram, rounding = spectral.centred_gram(X, weights)
     optimum = optimal_loss(X, 3, weights) * weights.sum()
     for scale, cut_scale in itertools.product((0, 0.1, 1, 1e12, np.nan), repeat=2):

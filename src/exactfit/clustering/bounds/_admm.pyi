@@ -11,6 +11,7 @@ BAND_ROWS: int
 class Admm:
     penalty: float
     pool: Pool
+    stars: Pool
     spare: int
     def __init__(
         self,
@@ -26,6 +27,8 @@ class Admm:
     def single(self) -> bool: ...
     @property
     def width(self) -> int: ...
+    @property
+    def cut_count(self) -> int: ...
     @property
     def nbytes(self) -> int: ...
     def widened(self) -> Admm: ...

@@ -14,6 +14,7 @@ import numpy as np
 
 from exactfit._core.stop cimport StopFlag
 from exactfit._core.team cimport Team
+from ._cuts cimport NO_POINT
 from ._pool cimport Box, Pool, has_limits
 from ._subspace cimport BAND, STRIP, Product, Subspace, Triangle, bands_in, multiply, padded, real, strips_in
 
@@ -46,7 +47,7 @@ cdef struct Pass:  # over the matrices, a band at a time
 @cython.final
 cdef class Admm:
     cdef readonly double penalty
-    cdef public Pool pool
+    cdef public Pool pool, stars    # the former has all the other cuts
     cdef public Py_ssize_t spare    # vectors that are followed beyond the usual ones
     cdef Py_ssize_t k, rank
     cdef Pass matrices
@@ -60,7 +61,7 @@ cdef class Admm:
         cdef Py_ssize_t n = len(gram), stride = padded(n)
         self.gram, self.weights, self.k, self.penalty = gram, weights, k, penalty
         self.subspace, self.probe = Subspace(vectors), Subspace(vectors)
-        self.pool = Pool(weights, stride, self.single)
+        self.pool, self.stars = Pool(weights, stride, self.single, False), Pool(weights, stride, self.single, True)
         self.shares = np.zeros(n)
         self.state = np.zeros((n, stride), vectors.dtype)
         self.state[:, :n] = state
@@ -82,16 +83,22 @@ cdef class Admm:
         return self.subspace.width
 
     @property
+    def cut_count(self):
+        """A star counts as two, since it takes about that much time and memory."""
+        return self.pool.count + 2 * self.stars.count
+
+    @property
     def nbytes(self):
         """About the memory that a branch takes."""
-        return self.state.nbytes + self.subspace.tall.nbytes + self.subspace.small.nbytes + 80 * self.pool.count
+        return self.state.nbytes + self.subspace.tall.nbytes + self.subspace.small.nbytes + 80 * self.cut_count
 
     def widened(self):
         """The same in double precision."""
         box = self.matrices.box.least, self.matrices.box.most
         cdef Admm other = Admm(self.gram, self.weights, self.k, self.penalty, box, self.state[:, :self.matrices.n],
                                self.subspace.basis().astype(np.float64))
-        other.pool, other.rank, other.shares = self.pool.widened(), self.rank, self.shares.copy()
+        other.pool, other.stars = self.pool.widened(), self.stars.widened()
+        other.rank, other.shares = self.rank, self.shares.copy()
         return other
 
     def branch(self, cuts):
@@ -101,6 +108,7 @@ cdef class Admm:
         other.workspace, other.columns, other.probe = self.workspace, self.columns, self.probe
         other.subspace, other.rank, other.shares = Subspace(self.subspace.basis()), self.rank, self.shares.copy()
         other.pool = self.pool.renewed(cuts[np.argsort(cuts[:, 0])].astype(np.intc))
+        other.stars = self.stars.renewed(np.empty((0, self.stars.points), np.intc))
         other.state, other.matrices = self.state.copy(), self.matrices
         other.matrices.state = start_of(other.state)
         return other
@@ -143,6 +151,7 @@ cdef class Admm:
                                            self.columns, self.matrices.stride, NULL, self.matrices.stride, False)
         team.share(relax_band, &self.matrices, bands_in(self.matrices.n))
         for _ in range(SWEEPS):
+            self.stars.sweep(self.matrices.state, self.matrices.box)
             self.pool.sweep(self.matrices.state, self.matrices.box)
         return 0
 
@@ -151,6 +160,7 @@ cdef class Admm:
         self.matrices.z_share = z_share
         team.share(reflect_band, &self.matrices, bands_in(self.matrices.n))
         self.pool.subtract_from(self.matrices.matrix)
+        self.stars.subtract_from(self.matrices.matrix)
         return Triangle(self.matrices.matrix, self.matrices.stride)
 
     cdef void project_values(self) noexcept nogil:
@@ -206,6 +216,10 @@ cdef class Admm:
     def multipliers(self):
         """N, the cuts that are not idle, and their multipliers."""
         cuts, multipliers = self.pool.in_use()
+        if self.stars.count:
+            stars, star_multipliers = self.stars.in_use()
+            cuts = np.vstack([np.column_stack([cuts, np.full(len(cuts), NO_POINT)]), stars])
+            multipliers = np.concatenate([multipliers, star_multipliers])
         return self.box_multipliers(), cuts, self.penalty * multipliers
 
     def embedding(self):

@@ -4,10 +4,10 @@ from libc.math cimport INFINITY, fabs, fabsf
 from ._subspace cimport real
 
 
-cdef enum:  # a cut's numbers, after its four entries
-    MULTIPLIER = 4
-    SCALE = 5  # one over its norm, by which the entries have been multiplied
-    NUMBERS = 6
+cdef enum:  # a cut's numbers
+    MULTIPLIER = 0
+    SCALE = 1  # one over its norm, by which the entries have been multiplied
+    ENTRIES = 2  # and on, one for each term
 
 
 # The limits on z: its diagonal is at least `least`, and every entry is from zero to `most`.
@@ -24,6 +24,7 @@ cdef class Pool:
     cdef readonly Py_ssize_t count
     cdef readonly bint single
     cdef Py_ssize_t stride
+    cdef readonly Py_ssize_t points, terms  # of each cut
     cdef const double[::1] scales
     cdef int[:, ::1] cuts, places
     cdef object number_array

@@ -34,6 +34,7 @@ from exactfit._solve import rates
 from ._admm import BAND_ROWS, Admm
 from ._cuts import NO_CUTS, combination
 from ._gram import eigenvalue_bounds
+from ._pool import Pool
 from ._start import start_admm
 from ._violations import violated
 from .spectral import centred_gram, project_off
@@ -50,10 +51,13 @@ _SETTLING_STEPS, _SETTLING_SPARE = 6, 60  # with exact eigenvectors, and at leas
 _USUAL_CUTS = 40  # for each point
 _OPTIMISM_DECAY = 0.7  # about how the estimate's error falls from one round to the next
 _PARTNERS = 12  # of each point in the search for violated triangles, whose time is in proportion
+_LIMITED_PARTNERS = 24  # under limits on the sizes, where more cuts count and the steps cost more
+_FIRST_STARS = 50  # steps, by which most searches have ended and the triangles have done most of their work
 _LEAST_VIOLATION = 1e-3  # a cut that is violated by less adds more to each step's cost than to the bound
 _CUTS_PER_POINT = 200  # a pool with more gets no new ones, which bounds its memory
 _ROWS_PER_THREAD = 3 * BAND_ROWS  # with fewer, a thread's share of a step is no longer than the wait for it
 _SINGLE_GAP = 3e-5  # single precision reaches this gap
+_ANY_SIZES = 0.0, math.inf
 
 
 class Block(NamedTuple):
@@ -64,12 +68,12 @@ class Block(NamedTuple):
     tol: float  # stop within this share of the clustering's cost
     steps: int  # the effort allowed is that of so many usual steps
     seed: int
-    sizes: tuple[float, float] = (0.0, math.inf)  # the least and the most weight of a cluster
+    sizes: tuple[float, float] = _ANY_SIZES  # the least and the most weight of a cluster
 
 
 class Dual(NamedTuple):
     multipliers: Floats  # N
-    cuts: Indices = NO_CUTS  # (c, 3)
+    cuts: Indices = NO_CUTS  # (c, 3), or (c, 4) with stars
     cut_multipliers: Floats = np.empty(0)  # m
 
 
@@ -103,8 +107,8 @@ def step_effort(size: int, vectors: float, cuts: float = 0.0) -> float:
     return rates.ADMM_STEP(size**2, vectors * size * (size + 2 * vectors), vectors**3, cuts)
 
 
-def separation_effort(size: int, cuts: float) -> float:
-    return rates.SEPARATE(size * _PARTNERS, size**2 * _PARTNERS, cuts)
+def separation_effort(size: int, cuts: float, partners: int = _PARTNERS) -> float:
+    return rates.SEPARATE(size * partners, size**2 * partners, cuts)
 
 
 def setup_effort(size: int, k: int) -> float:
@@ -215,14 +219,30 @@ class Relaxation:
         spent = 0.0
         steps = _FIRST_CUTS
         if self.steps >= _FIRST_CUTS:
-            partners = _PARTNERS if admm.pool.count < _CUTS_PER_POINT * size else 0
-            seed = int(self._rng.integers(1 << 62))
-            admm.pool = admm.pool.renewed(violated(admm.embedding(), partners, _LEAST_VIOLATION, seed, team))
-            spent += separation_effort(size, admm.pool.count)
+            spent += self._renew_cuts(team)
             steps = _ROUND if self.steps >= 5 * _ROUND else _ROUND // 2
         taken = admm.advance(steps, team, run.stop)
         self.steps += taken
-        return spent + taken * step_effort(size, admm.width, admm.pool.count)
+        return spent + taken * step_effort(size, admm.width, admm.cut_count)
+
+    def _renew_cuts(self, team: Team) -> float:
+        """There are no stars if the checker is to follow the bound, since it does not know them."""
+        admm, size = self.admm, len(self._gram)
+        rows = admm.embedding()
+        partners = _PARTNERS if self._block.sizes == _ANY_SIZES else _LIMITED_PARTNERS
+        if admm.cut_count >= _CUTS_PER_POINT * size:
+            partners = 0
+
+        def renewed(pool: Pool) -> Pool:
+            seed = int(self._rng.integers(1 << 62))
+            return pool.renewed(violated(rows, pool.points, partners, _LEAST_VIOLATION, seed, team))
+
+        admm.pool = renewed(admm.pool)
+        spent = separation_effort(size, admm.cut_count, partners)
+        if not self._keep and self._earlier_steps + self.steps >= _FIRST_STARS:
+            admm.stars = renewed(admm.stars)
+            spent += separation_effort(size, 0, partners)
+        return spent
 
     def _conclude(self, estimate: float, needed: float, run: Run, team: Team) -> float:
         """Turn the multipliers into a bound, and return the effort spent.
@@ -252,7 +272,7 @@ class Relaxation:
 
     def _settling_effort(self) -> float:
         size, width = len(self._gram), self.admm.width + self._settling_spare()
-        return 2 * check_effort(size) + _SETTLING_STEPS * step_effort(size, width, self.admm.pool.count)
+        return 2 * check_effort(size) + _SETTLING_STEPS * step_effort(size, width, self.admm.cut_count)
 
     def _check(self) -> float:
         """The bound of the present multipliers, which is kept if it is the best."""
@@ -265,7 +285,7 @@ class Relaxation:
 
 
 def certified(
-    gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float, sizes: tuple[float, float] = (0.0, math.inf)
+    gram: Floats, dual: Dual, weights: Floats, k: int, rounding: float, sizes: tuple[float, float] = _ANY_SIZES
 ) -> float:
     """The bound for these multipliers, which need not be symmetric or have the right signs."""
     least, most = _box(sizes)
