@@ -13,6 +13,7 @@ import numpy as np
 
 from .._core import checks, moments, sums
 from .._core.contraction import close_gaps
+from .._core.parallel import chunks
 from .._core.rounding import EPS, Distortion, inner_tolerance
 from .._core.rows import Rows, rows_of
 from .._core.run import Run
@@ -25,7 +26,7 @@ from . import _engines
 from ._search import KMeansSearch
 from .exact import engine as exact
 from .exact.stack import look_effort
-from .heuristics.lloyd import Lloyd
+from .heuristics.lloyd import PASS_ROWS, Lloyd
 from .sizes.limits import Limits
 
 _SORTED_BY_ENGINE = 10_000  # one column of more rows than this is left as it is: its engine sorts it anyway
@@ -211,17 +212,11 @@ class KMeansProblem:
             self.ledger.record(found.loss)
 
     def _as_returned(self, found: Clustering, run: Run) -> Clustering:
-        """The same centres, as they are rounded, with each row at its nearest one. A tie keeps its label."""
-        X, centers = self.rows.X, found.model
-        nearest = _nearest(X, centers, run)
-        moved = np.flatnonzero(nearest != found.labels)
-        stay = moved[:0]
-        if len(moved) and not checks.is_sparse(X):
-            own, other = (moments.distances(X[moved], centers, labels[moved]) for labels in (found.labels, nearest))
-            stay = moved[~(other < own)]
-        nearest[stay] = found.labels[stay]
-        loss = moments.cost(X, self.rows.weights, nearest, centers)
-        return found._replace(loss=loss) if len(stay) == len(moved) else self._about(centers, nearest, loss, run)
+        """The same centres, as they are rounded, with each row at its nearest one. It changes the labels of `found`."""
+        X, centers, labels = self.rows.X, found.model, found.labels
+        moves = sum(_move_to_nearest(X[part], centers, labels[part], run) for part in chunks(len(labels), PASS_ROWS))
+        loss = moments.cost(X, self.rows.weights, labels, centers)
+        return self._about(centers, labels, loss, run) if moves else found._replace(loss=loss)
 
     def _about(self, centers: Floats, nearest: Indices, loss: float, run: Run) -> Clustering:
         """The clustering with these centres, which need not be its means. Those that serve no weight are dropped."""
@@ -266,6 +261,17 @@ def explicit_problem(X: Any, weights: Floats | None, k: int, tol: float, *, merg
     """The problem on rows that have coordinates, as `kmeans_rows` takes them."""
     started = time.perf_counter()
     return KMeansProblem(kmeans_rows(X, weights, merge=merge), k, tol, started)
+
+
+def _move_to_nearest(X: Any, centers: Floats, labels: Indices, run: Run) -> int:
+    """Change the labels in place, except on a tie, and return how many changed."""
+    nearest = _nearest(X, centers, run)
+    moved = np.flatnonzero(nearest != labels)
+    if len(moved) and not checks.is_sparse(X):
+        own, other = (moments.distances(X[moved], centers, each[moved]) for each in (labels, nearest))
+        moved = moved[other < own]
+    labels[moved] = nearest[moved]
+    return len(moved)
 
 
 def _nearest(X: Any, centers: Floats, run: Run) -> Indices:

@@ -55,14 +55,14 @@ class KMeansSearch(Ledger):
         """
         return math.sqrt(relative_gap(self.loss, bound) / max(self.proven_gap, EPS))
 
-    def offer(self, labels: Indices) -> bool:
+    def offer(self, labels: Indices, *, copy: bool = True) -> bool:
         """Keep this clustering, with labels in range(k), if it meets any limits and is the best so far."""
         if self.sizes is not None and not self.sizes.allow(labels):
             return False
         loss = self.loss_of(labels)
         if not loss < self.loss:
             return False
-        self.labels = np.array(labels, np.intp)
+        self.labels = labels.astype(np.intp, copy=copy)
         self.record(loss)
         return True
 

@@ -62,3 +62,16 @@ def test_product_quantisation(rng):
     assert (fits.status == "work_limit").all()
     for part, centers in zip(parts, fits.centers, strict=True):
         assert cost(part, centers) < 1.01 * cost(part, KMeans(64, random_state=0).fit(part).cluster_centers_)
+
+
+def test_passes_over_some_rows_at_a_time_give_the_same_fit(rng, monkeypatch):
+    X, weights = rng.random((20_000, 3)), rng.exponential(size=20_000)
+    X[17_000] = 1e4
+    whole = ef.kmeans(X, 30, sample_weight=weights, work_limit=0.02)
+    for module in "heuristics.lloyd", "_problem":
+        monkeypatch.setattr(f"exactfit.clustering.{module}.PASS_ROWS", 3333)
+    parted = ef.kmeans(X, 30, sample_weight=weights, work_limit=0.02)
+    assert (parted.labels == whole.labels).all()
+    assert (parted.labels == ef.nearest_center(X, parted.centers)[0]).all()
+    assert parted.loss == pytest.approx(whole.loss, rel=1e-12)
+    assert np.bincount(parted.labels)[parted.labels[17_000]] == 1

@@ -34,7 +34,7 @@ def first_fit(search: KMeansSearch, run: Run, budget: float = math.inf, *, settl
     n, r = search.points.shape
     descent = lloyd.Lloyd(search.points, search.weights, search.k, search.rng, run, budget)
     start = search.centers_of(search.labels) if len(search.labels) else None
-    search.offer(descent.fit(start).labels)
+    search.offer(descent.fit(start).labels, copy=False)
     search.limit = descent.limit
     search.trial_work = lloyd.BREEDING_PASSES * n * rates.VISIT(1, search.k, search.k * r)
     return descent.work

@@ -26,6 +26,7 @@ from ._hartigan import merged
 from .local import LocalSearch
 
 BREEDING_PASSES = 40  # of Hartigan's method, for the least breeding that is worth having
+PASS_ROWS = 1 << 20  # that are assigned at a time; on a narrow table, their labels and distances rival its own size
 _LAST_STEPS = 3  # that the last and largest sample must leave room for
 _STRETCH = 1.8  # of a step towards the means; at 2 it would no longer lower the loss
 _SETTLED = 2e-5  # a step that gains less than this share of the loss is the last
@@ -60,6 +61,14 @@ def row_work(m: int, k: int) -> float:
 
 def _is_large_and_narrow(points: Any) -> bool:
     return is_narrow(points) and points.size > _LARGE_NARROW
+
+
+def _pooled(pieces: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The clusters' masses and means, from those in each piece of the rows."""
+    if len(pieces) == 1:
+        return pieces[0]
+    mass = np.sum([own for own, _ in pieces], axis=0)
+    return mass, np.sum([(own / np.where(mass > 0, mass, 1))[:, None] * means for own, means in pieces], axis=0)
 
 
 class Lloyd:
@@ -142,8 +151,10 @@ class Lloyd:
         self.work += search.work
         return centers
 
-    def _assigned(self, points: Any, centers: Floats) -> tuple[Indices, Floats]:
-        return nearest_center(points, centers.astype(float_type(points.dtype), copy=False), n_jobs=self.run.threads)
+    def _assigned(self, points: Any, weights: Floats, centers: Floats) -> tuple[Indices, Floats]:
+        """Each row's nearest centre, and its error: its weight times its squared distance."""
+        labels, squares = nearest_center(points, centers, n_jobs=self.run.threads)
+        return labels, np.multiply(squares, weights, out=squares)
 
     def _descended(self, points: Any, weights: Floats, centers: Floats, steps: int) -> Floats:
         before, size = math.inf, len(weights)
@@ -152,16 +163,14 @@ class Lloyd:
             if (left := self._rows_left()) < size:
                 break
             started = time.perf_counter()
-            labels, squares = self._assigned(points, centers)
-            mass, means = self._means(points, weights, labels)
-            loss, empty = float(np.einsum("i,i->", weights, squares)), np.flatnonzero(mass == 0)
+            mass, means, loss, errors = self._step(points, weights, centers)
+            empty = np.flatnonzero(mass == 0)
             self._settled = before - loss <= _SETTLED * loss
             done = self._settled or step == steps - 1 or left < 2 * size
             centers = means if done else centers + _STRETCH * (means - centers)
             before = loss
             if len(empty):
-                centers[empty] = widened(points[np.argpartition(weights * squares, -len(empty))[-len(empty) :]])
-            del labels, squares  # before the next are made
+                centers[empty] = widened(points[np.argpartition(errors, -len(empty))[-len(empty) :]])
             self.work += (cost := size * self._per_row + rates.MEANS(0, 0, centers.size))
             if self.run.timed:
                 self._pace = (time.perf_counter() - started) / cost
@@ -170,30 +179,44 @@ class Lloyd:
                 break
         return centers
 
-    def _means(self, points: Any, weights: Floats, labels: Indices) -> tuple[Floats, Floats]:
-        """In pieces that do not depend on the number of threads."""
-        parts = chunks(len(labels), max(len(labels) // 16 + 1, 32 * self.k, (1 << 21) // points.shape[1]))
-        if len(parts) == 1:
-            return moments.means(points, weights, labels, self.k)
-        found = self.run.map(lambda part: moments.means(points[part], weights[part], labels[part], self.k), parts)
-        mass = np.sum([own for own, _ in found], axis=0)
-        return mass, np.sum([(own / np.where(mass > 0, mass, 1))[:, None] * means for own, means in found], axis=0)
+    def _step(self, points: Any, weights: Floats, centers: Floats) -> tuple[Floats, Floats, float, Floats]:
+        """The clusters' masses and means, the loss before the step, and the errors of the first rows."""
+        centers, loss = centers.astype(float_type(points.dtype), copy=False), 0.0
+        so_far: list[tuple[Floats, Floats]] = []
+        for part in reversed(chunks(len(weights), max(PASS_ROWS, self.k))):
+            labels, errors = self._assigned(points[part], weights[part], centers)
+            so_far = [_pooled(so_far + self._means(points[part], weights[part], labels))]
+            loss += float(errors.sum())
+        return *so_far[0], loss, errors
+
+    def _means(self, points: Any, weights: Floats, labels: Indices) -> list[tuple[Floats, Floats]]:
+        """The masses and means of pieces that do not depend on the number of threads."""
+        parts = chunks(len(labels), max(len(labels) // 16 + 1, 32 * self.k, (1 << 20) // points.shape[1]))
+        return self.run.map(lambda part: moments.means(points[part], weights[part], labels[part], self.k), parts)
 
     def _with_far_rows_apart(self, centers: Floats) -> Assignment:
         """The samples may have missed rows that cost more than a whole cluster. Ward's rule makes room for them."""
-        centers = centers.astype(float_type(self.points.dtype), copy=False).astype(np.float64, copy=False)
-        labels, squares = self._assigned(self.points, centers)
-        self.work += len(labels) * self._per_row
-        errors = np.multiply(squares, self.weights, out=squares)
-        usual = len(errors) * float(np.quantile(errors[:: len(errors) // 1000 + 1], 0.9)) / self.k
-        if not errors.max() > 4 * usual:
-            return Assignment(centers, labels, float(errors.sum()))
-        far = np.flatnonzero(errors > 4 * usual)
-        far = far[np.argsort(-errors[far])[: self.k // 2 + 8]]
+        assignment, far = self._last_pass(centers.astype(float_type(self.points.dtype), copy=False))
+        if not len(far):
+            return assignment
+        labels = assignment.labels
         labels[far] = self.k + np.arange(len(far))
         mass, means = moments.means(self.points, self.weights, labels, self.k + len(far))
         owners = merged(means.copy(), mass.copy(), self.k, self.run.stop)
         mass, centers = moments.means(means, mass, owners, self.k)
-        self.work += len(labels) * self._per_row
-        labels, squares = nearest_center(self.points, centers[mass > 0], n_jobs=self.run.threads)
-        return Assignment(centers[mass > 0], labels, float(np.multiply(squares, self.weights, out=squares).sum()))
+        return self._last_pass(centers[mass > 0])[0]
+
+    def _last_pass(self, centers: Floats) -> tuple[Assignment, Indices]:
+        """With the worst of the rows that each cost several times what a usual cluster does."""
+        n = len(self.weights)
+        labels, loss, far, far_errors = np.empty(n, np.intp), 0.0, [], []
+        for part in chunks(n, PASS_ROWS):
+            labels[part], errors = self._assigned(self.points[part], self.weights[part], centers)
+            loss += float(errors.sum())
+            usual = n * float(np.quantile(errors[:: len(errors) // 1000 + 1], 0.9)) / self.k
+            rows = np.flatnonzero(errors > 4 * usual)
+            far.append(part.start + rows)
+            far_errors.append(errors[rows])
+        self.work += n * self._per_row
+        worst = np.argsort(-np.concatenate(far_errors))[: self.k // 2 + 8]
+        return Assignment(centers.astype(np.float64, copy=False), labels, loss), np.concatenate(far)[worst]
