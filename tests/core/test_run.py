@@ -82,7 +82,12 @@ def test_ctrl_c_is_heard_while_the_caller_waits_for_its_other_threads():
 
 
 def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library.get("threading_layer") == "pthreads"}
+    """Of NumPy's and SciPy's. Other packages, such as cvxpy's solvers, may bring their own."""
+    return {
+        library["num_threads"]
+        for library in threadpool_info()
+        if library.get("threading_layer") == "pthreads" and library["prefix"] == "libscipy_openblas"
+    }
 
 
 def test_overlapping_runs_share_one_blas_limit():

@@ -38,7 +38,8 @@ def interval(X, witnesses_of, *, share=0.01, reach=1.0, given=False, work=np.inf
 
     rng = np.random.default_rng(seed)
     draws = draws_in(X, groups)
-    return dimension_interval(X, draws, choose, scale if given else None, delta, Budget(work), rng, Run(n_jobs=1))
+    with Run(n_jobs=1) as run:
+        return dimension_interval(X, draws, choose, scale if given else None, delta, Budget(work), rng, run)
 
 
 @pytest.fixture

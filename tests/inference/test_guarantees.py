@@ -100,7 +100,8 @@ def test_blocks_give_their_exact_optima_less_the_margin(tilt, rng):
     X, family = square(400, rng), ef.Points(1)
     plan = BlockPlan(Reduction(family, family), size=10, count=40, effort=0.01, tilt=tilt)
     ball = Ball(np.zeros(2), 1.0, is_fitted=False)
-    bound = prove(plan, Shuffled.already(X), ball, DELTA, np.inf, Budget(np.inf), rng, Run(n_jobs=1)).bound
+    with Run(n_jobs=1) as run:
+        bound = prove(plan, Shuffled.already(X), ball, DELTA, np.inf, Budget(np.inf), rng, run).bound
     optima = X.reshape(10, 40, 2).var(axis=0).sum(axis=1)
     if tilt is None:
         expected = mean_at_least(optima, DELTA) * 10 / 9

@@ -11,8 +11,9 @@ from exactfit._core.run import Run
 from exactfit.manifolds.bounds import bending, flatness, overlap
 
 
-def measured(X, weights, most, reach, budget=np.inf):
-    return flatness.measure(X, weights / weights.sum(), most, reach, budget, np.random.default_rng(0), Run(n_jobs=1))
+def measured(X, weights, most, reach, budget=np.inf, n_jobs=1):
+    with Run(n_jobs=n_jobs) as run:
+        return flatness.measure(X, weights / weights.sum(), most, reach, budget, np.random.default_rng(0), run)
 
 
 def bounds(X, weights, most, reach):
@@ -95,7 +96,8 @@ def cell_bounds(points, weights, dim):
     """Of each cell along the first axis, at reach 1."""
     kept, moments = bending.moments(points, weights, dim, 1.0)
     found = np.zeros(len(points))
-    found[kept] = bending.cell_bounds(moments, 1.0, Run())[:, dim]
+    with Run() as run:
+        found[kept] = bending.cell_bounds(moments, 1.0, run)[:, dim]
     return found
 
 
@@ -149,7 +151,10 @@ def test_a_cell_gets_nearly_the_least_of_its_inequalities_over_all_offsets(rng):
 
 
 def overlapping_alone(X, weights, dim):
-    return max(bending.cell_bounds(cover, 1.0, Run())[:, dim].sum() for cover in measured(X, weights, dim, 1.0).covers)
+    with Run() as run:
+        return max(
+            bending.cell_bounds(cover, 1.0, run)[:, dim].sum() for cover in measured(X, weights, dim, 1.0).covers
+        )
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2])
@@ -181,7 +186,8 @@ def test_no_row_gives_its_cells_more_than_its_weight_and_most_give_nearly_all(mo
         return moments(points, weights, *rest)
 
     monkeypatch.setattr(bending, "moments", counting)
-    near.covers(1.0, 1, Run(n_jobs=1))
+    with Run(n_jobs=1) as run:
+        near.covers(1.0, 1, run)
     shares = given / (weights / weights.sum())
     assert shares.max() <= 1 + 1e-12
     assert np.median(shares) > 0.99
@@ -191,7 +197,8 @@ def test_no_row_gives_its_cells_more_than_its_weight_and_most_give_nearly_all(mo
 def test_it_rules_out_one_dimension_less_for_a_box(dim, reach, least, rng):
     X = rng.random((1500, dim))
     cells = measured(X, np.ones(1500), dim, 4.0)
-    tuned = cells.tuned(reach, Run(n_jobs=1)).bounds(reach) / reach**2
+    with Run(n_jobs=1) as run:
+        tuned = cells.tuned(reach, run).bounds(reach) / reach**2
     assert least < tuned[dim - 1] < 1 / 3
     assert tuned[dim] == 0
     assert (np.diff(tuned) <= 0).all()
@@ -204,12 +211,14 @@ def test_it_rules_out_half_the_dimension_of_a_cloud_that_is_wider_than_the_reach
 def test_equal_rows_a_stopped_run_and_threads_do_no_harm(rng):
     X = np.repeat(rng.random((100, 3)), 40, axis=0)
     weights = np.full(4000, 1 / 4000)
-    one, two = (flatness.measure(X, weights, 2, 1.0, np.inf, np.random.default_rng(0), Run(n_jobs=n)) for n in (1, 2))
+    one, two = (measured(X, weights, 2, 1.0, n_jobs=n) for n in (1, 2))
     np.testing.assert_array_equal(one.bounds(1.0), two.bounds(1.0))
     assert one.bounds(1.0)[2] > 0.015
-    assert not one.tuned(1.0, Run().part(0)).covers
+    with Run() as run:
+        assert not one.tuned(1.0, run.part(0)).covers
     assert not bounds(np.ones((4000, 3)), weights, 2, 1.0).any()
-    assert not flatness.measure(X, weights, 2, 1.0, np.inf, rng, Run().part(0)).bounds(1.0).any()
+    with Run() as run:
+        assert not flatness.measure(X, weights, 2, 1.0, np.inf, rng, run.part(0)).bounds(1.0).any()
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -243,7 +252,8 @@ def test_the_forecast_pays_for_overlapping_cells_and_less_than_it_for_the_tree(c
     assert full.covers
     assert not full.spent
     assert 0.3 * budget < full.work + full.bounds_work <= budget
-    assert 0 < full.tuned(0.4, Run(n_jobs=1)).work <= full.tuning_work
+    with Run(n_jobs=1) as run:
+        assert 0 < full.tuned(0.4, run).work <= full.tuning_work
     assert short.spent
     assert short.work + short.bounds_work <= 0.9 * budget
     np.testing.assert_array_equal(short.bounds(0.5), replace(full, covers=[]).bounds(0.5))
