@@ -156,7 +156,7 @@ def vanishing(tmp_path, monkeypatch):
 
 
 def test_a_proof_that_cannot_be_written_is_saved_elsewhere(vanishing):
-    with pytest.raises(FileNotFoundError, match=r"cannot write gone/proof\.npz") as failure:
+    with pytest.raises(FileNotFoundError, match=r"cannot write gone.proof\.npz") as failure:
         ef.kmeans(X := cloud(20, 2), 2, proof="gone/proof.npz")
     (copy,) = Path("spare").resolve().glob("*/proof.npz")
     assert f"saved as {copy}" in str(failure.value)
@@ -175,7 +175,7 @@ def test_the_command_delivers_a_fit_whose_proof_cannot_be_written(vanishing, cap
     np.save("X.npy", [[0.0, 0], [0, 2], [9, 0], [9, 2]])
     assert main(["kmeans", "X.npy", "-k", "2", "--proof", "gone/proof.npz", "-o", "labels.npy", "--json"]) == 2
     printed = capsys.readouterr()
-    assert (json.loads(printed.out)["loss"], "cannot write gone/proof.npz" in printed.err) == (1, True)
+    assert (json.loads(printed.out)["loss"], f"cannot write {Path('gone/proof.npz')}" in printed.err) == (1, True)
     assert np.load("labels.npy").tolist() == [0, 0, 1, 1]
 
 

@@ -1,5 +1,7 @@
 """Hold BLAS to one thread, so that results do not depend on its thread count and our threads are not oversubscribed.
 
+On Windows it is also a matter of safety: OpenBLAS's pool may hang or crash there if two threads give it work at once.
+
 MKL, Accelerate, and OpenBLAS on OpenMP, have a limit for each calling thread. The others have one for the whole
 process, which overlapping calls share by counting references. threadpoolctl lets only one thread at a time control
 OpenBLAS's, and silently ignores the rest, so control is taken for each change and given up straight after it.

@@ -42,6 +42,7 @@ class LimitedEnumeration(Engine):
     def step(self, run: Run, work: float) -> float:
         search, n = self.search, len(self.search.weights)
         assert search.sizes is not None
+        run.hold_blas()
         coordinates = dense_rows(search.points, np.arange(n))
         order = writer.farthest_first(coordinates)
         points = checker.Points(

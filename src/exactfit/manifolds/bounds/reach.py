@@ -39,6 +39,7 @@ def proven_reach(atlas: Atlas, budget: Budget, run: Run, least: float = 0.0) -> 
 
     A budget or a time limit that ends first leaves a lower bound, which may be zero.
     """
+    run.hold_blas()
     curvature = _greatest_curvature(atlas, budget.part(0.6), run.part(0.6), 1 / least if least else math.inf)
     if curvature == math.inf:
         return 0.0
