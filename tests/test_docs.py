@@ -35,7 +35,8 @@ def test_a_pages_examples_and_links(page, tmp_path, monkeypatch):
 
 def test_the_docstrings_examples():
     names = [module.name for module in pkgutil.walk_packages(ef.__path__, "exactfit.") if "__main__" not in module.name]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    docstrings = [found for name in names for found in doctest.DocTestFinder().find(importlib.import_module(name))]
+    results = [doctest.DocTestRunner().run(docstring) for docstring in docstrings if docstring.examples]
     assert sum(result.attempted for result in results) > 10
     assert not any(result.failed for result in results)
 
