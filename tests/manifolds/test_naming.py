@@ -30,6 +30,12 @@ def test_random_shapes_are_named_and_denoised_at_a_high_rate():
     assert sum(left <= shape_rates.DENOISED for _, left, *_ in outcomes) >= len(kinds) - 1
 
 
+@pytest.mark.parametrize("case", [22, 82, 118, 164, 190, 197])
+def test_a_fork_is_no_union_though_projection_tears_an_arm_off(case):
+    X = shape_rates.random_case("three arms", np.random.default_rng([5, case]))[0]
+    assert ef.fit_manifold(X[shape_rates.TEST_ROWS :], 1).topology == "free"
+
+
 def test_a_ring_in_loud_noise_is_a_circle_and_is_not_called_optimal(rng):
     X = np.c_[ring(rng.uniform(0, 2 * np.pi, 1500)), rng.normal(0, 0.22, (1500, 5))]
     fit = ef.fit_manifold(X, 1)

@@ -153,7 +153,9 @@ def _skeleton(search: Search, least_piece: float, run: Run) -> Skeleton | None:
         if run.stopped or budget.exhausted(skeleton.work_of(len(kept), points.shape[1], search.dim)):
             return None
         least_gap = search.least_gap(projected=charts is not None)
-        return skeleton.skeleton_of(points[kept], search.dim, least_gap, least_piece, charts, budget, search.rng, run)
+        return skeleton.skeleton_of(
+            rows.points, points, kept, search.dim, least_gap, least_piece, charts, budget, search.rng, run
+        )
 
     if search.free is None or skeleton.takes_every_row(len(kept), search.dim):
         return among(rows.points, None)

@@ -19,7 +19,7 @@ from ..maps.charts import Charts
 from .graph import Graph
 from .isolation import are_isolated
 from .smoothing import ROUGHLY, nearest
-from .voids import Coverage, coverage_of
+from .voids import coverage_of, is_filled
 
 MOST_ROWS = 8000  # twenty to a node place it well
 _ROWS_PER_NODE = 3  # fewer would leave them as uneven as the rows
@@ -53,7 +53,9 @@ class Skeleton(NamedTuple):
 
 
 def skeleton_of(
-    points: Floats,
+    rows: Floats,
+    feet: Floats,
+    chosen: Indices,
     dim: int,
     least_gap: float,
     least_piece: float,
@@ -62,7 +64,11 @@ def skeleton_of(
     rng: np.random.Generator,
     run: Run,
 ) -> Skeleton:
-    """Apart from the largest, a piece with less than the share `least_piece` of the points is left out, as strays."""
+    """`feet` are the rows' projections on any charts, or else the rows again. Nodes go among the `chosen` feet.
+
+    Apart from the largest, a piece with less than the share `least_piece` of the points is left out, as strays.
+    """
+    points = feet[chosen]
     if charts is not None:
         points = points[~are_isolated(points, dim, max(int(_SPUR * len(points)), 2 * degree(dim) + 10), budget, run)]
     nodes, shares = _nodes(points, dim, budget, rng, run)
@@ -71,7 +77,11 @@ def skeleton_of(
     pieces = _graph_of(nodes, edges).components()
     kept = np.ones(len(nodes), bool)
     if pieces.any():
-        links, pieces = _joined(nodes, pieces, coverage_of(points, dim, least_gap, budget), budget)
+        links = _spanning_links(nodes, pieces)
+        are_gaps = coverage_of(points, dim, least_gap, budget).are_void(nodes[links].mean(axis=1), budget)
+        are_gaps[are_gaps] = [not is_filled(ends, rows, feet) for ends in nodes[links[are_gaps]]]
+        links = links[~are_gaps]
+        pieces = Graph(int(pieces.max()) + 1, pieces[links], np.ones(len(links))).components()[pieces]
         sizes = np.bincount(pieces, shares)
         kept = sizes[pieces] >= min(least_piece, sizes.max())
         pieces = np.argsort(np.argsort(-sizes, kind="stable"))[pieces]
@@ -146,11 +156,3 @@ def _spanning_links(nodes: Floats, labels: Indices) -> Indices:
     distances = np.where(labels[:, None] == labels, 1.0, 2.0 + cdist(nodes, nodes))  # zero would mean no edge
     ends = np.column_stack(minimum_spanning_tree(distances).nonzero()).astype(np.intp)
     return ends[labels[ends[:, 0]] != labels[ends[:, 1]]]
-
-
-def _joined(nodes: Floats, labels: Indices, coverage: Coverage, budget: Budget) -> tuple[Indices, Indices]:
-    """The links over gaps that may be only for want of rows, and each node's piece once they are made."""
-    links = _spanning_links(nodes, labels)
-    links = links[~coverage.are_void(nodes[links].mean(axis=1), budget)]
-    groups = Graph(int(labels.max()) + 1, labels[links], np.ones(len(links)))
-    return links, groups.components()[labels]

@@ -20,6 +20,8 @@ _AXES = 16  # a tree of more is slow, and the leading ones hold the shape
 _CALIBRATING_ROWS = 500
 _FALSE_ALARMS = 0.02  # for the whole sample
 _LEAST_SPREAD = 0.35  # of the values' exponential tail; evenly spaced rows have none, and may still lack one or two
+# Of the rows about a gap's sparser end. Noise puts about a sixth as many midway between pieces that are told apart.
+_FILLED, _LEAST_FILLING = 0.5, 3
 
 
 class Coverage(NamedTuple):
@@ -45,6 +47,19 @@ def coverage_of(points: Floats, dim: int, least_gap: float, budget: Budget) -> C
     spread = max((high - median) / math.log(5), _LEAST_SPREAD)
     threshold = median + spread * math.log(len(points) / _FALSE_ALARMS)
     return Coverage(tree, dim, count, float(threshold), least_gap / 2)
+
+
+def is_filled(ends: Floats, rows: Floats, feet: Floats) -> bool:
+    """Whether a gap between two places is only among the rows' projections, or `feet`, and not among the rows.
+
+    At a fork, the charts of two arms can draw the first rows of the third onto themselves.
+    """
+    middle, span = ends.mean(axis=0), ends[1] - ends[0]
+    beyond_noise = ((rows - middle) ** 2).sum(axis=1) - ((rows - feet) ** 2).sum(axis=1)
+    nearby = rows[beyond_noise < span @ span]
+    places = (nearby - middle) @ span / (span @ span)
+    first, midway, last = (np.count_nonzero(np.abs(places - place) < 1 / 6) for place in (-0.5, 0, 0.5))
+    return bool(midway >= max(_FILLED * min(first, last), _LEAST_FILLING))
 
 
 def _surprises(tree: Any, places: Floats, ranks: list[int], dim: int, budget: Budget) -> tuple[Floats, Floats]:
