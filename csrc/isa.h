@@ -14,6 +14,7 @@
 #define ISA_AVX512 2
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #define ISA_X86 1
 #define ISA_CHOOSE(name) \
     (isa_chosen() == ISA_AVX512 ? &name##_avx512 : isa_chosen() == ISA_AVX2 ? &name##_avx2 : &name##_baseline)
@@ -26,17 +27,24 @@ static inline const char *isa_name(int isa) {
     return isa == ISA_AVX512 ? "avx512" : isa == ISA_AVX2 ? "avx2" : "baseline";
 }
 
-/* The best that this processor has, and whose registers the system saves: __builtin_cpu_supports checks both. */
-static inline int isa_best(void) {
 #if ISA_X86
-    __builtin_cpu_init(); /* not every toolchain does this when a library is loaded */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return ISA_BASELINE;
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") ? ISA_AVX512 : ISA_AVX2;
-#else
-    return ISA_BASELINE;
-#endif
+static inline int isa_has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* The best that this processor has, and whose registers the system saves. It asks the processor itself, because the
+ * __builtin_cpu_supports of Zig, which builds for Windows, reports no features at all. */
+static inline int isa_best(void) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe0 }; /* bits of the register XCR0 */
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !isa_has(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return ISA_BASELINE;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!isa_has(saved, YMM_STATE) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !isa_has(b, bit_AVX2))
+        return ISA_BASELINE;
+    return isa_has(saved, ZMM_STATE) && isa_has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
+           isa_has(c, bit_AVX512VNNI) ? ISA_AVX512 : ISA_AVX2;
 }
+#else
+static inline int isa_best(void) { return ISA_BASELINE; }
+#endif
 
 /* The one that EXACTFIT_ISA names, if the processor has it, and otherwise the best. */
 static inline int isa_chosen(void) {
