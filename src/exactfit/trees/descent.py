@@ -13,11 +13,11 @@ from .._solve.budget import Budget
 from ..curves import _rates as curve_rates
 from ..curves.forks.search import TreeShape, shortened
 from ..curves.forks.tree import Tree
+from ..curves.heuristics.rounds import SHRINK, Rounds, pieces_of_edges
 from ..kernels.segments import Feet
 from . import _rates
 from ._springs import Springs, gather
 
-_SHRINK = 1.3  # a tree that is too long loses at most this factor at a time, so that its points can follow it
 _STRIDE = 1.5  # any multiple of the step below 2 still lowers the loss
 _MOMENTUM = 0.8  # a cap on Nesterov's weight, since the points' feet shift from step to step
 _REWEIGHTS = 3  # in one step, which need not be exact since the next begins from it
@@ -33,22 +33,14 @@ class Fit(NamedTuple):
     feet: Feet
 
 
-def loss_of(fit: Fit) -> float:
-    return fit.loss
-
-
 @dataclass
-class Descent:
+class Descent(Rounds[Fit]):
     points: Any  # dense or CSR
     weights: Floats
     shape: TreeShape
     run: Run
     budget: Budget
     opens_forks: bool = True  # whether a fork of four edges or more may part in two
-
-    @property
-    def stopped(self) -> bool:
-        return self.run.stopped or self.budget.exhausted()
 
     def at_length(self, length: float) -> "Descent":
         return replace(self, shape=replace(self.shape, length=length))
@@ -61,25 +53,10 @@ class Descent:
     def enter(self, tree: Tree, count: int) -> Fit:
         """A fit with about `count` vertices, from a tree of any length."""
         fit = self.measure(tree)
-        for length in tree.length / _SHRINK ** np.arange(1, 5):
+        for length in tree.length / SHRINK ** np.arange(1, 5):
             if length > self.shape.length and not self.stopped:
                 fit = self.at_length(length).relax(fit, count, 3)
         return self.relax(fit, count, 8)
-
-    def improve(self, fit: Fit, count: int, steps: int, rounds: int = 1, tolerance: float = 1e-3) -> Fit:
-        """Rewire and relax until a round gains less than `tolerance` of the loss."""
-        for _ in range(rounds):
-            if self.stopped:
-                break
-            rewired = self._rewired(fit.tree)
-            trial = fit if rewired is None else self.relax(self.measure(rewired), count, steps)
-            if not trial.loss < fit.loss:
-                trial = self.relax(fit, count, steps)
-            before = fit.loss
-            fit = min(fit, trial, key=loss_of)
-            if fit.loss > (1 - tolerance) * before:
-                break
-        return fit
 
     def relax(self, fit: Fit, count: int, steps: int) -> Fit:
         """Remesh to about `count` vertices, and take up to so many steps with momentum. The result is short enough."""
@@ -133,25 +110,22 @@ class Descent:
         """Cut the long, well-populated edges until there are about `count`, drop collapsed ones, and open the forks."""
         tree = fit.tree
         self.budget.spend(_rates.RESHAPE(max(count, len(tree.vertices))))
-        need = np.sqrt(tree.lengths * np.sqrt(np.bincount(fit.feet.edge, self.weights, len(tree.edges))))
-        if not need.sum() > 0:
+        if not tree.length > 0:
             return tree
-        pieces = np.maximum((need * (count / need.sum()) + 0.3).astype(np.intp), 1)
-        if pieces.sum() > 1.3 * max(count, len(pieces)):
-            pieces = np.maximum(pieces // 2, 1)
-        tree = tree.subdivided(pieces)
+        masses = np.bincount(fit.feet.edge, self.weights, len(tree.edges))
+        tree = tree.subdivided(pieces_of_edges(tree.lengths, masses, count))
         is_collapsed = tree.lengths < _COLLAPSED * tree.lengths.mean()
         if is_collapsed.any():
             tree = tree.contracted(is_collapsed)
         return _with_three_edges_a_fork(tree) if self.opens_forks else tree
 
-    def _rewired(self, tree: Tree) -> Tree | None:
+    def rejoined(self, fit: Fit) -> Fit | None:
         """The shortest tree on the same vertices, if it is clearly shorter and has no more leaves than allowed."""
-        size = len(tree.vertices)
+        tree, size = fit.tree, len(fit.tree.vertices)
         self.budget.spend(_rates.RESHAPE(3 * size) + curve_rates.DISTANCES(size**2, size * tree.vertices.size))
         spanning = Tree.spanning(tree.vertices)
         is_better = spanning.leaves <= self.shape.leaves and spanning.length < (1 - 1e-3) * tree.length
-        return spanning if is_better else None
+        return self.measure(spanning) if is_better else None
 
 
 def _with_three_edges_a_fork(tree: Tree) -> Tree:

@@ -16,9 +16,10 @@ from ..curves.forks.search import TreeSearch, shortened
 from ..curves.forks.skeleton import Crowd
 from ..curves.forks.tree import Tree
 from ..curves.heuristics import first_curve
+from ..curves.heuristics.rounds import loss_of
 from ..curves.heuristics.summary import Summary, sample
 from .choice import Choice
-from .descent import Descent, Fit, loss_of
+from .descent import Descent, Fit
 
 _MOST_CENTERS = 600  # pruning takes a pass over the tree for each twig
 _FEW_VERTICES = 24  # a pass over dense rows with so few costs about as much as reading them

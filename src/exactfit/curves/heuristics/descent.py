@@ -16,8 +16,8 @@ from .. import _rates
 from .._search import Shape, arc_positions, edge_lengths
 from ._polyline import Polyline
 from .ordering import MAX_POINTS, routing_cost, short_order
+from .rounds import SHRINK, Rounds, pieces_of_edges
 
-_SHRINK = 1.3  # a curve that is too long loses at most this factor at a time, so that its points can follow it
 _PIECE_ENTRIES, _MOST_PIECES = 1 << 15, 64  # of the points, for one thread at a time: some tens of microseconds
 _ROW_ENTRIES = 8  # a row costs as much as so many entries, besides its own
 _CHUNK_ROWS = 1 << 14  # whose segments one thread finds at a time
@@ -31,7 +31,7 @@ class Fit(NamedTuple):
 
 
 @dataclass
-class Descent:
+class Descent(Rounds[Fit]):
     points: Any  # dense or CSR
     weights: Floats
     shape: Shape
@@ -43,10 +43,6 @@ class Descent:
     def work(self) -> float:
         return self.budget.spent
 
-    @property
-    def stopped(self) -> bool:
-        return self.run.stopped or self.budget.exhausted()
-
     def measure(self, vertices: Floats) -> Fit:
         position, squares = project_to_curve(self.points, vertices, n_jobs=self.run.threads)
         self.budget.spend(_rates.projecting(self.points, len(vertices)))
@@ -57,25 +53,14 @@ class Descent:
         fit = self.measure(vertices)
         length = edge_lengths(vertices).sum()
         for _ in range(4):
-            length /= _SHRINK
+            length /= SHRINK
             if length > self.shape.length and not self.stopped:
                 fit = self.relax(fit, count, 4, replace(self.shape, length=length))
         return self.relax(fit, count, 10)
 
-    def improve(self, fit: Fit, count: int, steps: int, rounds: int = 1, tolerance: float = 1e-3) -> Fit:
-        """Reroute and relax until a round gains less than `tolerance` of the loss."""
-        for _ in range(rounds):
-            if self.stopped:
-                break
-            rerouted = self.reroute(fit.vertices)
-            trial = fit if rerouted is None else self.relax(self.measure(rerouted), count, steps)
-            if not trial.loss < fit.loss:
-                trial = self.relax(fit, count, steps)
-            before = fit.loss
-            fit = min(fit, trial, key=loss_of)
-            if fit.loss > (1 - tolerance) * before:
-                break
-        return fit
+    def rejoined(self, fit: Fit) -> Fit | None:
+        rerouted = self.reroute(fit.vertices)
+        return None if rerouted is None else self.measure(rerouted)
 
     def reroute(self, vertices: Floats, kicks: float = 0.0) -> Floats | None:
         """The same vertices in a clearly shorter order, if one is found."""
@@ -115,10 +100,7 @@ class Descent:
         parts = chunks(len(fit.position), _CHUNK_ROWS)
         segments = np.concatenate(self.run.map(lambda part: arcs[1:-1].searchsorted(fit.position[part]), parts))
         spans = np.diff(arcs)
-        need = np.sqrt(spans * np.sqrt(np.bincount(segments, self.weights, len(spans))))
-        pieces = np.maximum((need * (count / need.sum()) + 0.3).astype(np.intp), 1)
-        if pieces.sum() > max(count, len(spans)) * 1.3:
-            pieces = np.maximum(pieces // 2, 1)
+        pieces = pieces_of_edges(spans, np.bincount(segments, self.weights, len(spans)), count)
         first = pieces.cumsum() - pieces
         parent = np.repeat(np.arange(len(spans)), pieces)
         shares = (np.arange(len(parent)) - first[parent]) / pieces[parent]
@@ -165,7 +147,3 @@ class Descent:
 def _piece_count(rows: int, columns: int, vertices: int) -> int:
     """Each piece of the rows sums into a copy of the curve, which should be small beside it."""
     return max(min(rows * (columns + _ROW_ENTRIES) // _PIECE_ENTRIES, rows // (8 * vertices), _MOST_PIECES), 1)
-
-
-def loss_of(fit: Fit) -> float:
-    return fit.loss

@@ -16,8 +16,9 @@ from exactfit._solve.budget import Budget
 
 from .. import _rates
 from .._search import CurveSearch, edge_lengths
-from .descent import Descent, Fit, loss_of
+from .descent import Descent, Fit
 from .ordering import MAX_POINTS, long_order, long_routing_cost, routing_cost, short_order
+from .rounds import loss_of
 from .summary import Summary, sample
 from .trials import in_turn
 
