@@ -34,14 +34,14 @@ def cvxpy_margin(X, thresholds):
     return best
 
 
-def nnls_serves(X, thresholds, gamma):
+def least_distance_serves(X, thresholds, gamma):
     """A function that tells whether one vector serves (high, low), by least-distance programming in SciPy."""
-    from scipy.optimize import nnls
+    from scipy.optimize import lsq_linear  # the nnls of SciPy 1.15.0 can stop short of the optimum
 
     def serves(high, low):
         rows, signs = [*high, *low], np.repeat([1.0, -1.0], [len(high), len(low)])
         A, b = signs[:, None] * X[rows], signs * thresholds[rows] + gamma
-        a = nnls(np.vstack([A.T, b]), np.append(np.zeros(X.shape[1]), 1.0))[0]
+        a = lsq_linear(np.vstack([A.T, b]), np.append(np.zeros(X.shape[1]), 1.0), (0, np.inf), method="bvls").x
         return b @ a <= np.linalg.norm(A.T @ a)
 
     return serves

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy import sparse
-from shattering_oracles import brute_force_patterns, cvxpy_margin, nnls_serves, orthonormal_count, polygon
+from shattering_oracles import brute_force_patterns, cvxpy_margin, least_distance_serves, orthonormal_count, polygon
 
 import exactfit as ef
 from exactfit.shattering import counting, realize_pattern
@@ -62,7 +62,7 @@ def test_zero_margin_counts_the_cells_of_an_arrangement(rng):
 def test_counts_match_brute_force(rng):
     for _ in range(150):
         X, k, gamma, t = random_case(rng)
-        truth = len(brute_force_patterns(len(X), k, nnls_serves(X, t, gamma)))
+        truth = len(brute_force_patterns(len(X), k, least_distance_serves(X, t, gamma)))
         assert counts(X, k, gamma, thresholds=t) == (truth, truth)
         assert counts(X @ X.T, k, gamma, thresholds=t, kernel="precomputed") == (truth, truth)
 
