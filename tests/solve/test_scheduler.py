@@ -106,6 +106,33 @@ def test_an_engine_that_gains_nothing_is_not_fed():
     assert outcome({"rate": 1.0})[1][0] < 5
 
 
+class SlowStarter(Closing):
+    """It shows nothing for its first `delay` of work, and then closes the whole gap."""
+
+    def __init__(self, search, delay, says_so, **options):
+        super().__init__(search, **options)
+        self.delay, self.says_so = delay, says_so
+
+    def is_warming_up(self):
+        return self.says_so and sum(self.spent) < self.delay
+
+    def close(self, share):
+        super().close(1.0 if sum(self.spent) < self.delay else 0.0)
+
+
+def test_an_engine_that_is_warming_up_keeps_its_turn():
+    def rivals_work(says_so):
+        ledger = Ledger("test", 1e-6)
+        ledger.record(1.0)
+        rival = Closing(ledger, rate=0.05, least=0.15)
+        with Run(work_limit=10) as run:
+            schedule(ledger, [SlowStarter(ledger, 0.2, says_so, least=0.05), rival], 10, run)
+        assert ledger.done
+        return sum(rival.spent)
+
+    assert rivals_work(says_so=True) == 0 < rivals_work(says_so=False)
+
+
 def test_a_costly_first_step_is_not_crowded_out():
     """Small fruitless steps would each be better value, until it no longer fitted."""
     idle, costly = outcome({"rate": 1.0}, {"rate": 0.5, "least": 8})[1]

@@ -42,6 +42,10 @@ class Engine(ABC):
         """About the greatest share of the gap that its next step could close."""
         return 1.0
 
+    def is_warming_up(self) -> bool:
+        """Whether its steps so far only lead up to its first result, so that their lack of gain says nothing."""
+        return False
+
     @abstractmethod
     def step(self, run: Run, work: float) -> float:
         """Spend up to about `work`, which is finite and at least the forecast, and return what was really spent."""

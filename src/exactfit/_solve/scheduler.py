@@ -177,7 +177,8 @@ def _step(ledger: Ledger, account: Account, work: float, run: Run) -> float:
     account.gain += gain
     account.last_gain = gain
     forecast = account.engine.forecast()
-    account.has_begun |= account.steps > 1 or gain > 0 or spent > work / 2 or forecast <= work
+    has_tried = account.steps > 1 or spent > work / 2 or forecast <= work
+    account.has_begun |= gain > 0 or (has_tried and not account.engine.is_warming_up())
     account.size = work if forecast < math.inf else 0.0
     # Work that it was given and did not use counts too, or an engine that always declines would be asked for ever.
     account.fruitless = 0.0 if gain >= _LEAST_GAIN else account.fruitless + max(spent, account.size)

@@ -30,6 +30,7 @@ _MAX_OPEN_PRICES = 10_000_000  # over all open nodes, which bounds their memory
 _LISTING_WORK, _LISTING_PRICINGS = 0.1, 10  # a listing is worth this work and so many pricings: a few nodes' cost
 _LAST_RESORT = 5  # times as much where pairs do the pricing, since they cannot branch instead
 _FIRST_GAP, _LATE_GAIN = 0.01, 0.1  # its first bounds leave at least that gap, so they seldom pass one that is closer
+_WARM_UP = 4  # times the forecast work of the first bound, which is about half of what real data takes
 _NARROWER = 0.6  # after a list was too long, only a leeway of this share of its own is likely to do
 
 
@@ -60,6 +61,11 @@ class Prices(Engine):
     def most_gain(self) -> float:
         is_late = self._tree is None and self.search.gap < _FIRST_GAP
         return _LATE_GAIN if is_late else 1.0
+
+    def is_warming_up(self) -> bool:
+        if self._tree is None or self._first_bound is None:
+            return False
+        return self._tree.context.spent < _WARM_UP * self._first_bound
 
     def step(self, run: Run, work: float) -> float:
         search = self.search
