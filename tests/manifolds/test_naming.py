@@ -36,6 +36,19 @@ def test_a_fork_is_no_union_though_projection_tears_an_arm_off(case):
     assert ef.fit_manifold(X[shape_rates.TEST_ROWS :], 1).topology == "free"
 
 
+@pytest.mark.parametrize("noise", [0.02, 0.05])
+@pytest.mark.parametrize("second", ["linked", "concentric", "stacked", "its axis"])
+def test_pieces_that_curl_about_their_gap_are_a_union(second, noise, rng):
+    first = np.c_[ring(rng.uniform(0, 2 * np.pi, 600)), np.zeros(600)]
+    other = {
+        "linked": first[:, [0, 2, 1]] + [1, 0, 0],
+        "concentric": 1.8 * first,
+        "stacked": first + np.array([0, 0, 0.8]),
+        "its axis": np.outer(rng.uniform(-1, 1, 600), [0, 0, 1]),
+    }[second]
+    assert ef.fit_manifold(noisy(np.r_[first, other], noise, rng), 1).topology == "union"
+
+
 def test_a_ring_in_loud_noise_is_a_circle_and_is_not_called_optimal(rng):
     X = np.c_[ring(rng.uniform(0, 2 * np.pi, 1500)), rng.normal(0, 0.22, (1500, 5))]
     fit = ef.fit_manifold(X, 1)

@@ -22,6 +22,8 @@ _FALSE_ALARMS = 0.02  # for the whole sample
 _LEAST_SPREAD = 0.35  # of the values' exponential tail; evenly spaced rows have none, and may still lack one or two
 # Of the rows about a gap's sparser end. Noise puts about a sixth as many midway between pieces that are told apart.
 _FILLED, _LEAST_FILLING = 0.5, 3
+# Of a gap's length: rows farther to the side do not fill it. Pieces that curl about it pass its middle at 3/4 or more.
+_TUBE = 0.5
 
 
 class Coverage(NamedTuple):
@@ -56,8 +58,8 @@ def is_filled(ends: Floats, rows: Floats, feet: Floats) -> bool:
     """
     middle, span = ends.mean(axis=0), ends[1] - ends[0]
     beyond_noise = ((rows - middle) ** 2).sum(axis=1) - ((rows - feet) ** 2).sum(axis=1)
-    nearby = rows[beyond_noise < span @ span]
-    places = (nearby - middle) @ span / (span @ span)
+    along = (rows - middle) @ span / (span @ span)
+    places = along[beyond_noise / (span @ span) - along**2 < _TUBE**2]
     first, midway, last = (np.count_nonzero(np.abs(places - place) < 1 / 6) for place in (-0.5, 0, 0.5))
     return bool(midway >= max(_FILLED * min(first, last), _LEAST_FILLING))
 
