@@ -25,6 +25,7 @@ from .partition import MAX_TRIES, TRIES, USUAL_STEPS, Partition, balanced, parti
 from .semidefinite import LEAST_STEPS, Evidence, useful_steps
 
 _MAX_STEPS = 2560  # the usual number, doubled seven times
+_FINER = 1.1  # from one choice of blocks or steps to the next, so that a last sweep leaves little of a budget unused
 _STEPS_PER_MEMBER = 0.6  # larger blocks pay only once there are this many steps for each row of a cluster
 _HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
 _LEAST_PER_CLUSTER, _LEAST_ROWS = 6, 80  # smaller blocks lose much to splitting, and their time goes on Python
@@ -46,7 +47,7 @@ def block_counts(search: KMeansSearch) -> list[int]:
     count = max(math.ceil(1.34 * n / semidefinite.MAX_ROWS), 2)  # lending adds up to a third to a block
     while n // count >= least_size:
         counts.append(count)
-        count = math.ceil(1.1 * count)
+        count = math.ceil(_FINER * count)
     return counts
 
 
@@ -78,7 +79,7 @@ def splits_of(search: KMeansSearch) -> list[Split]:
         return []
     # More points than one block holds can be bounded better only by more steps.
     while n > semidefinite.MAX_ROWS and usual[-1].steps < _MAX_STEPS:
-        usual.append(split(counts[0], 2 * usual[-1].steps))
+        usual.append(split(counts[0], math.ceil(_FINER * usual[-1].steps)))
     hasty = [split(each.blocks, _hasty_steps(each.steps)) for each in usual[: len(counts)]]
     least_usual = min(each.work for each in usual)
     splits = [each for each in hasty if each.work < least_usual] + usual
