@@ -36,6 +36,13 @@ def test_a_fork_is_no_union_though_projection_tears_an_arm_off(case):
     assert ef.fit_manifold(X[shape_rates.TEST_ROWS :], 1).topology == "free"
 
 
+@pytest.mark.parametrize("case", [13, 32])
+def test_a_flat_ring_cannot_hide_the_twist_of_a_band(case):
+    number = list(shape_rates.KINDS).index("Möbius band")
+    X = shape_rates.random_case("Möbius band", np.random.default_rng([0, number, case]))[0]
+    assert ef.fit_manifold(X[shape_rates.TEST_ROWS :], 2).topology == "mobius"
+
+
 @pytest.mark.parametrize("noise", [0.02, 0.05])
 @pytest.mark.parametrize("second", ["linked", "concentric", "stacked", "its axis"])
 def test_pieces_that_curl_about_their_gap_are_a_union(second, noise, rng):

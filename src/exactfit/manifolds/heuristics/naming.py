@@ -29,6 +29,7 @@ _MISSED = 0.004  # of the rows; noise alone puts almost none so far out
 _DOUBLING_ROWS = 300  # tell a doubled stretch of a twentieth from none
 _DOUBLED = 0.025  # a curve that only crosses itself, and strays, mislead fewer rows than this share
 _MOST_STRESS = 0.13  # a hemisphere has 0.08, and a tube that is pressed flat into a ring 0.25
+_MOST_STRETCH = 3.5  # true sheets have up to 2.2, beside a hole; one that is twisted onto a Möbius band has 6 or more
 _COVERING_ROWS = 4000  # more would show only smaller voids than matter
 _STRAY_TEARS = 3  # edges of a skeleton that may be wrong; the shortest seam or fold crosses more
 _PROBES = 1500  # places on a template: thirty fall in the least void that counts
@@ -78,8 +79,10 @@ def torn(shape: Template, skeleton: Skeleton, allowed: float, budget: Budget, ru
     budget.spend(_rates.SCALING(count**2))
     ways = shape.ways(parameters)
     horizons = _horizons(ways, skeleton, shape.dim)
-    tears = np.count_nonzero(ways[first, second] > np.maximum(horizons[first], horizons[second]))
-    if tears > allowed * len(first) + _STRAY_TEARS:
+    are_torn = ways[first, second] > np.maximum(horizons[first], horizons[second])
+    if shape.topology == "sheet" and shape.dim == 2:
+        are_torn |= _are_stretched(ways[first, second], skeleton)
+    if np.count_nonzero(are_torn) > allowed * len(first) + _STRAY_TEARS:
         return "it parts rows that are neighbours, along a seam or a fold"
     if shape.topology == "sheet" and _stress(ways, skeleton.geodesics) > _MOST_STRESS + allowed:
         return "its flat coordinates distort the distances along the rows"
@@ -98,6 +101,12 @@ def doubled(fit: Fit, points: Floats, skeleton: Skeleton, allowed: float, budget
     own = nearest_center(points, skeleton.nodes, n_jobs=1)[0]
     apart = ways[own, count + np.arange(len(points))] > _horizons(ways[:count, :count], skeleton, fit.map.dim)[own]
     return "it passes the same place twice" if apart.mean() > allowed + _DOUBLED else None
+
+
+def _are_stretched(ways: Floats, skeleton: Skeleton) -> np.ndarray:
+    """Which edges have these ways far longer than the rest do. A flat ring can hide a band's twist in a few such."""
+    stretches = ways / np.maximum(skeleton.graph.lengths, skeleton.spacing)
+    return stretches > _MOST_STRETCH * np.median(ways / skeleton.graph.lengths)
 
 
 def _stress(ways: Floats, geodesics: Floats) -> float:
