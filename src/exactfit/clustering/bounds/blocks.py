@@ -24,7 +24,7 @@ from ._gram import product_effort
 from .partition import MAX_TRIES, TRIES, USUAL_STEPS, Partition, balanced, partition_work
 from .semidefinite import LEAST_STEPS, Evidence, useful_steps
 
-_MAX_STEPS = 2560  # the usual number, doubled seven times
+_MAX_STEPS = 2560  # 128 times the usual number
 _FINER = 1.1  # from one choice of blocks or steps to the next, so that a last sweep leaves little of a budget unused
 _STEPS_PER_MEMBER = 0.6  # larger blocks pay only once there are this many steps for each row of a cluster
 _HASTE = 8  # a short budget may take so many times fewer; with fewer still, larger blocks gain next to nothing
